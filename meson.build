@@ -1,0 +1,34 @@
+project(
+  'allocswap',
+  'cpp',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+)
+
+if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
+  error('allocswap needs Linux on x86-64: its stack unwinder knows no other processor.')
+endif
+cpp = meson.get_compiler('cpp')
+if not cpp.has_header_symbol('dlfcn.h', '_dl_find_object')
+  error('allocswap needs glibc 2.35 or later, as in Debian 12 and Ubuntu 22.04.')
+endif
+
+root = include_directories('.')
+private_dir = get_option('libdir') / 'allocswap'
+add_project_arguments('-ffunction-sections', '-fdata-sections', '-Wshadow', language: 'cpp')
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('< 13')
+  add_project_arguments('-Wno-restrict', language: 'cpp') # False alarms in std::string: GCC bug 105329.
+endif
+add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
+
+# Static, because loading Abseil's many shared libraries would cost more than a whole plain swap.
+abseil = []
+foreach name : ['strings', 'str_format', 'flat_hash_map']
+  abseil += dependency('absl_' + name, static: true, include_type: 'system')
+endforeach
+
+subdir('support')
+subdir('profiler')
+subdir('shim')

@@ -1,0 +1,143 @@
+// The first call in a process or a thread, and every call during start-up.
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "profiler/capture/modules.h"
+#include "profiler/capture/observer.h"
+
+namespace allocswap::capture {
+
+constinit ProcessState process;
+constinit thread_local ThreadState this_thread;
+constinit recording::Header* header = nullptr;
+constinit bool has_guests = false;
+
+namespace {
+
+constinit uint64_t generation = 0;  // Survives a fork, so a child's epoch differs from its parent's.
+constinit std::atomic<bool> started{false};
+constinit std::array<char, 256> program_path{};
+constinit const char* allocator_path = "";
+// Blocks that our own libraries allocated at start-up, so that their frees are left out too.
+constinit std::array<std::atomic<void*>, 64> guest_blocks{};
+
+void open_once() {
+  if (!advise_memory(&process, sizeof process, MADV_WIPEONFORK)) return;
+  header = open_recording(host_variable(recording::kVariable));
+  if (header == nullptr) return;
+  executable_path(program_path.data(), program_path.size());
+  allocator_path = host_allocator();
+  if (*allocator_path == '\0') allocator_path = program_path.data();
+  note_startup_modules();
+}
+
+void add_process_record() {
+  const uint32_t id = header->last_process.fetch_add(1, std::memory_order_relaxed) + 1;
+  process.mode = header->mode;
+  process.seed = scramble(header->seed + id);
+  process.writer.start(header, id);
+  process.record = process.writer.append<recording::Process>(0, ChunkWriter::Priority::kEssential, [](auto& record) {
+    record.pid = getpid();
+    record.parent_pid = getppid();
+    record.forked = generation > 0;
+    record.huge_pages_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0;
+    record.program = program_path;
+    std::memcpy(record.allocator.data(), allocator_path, strnlen(allocator_path, record.allocator.size() - 1));
+  });
+  if (process.record == nullptr) header->lost_processes.fetch_add(1, std::memory_order_relaxed);
+}
+
+// Two live threads never share a TLS address, so a slot with ours belonged to one that has ended.
+// Reusing it bounds the records of a program that starts threads all day, with no exit handler.
+recording::Counters* find_counters() {
+  for (uint32_t index = 0; index < process.thread_slot_count; ++index) {
+    if (process.thread_slots[index].owner == &this_thread) return process.thread_slots[index].counters;
+  }
+  auto* counters = process.writer.append<recording::Counters>(0, ChunkWriter::Priority::kEssential, [](auto&) {});
+  if (counters == nullptr) {
+    header->lost_threads.fetch_add(1, std::memory_order_relaxed);
+  } else if (process.thread_slots.reserve(process.thread_slot_count + 1)) {
+    process.thread_slots[process.thread_slot_count++] = {&this_thread, counters};
+  }
+  return counters;
+}
+
+void attach_thread() {
+  const KeepErrno keep_errno;
+  const Busy busy;
+  const Locked locked(process.attach_lock);
+  if (process.epoch.load(std::memory_order_relaxed) == 0) {
+    if (generation == 0) open_once();
+    if (header != nullptr) add_process_record();
+    process.epoch.store(++generation, std::memory_order_relaxed);
+  }
+  this_thread.attached_epoch = generation;
+  this_thread.counters = process.record != nullptr ? find_counters() : nullptr;
+  if (this_thread.counters == nullptr) return;
+  this_thread.number = process.thread_count++;
+  process.record->threads.set(process.thread_count);
+  this_thread.sampler.random = scramble(process.seed + process.thread_count);
+  draw_next_sample();
+}
+
+// False if this call is not to be recorded.
+bool prepare_thread() {
+  if (this_thread.paused || this_thread.busy) return false;
+  if (this_thread.attached_epoch != process.epoch.load(std::memory_order_relaxed)) attach_thread();
+  if (this_thread.counters == nullptr) return false;
+  if (started.load(std::memory_order_relaxed) || !has_guests) this_thread.epoch = this_thread.attached_epoch;
+  return true;
+}
+
+[[gnu::noinline]] bool is_caused_by_guest(Registers caller) {
+  const Busy busy;
+  Stack stack;
+  unwind(caller, this_thread.readable_stack, stack);
+  for (size_t level = 0; level < stack.depth; ++level) {
+    if (module_at(stack.module(level)).is_guest) return true;
+  }
+  return false;
+}
+
+bool exchange_guest_block(void* from, void* to) {
+  return std::any_of(guest_blocks.begin(), guest_blocks.end(), [&](std::atomic<void*>& slot) {
+    void* expected = from;
+    return slot.load(std::memory_order_relaxed) == from && slot.compare_exchange_strong(expected, to);
+  });
+}
+
+}  // namespace
+
+void finish_startup() {
+  started = true;
+  prepare_thread();
+}
+
+void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size) {
+  if (!prepare_thread()) return block;
+  const Registers caller = caller_registers();
+  if (!is_attached() && is_caused_by_guest(caller)) {
+    exchange_guest_block(nullptr, block);
+    return block;
+  }
+  count_allocation(function, size);
+  if (process.mode != recording::Mode::kCount && this_thread.sampler.hits(size)) {
+    record_sample(caller, block, size, 0);
+  }
+  return block;
+}
+
+// `free` is null when realloc has already taken the block.
+void observe_release_slowly(recording::FreeingFunction function, void* block, void (*free)(void*)) {
+  if (prepare_thread() && (is_attached() || !exchange_guest_block(block, nullptr))) {
+    this_thread.counters->frees[function].add(1);
+    if (free != nullptr && process.live.may_hold(block)) return release_sampled(block, free);
+  }
+  if (free != nullptr) free(block);
+}
+
+}  // namespace allocswap::capture

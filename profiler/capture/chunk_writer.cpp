@@ -1,0 +1,70 @@
+#include "profiler/capture/chunk_writer.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "profiler/capture/private_memory.h"
+
+namespace allocswap::capture {
+namespace {
+
+constexpr size_t kLargestChunk = size_t{256} << 10;
+
+constinit size_t mapping_capacity = 0;  // Our own copy: touching a page beyond the file is fatal.
+
+}  // namespace
+
+recording::Header* open_recording(const char* address) {
+  const char* name = address != nullptr ? std::strchr(address, ' ') : nullptr;
+  std::array<char, 64> path{};
+  if (name == nullptr || static_cast<size_t>(name - address) >= path.size()) return nullptr;
+  std::memcpy(path.data(), address, name - address);
+  // The launcher may be gone and its pid reused. Opening some other file could have effects.
+  std::array<char, 128> target{};
+  if (readlink(path.data(), target.data(), target.size() - 1) <= 0) return nullptr;
+  if (std::strstr(target.data(), name + 1) == nullptr) return nullptr;
+
+  const auto file = static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.data(), O_RDWR | O_CLOEXEC));
+  if (file < 0) return nullptr;
+  const long size = syscall(SYS_lseek, file, 0L, SEEK_END);
+  void* page = size >= static_cast<long>(recording::kFirstChunk) ? map_memory(recording::kPage, MAP_SHARED, file)
+                                                                 : nullptr;
+  syscall(SYS_close, file);
+  auto* header = static_cast<recording::Header*>(page);
+  if (header == nullptr || header->magic != recording::kMagic) return nullptr;
+  advise_memory(page, recording::kPage, MADV_DONTDUMP);
+  mapping_capacity = size;
+  return header;
+}
+
+bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
+  const size_t least = (needed + sizeof(recording::Chunk) + recording::kPage - 1) & ~(recording::kPage - 1);
+  const size_t size = std::max(least, std::clamp(2 * size_, recording::kPage, kLargestChunk));
+  const size_t limit = priority == Priority::kSite ? mapping_capacity / 4 * 3 : mapping_capacity;
+  uint64_t offset = header_->reserved.load(std::memory_order_relaxed);
+  do {
+    if (cannot_map_ || offset > limit || size > limit - offset) return false;
+    if (offset < recording::kFirstChunk || offset % recording::kPage != 0) return false;
+  } while (!header_->reserved.compare_exchange_weak(offset, offset + size, std::memory_order_relaxed));
+
+  // An old size of 0 makes a second mapping of the same file, which needs no descriptor. So this
+  // works after setuid, chroot or closing every file, and only the chunk stays mapped.
+  auto* view = static_cast<char*>(remap_memory(header_, 0, offset + size));
+  cannot_map_ = view == nullptr;
+  if (cannot_map_) return false;
+  unmap_memory(view, offset);
+  chunk_ = reinterpret_cast<recording::Chunk*>(view + offset);
+  size_ = size;
+  used_ = sizeof(recording::Chunk);
+  chunk_->size = size;
+  chunk_->process = process_;
+  chunk_->magic.store(recording::kChunkMagic, std::memory_order_release);
+  return true;
+}
+
+}  // namespace allocswap::capture

@@ -1,0 +1,21 @@
+// What the recorder needs from the library that it is linked into.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace allocswap::capture {
+
+struct AddressRange {
+  uintptr_t start = 0;
+  uintptr_t end = 0;
+};
+
+const char* host_variable(const char* name);
+// The file whose malloc the program's calls reach. Empty for the executable.
+const char* host_allocator();
+// Fills in the libraries that are loaded only because of us, and returns their number.
+size_t find_guest_libraries(std::span<AddressRange> ranges);
+
+}  // namespace allocswap::capture

@@ -1,0 +1,157 @@
+#include "profiler/capture/modules.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <span>
+
+#include "profiler/capture/host.h"
+#include "profiler/capture/sampling.h"
+#include "profiler/capture/state.h"
+
+namespace allocswap::capture {
+namespace {
+
+using Bytes = std::span<const uint8_t>;
+
+constinit std::array<LoadedModule, kModuleLimit> modules{};
+constinit uint16_t permanent_count = 0;
+constinit uint16_t unloadable_count = 0;
+constinit const link_map* last_startup_map = nullptr;
+constinit std::array<AddressRange, 16> guests{};
+constinit std::array<char, PATH_MAX> path_buffer{};  // Under the module lock, to keep it off the stack.
+
+std::span<const ElfW(Phdr)> segments_of(const dl_find_object& object) {
+  if (object.dlfo_link_map->l_prev == nullptr) {
+    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  }
+  const auto* start = static_cast<const char*>(object.dlfo_map_start);
+  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(start);
+  if (std::memcmp(start, ELFMAG, SELFMAG) != 0) return {};
+  if (header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > recording::kPage) return {};
+  return {reinterpret_cast<const ElfW(Phdr)*>(start + header->e_phoff), header->e_phnum};
+}
+
+Bytes build_id_of(const dl_find_object& object) {
+  for (const auto& segment : segments_of(object)) {
+    if (segment.p_type != PT_NOTE || segment.p_align > 4) continue;
+    const uintptr_t start = object.dlfo_link_map->l_addr + segment.p_vaddr;
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(start + at);
+      const size_t content = at + sizeof *note + ((note->n_namesz + size_t{3}) & ~size_t{3});
+      at = content + ((note->n_descsz + size_t{3}) & ~size_t{3});
+      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 && at <= segment.p_memsz) {
+        return {reinterpret_cast<const uint8_t*>(start + content), std::min<size_t>(note->n_descsz, 32)};
+      }
+    }
+  }
+  return {};
+}
+
+uint64_t fingerprint_of(const dl_find_object& object) {
+  uint64_t hash = 0;
+  if (const Bytes build_id = build_id_of(object); build_id.size() >= sizeof hash) {
+    std::memcpy(&hash, build_id.data(), sizeof hash);
+    return hash;
+  }
+  for (const char* letter = object.dlfo_link_map->l_name; *letter != '\0'; ++letter) hash = scramble(hash + *letter);
+  return hash;
+}
+
+bool was_loaded_at_startup(const link_map* wanted) {
+  const link_map* map = last_startup_map;
+  while (map != nullptr && map != wanted) map = map->l_prev;
+  return map != nullptr;
+}
+
+// The path as the launcher will need it, whatever its working directory.
+size_t write_absolute_path(const link_map& map) {
+  path_buffer[0] = '\0';
+  if (map.l_name[0] == '\0') {
+    executable_path(path_buffer.data(), path_buffer.size());
+    return std::strlen(path_buffer.data());
+  }
+  const bool relative = map.l_name[0] != '/' && std::strchr(map.l_name, '/') != nullptr;
+  size_t length = 0;
+  if (relative && getcwd(path_buffer.data(), path_buffer.size() - 1) != nullptr) {
+    length = std::strlen(path_buffer.data());
+    path_buffer[length++] = '/';
+  }
+  const size_t rest = std::min(std::strlen(map.l_name), path_buffer.size() - length);
+  std::memcpy(path_buffer.data() + length, map.l_name, rest);
+  return length + rest;
+}
+
+uint32_t record_module(const dl_find_object& object) {
+  const uint32_t id = header->last_module.fetch_add(1, std::memory_order_relaxed) + 1;
+  const size_t length = write_absolute_path(*object.dlfo_link_map);
+  const Bytes build_id = build_id_of(object);
+  process.writer.append<recording::Module>(length, ChunkWriter::Priority::kEssential, [&](auto& record) {
+    record.id = id;
+    record.build_id_size = build_id.size();
+    record.path_size = length;
+    std::copy(build_id.begin(), build_id.end(), record.build_id.begin());
+    std::memcpy(reinterpret_cast<char*>(&record + 1), path_buffer.data(), length);
+  });
+  return id;
+}
+
+}  // namespace
+
+void note_startup_modules() {
+  dl_find_object self;
+  if (_dl_find_object(&modules, &self) != 0) return;
+  last_startup_map = self.dlfo_link_map;
+  while (last_startup_map->l_next != nullptr) last_startup_map = last_startup_map->l_next;
+  has_guests = find_guest_libraries(guests) > 0;
+}
+
+uint16_t find_module(uintptr_t pc) {
+  dl_find_object object;
+  if (_dl_find_object(reinterpret_cast<void*>(pc), &object) != 0) return 0;
+  const KeepErrno keep_errno;
+  const uintptr_t base = object.dlfo_link_map->l_addr;
+  const uint64_t fingerprint = fingerprint_of(object);
+  const bool permanent = was_loaded_at_startup(object.dlfo_link_map);
+
+  const Locked locked(process.module_lock);
+  const uint16_t first = permanent ? 1 : kFirstUnloadable;
+  uint16_t& count = permanent ? permanent_count : unloadable_count;
+  uint32_t id = 0;
+  const uint16_t end = first + count;
+  for (uint16_t index = first; index < end; ++index) {
+    if (modules[index].fingerprint != fingerprint) continue;
+    if (modules[index].base == base && modules[index].frame_table == object.dlfo_eh_frame) return index;
+    id = modules[index].id;  // The same file, loaded again elsewhere.
+  }
+  if (end == (permanent ? kFirstUnloadable : kModuleLimit)) return 0;
+  const bool is_guest = std::any_of(guests.begin(), guests.end(),
+                                    [&](const AddressRange& range) { return range.start <= pc && pc < range.end; });
+  modules[end] = {base, object.dlfo_eh_frame, fingerprint, id != 0 ? id : record_module(object), is_guest};
+  ++count;
+  return end;
+}
+
+bool is_still_loaded(uint16_t index, uintptr_t pc) {
+  dl_find_object object;
+  return _dl_find_object(reinterpret_cast<void*>(pc), &object) == 0 &&
+         object.dlfo_eh_frame == modules[index].frame_table && fingerprint_of(object) == modules[index].fingerprint;
+}
+
+const LoadedModule& module_at(uint16_t index) { return modules[index]; }
+
+void executable_path(char* buffer, size_t size) {
+  ssize_t length = readlink("/proc/self/exe", buffer, size - 1);
+  if (const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN)); length < 0) {
+    length = started_as != nullptr ? static_cast<ssize_t>(strnlen(started_as, size - 1)) : 0;
+    std::copy_n(started_as, length, buffer);
+  }
+  buffer[length] = '\0';
+}
+
+}  // namespace allocswap::capture

@@ -1,0 +1,32 @@
+// The loaded files that stacks pass through. A forked child inherits this table, and it stays true.
+#pragma once
+
+#include <cstdint>
+
+#include "profiler/recording/layout.h"
+
+namespace allocswap::capture {
+
+struct LoadedModule {
+  uintptr_t base;
+  const void* frame_table;
+  uint64_t fingerprint;  // Of its path and build id.
+  uint32_t id;
+  bool is_guest;  // Loaded only because of us.
+};
+
+// Indexes below kFirstUnloadable are files loaded at start-up. Code in no file has index 0.
+inline constexpr uint16_t kFirstUnloadable = 1024;
+inline constexpr uint16_t kModuleLimit = 4096;
+
+// Call once, before the program can have called dlopen.
+void note_startup_modules();
+// The index of the file that holds `pc` now. A new one is added to the recording.
+uint16_t find_module(uintptr_t pc);
+// False once the file at `pc` has been unloaded, or replaced by another.
+bool is_still_loaded(uint16_t index, uintptr_t pc);
+const LoadedModule& module_at(uint16_t index);
+// Writes the executable's path, cut to fit and terminated.
+void executable_path(char* buffer, size_t size);
+
+}  // namespace allocswap::capture

@@ -1,0 +1,109 @@
+// The recorder's fast paths, which are inlined into malloc and free.
+#pragma once
+
+#include <optional>
+
+#include "profiler/capture/state.h"
+
+namespace allocswap::capture {
+
+#ifdef ALLOCSWAP_SAMPLES
+inline constexpr bool kSamples = true;
+#else
+inline constexpr bool kSamples = false;
+#endif
+
+// Attaches the process even if it never allocates, and opens the fast path.
+void finish_startup();
+
+// Out of line: attach.cpp has the first two, and samples.cpp the rest.
+void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size);
+void observe_release_slowly(recording::FreeingFunction function, void* block, void (*free)(void*));
+void* take_sample(void* block, size_t size, size_t old_size);
+void record_sample(Registers caller, void* block, size_t size, size_t old_size);
+void draw_next_sample();
+void release_sampled(void* block, void (*free)(void*));
+std::optional<LiveBlock> withdraw_sample(void* block);
+void restore_sample(const LiveBlock& block);
+void end_sample(const LiveBlock& block);
+
+// The classes of small sizes, by (size + 7) / 8. It is faster than a bit scan on older processors.
+inline constexpr auto kSmallClasses = [] {
+  std::array<uint8_t, 129> classes{};
+  for (size_t index = 0; index < classes.size(); ++index) classes[index] = recording::size_class(index * 8);
+  return classes;
+}();
+
+[[gnu::always_inline]] inline void count_allocation(recording::AllocatingFunction function, size_t size) {
+  recording::Counters& counters = *this_thread.counters;
+  const size_t size_class = size <= 1024 ? kSmallClasses[(size + 7) / 8] : recording::size_class(size);
+  counters.allocations[function][size_class].add(1);
+  counters.bytes[function].add(size);
+}
+
+[[gnu::always_inline]] inline bool is_attached() {
+  return this_thread.epoch == process.epoch.load(std::memory_order_relaxed);
+}
+
+struct Observer {
+  [[gnu::always_inline]] static void* allocated(recording::AllocatingFunction function, void* block, size_t size,
+                                                size_t old_size = 0) {
+    if (block == nullptr) [[unlikely]] return nullptr;
+    if (!is_attached()) [[unlikely]] return observe_allocation_slowly(function, block, size);
+    count_allocation(function, size);
+    if (kSamples && this_thread.sampler.hits(size)) [[unlikely]] return take_sample(block, size, old_size);
+    return block;
+  }
+
+  // A sample goes before `free` runs, since another thread may get the address straight after.
+  [[gnu::always_inline]] static void release(recording::FreeingFunction function, void* block,
+                                             void (*free)(void*)) {
+    if (block == nullptr) [[unlikely]] return;
+    if (!is_attached()) [[unlikely]] return observe_release_slowly(function, block, free);
+    this_thread.counters->frees[function].add(1);
+    if (kSamples && process.live.may_hold(block)) [[unlikely]] return release_sampled(block, free);
+    free(block);
+  }
+
+  // Spans a realloc of a live block. If that fails, the block lives on and nothing is counted.
+  class Resize {
+   public:
+    [[gnu::always_inline]] Resize(void* block, size_t size, size_t (*usable_size)(void*))
+        : block_(block), size_(size) {
+      if (!kSamples) return;
+      if (process.live.may_hold(block)) [[unlikely]] sample_ = withdraw_sample(block);
+      if (this_thread.sampler.would_hit(size)) [[unlikely]] old_size_ = usable_size(block);
+    }
+
+    [[gnu::always_inline]] void* finish(recording::AllocatingFunction function, void* resized) {
+      if (sample_) [[unlikely]] resized != nullptr ? end_sample(*sample_) : restore_sample(*sample_);
+      if (resized == nullptr) [[unlikely]] return nullptr;
+      if (is_attached()) [[likely]] {
+        this_thread.counters->frees[recording::kReallocFree].add(1);
+      } else {
+        observe_release_slowly(recording::kReallocFree, block_, nullptr);
+      }
+      return allocated(function, resized, size_, old_size_);
+    }
+
+   private:
+    void* block_;
+    size_t size_;
+    size_t old_size_ = 0;
+    std::optional<LiveBlock> sample_;
+  };
+
+  // While it lives, this thread's calls are ours, and are left out.
+  class Pause {
+   public:
+    Pause() {
+      this_thread.epoch = ThreadState::kDetached;
+      this_thread.paused = true;
+    }
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+    ~Pause() { this_thread.paused = false; }
+  };
+};
+
+}  // namespace allocswap::capture

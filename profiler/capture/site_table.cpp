@@ -1,0 +1,71 @@
+#include "profiler/capture/site_table.h"
+
+#include "profiler/capture/modules.h"
+#include "profiler/capture/private_memory.h"
+
+namespace allocswap::capture {
+
+// The slot that holds `key`, or else the empty one where it would go.
+SiteTable::Slot& SiteTable::Slots::probe(uint64_t key) {
+  auto* slots = reinterpret_cast<Slot*>(this + 1);
+  for (size_t index = key >> 1;; ++index) {
+    Slot& slot = slots[index & (capacity - 1)];
+    const uint64_t held = slot.key.load(std::memory_order_relaxed);
+    if (held == key || held == 0) return slot;
+  }
+}
+
+recording::Site* SiteTable::find_or_add(const Stack& stack, uint32_t stripe, ChunkWriter& writer) {
+  const uint64_t key = (stack.hash + stripe * uint64_t{0x9e3779b97f4a7c15}) | 1;
+  if (Slots* slots = slots_.load(std::memory_order_acquire)) [[likely]] {
+    const Slot& slot = slots->probe(key);
+    if (slot.key.load(std::memory_order_acquire) == key) [[likely]] return slot.site;
+  }
+  return add(stack, key, writer);
+}
+
+SiteTable::Slots* SiteTable::with_room() {
+  Slots* old = slots_.load(std::memory_order_relaxed);
+  if (old != nullptr && old->count < old->capacity / 2) return old;
+  const size_t capacity = old != nullptr ? 4 * old->capacity : 512;
+  auto* grown = static_cast<Slots*>(grow_private(nullptr, 0, sizeof(Slots) + capacity * sizeof(Slot)));
+  if (grown == nullptr) return nullptr;
+  *grown = {capacity, old != nullptr ? old->count : 0};
+  for (size_t index = 0; old != nullptr && index < old->capacity; ++index) {
+    const Slot& from = reinterpret_cast<Slot*>(old + 1)[index];
+    const uint64_t key = from.key.load(std::memory_order_relaxed);
+    if (key == 0) continue;
+    Slot& to = grown->probe(key);
+    to.site = from.site;
+    to.key.store(key, std::memory_order_relaxed);
+  }
+  slots_.store(grown, std::memory_order_release);
+  return grown;
+}
+
+[[gnu::noinline]] recording::Site* SiteTable::add(const Stack& stack, uint64_t key, ChunkWriter& writer) {
+  using recording::Site;
+  const Locked locked(growth_.lock);
+  if (Slots* slots = with_room()) {
+    Slot& slot = slots->probe(key);
+    if (slot.key.load(std::memory_order_relaxed) == key) return slot.site;
+    const auto fill = [&](Site& site) {
+      site.depth = stack.depth;
+      auto* frames = reinterpret_cast<recording::Frame*>(&site + 1);
+      for (size_t level = 0; level < stack.depth; ++level) {
+        const LoadedModule& module = module_at(stack.module(level));
+        frames[level] = recording::make_frame(module.id, stack.address(level) - module.base);
+      }
+    };
+    slot.site = writer.append<Site>(stack.depth * sizeof(recording::Frame), ChunkWriter::Priority::kSite, fill);
+    if (slot.site != nullptr) {
+      ++slots->count;
+      slot.key.store(key, std::memory_order_release);
+      return slot.site;
+    }
+  }
+  if (overflow_ == nullptr) overflow_ = writer.append<Site>(0, ChunkWriter::Priority::kEssential, [](Site&) {});
+  return overflow_;
+}
+
+}  // namespace allocswap::capture

@@ -1,0 +1,88 @@
+// The recorder's state in one process and in one thread.
+#pragma once
+
+#include <cerrno>
+
+#include "profiler/capture/chunk_writer.h"
+#include "profiler/capture/live_table.h"
+#include "profiler/capture/sampling.h"
+#include "profiler/capture/site_table.h"
+
+namespace allocswap::capture {
+
+struct ThreadSlot {
+  const void* owner;
+  recording::Counters* counters;
+};
+
+// The kernel zeroes this in a forked child, however it was forked. That frees every lock, empties
+// every table, and sends the child's next call down the slow path, which makes it a new record.
+struct alignas(recording::kPage) ProcessState {
+  std::atomic<uint64_t> epoch{};  // 0 until attached.
+  recording::Process* record = nullptr;
+  recording::Mode mode{};
+  uint64_t seed = 0;
+
+  alignas(recording::kCacheLine) SpinLock attach_lock{};
+  SpinLock module_lock{};
+  ChunkWriter writer;
+  GrowingArray<ThreadSlot> thread_slots;
+  uint32_t thread_slot_count = 0;
+  uint32_t thread_count = 0;
+  // Estimates, which set the sampling gap.
+  std::atomic<uint64_t> calls{};
+  std::atomic<uint64_t> bytes{};
+
+  SiteTable sites;
+  LiveTable live;
+};
+
+struct ThreadState {
+  static constexpr uint64_t kDetached = UINT64_MAX;
+
+  uint64_t epoch = kDetached;  // The fast path is open while this equals the process's.
+  recording::Counters* counters = nullptr;
+  Sampler sampler;
+  uint64_t attached_epoch = kDetached;
+  // A block is temporary if it is freed while the countdown still stands where its sample left it.
+  const void* last_sample = nullptr;
+  int64_t countdown_after_sample = 0;
+  AddressRange readable_stack;
+  uint16_t number = 0;
+  bool paused = false;
+  bool busy = false;  // In our own code, which a signal handler must not enter again.
+};
+
+#pragma GCC visibility push(hidden)
+extern constinit ProcessState process;
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
+extern constinit recording::Header* header;
+extern constinit bool has_guests;
+#pragma GCC visibility pop
+
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  KeepErrno(const KeepErrno&) = delete;
+  KeepErrno& operator=(const KeepErrno&) = delete;
+  ~KeepErrno() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+class Busy {
+ public:
+  Busy() {
+    this_thread.busy = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+  ~Busy() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    this_thread.busy = false;
+  }
+};
+
+}  // namespace allocswap::capture

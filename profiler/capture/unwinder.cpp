@@ -1,0 +1,145 @@
+#include "profiler/capture/unwinder.h"
+
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "profiler/capture/frame_rule.h"
+#include "profiler/capture/modules.h"
+#include "profiler/capture/state.h"
+
+namespace allocswap::capture {
+namespace {
+
+// Shared by all threads without a lock. `check` is pc ^ rule, so a torn entry matches no pc.
+struct CachedRule {
+  std::atomic<uint64_t> check, rule;
+};
+struct alignas(2 * sizeof(CachedRule)) RuleSet {
+  CachedRule newer, older;
+};
+constinit std::array<RuleSet, 4096> rule_cache{};
+
+[[gnu::always_inline]] inline RuleSet& set_of(uintptr_t pc) { return rule_cache[pc % rule_cache.size()]; }
+
+[[gnu::always_inline]] inline bool read_cached(const CachedRule& entry, uintptr_t pc, FrameRule& rule) {
+  const uint64_t bits = entry.rule.load(std::memory_order_acquire);
+  rule = std::bit_cast<FrameRule>(bits);
+  return (entry.check.load(std::memory_order_relaxed) ^ bits) == pc;
+}
+
+void write_cached(CachedRule& entry, uint64_t check, uint64_t rule) {
+  entry.check.store(check, std::memory_order_relaxed);
+  entry.rule.store(rule, std::memory_order_release);
+}
+
+[[gnu::noinline]] FrameRule learn_rule(uintptr_t pc) {
+  // A return address is just past its call, which may be the last instruction of a function.
+  const uint16_t module = find_module(pc - 1);
+  if (module == 0) return {};
+  FrameRule rule = find_frame_rule(module_at(module).frame_table, pc - 1);
+  rule.module = module;
+  RuleSet& set = set_of(pc);
+  write_cached(set.older, set.newer.check.load(std::memory_order_relaxed),
+               set.newer.rule.load(std::memory_order_acquire));
+  write_cached(set.newer, pc ^ std::bit_cast<uint64_t>(rule), std::bit_cast<uint64_t>(rule));
+  return rule;
+}
+
+// `verified` is the unloadable file last found to be in place during this walk.
+[[gnu::always_inline]] inline FrameRule rule_for(uintptr_t pc, uint16_t& verified) {
+  const RuleSet& set = set_of(pc);
+  FrameRule rule;
+  if (!read_cached(set.newer, pc, rule) && !read_cached(set.older, pc, rule)) [[unlikely]] return learn_rule(pc);
+  if (rule.module >= kFirstUnloadable && rule.module != verified) [[unlikely]] {
+    if (!is_still_loaded(rule.module, pc - 1)) return learn_rule(pc);
+    verified = rule.module;
+  }
+  return rule;
+}
+
+// The kernel reads the new mask before it rejects the invalid operation, and every sandbox allows this call.
+bool is_page_readable(uintptr_t page) {
+  const KeepErrno keep_errno;
+  return page != 0 && syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 && errno == EINVAL;
+}
+
+// Grows the range up to a nearby address. A distant one is on another stack, and starts a new range.
+[[gnu::noinline]] bool extend(AddressRange& readable, uintptr_t address) {
+  constexpr uintptr_t kPage = recording::kPage;
+  constexpr uintptr_t kNear = 256 * kPage;
+  const uintptr_t page = address & ~(kPage - 1);
+  if (!is_page_readable(page)) return false;
+  if (page - readable.end < kNear) {
+    while (readable.end < page && is_page_readable(readable.end)) readable.end += kPage;
+    if (readable.end == page) {
+      readable.end += kPage;
+      return true;
+    }
+  } else if (readable.start - page < kNear) {
+    while (readable.start > page && is_page_readable(readable.start - kPage)) readable.start -= kPage;
+    if (readable.start == page) return true;
+  }
+  readable = {page, page + kPage};
+  return true;
+}
+
+[[gnu::always_inline]] inline bool load(AddressRange& readable, uintptr_t address, uintptr_t& value) {
+  address &= ~uintptr_t{7};
+  if ((address < readable.start || address >= readable.end) && !extend(readable, address)) [[unlikely]] return false;
+  value = *reinterpret_cast<const uintptr_t*>(address);
+  return true;
+}
+
+[[gnu::noinline]] Registers step_out_of_special_frame(FrameRule rule, AddressRange& readable, Registers now) {
+  Registers caller{};
+  bool found = false;
+  if (rule.kind == FrameRule::kRealigned) {
+    found = load(readable, now.frame + rule.offset, caller.stack) && load(readable, now.frame, caller.frame) &&
+            load(readable, caller.stack - 8, caller.pc);
+  } else if (rule.kind == FrameRule::kSignal) {
+    const uintptr_t saved = now.stack + offsetof(ucontext_t, uc_mcontext.gregs);
+    found = load(readable, saved + sizeof(greg_t) * REG_RSP, caller.stack) &&
+            load(readable, saved + sizeof(greg_t) * REG_RBP, caller.frame) &&
+            load(readable, saved + sizeof(greg_t) * REG_RIP, caller.pc);
+    ++caller.pc;  // It was interrupted there, not called from before there.
+  }
+  return found ? caller : Registers{};
+}
+
+[[gnu::always_inline]] inline bool step(FrameRule rule, AddressRange& readable, Registers& registers) {
+  uintptr_t address = registers.stack + rule.offset;
+  if (rule.kind != FrameRule::kFromStackPointer) {
+    if (rule.kind == FrameRule::kOutermost) return false;
+    if (rule.kind != FrameRule::kFromFramePointer) [[unlikely]] {
+      registers = step_out_of_special_frame(rule, readable, registers);
+      return true;
+    }
+    address = registers.frame + rule.offset;
+  }
+  registers.stack = address;
+  return load(readable, address - 8, registers.pc) &&
+         (rule.saved_frame_pointer == 0 || load(readable, address + rule.saved_frame_pointer, registers.frame));
+}
+
+}  // namespace
+
+void unwind(Registers registers, AddressRange& readable, Stack& stack) {
+  uint16_t verified = 0;
+  uint64_t hash = 0;
+  size_t depth = 0;
+  while (depth < stack.entries.size() && (registers.pc - 1) >> Stack::kAddressBits == 0) {
+    const FrameRule rule = rule_for(registers.pc, verified);
+    // Generated code moves about, and its addresses would only multiply the sites.
+    const uint64_t entry = rule.module == 0 ? 0 : uint64_t{rule.module} << Stack::kAddressBits | registers.pc;
+    stack.entries[depth++] = entry;
+    hash = std::rotl((hash ^ entry) * 0x9e3779b97f4a7c15, 29);
+    if (!step(rule, readable, registers)) break;
+  }
+  stack.depth = depth;
+  stack.hash = hash;
+}
+
+}  // namespace allocswap::capture

@@ -1,0 +1,171 @@
+// The shared mapping that programs write and the launcher reads: all that the two know of each other.
+//
+// A Header, then chunks. A process reserves a chunk by advancing Header::reserved, and appends
+// records to it. Nothing moves and nothing is freed. Any process of the tree can scribble here, so
+// writers keep their pointers and locks elsewhere, and the reader checks every size.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace allocswap::recording {
+
+// Holds "PATH NAME": where to open the mapping, and the name that the file must have.
+inline constexpr const char* kVariable = "ALLOCSWAP_RECORDING";
+inline constexpr uint64_t kMagic = 0x3143'4552'5057'5341;  // "ASWPREC1"; the digit is the version.
+inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
+inline constexpr size_t kPage = 4096;
+inline constexpr size_t kCacheLine = 64;
+inline constexpr size_t kMaxFrames = 128;
+
+// A word with one writer at a time and readers that take no lock. They see some recent value.
+template <typename T>
+class Cell {
+ public:
+  [[nodiscard]] T get() const { return value_.load(std::memory_order_relaxed); }
+  void set(T value) { value_.store(value, std::memory_order_relaxed); }
+  void add(T amount) { set(get() + amount); }
+
+ private:
+  std::atomic<T> value_{};
+};
+
+enum class Mode : uint32_t { kCount, kSample, kExact };
+
+enum AllocatingFunction : uint8_t {
+  kMalloc,
+  kCalloc,
+  kRealloc,
+  kPosixMemalign,
+  kAlignedAlloc,
+  kMemalign,
+  kValloc,
+  kPvalloc,
+  kReallocarray,
+  kNew,
+  kNewArray,
+  kAllocatingFunctions
+};
+inline constexpr std::array<const char*, kAllocatingFunctions> kAllocatingNames{
+    "malloc", "calloc",  "realloc",      "posix_memalign", "aligned_alloc", "memalign",
+    "valloc", "pvalloc", "reallocarray", "new",            "new[]"};
+
+enum FreeingFunction : uint8_t { kFree, kReallocFree, kDelete, kDeleteArray, kFreeingFunctions };
+inline constexpr std::array<const char*, kFreeingFunctions> kFreeingNames{"free", "realloc", "delete",
+                                                                          "delete[]"};
+
+// Class N holds sizes up to 8 << N. The last holds everything larger too.
+inline constexpr size_t kSizeClasses = 28;
+constexpr size_t size_class(size_t size) {
+  const auto index = size <= 8 ? 0 : static_cast<size_t>(std::bit_width(size - 1)) - 3;
+  return index < kSizeClasses ? index : kSizeClasses - 1;
+}
+
+struct Header {
+  uint64_t magic;
+  uint64_t capacity;
+  Mode mode;
+  uint64_t seed;
+  std::atomic<uint64_t> reserved;
+  std::atomic<uint32_t> last_process;
+  std::atomic<uint32_t> last_module;
+  std::atomic<uint32_t> lost_processes;  // Found no room, and went unrecorded.
+  std::atomic<uint32_t> lost_threads;
+  std::atomic<uint64_t> lost_samples;
+  alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
+};
+
+// Written by the launcher after the Header's page, so that `top` can show what the launcher knows.
+struct Notes {
+  static constexpr size_t kPoints = 512;
+  struct Point {
+    Cell<double> seconds, live_bytes, resident_bytes;
+  };
+  Cell<double> started;
+  Cell<uint32_t> points;
+  std::array<Point, kPoints> timeline;
+  std::array<char, 512> spec;
+  std::array<char, 3072> command;
+};
+inline constexpr size_t kNotesOffset = kPage;
+inline constexpr size_t kFirstChunk = 5 * kPage;
+static_assert(sizeof(Header) <= kNotesOffset && kNotesOffset + sizeof(Notes) <= kFirstChunk);
+
+// Starts on a page. A writer that died before it set `magic` leaves pages that the reader steps over.
+struct alignas(kCacheLine) Chunk {
+  std::atomic<uint32_t> magic;
+  uint32_t size;
+  uint32_t process;
+  std::atomic<uint32_t> used;  // Records below this offset are complete.
+};
+
+enum class Kind : uint32_t { kProcess = 1, kCounters, kModule, kSite };
+
+// Records are whole cache lines, so that two threads never write to one line.
+struct Record {
+  Kind kind;
+  uint32_t size;
+};
+
+// One program image: a process gets a new record at fork and at exec.
+struct Process : Record {
+  static constexpr Kind kKind = Kind::kProcess;
+  int32_t pid;
+  int32_t parent_pid;
+  uint32_t forked;
+  uint32_t huge_pages_disabled;
+  std::array<char, 256> program;
+  std::array<char, 256> allocator;  // The file whose malloc the program's calls reach.
+  Cell<uint32_t> threads;
+  // Estimates from samples. `peak_epoch` changes at each new peak.
+  alignas(kCacheLine) std::atomic<int64_t> live_bytes;
+  alignas(kCacheLine) std::atomic<int64_t> peak_bytes;
+  std::atomic<uint64_t> peak_epoch;
+};
+
+// Exact counts, written by one thread at a time.
+struct Counters : Record {
+  static constexpr Kind kKind = Kind::kCounters;
+  std::array<Cell<uint64_t>, kFreeingFunctions> frees;
+  std::array<Cell<uint64_t>, kAllocatingFunctions> bytes;
+  std::array<std::array<Cell<uint64_t>, kSizeClasses>, kAllocatingFunctions> allocations;
+};
+
+// A loaded file. Its path follows the record. Ids are unique in the tree, so forked children share them.
+struct Module : Record {
+  static constexpr Kind kKind = Kind::kModule;
+  uint32_t id;
+  uint16_t build_id_size;
+  uint16_t path_size;
+  std::array<uint8_t, 32> build_id;
+};
+
+// A return address: the module's id above the address within its file. Id 0 is code in no file.
+using Frame = uint64_t;
+inline constexpr int kFrameOffsetBits = 40;
+constexpr Frame make_frame(uint32_t module, uint64_t offset) {
+  return uint64_t{module} << kFrameOffsetBits | (offset & ((uint64_t{1} << kFrameOffsetBits) - 1));
+}
+
+// A weighted sum over samples, and the variance of that sum.
+struct Sum {
+  Cell<double> value, variance;
+};
+
+// One call stack. Its frames follow the record, innermost first; none marks the overflow bucket.
+struct Site : Record {
+  static constexpr Kind kKind = Kind::kSite;
+  uint32_t depth;
+  Cell<uint64_t> samples;
+  // While this equals the process's epoch, `peak` holds the bytes live at the peak. Otherwise the
+  // site has not changed since the peak, and `live` does.
+  Cell<uint64_t> peak_epoch;
+  Sum allocations, bytes, live, peak, temporary;
+  Cell<double> live_blocks, foreign_frees, small_growths;
+  Cell<double> timed_blocks, log_lifetime;  // For the geometric mean, in nanoseconds.
+};
+
+}  // namespace allocswap::recording

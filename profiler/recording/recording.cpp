@@ -1,0 +1,121 @@
+#include "profiler/recording/recording.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <random>
+
+#include "support/error.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+constexpr std::string_view kNamePrefix = "allocswap-recording-";
+
+template <size_t Size>
+void store_text(std::array<char, Size>& field, std::string_view text) {
+  text.copy(field.data(), Size - 1);
+}
+
+TimelinePoint higher_of(const TimelinePoint& earlier, const TimelinePoint& later) {
+  return {earlier.seconds, std::max(earlier.live_bytes, later.live_bytes),
+          std::max(earlier.resident_bytes, later.resident_bytes)};
+}
+
+// A memfd counts against the limit on file size, and the mapping against that on address space.
+size_t within_limits(size_t capacity) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0) capacity = std::min<size_t>(capacity, limit.rlim_cur);
+  if (getrlimit(RLIMIT_AS, &limit) == 0) capacity = std::min<size_t>(capacity, limit.rlim_cur / 8);
+  return capacity & ~(recording::kPage - 1);
+}
+
+}  // namespace
+
+void Recording::Unmap::operator()(std::byte* start) const { munmap(start, size); }
+
+bool Recording::map(size_t size, int protection) {
+  void* start = mmap(nullptr, size, protection, MAP_SHARED | MAP_NORESERVE, file_.get(), 0);
+  if (start == MAP_FAILED) return false;
+  madvise(start, size, MADV_DONTDUMP);
+  mapping_ = {static_cast<std::byte*>(start), Unmap{size}};
+  return true;
+}
+
+recording::Notes& Recording::notes() const {
+  return *reinterpret_cast<recording::Notes*>(mapping_.get() + recording::kNotesOffset);
+}
+
+Recording::Recording(recording::Mode mode, std::string_view command, std::string_view spec, size_t capacity)
+    : started_(now()) {
+  capacity = within_limits(capacity);
+  if (capacity < 2 * recording::kFirstChunk) fail("cannot record under this file size limit; raise ulimit -f");
+  std::random_device entropy;
+  const uint64_t seed = uint64_t{entropy()} << 32 | entropy();
+  const std::string name = cat(kNamePrefix, seed);
+  file_ = adopt(memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file_ || fchmod(file_.get(), 0600) != 0 || ftruncate(file_.get(), static_cast<off_t>(capacity)) != 0 ||
+      fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
+      !map(capacity, PROT_READ | PROT_WRITE)) {
+    fail_with_errno("cannot create the shared memory for recording");
+  }
+  // /proc may belong to another pid namespace, so ask it for our number.
+  address_ = cat("/proc/", read_link("/proc/self"), "/fd/", file_.get(), " ", name);
+
+  auto& header = *reinterpret_cast<recording::Header*>(mapping_.get());
+  header.capacity = capacity;
+  header.mode = mode;
+  header.seed = seed;
+  header.reserved = recording::kFirstChunk;
+  header.magic = recording::kMagic;
+  notes().started.set(started_);
+  store_text(notes().command, command);
+  store_text(notes().spec, spec);
+}
+
+std::optional<Recording> Recording::of_launcher(int pid) {
+  const std::string folder = cat("/proc/", pid, "/fd/");
+  for (const std::string& number : list_directory(folder)) {
+    if (!read_link(folder + number).starts_with(cat("/memfd:", kNamePrefix))) continue;
+    Recording found;
+    found.file_ = open_file(folder + number, O_RDONLY);
+    struct stat status {};
+    // Without the seal, its owner could shrink it under us.
+    const int seals = fcntl(found.file_.get(), F_GET_SEALS);
+    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(found.file_.get(), &status) != 0) continue;
+    if (found.map(status.st_size, PROT_READ)) return found;
+  }
+  return std::nullopt;
+}
+
+void Recording::add_to_timeline(double live_bytes, double resident_bytes) {
+  const TimelinePoint point{now() - started_, live_bytes, resident_bytes};
+  size_t first_changed = timeline_.size();
+  if (!timeline_.empty() && point.seconds < timeline_.back().seconds + spacing_) {
+    timeline_.back() = higher_of(timeline_.back(), point);
+    --first_changed;
+  } else {
+    timeline_.push_back(point);
+  }
+  if (timeline_.size() == recording::Notes::kPoints) {
+    for (size_t index = 0; index < timeline_.size() / 2; ++index) {
+      timeline_[index] = higher_of(timeline_[2 * index], timeline_[2 * index + 1]);
+    }
+    timeline_.resize(timeline_.size() / 2);
+    spacing_ = point.seconds / static_cast<double>(timeline_.size());
+    first_changed = 0;
+  }
+  for (size_t index = first_changed; index < timeline_.size(); ++index) {
+    recording::Notes::Point& shared = notes().timeline[index];
+    shared.seconds.set(timeline_[index].seconds);
+    shared.live_bytes.set(timeline_[index].live_bytes);
+    shared.resident_bytes.set(timeline_[index].resident_bytes);
+  }
+  notes().points.set(timeline_.size());
+}
+
+}  // namespace allocswap

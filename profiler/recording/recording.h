@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "profiler/recording/snapshot.h"
+#include "support/file.h"
+
+namespace allocswap {
+
+// The launcher's side of the shared mapping. It is a sealed memfd: it has no name to leave behind,
+// needs no room on a disk, and only its owner can open it.
+class Recording {
+ public:
+  static constexpr size_t kDefaultCapacity = size_t{1} << 30;
+
+  Recording(recording::Mode mode, std::string_view command, std::string_view spec,
+            size_t capacity = kDefaultCapacity);
+  // The recording that the launcher with this pid holds, for reading.
+  static std::optional<Recording> of_launcher(int pid);
+
+  // The value for recording::kVariable.
+  [[nodiscard]] const std::string& address() const { return address_; }
+  [[nodiscard]] int descriptor() const { return file_.get(); }
+  [[nodiscard]] std::span<std::byte> bytes() const { return {mapping_.get(), mapping_.get_deleter().size}; }
+  [[nodiscard]] Snapshot read(Detail detail) const { return read_snapshot(bytes(), detail); }
+  // Keeps at most Notes::kPoints, evenly spread, by merging neighbours as the run grows.
+  void add_to_timeline(double live_bytes, double resident_bytes);
+
+ private:
+  struct Unmap {
+    size_t size;
+    void operator()(std::byte* start) const;
+  };
+
+  Recording() = default;
+  bool map(size_t size, int protection);
+  [[nodiscard]] recording::Notes& notes() const;
+
+  Descriptor file_;
+  std::unique_ptr<std::byte, Unmap> mapping_{nullptr, Unmap{0}};
+  std::string address_;
+  double started_ = 0;
+  double spacing_ = 0;
+  std::vector<TimelinePoint> timeline_;
+};
+
+}  // namespace allocswap

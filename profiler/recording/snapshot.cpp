@@ -1,0 +1,211 @@
+#include "profiler/recording/snapshot.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include <absl/strings/escaping.h>
+
+#include "support/error.h"
+
+namespace allocswap {
+namespace {
+
+template <typename Array>
+void add_each(Array& sums, const Array& more) {
+  std::transform(sums.begin(), sums.end(), more.begin(), sums.begin(), std::plus<>());
+}
+
+template <size_t Size>
+std::string text_of(const std::array<char, Size>& field) {
+  return {field.data(), strnlen(field.data(), Size)};
+}
+
+// Rounding can leave a sum slightly below 0, and a stray write can leave anything.
+double sane(double value) { return value > 1e-3 && value < 1e300 ? value : 0; }
+Estimate sane(const recording::Sum& sum) {
+  const double value = sane(sum.value.get());
+  return {value, value > 0 ? sane(sum.variance.get()) : 0};
+}
+
+class SnapshotReader {
+ public:
+  SnapshotReader(Snapshot& snapshot, Detail detail) : snapshot_(snapshot), detail_(detail) {}
+
+  void read_chunk(std::span<const std::byte> records, uint32_t process) {
+    while (records.size() >= recording::kCacheLine) {
+      const recording::Record record = *reinterpret_cast<const recording::Record*>(records.data());
+      const bool fits = record.size > 0 && record.size <= records.size() && record.size % recording::kCacheLine == 0;
+      if (!fits || !read_record(record.kind, records.first(record.size), process)) {
+        ++snapshot_.losses.damaged_records;
+        return;
+      }
+      records = records.subspan(record.size);
+    }
+  }
+
+ private:
+  struct Known {
+    size_t index;
+    uint64_t peak_epoch;
+  };
+
+  template <typename T>
+  static const T* as(recording::Kind kind, std::span<const std::byte> bytes) {
+    return kind == T::kKind && bytes.size() >= sizeof(T) ? reinterpret_cast<const T*>(bytes.data()) : nullptr;
+  }
+
+  bool read_record(recording::Kind kind, std::span<const std::byte> bytes, uint32_t process) {
+    if (const auto* record = as<recording::Process>(kind, bytes)) return read_process(*record, process);
+    if (const auto* record = as<recording::Module>(kind, bytes)) return read_module(*record, bytes.size());
+    const auto owner = processes_.find(process);
+    if (owner == processes_.end()) return false;
+    if (const auto* record = as<recording::Counters>(kind, bytes)) return read_counters(*record, owner->second);
+    const auto* site = as<recording::Site>(kind, bytes);
+    return site != nullptr && (detail_ != Detail::kSites || read_site(*site, bytes.size(), owner->second));
+  }
+
+  bool read_process(const recording::Process& record, uint32_t id) {
+    processes_[id] = {snapshot_.processes.size(), record.peak_epoch.load()};
+    snapshot_.processes.push_back({.pid = record.pid,
+                                   .parent_pid = record.parent_pid,
+                                   .forked = record.forked != 0,
+                                   .huge_pages_disabled = record.huge_pages_disabled != 0,
+                                   .program = text_of(record.program),
+                                   .allocator = text_of(record.allocator),
+                                   .threads = record.threads.get(),
+                                   .counts = {},
+                                   .live_bytes = sane(static_cast<double>(record.live_bytes.load())),
+                                   .peak_bytes = sane(static_cast<double>(record.peak_bytes.load()))});
+    return true;
+  }
+
+  bool read_module(const recording::Module& record, size_t size) {
+    const size_t path_size = record.path_size;
+    const size_t id_size = record.build_id_size;
+    if (path_size > size - sizeof record || id_size > record.build_id.size()) return false;
+    if (detail_ != Detail::kSites) return true;
+    snapshot_.modules[record.id] = {
+        {reinterpret_cast<const char*>(&record + 1), path_size},
+        absl::BytesToHexString({reinterpret_cast<const char*>(record.build_id.data()), id_size})};
+    return true;
+  }
+
+  bool read_counters(const recording::Counters& record, const Known& owner) {
+    Counts& counts = snapshot_.processes[owner.index].counts;
+    for (size_t function = 0; function < counts.calls.size(); ++function) {
+      counts.bytes[function] += record.bytes[function].get();
+      for (size_t size = 0; size < counts.sizes.size(); ++size) {
+        const uint64_t calls = record.allocations[function][size].get();
+        counts.calls[function] += calls;
+        counts.sizes[size] += calls;
+      }
+    }
+    for (size_t function = 0; function < counts.free_calls.size(); ++function) {
+      counts.free_calls[function] += record.frees[function].get();
+    }
+    return true;
+  }
+
+  bool read_site(const recording::Site& record, size_t size, const Known& owner) {
+    const size_t depth = record.depth;
+    if (depth > recording::kMaxFrames || depth * sizeof(recording::Frame) > size - sizeof record) return false;
+    const auto* frames = reinterpret_cast<const recording::Frame*>(&record + 1);
+    const SiteFigures figures{
+        .samples = static_cast<double>(record.samples.get()),
+        .allocations = sane(record.allocations),
+        .bytes = sane(record.bytes),
+        .peak = sane(record.peak_epoch.get() >= owner.peak_epoch ? record.peak : record.live),
+        .leaked = sane(record.live),
+        .temporary = sane(record.temporary),
+        .leaked_blocks = sane(record.live_blocks.get()),
+        .foreign_frees = sane(record.foreign_frees.get()),
+        .small_growths = sane(record.small_growths.get()),
+        .timed_blocks = sane(record.timed_blocks.get()),
+        .log_lifetime = sane(record.log_lifetime.get()),
+    };
+    snapshot_.sites.push_back({owner.index, {frames, frames + depth}, figures});
+    return true;
+  }
+
+  Snapshot& snapshot_;
+  Detail detail_;
+  std::map<uint32_t, Known> processes_;
+};
+
+void read_notes(const recording::Notes& notes, Snapshot& snapshot) {
+  snapshot.command = text_of(notes.command);
+  snapshot.spec = text_of(notes.spec);
+  snapshot.started = sane(notes.started.get());
+  const size_t points = std::min<size_t>(notes.points.get(), notes.timeline.size());
+  for (const auto& point : std::span(notes.timeline).first(points)) {
+    snapshot.timeline.push_back(
+        {sane(point.seconds.get()), sane(point.live_bytes.get()), sane(point.resident_bytes.get())});
+  }
+}
+
+}  // namespace
+
+SiteFigures& SiteFigures::operator+=(const SiteFigures& other) {
+  samples += other.samples;
+  allocations += other.allocations;
+  bytes += other.bytes;
+  peak += other.peak;
+  leaked += other.leaked;
+  temporary += other.temporary;
+  leaked_blocks += other.leaked_blocks;
+  foreign_frees += other.foreign_frees;
+  small_growths += other.small_growths;
+  timed_blocks += other.timed_blocks;
+  log_lifetime += other.log_lifetime;
+  return *this;
+}
+
+Counts& Counts::operator+=(const Counts& other) {
+  add_each(calls, other.calls);
+  add_each(bytes, other.bytes);
+  add_each(free_calls, other.free_calls);
+  add_each(sizes, other.sizes);
+  return *this;
+}
+
+uint64_t Counts::allocations() const { return std::reduce(calls.begin(), calls.end()); }
+uint64_t Counts::frees() const { return std::reduce(free_calls.begin(), free_calls.end()); }
+uint64_t Counts::allocated_bytes() const { return std::reduce(bytes.begin(), bytes.end()); }
+uint64_t Counts::larger_than(size_t size) const {
+  return std::reduce(sizes.begin() + recording::size_class(size) + 1, sizes.end());
+}
+
+Counts total_counts(const std::vector<ProcessSummary>& processes) {
+  Counts total;
+  for (const ProcessSummary& process : processes) total += process.counts;
+  return total;
+}
+
+Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
+  const auto* header = reinterpret_cast<const recording::Header*>(mapping.data());
+  if (mapping.size() < recording::kFirstChunk || header->magic != recording::kMagic) {
+    fail("the recording is damaged, or another version of allocswap made it; use the version that started it");
+  }
+  Snapshot snapshot;
+  snapshot.mode = std::min(header->mode, recording::Mode::kExact);
+  snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples, 0};
+  read_notes(*reinterpret_cast<const recording::Notes*>(mapping.data() + recording::kNotesOffset), snapshot);
+
+  SnapshotReader reader(snapshot, detail);
+  const size_t end = std::min<size_t>(header->reserved, mapping.size());
+  for (size_t offset = recording::kFirstChunk; offset + recording::kPage <= end;) {
+    const auto& chunk = *reinterpret_cast<const recording::Chunk*>(mapping.data() + offset);
+    const size_t size = chunk.magic.load(std::memory_order_acquire) == recording::kChunkMagic ? chunk.size : 0;
+    if (size == 0 || size % recording::kPage != 0 || size > end - offset) {
+      offset += recording::kPage;
+      continue;
+    }
+    const size_t used = std::clamp<size_t>(chunk.used.load(std::memory_order_acquire), sizeof chunk, size);
+    reader.read_chunk(mapping.subspan(offset + sizeof chunk, used - sizeof chunk), chunk.process);
+    offset += size;
+  }
+  return snapshot;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,63 @@
+// The functions that every allocator has. Only the builds that route or record export them.
+#include <malloc.h>
+
+#include <cstring>
+
+#include "shim/family.h"
+#include "shim/loaded_object.h"
+
+namespace shim = allocswap::shim;
+
+namespace {
+
+// Taking the address keeps the call open to a program's own malloc.
+void* (*volatile program_malloc)(size_t) = malloc;
+
+char* copy_text(const char* text, size_t length) {
+  auto* copy = static_cast<char*>(program_malloc(length + 1));
+  if (copy == nullptr) return nullptr;
+  copy[length] = '\0';
+  return static_cast<char*>(std::memcpy(copy, text, length));
+}
+
+}  // namespace
+
+extern "C" {
+
+ALLOCSWAP_EXPORT void* malloc(size_t size) noexcept { return shim::allocate(size); }
+ALLOCSWAP_EXPORT void free(void* block) noexcept { shim::release(block); }
+ALLOCSWAP_EXPORT void* calloc(size_t count, size_t size) noexcept { return shim::allocate_zeroed(count, size); }
+
+ALLOCSWAP_EXPORT void* realloc(void* block, size_t size) noexcept {
+  return shim::resize(allocswap::recording::kRealloc, block, size);
+}
+
+ALLOCSWAP_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
+  if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;
+  const int error = shim::backend.posix_memalign(result, alignment < 16 ? 16 : alignment, size);
+  if (error == 0) shim::Observer::allocated(allocswap::recording::kPosixMemalign, *result, size);
+  return error;
+}
+
+ALLOCSWAP_EXPORT size_t malloc_usable_size(void* block) noexcept {
+  return block == nullptr ? 0 : shim::backend.malloc_usable_size(block);
+}
+
+// Some builds of mimalloc replace the next three, and their blocks would pass us by.
+ALLOCSWAP_EXPORT char* strdup(const char* text) noexcept { return copy_text(text, std::strlen(text)); }
+
+ALLOCSWAP_EXPORT char* strndup(const char* text, size_t limit) noexcept {
+  return copy_text(text, strnlen(text, limit));
+}
+
+ALLOCSWAP_EXPORT char* realpath(const char* path, char* resolved) noexcept {
+  static constinit std::atomic<char* (*)(const char*, char*)> next{};
+  if (next == nullptr) {
+    const bool replaced = shim::find_backend_function("realpath") != nullptr;
+    next = reinterpret_cast<char* (*)(const char*, char*)>(replaced ? shim::find_in_libc("realpath")
+                                                                    : shim::find_later("realpath"));
+  }
+  return next.load()(path, resolved);
+}
+
+}  // extern "C"

@@ -1,0 +1,59 @@
+// Tells the recorder about the process that it runs in.
+#include "profiler/capture/host.h"
+
+#include <array>
+#include <optional>
+
+#include "shim/backend.h"
+#include "shim/environment.h"
+#include "shim/loaded_object.h"
+
+namespace allocswap::capture {
+namespace {
+
+using shim::LoadedObject;
+
+// The first objects loaded, which include every preload and, in practice, all that those need.
+struct Objects {
+  static constexpr size_t kLimit = 128;
+  std::array<std::optional<LoadedObject>, kLimit> list;
+  size_t count = 0;
+
+  void mark_with_needs(size_t index, std::array<bool, kLimit>& marks) const {
+    if (marks[index]) return;
+    marks[index] = true;
+    for (size_t other = 0; other < count; ++other) {
+      if (!marks[other] && list[index]->needs(*list[other])) mark_with_needs(other, marks);
+    }
+  }
+};
+
+constinit Objects objects;
+
+}  // namespace
+
+const char* host_variable(const char* name) { return shim::find_variable(name); }
+
+const char* host_allocator() { return shim::serving_file(); }
+
+size_t find_guest_libraries(std::span<AddressRange> ranges) {
+  const char* allocator = shim::serving_file();
+  objects.count = 0;
+  shim::visit_objects([](const LoadedObject& object) {
+    objects.list[objects.count++] = object;
+    return objects.count == Objects::kLimit;
+  });
+  std::array<bool, Objects::kLimit> programs{};
+  std::array<bool, Objects::kLimit> ours{};
+  for (size_t index = 0; index < objects.count; ++index) {
+    if (objects.list[index]->path() == allocator) objects.mark_with_needs(index, ours);
+  }
+  objects.mark_with_needs(0, programs);
+  size_t count = 0;
+  for (size_t index = 0; index < objects.count && count < ranges.size(); ++index) {
+    if (ours[index] && !programs[index]) ranges[count++] = {objects.list[index]->start(), objects.list[index]->end()};
+  }
+  return count;
+}
+
+}  // namespace allocswap::capture

@@ -1,0 +1,59 @@
+// Symbol lookup that never allocates. dlsym does, so it cannot serve the first call to malloc.
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+
+namespace allocswap::shim {
+
+// The executable or a shared library, as the loader mapped it.
+class LoadedObject {
+ public:
+  explicit LoadedObject(const dl_phdr_info& info);
+
+  // The default version of a function that this object defines, or null.
+  [[nodiscard]] void* find(const char* name) const;
+  [[nodiscard]] bool imports(const char* name) const;
+  [[nodiscard]] bool needs(const LoadedObject& other) const;
+  [[nodiscard]] bool contains(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - start_ < end_ - start_;
+  }
+  [[nodiscard]] bool is_this_library() const;
+  [[nodiscard]] bool is_libc() const { return find("gnu_get_libc_version") != nullptr; }
+  // Empty for the executable.
+  [[nodiscard]] const char* path() const { return path_; }
+  [[nodiscard]] uintptr_t start() const { return start_; }
+  [[nodiscard]] uintptr_t end() const { return end_; }
+
+ private:
+  [[nodiscard]] void* definition_at(uint32_t index, const char* name) const;
+
+  const char* path_;
+  uintptr_t base_;
+  uintptr_t start_ = UINTPTR_MAX;
+  uintptr_t end_ = 0;
+  const ElfW(Dyn) * dynamic_ = nullptr;
+  const ElfW(Sym) * symbols_ = nullptr;
+  const char* strings_ = nullptr;
+  const uint32_t* gnu_hash_ = nullptr;
+  const uint32_t* classic_hash_ = nullptr;
+  const ElfW(Half) * versions_ = nullptr;
+};
+
+// Calls `visit` on each object in the loader's search order, until it returns true.
+template <typename Visitor>
+void visit_objects(Visitor visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* visitor) {
+        return (*static_cast<Visitor*>(visitor))(LoadedObject(*info)) ? 1 : 0;
+      },
+      &visit);
+}
+
+// The first definition that comes before this library in the search order, after it, or in libc.
+void* find_earlier(const char* name);
+void* find_later(const char* name);
+void* find_in_libc(const char* name);
+
+}  // namespace allocswap::shim

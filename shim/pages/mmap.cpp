@@ -1,0 +1,87 @@
+// Huge pages for an allocator that we know nothing about: advise the memory that it maps.
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+
+#include "shim/backend.h"
+#include "shim/pages/huge_pages.h"
+
+namespace {
+
+namespace shim = allocswap::shim;
+
+constexpr size_t kRegion = size_t{64} << 20;
+constexpr size_t kSmallPage = 4096;
+
+// Mappings smaller than a huge page can only get one by lying side by side, so they are cut from an
+// aligned region. This is the next free byte of it; a multiple of kRegion means that none is left.
+constinit std::atomic<uintptr_t> next_free{0};
+
+void* map_from_kernel(void* address, size_t size, int protection, int flags, int file, off_t offset) {
+  return reinterpret_cast<void*>(syscall(SYS_mmap, address, size, protection, flags, file, offset));
+}
+
+uintptr_t map_region() {
+  void* raw = map_from_kernel(nullptr, 2 * kRegion, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (raw == MAP_FAILED) return 0;
+  const auto first = reinterpret_cast<uintptr_t>(raw);
+  const uintptr_t start = (first + kRegion - 1) & ~(kRegion - 1);
+  if (start > first) munmap(raw, start - first);
+  munmap(reinterpret_cast<void*>(start + kRegion), first + kRegion - start);
+  shim::advise_huge_pages(reinterpret_cast<void*>(start), kRegion);
+  return start;
+}
+
+void* cut_from_region(size_t size) {
+  for (uintptr_t start = next_free;;) {
+    const size_t left = -start % kRegion;
+    if (size <= left) {
+      if (next_free.compare_exchange_weak(start, start + size)) return reinterpret_cast<void*>(start);
+      continue;
+    }
+    const uintptr_t region = map_region();
+    if (region == 0) return nullptr;
+    if (next_free.compare_exchange_strong(start, region + size)) {
+      if (left > 0) munmap(reinterpret_cast<void*>(start), left);
+      return reinterpret_cast<void*>(region);
+    }
+    munmap(reinterpret_cast<void*>(region), kRegion);
+  }
+}
+
+// The launcher lists the allocator straight after this library. TBB's proxy leaves the mapping to a
+// second library, which only its name gives away.
+bool is_allocator_code(void* address) {
+  dl_find_object caller;
+  dl_find_object self;
+  if (_dl_find_object(address, &caller) != 0 || _dl_find_object(&next_free, &self) != 0) return false;
+  return caller.dlfo_link_map == self.dlfo_link_map->l_next ||
+         std::strstr(caller.dlfo_link_map->l_name, "/libtbbmalloc.") != nullptr;
+}
+
+}  // namespace
+
+extern "C" {
+
+ALLOCSWAP_EXPORT void* mmap(void* address, size_t size, int protection, int flags, int file,
+                            off_t offset) noexcept {
+  const bool is_heap = (flags & ~(MAP_NORESERVE | MAP_FIXED)) == (MAP_PRIVATE | MAP_ANONYMOUS) &&
+                       is_allocator_code(__builtin_return_address(0));
+  if (is_heap && address == nullptr && protection == (PROT_READ | PROT_WRITE) && size - 1 < kRegion / 8) {
+    if (void* start = cut_from_region((size + kSmallPage - 1) & ~(kSmallPage - 1))) return start;
+  }
+  void* start = map_from_kernel(address, size, protection, flags, file, offset);
+  if (is_heap && start != MAP_FAILED) shim::advise_huge_pages(start, size);
+  return start;
+}
+
+[[gnu::alias("mmap")]] ALLOCSWAP_EXPORT void* mmap64(void* address, size_t size, int protection, int flags,
+                                                     int file, off64_t offset) noexcept;
+
+}  // extern "C"

@@ -1,0 +1,20 @@
+// What the launcher tells injected code, through the environment. The launcher includes this too.
+#pragma once
+
+namespace allocswap::settings {
+
+// A comma-separated list of the words below, some with "=VALUE".
+inline constexpr const char* kVariable = "ALLOCSWAP_OPTIONS";
+inline constexpr const char* kNoHugePages = "nothp";
+inline constexpr const char* kAllowHugePages = "allowthp";  // Undoes an inherited "nothp".
+inline constexpr const char* kTrimMilliseconds = "trim_ms";
+inline constexpr const char* kPrefix = "prefix";  // The backend names its functions PREFIXmalloc and so on.
+inline constexpr const char* kUseLibc = "libc";   // Pass over an allocator that the program links.
+inline constexpr const char* kAlign16 = "align16";
+inline constexpr const char* kNoChildren = "no-children";
+
+// To undo our changes: the names that we set, comma-separated, and the earlier value of each that had one.
+inline constexpr const char* kChangedNames = "ALLOCSWAP_SET";
+inline constexpr const char* kEarlierValuePrefix = "ALLOCSWAP_WAS_";
+
+}  // namespace allocswap::settings

@@ -1,0 +1,123 @@
+#include "support/escape.h"
+
+#include <algorithm>
+#include <optional>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_format.h>
+
+#include "support/error.h"
+
+namespace allocswap {
+namespace {
+
+// The length of the printable UTF-8 character at the start of `text`, or 0.
+size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  char32_t point = lead & (0xffU >> (length + 1));
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((static_cast<unsigned char>(byte) & 0xc0) != 0x80) return 0;
+    point = point << 6 | (static_cast<unsigned char>(byte) & 0x3f);
+  }
+  const char32_t smallest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
+  const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+  const bool reorders_text = (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+  return point < smallest || point > 0x10ffff || surrogate || reorders_text ? 0 : length;
+}
+
+// Reads up to the closing quote, which `at` is left on.
+std::string read_quoted(std::string_view line, size_t& at) {
+  const char quote = line[at];
+  std::string text;
+  for (++at; at < line.size() && line[at] != quote; ++at) {
+    const bool escapes = quote == '"' && line[at] == '\\' && at + 1 < line.size() &&
+                         contains("\"\\$`", line.substr(at + 1, 1));
+    text += line[escapes ? ++at : at];
+  }
+  if (at == line.size()) fail("a quote is not closed in: ", line);
+  return text;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t length = printable_length(text);
+    if (length == 0) result += absl::StrFormat("\\x%02x", static_cast<unsigned char>(text[0]));
+    result += text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return result;
+}
+
+std::string escape_html(std::string_view text) {
+  std::string result;
+  for (const char letter : printable(text)) {
+    if (contains("&<>\"'", {&letter, 1})) {
+      result += cat("&#", static_cast<int>(letter), ";");
+    } else {
+      result += letter;
+    }
+  }
+  return result;
+}
+
+std::string escape_markdown(std::string_view text) {
+  std::string result;
+  for (const char letter : printable(text)) {
+    if (contains("\\`*_[]<>|&~$#!", {&letter, 1})) result += '\\';
+    result += letter;
+  }
+  return result;
+}
+
+std::string escape_csv(std::string_view text) {
+  std::string cell(text);
+  if (cell.find_first_of("=+-@\t\r") == 0) cell.insert(0, "'");
+  if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
+  return cat("\"", replace_all(cell, "\"", "\"\""), "\"");
+}
+
+std::string shell_quote(std::string_view word) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) || contains("+,-./:=@_%", {&letter, 1});
+  };
+  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return std::string(word);
+  return cat("'", replace_all(word, "'", "'\\''"), "'");
+}
+
+std::string shell_join(const Strings& words) {
+  Strings quoted;
+  for (const std::string& word : words) quoted.push_back(shell_quote(word));
+  return join(quoted, " ");
+}
+
+Strings shell_split(std::string_view line) {
+  Strings words;
+  std::optional<std::string> word;
+  for (size_t at = 0; at < line.size(); ++at) {
+    const char letter = line[at];
+    if (absl::ascii_isspace(letter)) {
+      if (word) words.push_back(*std::exchange(word, std::nullopt));
+      continue;
+    }
+    if (contains("|&;<>`$", {&letter, 1})) {
+      fail("'", line.substr(at, 1), "' needs a shell, and the command gets none; write: sh -c ",
+           shell_quote(line));
+    }
+    if (!word) word.emplace();
+    if (letter == '\'' || letter == '"') {
+      *word += read_quoted(line, at);
+    } else {
+      *word += letter == '\\' && at + 1 < line.size() ? line[++at] : letter;
+    }
+  }
+  if (word) words.push_back(*word);
+  return words;
+}
+
+}  // namespace allocswap
