@@ -4,7 +4,7 @@ project(
   version: '1.0.0',
   license: 'MIT',
   meson_version: '>= 0.61',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
 )
 
 if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
@@ -29,6 +29,35 @@ foreach name : ['strings', 'str_format', 'flat_hash_map']
   abseil += dependency('absl_' + name, static: true, include_type: 'system')
 endforeach
 
+reporting = abseil + [
+  dependency('libdw', include_type: 'system'),
+  dependency('libelf', include_type: 'system'),
+  dependency('nlohmann_json', include_type: 'system'),
+  dependency('zlib', include_type: 'system'),
+  cpp.find_library('iberty', has_headers: ['protozero/pbf_writer.hpp']),
+]
+embed = generator(find_program('scripts/embed'), arguments: '@INPUT@', capture: true, output: '@PLAINNAME@.inc')
+
 subdir('support')
 subdir('profiler')
 subdir('shim')
+subdir('launcher')
+
+# Defined here so that they land at the top of the build folder.
+allocswap = executable(
+  'allocswap',
+  'launcher/cli/front_main.cpp',
+  link_with: [swap, support],
+  link_args: ['-static-libstdc++', '-static-libgcc', '-Wl,-z,noseparate-code'],
+  dependencies: abseil,
+  install: true,
+)
+allocswap_tools = executable(
+  'allocswap-tools',
+  'launcher/cli/tools_main.cpp',
+  link_with: [tools, swap, profiler, support],
+  dependencies: tools_dependencies,
+  install: true,
+  install_dir: private_dir,
+)
+subdir('bench')

@@ -10,3 +10,28 @@ capture_sources = files(
   'capture/spin_lock.cpp',
   'capture/unwinder.cpp',
 )
+
+profiler = static_library(
+  'profiler',
+  'analysis/findings.cpp',
+  'analysis/function_ranges.cpp',
+  'analysis/hot_spots.cpp',
+  'analysis/module_symbols.cpp',
+  'analysis/names.cpp',
+  'analysis/profile.cpp',
+  'analysis/profile_file.cpp',
+  'analysis/source_lines.cpp',
+  'analysis/summary_json.cpp',
+  'analysis/symbolizer.cpp',
+  'export/folded.cpp',
+  'export/html.cpp',
+  'export/json.cpp',
+  'export/pprof.cpp',
+  'export/summary_text.cpp',
+  'export/text.cpp',
+  'recording/recording.cpp',
+  'recording/snapshot.cpp',
+  embed.process('export/profile_page.js'),
+  include_directories: root,
+  dependencies: reporting,
+)

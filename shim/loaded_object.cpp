@@ -5,9 +5,11 @@
 
 namespace allocswap::shim {
 
-LoadedObject::LoadedObject(const dl_phdr_info& info) : path_(info.dlpi_name), base_(info.dlpi_addr) {
-  for (size_t index = 0; index < info.dlpi_phnum; ++index) {
-    const auto& segment = info.dlpi_phdr[index];
+constexpr ElfW(Half) kVersionMask = 0x7fff;  // The bit above marks a version that is not the default.
+
+LoadedObject::LoadedObject(const dl_phdr_info& info)
+    : path_(info.dlpi_name), base_(info.dlpi_addr), segments_(info.dlpi_phdr, info.dlpi_phnum) {
+  for (const auto& segment : segments_) {
     const uintptr_t address = base_ + segment.p_vaddr;
     if (segment.p_type == PT_DYNAMIC) dynamic_ = reinterpret_cast<const ElfW(Dyn)*>(address);
     if (segment.p_type != PT_LOAD) continue;
@@ -22,23 +24,26 @@ LoadedObject::LoadedObject(const dl_phdr_info& info) : path_(info.dlpi_name), ba
     if (entry->d_tag == DT_GNU_HASH) gnu_hash_ = reinterpret_cast<const uint32_t*>(address);
     if (entry->d_tag == DT_HASH) classic_hash_ = reinterpret_cast<const uint32_t*>(address);
     if (entry->d_tag == DT_VERSYM) versions_ = reinterpret_cast<const ElfW(Half)*>(address);
+    if (entry->d_tag == DT_VERDEF) defined_versions_ = reinterpret_cast<const char*>(address);
+    if (entry->d_tag == DT_VERNEED) needed_versions_ = reinterpret_cast<const char*>(address);
+    symbolic_ = symbolic_ || entry->d_tag == DT_SYMBOLIC ||
+                (entry->d_tag == DT_FLAGS && (entry->d_un.d_val & DF_SYMBOLIC) != 0);
   }
 }
 
-void* LoadedObject::definition_at(uint32_t index, const char* name) const {
-  constexpr ElfW(Half) kHiddenVersion = 0x8000;
-  const auto& symbol = symbols_[index];
-  if (symbol.st_shndx == SHN_UNDEF || std::strcmp(strings_ + symbol.st_name, name) != 0) return nullptr;
-  if (versions_ != nullptr && (versions_[index] & kHiddenVersion) != 0) return nullptr;
-  const uintptr_t address = base_ + symbol.st_value;
-  if (ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC) return reinterpret_cast<void* (*)()>(address)();
-  return reinterpret_cast<void*>(address);
-}
-
-void* LoadedObject::find(const char* name) const {
+template <typename Accept>
+void* LoadedObject::find_if(const char* name, Accept accept) const {
+  const auto definition_at = [&](uint32_t index) -> void* {
+    const auto& symbol = symbols_[index];
+    if (symbol.st_shndx == SHN_UNDEF || std::strcmp(strings_ + symbol.st_name, name) != 0 || !accept(index))
+      return nullptr;
+    const uintptr_t address = base_ + symbol.st_value;
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC) return reinterpret_cast<void* (*)()>(address)();
+    return reinterpret_cast<void*>(address);
+  };
   if (gnu_hash_ == nullptr) {
     for (uint32_t index = 1; classic_hash_ != nullptr && index < classic_hash_[1]; ++index) {
-      if (void* address = definition_at(index, name)) return address;
+      if (void* address = definition_at(index)) return address;
     }
     return nullptr;
   }
@@ -51,11 +56,61 @@ void* LoadedObject::find(const char* name) const {
   for (uint32_t index = buckets[hash % bucket_count]; index != 0 && index >= first_hashed; ++index) {
     const uint32_t chained = buckets[bucket_count + index - first_hashed];
     if ((chained | 1) == (hash | 1)) {
-      if (void* address = definition_at(index, name)) return address;
+      if (void* address = definition_at(index)) return address;
     }
     if ((chained & 1) != 0) break;
   }
   return nullptr;
+}
+
+bool LoadedObject::is_hidden(uint32_t index) const {
+  return versions_ != nullptr && versions_[index] > kVersionMask;
+}
+
+void* LoadedObject::find(const char* name) const {
+  return find_if(name, [this](uint32_t index) { return !is_hidden(index); });
+}
+
+const char* LoadedObject::version_of(uint32_t index) const {
+  const unsigned number = versions_ != nullptr ? versions_[index] & kVersionMask : 0;
+  if (number <= VER_NDX_GLOBAL) return nullptr;
+  for (const char* at = defined_versions_; at != nullptr;) {
+    const auto* version = reinterpret_cast<const ElfW(Verdef)*>(at);
+    if (version->vd_ndx == number)
+      return strings_ + reinterpret_cast<const ElfW(Verdaux)*>(at + version->vd_aux)->vda_name;
+    at = version->vd_next != 0 ? at + version->vd_next : nullptr;
+  }
+  for (const char* at = needed_versions_; at != nullptr;) {
+    const auto* file = reinterpret_cast<const ElfW(Verneed)*>(at);
+    const char* item = at + file->vn_aux;
+    for (unsigned left = file->vn_cnt; left > 0; --left) {
+      const auto* version = reinterpret_cast<const ElfW(Vernaux)*>(item);
+      if ((version->vna_other & kVersionMask) == number) return strings_ + version->vna_name;
+      item += version->vna_next;
+    }
+    at = file->vn_next != 0 ? at + file->vn_next : nullptr;
+  }
+  return nullptr;
+}
+
+// A reference with a version takes that version, or a definition with none. One without takes the
+// oldest version, or else the default.
+void* LoadedObject::find_for(const LoadedObject& importer, uint32_t index) const {
+  const char* name = importer.strings_ + importer.symbols_[index].st_name;
+  if (const char* wanted = importer.version_of(index)) {
+    return find_if(name, [&](uint32_t candidate) {
+      const char* version = version_of(candidate);
+      return version != nullptr ? std::strcmp(version, wanted) == 0 : !is_hidden(candidate);
+    });
+  }
+  void* oldest = find_if(name, [&](uint32_t candidate) {
+    return versions_ == nullptr || (versions_[candidate] & kVersionMask) <= VER_NDX_GLOBAL + 1;
+  });
+  return oldest != nullptr ? oldest : find(name);
+}
+
+bool LoadedObject::binds_globally(uint32_t index) const {
+  return !symbolic_ && ELF64_ST_VISIBILITY(symbols_[index].st_other) == STV_DEFAULT;
 }
 
 bool LoadedObject::imports(const char* name) const {

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <cstdint>
+#include <span>
 
 namespace allocswap::shim {
 
@@ -14,6 +15,10 @@ class LoadedObject {
 
   // The default version of a function that this object defines, or null.
   [[nodiscard]] void* find(const char* name) const;
+  // What the loader would bind to, here, for symbol number `index` of `importer`. Null if not here.
+  [[nodiscard]] void* find_for(const LoadedObject& importer, uint32_t index) const;
+  // False where the loader would look in this object first, and not in the usual order.
+  [[nodiscard]] bool binds_globally(uint32_t index) const;
   [[nodiscard]] bool imports(const char* name) const;
   [[nodiscard]] bool needs(const LoadedObject& other) const;
   [[nodiscard]] bool contains(const void* address) const {
@@ -23,14 +28,22 @@ class LoadedObject {
   [[nodiscard]] bool is_libc() const { return find("gnu_get_libc_version") != nullptr; }
   // Empty for the executable.
   [[nodiscard]] const char* path() const { return path_; }
+  [[nodiscard]] uintptr_t base() const { return base_; }
+  [[nodiscard]] std::span<const ElfW(Phdr)> segments() const { return segments_; }
   [[nodiscard]] uintptr_t start() const { return start_; }
   [[nodiscard]] uintptr_t end() const { return end_; }
 
  private:
-  [[nodiscard]] void* definition_at(uint32_t index, const char* name) const;
+  // The first definition of `name` whose index `accept` takes, or null.
+  template <typename Accept>
+  void* find_if(const char* name, Accept accept) const;
+  // Null for a symbol with no version.
+  [[nodiscard]] const char* version_of(uint32_t index) const;
+  [[nodiscard]] bool is_hidden(uint32_t index) const;
 
   const char* path_;
   uintptr_t base_;
+  std::span<const ElfW(Phdr)> segments_;
   uintptr_t start_ = UINTPTR_MAX;
   uintptr_t end_ = 0;
   const ElfW(Dyn) * dynamic_ = nullptr;
@@ -39,6 +52,9 @@ class LoadedObject {
   const uint32_t* gnu_hash_ = nullptr;
   const uint32_t* classic_hash_ = nullptr;
   const ElfW(Half) * versions_ = nullptr;
+  const char* defined_versions_ = nullptr;
+  const char* needed_versions_ = nullptr;
+  bool symbolic_ = false;
 };
 
 // Calls `visit` on each object in the loader's search order, until it returns true.

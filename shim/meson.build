@@ -49,6 +49,7 @@ foreach name, build : {
   'route': {'sources': routing},
   'count': {'sources': routing + ['host.cpp'], 'flags': ['-DALLOCSWAP_RECORDS']},
   'profile': {'sources': routing + ['host.cpp'], 'flags': ['-DALLOCSWAP_RECORDS', '-DALLOCSWAP_SAMPLES']},
+  'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
   'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': ['-Wl,-z,initfirst']},
   'thp-tcmalloc': {'sources': ['pages/tcmalloc.cpp']},
   'thp-mmap': {'sources': ['pages/mmap.cpp']},

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <span>
 
+#include "profiler/capture/build_id.h"
 #include "profiler/capture/host.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/state.h"
@@ -38,19 +39,7 @@ std::span<const ElfW(Phdr)> segments_of(const dl_find_object& object) {
 }
 
 Bytes build_id_of(const dl_find_object& object) {
-  for (const auto& segment : segments_of(object)) {
-    if (segment.p_type != PT_NOTE || segment.p_align > 4) continue;
-    const uintptr_t start = object.dlfo_link_map->l_addr + segment.p_vaddr;
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
-      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(start + at);
-      const size_t content = at + sizeof *note + ((note->n_namesz + size_t{3}) & ~size_t{3});
-      at = content + ((note->n_descsz + size_t{3}) & ~size_t{3});
-      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 && at <= segment.p_memsz) {
-        return {reinterpret_cast<const uint8_t*>(start + content), std::min<size_t>(note->n_descsz, 32)};
-      }
-    }
-  }
-  return {};
+  return find_build_id(segments_of(object), object.dlfo_link_map->l_addr);
 }
 
 uint64_t fingerprint_of(const dl_find_object& object) {
@@ -59,7 +48,8 @@ uint64_t fingerprint_of(const dl_find_object& object) {
     std::memcpy(&hash, build_id.data(), sizeof hash);
     return hash;
   }
-  for (const char* letter = object.dlfo_link_map->l_name; *letter != '\0'; ++letter) hash = scramble(hash + *letter);
+  for (const char* letter = object.dlfo_link_map->l_name; *letter != '\0'; ++letter)
+    hash = scramble(hash + *letter);
   return hash;
 }
 
@@ -130,8 +120,9 @@ uint16_t find_module(uintptr_t pc) {
     id = modules[index].id;  // The same file, loaded again elsewhere.
   }
   if (end == (permanent ? kFirstUnloadable : kModuleLimit)) return 0;
-  const bool is_guest = std::any_of(guests.begin(), guests.end(),
-                                    [&](const AddressRange& range) { return range.start <= pc && pc < range.end; });
+  const bool is_guest = std::any_of(guests.begin(), guests.end(), [&](const AddressRange& range) {
+    return range.start <= pc && pc < range.end;
+  });
   modules[end] = {base, object.dlfo_eh_frame, fingerprint, id != 0 ? id : record_module(object), is_guest};
   ++count;
   return end;
@@ -140,7 +131,8 @@ uint16_t find_module(uintptr_t pc) {
 bool is_still_loaded(uint16_t index, uintptr_t pc) {
   dl_find_object object;
   return _dl_find_object(reinterpret_cast<void*>(pc), &object) == 0 &&
-         object.dlfo_eh_frame == modules[index].frame_table && fingerprint_of(object) == modules[index].fingerprint;
+         object.dlfo_eh_frame == modules[index].frame_table &&
+         fingerprint_of(object) == modules[index].fingerprint;
 }
 
 const LoadedModule& module_at(uint16_t index) { return modules[index]; }

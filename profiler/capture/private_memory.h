@@ -20,13 +20,18 @@ template <typename T>
 class GrowingArray {
  public:
   [[nodiscard]] bool reserve(size_t count) {
-    if (count <= capacity_) [[likely]] return true;
+    if (count <= capacity_) [[likely]]
+      return true;
     const size_t capacity = count < 2 * capacity_ ? 2 * capacity_ : count < kFewest ? kFewest : count;
     void* grown = grow_private(items_, capacity_ * sizeof(T), capacity * sizeof(T));
     if (grown == nullptr) return false;
     items_ = static_cast<T*>(grown);
     capacity_ = capacity;
     return true;
+  }
+  void release() {
+    if (items_ != nullptr) unmap_memory(items_, capacity_ * sizeof(T));
+    *this = {};
   }
   T& operator[](size_t index) { return items_[index]; }
   [[nodiscard]] size_t capacity() const { return capacity_; }

@@ -50,8 +50,8 @@ enum AllocatingFunction : uint8_t {
   kAllocatingFunctions
 };
 inline constexpr std::array<const char*, kAllocatingFunctions> kAllocatingNames{
-    "malloc", "calloc",  "realloc",      "posix_memalign", "aligned_alloc", "memalign",
-    "valloc", "pvalloc", "reallocarray", "new",            "new[]"};
+    "malloc",  "calloc",       "realloc", "posix_memalign", "aligned_alloc", "memalign", "valloc",
+    "pvalloc", "reallocarray", "new",     "new[]"};
 
 enum FreeingFunction : uint8_t { kFree, kReallocFree, kDelete, kDeleteArray, kFreeingFunctions };
 inline constexpr std::array<const char*, kFreeingFunctions> kFreeingNames{"free", "realloc", "delete",
@@ -75,6 +75,7 @@ struct Header {
   std::atomic<uint32_t> lost_processes;  // Found no room, and went unrecorded.
   std::atomic<uint32_t> lost_threads;
   std::atomic<uint64_t> lost_samples;
+  std::atomic<uint64_t> bound_calls, inlined_calls, private_code_pages;  // By +direct.
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
 };
 

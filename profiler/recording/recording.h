@@ -24,6 +24,10 @@ class Recording {
   [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
   [[nodiscard]] std::span<std::byte> bytes() const { return {mapping_.get(), mapping_.get_deleter().size}; }
+  // False if a stray write of the program has hit the header.
+  [[nodiscard]] bool is_intact() const {
+    return reinterpret_cast<const recording::Header*>(mapping_.get())->magic == recording::kMagic;
+  }
   [[nodiscard]] Snapshot read(Detail detail) const { return read_snapshot(bytes(), detail); }
   // Keeps at most Notes::kPoints, evenly spread, by merging neighbours as the run grows.
   void add_to_timeline(double live_bytes, double resident_bytes);

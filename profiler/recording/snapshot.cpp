@@ -35,7 +35,8 @@ class SnapshotReader {
   void read_chunk(std::span<const std::byte> records, uint32_t process) {
     while (records.size() >= recording::kCacheLine) {
       const recording::Record record = *reinterpret_cast<const recording::Record*>(records.data());
-      const bool fits = record.size > 0 && record.size <= records.size() && record.size % recording::kCacheLine == 0;
+      const bool fits =
+          record.size > 0 && record.size <= records.size() && record.size % recording::kCacheLine == 0;
       if (!fits || !read_record(record.kind, records.first(record.size), process)) {
         ++snapshot_.losses.damaged_records;
         return;
@@ -60,7 +61,8 @@ class SnapshotReader {
     if (const auto* record = as<recording::Module>(kind, bytes)) return read_module(*record, bytes.size());
     const auto owner = processes_.find(process);
     if (owner == processes_.end()) return false;
-    if (const auto* record = as<recording::Counters>(kind, bytes)) return read_counters(*record, owner->second);
+    if (const auto* record = as<recording::Counters>(kind, bytes))
+      return read_counters(*record, owner->second);
     const auto* site = as<recording::Site>(kind, bytes);
     return site != nullptr && (detail_ != Detail::kSites || read_site(*site, bytes.size(), owner->second));
   }
@@ -109,7 +111,8 @@ class SnapshotReader {
 
   bool read_site(const recording::Site& record, size_t size, const Known& owner) {
     const size_t depth = record.depth;
-    if (depth > recording::kMaxFrames || depth * sizeof(recording::Frame) > size - sizeof record) return false;
+    if (depth > recording::kMaxFrames || depth * sizeof(recording::Frame) > size - sizeof record)
+      return false;
     const auto* frames = reinterpret_cast<const recording::Frame*>(&record + 1);
     const SiteFigures figures{
         .samples = static_cast<double>(record.samples.get()),
@@ -185,18 +188,21 @@ Counts total_counts(const std::vector<ProcessSummary>& processes) {
 Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   const auto* header = reinterpret_cast<const recording::Header*>(mapping.data());
   if (mapping.size() < recording::kFirstChunk || header->magic != recording::kMagic) {
-    fail("the recording is damaged, or another version of allocswap made it; use the version that started it");
+    fail(
+        "the recording is damaged, or another version of allocswap made it; use the version that started it");
   }
   Snapshot snapshot;
   snapshot.mode = std::min(header->mode, recording::Mode::kExact);
   snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples, 0};
+  snapshot.binding = {header->bound_calls, header->inlined_calls, header->private_code_pages};
   read_notes(*reinterpret_cast<const recording::Notes*>(mapping.data() + recording::kNotesOffset), snapshot);
 
   SnapshotReader reader(snapshot, detail);
   const size_t end = std::min<size_t>(header->reserved, mapping.size());
   for (size_t offset = recording::kFirstChunk; offset + recording::kPage <= end;) {
     const auto& chunk = *reinterpret_cast<const recording::Chunk*>(mapping.data() + offset);
-    const size_t size = chunk.magic.load(std::memory_order_acquire) == recording::kChunkMagic ? chunk.size : 0;
+    const size_t size =
+        chunk.magic.load(std::memory_order_acquire) == recording::kChunkMagic ? chunk.size : 0;
     if (size == 0 || size % recording::kPage != 0 || size > end - offset) {
       offset += recording::kPage;
       continue;

@@ -31,7 +31,9 @@ struct SiteFigures {
   double leaked_blocks = 0, foreign_frees = 0, small_growths = 0, timed_blocks = 0, log_lifetime = 0;
 
   SiteFigures& operator+=(const SiteFigures& other);
-  [[nodiscard]] double typical_size() const { return allocations.value > 0 ? bytes.value / allocations.value : 0; }
+  [[nodiscard]] double typical_size() const {
+    return allocations.value > 0 ? bytes.value / allocations.value : 0;
+  }
   // The geometric mean in seconds, over the blocks that were freed. 0 if none was.
   [[nodiscard]] double typical_lifetime() const {
     return timed_blocks > 0 ? std::exp(std::min(log_lifetime / timed_blocks, 50.0)) * 1e-9 : 0;
@@ -75,6 +77,11 @@ struct Losses {
   uint64_t damaged_records = 0;
 };
 
+// What +direct did, over all processes.
+struct Binding {
+  uint64_t bound_calls = 0, inlined_calls = 0, private_pages = 0;
+};
+
 struct TimelinePoint {
   double seconds = 0, live_bytes = 0, resident_bytes = 0;
 };
@@ -95,6 +102,7 @@ struct Snapshot {
   std::vector<Site> sites;
   std::vector<TimelinePoint> timeline;
   Losses losses;
+  Binding binding;
 };
 
 Counts total_counts(const std::vector<ProcessSummary>& processes);

@@ -1,0 +1,10 @@
+threads = dependency('threads')
+workloads = [
+  executable('burst', 'workloads/burst.cpp', dependencies: threads, build_by_default: false),
+  executable('frames', 'workloads/frames.cpp', build_by_default: false),
+]
+tbb = dependency('tbb', required: false, include_type: 'system')
+if tbb.found()
+  workloads += executable('mesh', 'workloads/mesh.cpp', cpp_args: '-g', dependencies: tbb, build_by_default: false)
+endif
+alias_target('workloads', workloads)

@@ -1,0 +1,168 @@
+#include "launcher/backend/launch.h"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "launcher/backend/preload.h"
+#include "launcher/backend/settings.h"
+#include "launcher/direct/cache.h"
+#include "launcher/target/search.h"
+#include "profiler/recording/layout.h"
+#include "shim/settings.h"
+#include "support/error.h"
+
+namespace allocswap {
+namespace {
+
+using Reach = Target::Reach;
+
+class LaunchBuilder {
+ public:
+  LaunchBuilder(const Spec& spec, const Target& target, LaunchOptions options, Environment environment)
+      : spec_(spec), target_(target), options_(std::move(options)) {
+    launch_.environment = std::move(environment);
+    outer_words_ = split(launch_.environment.get(settings::kVariable).value_or(""), ",");
+  }
+
+  Launch build() {
+    Environment& environment = launch_.environment;
+    const bool changes_allocator = spec_.text() != Spec::kStock;
+    if (!changes_allocator && options_.recording.empty()) return std::move(launch_);
+    if (options_.recording.empty()) join_outer_recording();
+    // The inner choice wins. With no choice made, the program keeps what an outer call gave it.
+    if (changes_allocator) environment.undo_changes();
+    const Environment untouched = environment;
+    if (changes_allocator) {
+      configure_allocator();
+    } else {
+      words_ = outer_words_;
+    }
+    if (!check_target()) {
+      environment = untouched;
+      return std::move(launch_);
+    }
+    if (options_.no_children) words_.emplace_back(settings::kNoChildren);
+    if (!options_.recording.empty()) environment.set(recording::kVariable, options_.recording);
+    if (!words_.empty() || !outer_words_.empty()) environment.set(settings::kVariable, join(words_, ","));
+    choose_preloads();
+    return std::move(launch_);
+  }
+
+ private:
+  void join_outer_recording() {
+    options_.recording = launch_.environment.get(recording::kVariable).value_or("");
+    options_.sample =
+        contains(launch_.environment.get("LD_PRELOAD").value_or(""), own_library_name("profile"));
+  }
+
+  void configure_allocator() {
+    const std::string own =
+        target_.linked_allocator.empty() ? std::string(glibc_backend().name) : target_.linked_allocator;
+    const Library& library = launch_.library.emplace(open_library(spec_.is_stock() ? own : spec_.backend));
+    const Description& description = *library.description;
+    Presets presets;
+    if (!spec_.modifiers().empty()) {
+      const Version version = library.version();
+      presets = description.presets(spec_, version.is_known() ? version : description.newest_known);
+      launch_.notes = presets.notes;
+      presets.values.insert(presets.values.end(), spec_.settings.begin(), spec_.settings.end());
+      presets.values = translate_settings(presets.values, description, version, launch_.notes);
+    }
+    description.write(presets.values, launch_.environment);
+    page_helper_ = presets.page_helper;
+
+    if (library.prefixed) words_.push_back(cat(settings::kPrefix, "=", description.prefix));
+    if (description.is_libc() && !target_.linked_allocator.empty()) words_.emplace_back(settings::kUseLibc);
+    if (spec_.align16 && !description.is_libc()) words_.emplace_back(settings::kAlign16);
+    if (spec_.trim_seconds && presets.release_call_works) {
+      words_.push_back(cat(settings::kTrimMilliseconds, "=", std::llround(*spec_.trim_seconds * 1000)));
+    }
+    configure_huge_pages();
+  }
+
+  void configure_huge_pages() {
+    if (spec_.huge_pages == false) {
+      words_.emplace_back(settings::kNoHugePages);
+    } else if (contains(outer_words_, settings::kNoHugePages) ||
+               (spec_.huge_pages == true && prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0)) {
+      words_.emplace_back(settings::kAllowHugePages);
+    }
+    if (spec_.huge_pages != true) return;
+    if (const std::string mode = kernel_huge_page_mode(); mode != "always" && mode != "madvise") {
+      launch_.notes.push_back(
+          cat("+thp has no effect: this kernel's huge-page mode is '", mode,
+              "'; as root, write madvise to /sys/kernel/mm/transparent_hugepage/enabled"));
+    }
+  }
+
+  // False if the program must run without us.
+  bool check_target() {
+    const bool keeps_its_allocator =
+        spec_.is_stock() ||
+        (!spec_.is_path() && launch_.library->description->name == target_.linked_allocator);
+    const Reach reach = target_.reach == Reach::kOwnApi && keeps_its_allocator ? Reach::kFull : target_.reach;
+    if (reach == Reach::kFull) return true;
+    const std::string found = cat("'", target_.binary, "' ", target_.finding);
+    if (options_.strict) fail(found, "; --strict refuses to run it, so drop --strict to run it as it is");
+    if (reach == Reach::kPartial) {
+      launch_.notes.push_back(found);
+      return true;
+    }
+    launch_.obstacle = found;
+    const std::string allocator = reach == Reach::kOwnApi ? target_.linked_allocator : "its own allocator";
+    launch_.notes = {cat(found, "; it runs on ", allocator, ", not swapped or counted")};
+    return reach == Reach::kIgnored;
+  }
+
+  // The smallest shim that does the job, or none.
+  [[nodiscard]] std::string_view choose_shim() const {
+    if (!options_.recording.empty()) return options_.sample ? "profile" : "count";
+    const Description& description = *launch_.library->description;
+    if (launch_.library->prefixed || contains(words_, settings::kUseLibc) ||
+        contains(words_, settings::kAlign16)) {
+      return "route";
+    }
+    if (description.is_libc()) return words_.empty() ? "" : "gaps";
+    // The backend's own operators are the fastest, and safe where the program replaces none of them.
+    if (!target_.uses_standard_operators) return "cxx";
+    return description.new_throws ? "gaps" : "new";
+  }
+
+  void choose_preloads() {
+    Strings& preloads = launch_.preloads;
+    for (const std::string_view name : {choose_shim(), page_helper_}) {
+      if (!name.empty()) preloads.push_back(own_file(own_library_name(name)));
+    }
+    const bool swaps = !spec_.is_stock();
+    if (swaps && !launch_.library->description->is_libc()) {
+      const Library& library = *launch_.library;
+      require_trusted(library.real_path);
+      // A link is only as safe as the folder that it is in.
+      const bool by_link = !spec_.is_path() && library.path.starts_with("/usr/");
+      preloads.push_back(by_link ? library.path : library.real_path);
+    }
+    if (spec_.direct && prepare_direct_calls(target_, launch_.environment, launch_.notes)) {
+      preloads.push_back(own_file(own_library_name("direct")));
+    }
+    set_preloads(preloads, swaps, launch_.environment, launch_.notes);
+  }
+
+  const Spec& spec_;
+  const Target& target_;
+  LaunchOptions options_;
+  Launch launch_;
+  Strings outer_words_;
+  Strings words_;  // For settings::kVariable.
+  std::string_view page_helper_;
+};
+
+}  // namespace
+
+Launch prepare_launch(const Spec& spec, const Target& target, const LaunchOptions& options,
+                      Environment environment) {
+  return LaunchBuilder(spec, target, options, std::move(environment)).build();
+}
+
+}  // namespace allocswap

@@ -1,0 +1,141 @@
+#include <array>
+
+#include "launcher/backend/description.h"
+
+namespace allocswap {
+namespace {
+
+constexpr Version kRenamed{2, 1, 2};  // When "decommit" became "purge".
+
+constexpr std::array kMimallocSettings{
+    Setting{.name = "abandoned_page_purge",
+            .kind = Setting::kBoolean,
+            .since = kRenamed,
+            .earlier_name = "abandoned_page_decommit"},
+    Setting{.name = "allow_decommit", .kind = Setting::kBoolean, .until = kRenamed},
+    Setting{.name = "allow_large_os_pages", .most = 2, .since = kRenamed, .earlier_name = "large_os_pages"},
+    Setting{.name = "allow_thp", .most = 2, .since = {2, 2, 6}},
+    Setting{.name = "arena_eager_commit", .most = 2, .since = kRenamed},
+    Setting{.name = "arena_purge_mult", .since = kRenamed},
+    Setting{.name = "arena_reserve", .kind = Setting::kBytes, .since = kRenamed},
+    Setting{.name = "decommit_extend_delay", .kind = Setting::kMilliseconds, .until = kRenamed},
+    Setting{"destroy_on_exit", Setting::kBoolean},
+    Setting{.name = "disallow_arena_alloc", .kind = Setting::kBoolean, .since = {2, 1, 4}},
+    Setting{"eager_commit", Setting::kBoolean},
+    Setting{"eager_commit_delay"},
+    Setting{.name = "generic_collect", .least = 1, .since = {2, 2}},
+    Setting{"limit_os_alloc", Setting::kBoolean},
+    Setting{"max_errors"},
+    Setting{.name = "max_segment_reclaim", .until = {3}},
+    Setting{"max_warnings"},
+    Setting{.name = "minimal_purge_size", .kind = Setting::kBytes, .since = {3, 2}},
+    Setting{.name = "page_commit_on_demand", .most = 2, .since = {3}},
+    Setting{.name = "page_full_retain", .least = -1, .since = {3}},
+    Setting{.name = "page_max_candidates", .since = {3}},
+    Setting{.name = "page_reclaim_on_free", .least = -1, .most = 1, .since = {3}},
+    Setting{.name = "page_reset", .kind = Setting::kBoolean, .until = kRenamed},
+    Setting{.name = "purge_decommits", .kind = Setting::kBoolean, .since = kRenamed},
+    Setting{.name = "purge_delay",
+            .kind = Setting::kMilliseconds,
+            .least = -1,
+            .since = kRenamed,
+            .earlier_name = "decommit_delay"},
+    Setting{"reserve_huge_os_pages"},
+    Setting{"reserve_huge_os_pages_at", Setting::kInteger, -1},
+    Setting{"reserve_os_memory", Setting::kBytes},
+    Setting{.name = "segment_decommit_delay", .kind = Setting::kMilliseconds, .until = kRenamed},
+    Setting{"show_errors", Setting::kBoolean},
+    Setting{"show_stats", Setting::kBoolean},
+    Setting{"use_numa_nodes"},
+    Setting{"verbose"},
+};
+
+// mi_version is "mov $N, %eax; ret", so the number can be read without loading the library.
+// N has had three forms: 209, 3208 and 30401.
+Version read_mimalloc_version(const ElfFile& file, const std::string& /*path*/) {
+  const auto symbol = file.find_symbol("mi_version");
+  const std::string_view code = symbol ? file.at_address(symbol->st_value).substr(0, 16) : "";
+  const size_t move = code.find('\xb8');
+  const int number = move != std::string_view::npos ? ElfFile::read<int>(code, move + 1) : 0;
+  if (number < 100 || number > 99999) return {};
+  if (number < 1000) return {number / 100, number / 10 % 10, number % 10};
+  if (number < 10000) return {number / 1000, number / 100 % 10, number % 100};
+  return {number / 10000, number / 100 % 100, number % 100};
+}
+
+Presets mimalloc_presets(const Spec& spec, Version version) {
+  Presets presets;
+  Values& values = presets.values;
+  const bool before_purging = version < kRenamed;
+  if (spec.huge_pages == true) {
+    if (version >= Version{3, 1, 6} || (version.major == 2 && version >= Version{2, 2, 6})) {
+      values = {{"allow_thp", "1"}};
+    } else {
+      // Without the second, a worker thread's first segment stays on small pages.
+      values = {{"allow_large_os_pages", version >= Version{2, 1, 9} ? "2" : "1"},
+                {"eager_commit_delay", "0"}};
+    }
+  }
+  if (spec.retention == Spec::Retention::kKeep) {
+    // Before arenas became the default, a huge block outside one was unmapped when freed.
+    if (before_purging) assign(values, "reserve_os_memory", "1G");
+    assign(values, before_purging ? "allow_decommit" : "purge_delay", before_purging ? "0" : "-1");
+  }
+  // mi_collect reaches only the calling thread's heap and the arenas' delayed purges.
+  presets.release_call_works = !before_purging;
+  const bool purge_in_place_of_trim = spec.trim_seconds && before_purging;
+  if (purge_in_place_of_trim) {
+    presets.notes.emplace_back(
+        "this mimalloc's release call has no effect, so +trim purges at each free, as +lean does");
+  }
+  if (spec.retention == Spec::Retention::kLean || purge_in_place_of_trim) {
+    assign(values, "purge_delay", "0");
+    assign(values, "abandoned_page_purge", "1");
+    if (before_purging) assign(values, "segment_decommit_delay", "0");
+    if (before_purging && spec.huge_pages == true) {
+      presets.notes.emplace_back(
+          "this mimalloc never gives back memory that is on huge pages; leave out +thp to save memory");
+    }
+  }
+  return presets;
+}
+
+std::vector<Knob> mimalloc_knobs(Version version) {
+  if (version < kRenamed) {
+    return {{Knob::kTime, "keep"},
+            {Knob::kTime, "allow_decommit=0"},
+            {Knob::kTime, "eager_commit_delay=0", &Habits::threaded},
+            {Knob::kMemory, "lean"}};
+  }
+  return {{Knob::kTime, "keep"},
+          {Knob::kTime, "arena_eager_commit=1"},
+          {Knob::kTime, "purge_decommits=0"},
+          {Knob::kMemory, "trim=1"},
+          {Knob::kMemory, "lean"},
+          {Knob::kMemory, "arena_eager_commit=0"}};
+}
+
+}  // namespace
+
+const Description& mimalloc_backend() {
+  static const Description description{
+      .name = "mimalloc",
+      .sonames = {"libmimalloc.so.3", "libmimalloc.so.2"},
+      .packages = {"libmimalloc2.0", "mimalloc", "mimalloc"},
+      .marker = "mi_version",
+      .prefix = "mi_",
+      .api_prefixes = {"mi_"},
+      .new_throws = false,
+      .newest_known = {3, 4, 1},
+      .read_version = read_mimalloc_version,
+      .settings = kMimallocSettings,
+      .setting_prefix = "mimalloc_",
+      .presets = mimalloc_presets,
+      .write = [](const Values& values,
+                  Environment& environment) { write_each(values, "MIMALLOC_", environment); },
+      .knobs = mimalloc_knobs,
+  };
+  return description;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "launcher/backend/description.h"
+
+namespace allocswap {
+
+// Checks each setting, and gives it the name and the form that this version of the allocator reads.
+// Adds to `notes` for one that is passed on unchecked.
+Values translate_settings(const Values& values, const Description& description, Version version,
+                          Strings& notes);
+
+}  // namespace allocswap

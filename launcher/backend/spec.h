@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "support/text.h"
+
+namespace allocswap {
+
+using Values = std::vector<std::pair<std::string, std::string>>;
+
+// Replaces the value of `key`, or adds it.
+void assign(Values& values, std::string_view key, std::string_view value);
+
+// NAME[+MODIFIER]...: parsed only here, and printed so that it parses back.
+struct Spec {
+  static constexpr std::string_view kStock = "stock";
+  static constexpr double kDefaultTrimSeconds = 10;
+  enum class Retention { kDefault, kKeep, kLean };
+
+  std::string backend{kStock};  // A name in lower case, or a path.
+  std::optional<bool> huge_pages;
+  Retention retention = Retention::kDefault;
+  std::optional<double> trim_seconds;
+  bool align16 = false;
+  bool direct = false;
+  Values settings;
+
+  static Spec parse(std::string_view text);
+  static Spec of(std::string_view backend, const Strings& modifiers);
+  // Fails if it contradicts an earlier one.
+  void add_modifier(std::string_view modifier);
+
+  [[nodiscard]] bool is_path() const { return contains(backend, "/"); }
+  [[nodiscard]] bool is_stock() const { return backend == kStock; }
+  [[nodiscard]] Strings modifiers() const;
+  [[nodiscard]] std::string text() const;
+  // Orders specs by how much a user must take on to deploy them.
+  [[nodiscard]] size_t complexity() const;
+};
+
+}  // namespace allocswap

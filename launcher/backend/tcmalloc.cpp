@@ -1,0 +1,71 @@
+// gperftools' tcmalloc.
+#include <array>
+
+#include "launcher/backend/description.h"
+
+namespace allocswap {
+namespace {
+
+constexpr std::array kTcmallocSettings{
+    Setting{"aggressive_decommit", Setting::kBoolean},
+    Setting{"disable_memory_release", Setting::kBoolean},
+    Setting{"heap_limit_mb"},
+    Setting{"large_alloc_report_threshold", Setting::kBytes},
+    Setting{"max_total_thread_cache_bytes", Setting::kBytes},
+    Setting{"memfs_limit_mb"},
+    Setting{"memfs_malloc_path", Setting::kText},
+    Setting{"release_rate", Setting::kNumber},
+    Setting{"skip_mmap", Setting::kBoolean},
+    Setting{"skip_sbrk", Setting::kBoolean},
+    Setting{"transfer_num_obj", Setting::kInteger, 2, 32768},
+};
+
+Presets tcmalloc_presets(const Spec& spec, Version /*version*/) {
+  Presets presets;
+  if (spec.huge_pages == true) presets.page_helper = "thp-tcmalloc";
+  if (spec.retention == Spec::Retention::kKeep) presets.values = {{"release_rate", "0"}};
+  if (spec.retention == Spec::Retention::kLean) presets.values = {{"aggressive_decommit", "1"}};
+  return presets;
+}
+
+void write_tcmalloc_settings(const Values& values, Environment& environment) {
+  // By default it prints a line on the program's stderr for each block over 1 GiB.
+  const char* threshold = "TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD";
+  if (!environment.get(threshold)) environment.set(threshold, "1125899906842624");
+  write_each(values, "TCMALLOC_", environment);
+}
+
+std::vector<Knob> tcmalloc_knobs(Version /*version*/) {
+  return {
+      {Knob::kTime, "keep"},
+      {Knob::kTime, "transfer_num_obj=512", &Habits::frequent_calls},
+      {Knob::kTime, "max_total_thread_cache_bytes=256M", &Habits::threaded},
+      {Knob::kMemory, "trim=1"},
+      {Knob::kMemory, "lean"},
+      {Knob::kMemory, "release_rate=10"},
+  };
+}
+
+}  // namespace
+
+const Description& tcmalloc_backend() {
+  static const Description description{
+      .name = "tcmalloc",
+      .sonames = {"libtcmalloc_minimal.so.4"},
+      .packages = {"libtcmalloc-minimal4", "gperftools-libs", "gperftools"},
+      .marker = "tc_version",
+      .prefix = "tc_",
+      .api_prefixes = {"tc_", "MallocExtension_", "_ZN15MallocExtension"},
+      .newest_known = {2, 18, 1},
+      .read_version = [](const ElfFile& file,
+                         const std::string&) { return Version::after(file, "gperftools "); },
+      .settings = kTcmallocSettings,
+      .setting_prefix = "tcmalloc_",
+      .presets = tcmalloc_presets,
+      .write = write_tcmalloc_settings,
+      .knobs = tcmalloc_knobs,
+  };
+  return description;
+}
+
+}  // namespace allocswap

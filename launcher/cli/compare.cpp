@@ -1,0 +1,67 @@
+#include "launcher/cli/commands.h"
+#include "launcher/cli/comparison_session.h"
+#include "support/error.h"
+#include "support/escape.h"
+
+namespace allocswap {
+namespace {
+
+constexpr size_t kMostVariants = 64;
+
+// Stock is nearly always glibc, so plain glibc is tried only against a program that links another.
+std::vector<Spec> default_specs(const ComparisonRequest& request, Strings& notes) {
+  const bool links_another =
+      request.execution.setup.empty() && !inspect_target(request.command).linked_allocator.empty();
+  const std::string mode = kernel_huge_page_mode();
+  std::vector<Spec> specs;
+  for (const Library& library : default_libraries(notes)) {
+    const std::string_view name = library.description->name;
+    if (links_another || !library.description->is_libc()) specs.push_back(Spec::of(name, {}));
+    if (mode == "always" || mode == "madvise") specs.push_back(Spec::of(name, {"thp"}));
+    if (mode == "always") specs.push_back(Spec::of(name, {"nothp"}));
+  }
+  if (mode != "always" && mode != "madvise")
+    notes.push_back(cat("Huge pages were not tried: the kernel's mode is '", mode, "'."));
+  return specs;
+}
+
+}  // namespace
+
+int compare_command(const Strings& arguments) {
+  std::vector<Variant> others;
+  ComparisonRequest request =
+      parse_comparison_request({"allocswap compare",
+                                "[OPTION]... [--] COMMAND...",
+                                "Run COMMAND many times, on its own allocator and on others, and recommend "
+                                "one. Whatever it does, it will do many times.",
+                                Usage::kCommand,
+                                {{"vs", 0, "COMMAND", "another command for the same table; repeatable",
+                                  [&](const std::string& line) {
+                                    others.push_back({line, shell_split(line), {}, true});
+                                    if (others.back().command.empty()) fail("--vs needs a command");
+                                  }}}},
+                               arguments, 60);
+  for (const Variant& other : others) {
+    request.other_inputs.insert(request.other_inputs.end(), other.command.begin(), other.command.end());
+    if (request.execution.setup.empty()) inspect_target(other.command);
+  }
+  ComparisonSession session(request);
+  Comparison& comparison = session.comparison;
+  std::vector<Spec> specs =
+      request.specs.empty() && others.empty() ? default_specs(request, comparison.notes) : request.specs;
+  if (specs.size() + others.size() > kMostVariants)
+    fail("compare takes at most ", kMostVariants, " variants; 'allocswap tune' searches many");
+  if (request.direct && specs.empty()) specs.emplace_back();
+  for (const Spec& spec : specs) session.add_spec(spec);
+  for (Spec spec : request.direct ? specs : std::vector<Spec>()) {
+    spec.direct = true;
+    session.add_spec(spec);
+  }
+  for (const Variant& other : others) comparison.rows.push_back({other});
+  if (comparison.rows.size() < 2)
+    fail("there is nothing to compare stock with; name a --backend, or a command with --vs");
+  return session.run([](Race& race) { race.run(); },
+                     [&] { return advise(comparison, recommend(comparison)); });
+}
+
+}  // namespace allocswap

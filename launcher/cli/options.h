@@ -1,0 +1,44 @@
+// Command-line parsing and --help, from one table for each command.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/text.h"
+
+namespace allocswap {
+
+struct Option {
+  const char* name;
+  char letter;             // Or 0.
+  const char* value_name;  // Null for a switch.
+  const char* help;
+  std::function<void(const std::string& value)> apply;
+};
+
+Option switch_option(const char* name, char letter, const char* help, bool& flag);
+Option text_option(const char* name, char letter, const char* value_name, const char* help,
+                   std::string& text);
+// `value` in lower case. Fails unless it is one of `choices`.
+std::string choose_one(const std::string& value, const Strings& choices, std::string_view option);
+
+struct Usage {
+  enum Operands { kCommand, kOthers };  // Our options end at the first word of a command.
+
+  const char* name;  // "allocswap compare"
+  const char* synopsis;
+  const char* about;
+  Operands operands;
+  std::vector<Option> options;
+  const char* epilogue = "";
+};
+
+// Applies the options and returns the other words. For --help it prints and exits.
+Strings parse_options(const Usage& usage, const Strings& arguments);
+
+// Runs `body`, and prints the Error that it throws. Returns the exit code.
+int run_main(int argc, char** argv, int (*body)(const Strings& arguments));
+
+}  // namespace allocswap

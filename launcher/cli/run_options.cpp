@@ -1,0 +1,81 @@
+#include "launcher/cli/run_options.h"
+
+#include <cstdlib>
+
+#include "support/error.h"
+#include "support/terminal.h"
+
+namespace allocswap {
+namespace {
+
+constexpr const char* kRunEpilogue = R"(Other commands, each with its own --help:
+  allocswap compare -- COMMAND   time every allocator, and recommend one
+  allocswap tune -- COMMAND      search allocators and their settings
+  allocswap profile -- COMMAND   find where the program allocates
+  allocswap report FILE          show or convert a saved profile
+  allocswap top [PID]            watch a program that runs under profile
+  allocswap env --backend SPEC   print the variables for a deployment
+  allocswap backends             list the installed allocators
+
+SPEC is NAME[+MODIFIER]..., such as mimalloc+thp or glibc+arena_max=2.
+  NAME             glibc, tcmalloc, jemalloc, mimalloc, or a library's path
+  +thp, +nothp     huge pages on or off
+  +keep, +lean     hold freed memory for speed, or give it back promptly
+  +trim[=SECONDS]  release free memory periodically (default: every 10 s)
+  +align16         align blocks of 8 bytes or less to 16, as glibc does
+  +direct          bind library calls at load time (experimental)
+  +KEY=VALUE       one of the allocator's own settings
+)";
+
+}  // namespace
+
+SwapRequest parse_swap_request(Usage usage, const Strings& arguments) {
+  SwapRequest request;
+  bool huge_pages = false;
+  usage.options.insert(
+      usage.options.begin(),
+      {
+          {"backend", 'b', "SPEC", "the allocator and its settings (default: the program's own)",
+           [&](const std::string& value) { request.spec = Spec::parse(value); }},
+          switch_option("thp", 0, "add +thp to the SPEC", huge_pages),
+          switch_option("strict", 0, "refuse a program that the swap cannot reach", request.launch.strict),
+          switch_option("no-children", 0, "keep our variables from the programs that it starts",
+                        request.launch.no_children),
+          switch_option("wait", 0, "report only when every descendant has ended, daemons too",
+                        request.wait_for_descendants),
+      });
+  request.command = parse_options(usage, arguments);
+  if (huge_pages) request.spec.add_modifier("thp");
+  return request;
+}
+
+RunRequest parse_run_request(const Strings& arguments) {
+  RunRequest request;
+  request.swap = parse_swap_request(
+      {"allocswap",
+       "[OPTION]... [--] COMMAND...",
+       "Run COMMAND on another memory allocator, with no rebuild.",
+       Usage::kCommand,
+       {
+           switch_option("stats", 0, "count the calls, and print a summary on stderr", request.stats),
+           text_option("export-json", 0, "FILE", "count the calls, and save the summary", request.json_path),
+           {"version", 'V', nullptr, "show the version",
+            [](const std::string&) {
+              print("allocswap " ALLOCSWAP_VERSION "\n");
+              std::exit(0);
+            }},
+       },
+       kRunEpilogue},
+      arguments);
+  if (request.swap.wait_for_descendants && !request.stats && request.json_path.empty()) {
+    fail("--wait delays a report, and a plain run has none; add --stats");
+  }
+  return request;
+}
+
+const Strings& subcommand_names() {
+  static const Strings names{"compare", "tune", "profile", "report", "top", "env", "backends"};
+  return names;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,31 @@
+// The command line of a plain run, which both programs read.
+#pragma once
+
+#include "launcher/backend/launch.h"
+#include "launcher/cli/options.h"
+
+namespace allocswap {
+
+// What the plain run and `profile` have in common.
+struct SwapRequest {
+  Spec spec;
+  LaunchOptions launch;
+  bool wait_for_descendants = false;
+  Strings command;
+};
+
+// Parses `arguments` by `usage`, to which it adds the options of a SwapRequest.
+SwapRequest parse_swap_request(Usage usage, const Strings& arguments);
+
+struct RunRequest {
+  SwapRequest swap;
+  bool stats = false;
+  std::string json_path;
+};
+
+RunRequest parse_run_request(const Strings& arguments);
+
+// The words that are a subcommand when they come first.
+const Strings& subcommand_names();
+
+}  // namespace allocswap

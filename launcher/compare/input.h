@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "support/file.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+
+// What every run gets on stdin.
+class ReplayedInput {
+ public:
+  static constexpr int64_t kLargestPipe = kGiB;
+
+  // `path` is a file, "-" for our stdin whatever it is, or empty for our stdin if it is a regular file.
+  explicit ReplayedInput(const std::string& path);
+
+  // A descriptor with a position of its own. Closed if there is no input.
+  [[nodiscard]] Descriptor open() const;
+  [[nodiscard]] bool left_a_pipe_unread() const { return left_unread_; }
+
+ private:
+  void copy_from(int source, const std::string& path);
+
+  Descriptor file_;
+  off_t start_ = 0;
+  bool left_unread_ = false;
+};
+
+}  // namespace allocswap

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <random>
+
+#include "launcher/backend/launch.h"
+#include "launcher/compare/input.h"
+#include "launcher/compare/lockstep.h"
+#include "launcher/compare/server.h"
+#include "profiler/recording/recording.h"
+
+namespace allocswap {
+
+struct ExecutionOptions {
+  std::string setup, prepare, cleanup, input;
+  std::optional<cpu_set_t> cpus;
+  double slice = kDefaultSlice;
+  ServerOptions server;
+
+  [[nodiscard]] bool is_server() const { return !server.load.empty(); }
+};
+
+// Runs real processes.
+class ProcessExecutor : public Executor {
+ public:
+  explicit ProcessExecutor(ExecutionOptions options) : options_(std::move(options)), input_(options_.input) {}
+
+  RunResult run_alone(const Entrant& entrant, Watch watch) override;
+  std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override;
+  std::string known_obstacle(const Variant& variant) override { return prepared(variant).launch.obstacle; }
+  void begin_round() override;
+  [[nodiscard]] double clock() const override { return now() - suspended_; }
+  void sit_out() override;
+  [[nodiscard]] double memory_to_spare() const override { return 0.7 * available_memory(); }
+
+  // One untimed run under `recording`.
+  RunResult run_recorded(const Entrant& entrant, const Recording& recording, bool sample);
+  // Runs --setup, --prepare or --cleanup, if it is set. Fails if the command does.
+  static void run_hook(std::string_view option, const std::string& line);
+  [[nodiscard]] const ReplayedInput& input() const { return input_; }
+
+ private:
+  struct Prepared {
+    Target target;
+    Launch launch;
+  };
+
+  const Prepared& prepared(const Variant& variant);
+  [[nodiscard]] KeepRequest request_for(Command command, const Descriptor& input) const;
+  RunResult run_one(const KeepRequest& request, double timeout) const;
+
+  ExecutionOptions options_;
+  ReplayedInput input_;
+  std::map<std::pair<std::string, Strings>, Prepared> prepared_;
+  std::mt19937 random_{std::random_device()()};
+  size_t padding_ = 0;
+  double suspended_ = 0;
+};
+
+}  // namespace allocswap

@@ -1,0 +1,58 @@
+// The keeper: a small process that owns one run. It is the command's parent, so the command's peak
+// memory starts from nothing. It sits in a session of its own, and ends the whole tree when its
+// channel to the launcher closes, so that even SIGKILL of the launcher leaves nothing behind.
+#pragma once
+
+#include <sched.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <optional>
+
+#include "launcher/process/spawn.h"
+#include "profiler/analysis/summary.h"
+
+namespace allocswap {
+
+struct KeepRequest {
+  Command command;
+  int input = -1;  // A descriptor for stdin, or -1 for none.
+  std::optional<cpu_set_t> cpus = std::nullopt;
+  bool trace = false;
+  bool log_stdout = false;      // Otherwise stdout is hashed, and only stderr is logged.
+  bool sample_closely = false;  // Adds huge pages and the busiest program, at a cost.
+  double sample_interval = 0.02;
+  // How to end the command if it is abandoned. It is killed after the timeout.
+  int stop_signal = SIGKILL;
+  double stop_timeout = 0;
+};
+
+struct MemoryPoint {
+  double seconds, bytes;
+};
+
+// Shared between the two. The launcher reads the plain fields only after the keeper has ended.
+struct KeeperReport {
+  std::atomic<pid_t> pid;
+  std::array<std::atomic<pid_t>, 32> recent_members;
+  std::atomic<uint64_t> logged_bytes;
+  std::atomic<bool> tracing;
+
+  int wait_status;
+  ResourceUse use;
+  double mean_resident_bytes;
+  uint64_t output_hash;
+  int samples, idle_samples, most_processes;
+  bool left_its_group;
+  std::array<char, 256> side_effect, busiest_program;
+  size_t curve_size;
+  std::array<MemoryPoint, 512> curve;  // On the monotonic clock.
+  std::array<char, 1 << 20> log;       // A ring.
+};
+
+// The keeper's whole life. It writes a byte to `channel` when the command waits at `gate`, and the
+// command starts when a byte arrives there.
+void keep(const KeepRequest& request, int channel, int gate, KeeperReport& report);
+
+}  // namespace allocswap

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "launcher/process/keeper.h"
+#include "launcher/process/process_tree.h"
+#include "support/file.h"
+
+namespace allocswap {
+
+// The launcher's handle on one run. The command waits, ready to exec, until it is first resumed.
+// Destroying the handle ends the whole tree.
+class KeptRun {
+ public:
+  explicit KeptRun(const KeepRequest& request);
+  KeptRun(const KeptRun&) = delete;
+  KeptRun& operator=(const KeptRun&) = delete;
+  ~KeptRun() { abandon(); }
+
+  void resume();
+  // Stops the tree. Returns the last moment at which any of it was seen running, since a system call
+  // or an exit in progress goes on despite the signal.
+  double pause();
+  // True once the command has ended. Returns early on a signal.
+  [[nodiscard]] bool wait(double seconds) const;
+  // Ends what is left of the tree, as the request says.
+  const KeeperReport& abandon();
+
+  [[nodiscard]] pid_t pid() const { return report_->pid; }
+  [[nodiscard]] std::vector<ProcessStatus> members() const { return ProcessTree(keeper_).descendants(); }
+  // The end of what it has logged.
+  [[nodiscard]] std::string log(size_t limit = SIZE_MAX) const;
+
+ private:
+  struct Unmap {
+    void operator()(KeeperReport* report) const;
+  };
+
+  std::unique_ptr<KeeperReport, Unmap> report_;
+  Descriptor channel_, gate_, exit_event_;
+  pid_t keeper_ = 0;
+};
+
+}  // namespace allocswap

@@ -1,0 +1,49 @@
+// What /proc tells of a process and its descendants.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <set>
+#include <vector>
+
+namespace allocswap {
+
+struct ProcessStatus {
+  pid_t pid = 0, parent = 0, group = 0;
+  char state = '?';
+  long threads = 0;
+  double resident_bytes = 0;
+};
+
+std::optional<ProcessStatus> read_process_status(pid_t pid);
+// True if any of its threads is on a processor or waits for one.
+bool is_running(const ProcessStatus& process);
+
+// Not every kernel lists a process's children, so this scans /proc and remembers the strangers.
+class ProcessTree {
+ public:
+  explicit ProcessTree(pid_t root) : root_(root) {}
+  void ignore(pid_t pid) { strangers_.insert(pid); }
+  // Without the root itself. Those that have ended are left out.
+  std::vector<ProcessStatus> descendants();
+
+ private:
+  pid_t root_;
+  std::set<pid_t> strangers_;
+};
+
+struct MemoryUse {
+  double resident = 0;  // Shared pages count once.
+  double anonymous = 0;
+  double huge = 0;
+};
+
+// Walks page tables, which takes about 5 ms for each GiB of small pages.
+MemoryUse measure_memory(const std::vector<ProcessStatus>& processes);
+// The same `resident`, but cheap for a lone process.
+double resident_bytes(const std::vector<ProcessStatus>& processes);
+// What the machine, or our control group, can still give.
+double available_memory();
+
+}  // namespace allocswap

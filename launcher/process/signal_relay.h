@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/signalfd.h>
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+
+#include "support/file.h"
+
+namespace allocswap {
+
+// Takes every signal, and tells which the program has not had too.
+//
+// The program shares our process group, so a signal to the group (Ctrl-C, kill -- -PGID) reaches it
+// by itself, and forwarding would deliver it twice. The kernel does not say how a signal was
+// addressed. So a witness process sits in the group: if it has the signal too, the group had it.
+class SignalRelay {
+ public:
+  SignalRelay();
+  SignalRelay(const SignalRelay&) = delete;
+  SignalRelay& operator=(const SignalRelay&) = delete;
+  ~SignalRelay();
+
+  // In the child: back to the mask and the dispositions that we were started with.
+  void restore_for_program() const;
+  // Waits up to `seconds`.
+  [[nodiscard]] std::optional<signalfd_siginfo> next(double seconds) const;
+  [[nodiscard]] bool reached_the_group(const signalfd_siginfo& signal) const;
+  [[nodiscard]] pid_t witness() const { return witness_; }
+
+ private:
+  sigset_t original_mask_{};
+  sighandler_t original_child_action_;
+  Descriptor signals_;
+  Descriptor channel_;
+  pid_t witness_ = 0;
+};
+
+// Takes the default action of the signal now, whatever its mask and disposition.
+void act_on_signal(int number);
+
+}  // namespace allocswap

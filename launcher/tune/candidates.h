@@ -1,0 +1,34 @@
+// The specs that `tune` may try, given what the program does.
+#pragma once
+
+#include "launcher/backend/library.h"
+#include "profiler/analysis/summary.h"
+
+namespace allocswap {
+
+struct SearchSpace {
+  struct Backend {
+    Spec start;  // Its modifiers stay in every candidate.
+    std::vector<Knob> knobs;
+  };
+  std::vector<Backend> backends;
+  std::string huge_page_mode;
+  bool direct = false;
+
+  void add(const Spec& start, const Library& library) {
+    backends.push_back({start, library.description->knobs(library.version())});
+  }
+
+  // The first round: each backend with its weightiest modifiers, the most promising first.
+  [[nodiscard]] std::vector<Spec> openings(Knob::Aim aim, const Habits& habits) const;
+  // `spec` with one more knob turned, for each knob that could matter.
+  [[nodiscard]] std::vector<Spec> steps_from(const Spec& spec, Knob::Aim aim, const Habits& habits) const;
+  // `spec` with one modifier less, for each that may go.
+  [[nodiscard]] std::vector<Spec> simplifications(const Spec& spec) const;
+};
+
+Habits habits_of(const RunSummary& summary);
+// `spec` with these modifiers too. Empty if they contradict it, or add nothing.
+std::optional<Spec> extend(Spec spec, const Strings& modifiers);
+
+}  // namespace allocswap

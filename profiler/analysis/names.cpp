@@ -1,0 +1,113 @@
+#include "profiler/analysis/names.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#define HAVE_DECL_BASENAME 1  // Or libiberty declares its own, which clashes with libc's.
+#include <libiberty/demangle.h>
+
+#include <absl/strings/ascii.h>
+
+#include "support/text.h"
+
+namespace allocswap {
+namespace {
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+// The length of "operator<<", "operator()" or "operator new" at the start of `text`, or 0.
+size_t operator_length(std::string_view text) {
+  constexpr std::string_view kWord = "operator";
+  if (!text.starts_with(kWord)) return 0;
+  if (text.substr(kWord.size()).starts_with("()")) return kWord.size() + 2;
+  if (text.substr(kWord.size()).starts_with(' ')) return std::min(text.find('('), text.size());
+  return std::min(text.find_first_not_of("<>=-+*/%&|^!~[],", kWord.size()), text.size());
+}
+
+// "sqlite3DbMallocRaw" and "jv_mem_alloc" as lower-case words.
+Strings words_of(std::string_view name) {
+  std::string spaced;
+  for (size_t at = 0; at < name.size(); ++at) {
+    if (at > 0 && absl::ascii_isupper(name[at]) && !absl::ascii_isupper(name[at - 1])) spaced += ' ';
+    spaced += absl::ascii_tolower(name[at]);
+  }
+  return split(spaced, " _<>0123456789");
+}
+
+}  // namespace
+
+std::string demangle(const std::string& symbol) {
+  if (!symbol.starts_with("_Z") && !symbol.starts_with("_R")) return symbol;
+  // Rust's older scheme is valid C++ too, so Rust goes first.
+  std::unique_ptr<char, void (*)(void*)> name(rust_demangle(symbol.c_str(), 0), std::free);
+  if (!name) name.reset(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));
+  return name ? name.get() : symbol;
+}
+
+std::string short_name(std::string_view function) {
+  std::string plain = replace_all(replace_all(function, "(anonymous namespace)::", ""), "[abi:cxx11]", "");
+  plain = replace_all(plain.substr(0, plain.find(" [clone")), "std::__cxx11::", "std::");
+  // Rust's "<Type as Trait>::method" is named for its type.
+  if (const size_t end = plain.rfind(">::"); plain.starts_with('<') && end != std::string::npos) {
+    plain = plain.substr(1, std::min(plain.find(" as "), end) - 1) + plain.substr(end + 1);
+  }
+  std::string name;
+  int depth = 0;
+  for (std::string_view rest = plain; !rest.empty();) {
+    const size_t whole = depth == 0 ? operator_length(rest) : 0;
+    const char letter = rest[0];
+    if (whole > 0) {
+      name += rest.substr(0, whole);
+    } else if (letter == '<' || letter == '(') {
+      if (depth++ == 0 && letter == '<') name += "<>";
+    } else if (depth > 0) {
+      if (letter == '>' || letter == ')') --depth;
+    } else if (starts_with_any(rest, {" const", " &", " volatile"}) && !name.empty()) {
+      rest.remove_prefix(std::min(rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz&", 1), rest.size()) - 1);
+    } else if (letter == ' ' && !rest.starts_with(" <") && !name.starts_with('[')) {
+      name.clear();  // That was the return type.
+    } else {
+      name += letter;
+    }
+    rest.remove_prefix(std::max<size_t>(whole, 1));
+  }
+  return name.empty() ? std::string(function) : name;
+}
+
+bool is_allocation_wrapper(std::string_view short_function) {
+  if (starts_with_any(short_function, {"std::", "__gnu_cxx::", "operator new",
+                                       "alloc::", "core::", "hashbrown::", "__rust", "__rdl_"})) {
+    return true;
+  }
+  static const Strings verbs = split(
+      "malloc calloc realloc reallocarray memalign strdup strndup memdup xmalloc xcalloc xrealloc xnmalloc "
+      "xnrealloc "
+      "xzalloc xpalloc xstrdup xstrndup xmemdup zmalloc zcalloc zrealloc emalloc erealloc ecalloc ezalloc "
+      "palloc "
+      "safesysmalloc safesysrealloc safesyscalloc",
+      " ");
+  static const Strings vague = split("alloc allocate mem memory raw aligned try safe checked unguarded", " ");
+  const size_t scope_end = short_function.rfind("::");
+  const Strings words =
+      words_of(short_function.substr(scope_end == std::string_view::npos ? 0 : scope_end + 2));
+  if (std::any_of(words.begin(), words.end(), [](const std::string& word) { return contains(verbs, word); }))
+    return true;
+  // "jv_mem_alloc" only allocates, but "jvp_string_alloc" says what for. The first word may be a library's.
+  const auto is_vague = [](const std::string& word) { return contains(vague, word); };
+  const bool allocates = contains(words, "alloc") || contains(words, "allocate");
+  return allocates && std::all_of(words.begin() + 1, words.end(), is_vague) &&
+         (is_vague(words[0]) || words[0].size() <= 3);
+}
+
+bool is_runtime_library(std::string_view path) {
+  return starts_with_any(
+      base_name(path), {"libc.so", "ld-linux", "libstdc++.so", "libc++.so", "libc++abi.so", "liballocswap-"});
+}
+
+}  // namespace allocswap

@@ -1,0 +1,46 @@
+#include "profiler/analysis/profile.h"
+
+#include <algorithm>
+
+namespace allocswap {
+
+double Profile::peak_bytes() const {
+  double sum = 0;
+  for (const ProcessSummary& process : summary.processes) sum += process.peak_bytes;
+  return sum;
+}
+
+SiteFigures Profile::total() const {
+  SiteFigures sum;
+  for (const Site& site : sites) sum += site.figures;
+  return sum;
+}
+
+bool Profile::is_sampled() const {
+  return std::any_of(sites.begin(), sites.end(),
+                     [](const Site& site) { return site.figures.allocations.variance > 0; });
+}
+
+Profile subtract(Profile newer, const Profile& base) {
+  const size_t first_module = newer.modules.size();
+  const size_t first_location = newer.locations.size();
+  newer.modules.insert(newer.modules.end(), base.modules.begin(), base.modules.end());
+  for (Location location : base.locations) {
+    location.module += first_module;
+    newer.locations.push_back(std::move(location));
+  }
+  for (const Profile::Site& site : base.sites) {
+    Profile::Site negative{0, site.stack, {}};
+    for (uint32_t& location : negative.stack) location += first_location;
+    for (const Metric& metric : kMetrics) {
+      const Estimate& amount = site.figures.*metric.figure;
+      negative.figures.*metric.figure = {-amount.value, amount.variance};
+    }
+    negative.figures.leaked_blocks = -site.figures.leaked_blocks;
+    negative.figures.foreign_frees = -site.figures.foreign_frees;
+    newer.sites.push_back(std::move(negative));
+  }
+  return newer;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,65 @@
+// A profile with its names resolved. It needs no binary to be read.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profiler/analysis/summary.h"
+#include "support/text.h"
+
+namespace allocswap {
+
+struct SourceLine {
+  std::string function;
+  std::string file;  // Empty if unknown.
+  int line = 0;
+};
+
+// One return address.
+struct Location {
+  size_t module = 0;
+  uint64_t offset = 0;
+  uint64_t function_size = 0;
+  bool named = false;             // Otherwise the function is called MODULE+OFFSET.
+  std::vector<SourceLine> lines;  // Innermost first, and never empty. All but the last were inlined.
+};
+
+struct Profile {
+  struct Site {
+    size_t process = 0;
+    std::vector<uint32_t> stack;  // Locations, innermost first, and never empty.
+    SiteFigures figures;
+  };
+
+  RunSummary summary;
+  bool exact = false;
+  std::vector<ModuleFile> modules;
+  std::vector<Location> locations;
+  std::vector<Site> sites;
+  std::vector<TimelinePoint> timeline;
+
+  // The sum of each process's own peak.
+  [[nodiscard]] double peak_bytes() const;
+  [[nodiscard]] SiteFigures total() const;
+  [[nodiscard]] bool is_sampled() const;
+};
+
+struct Metric {
+  std::string_view name, title;
+  Estimate SiteFigures::*figure;
+  bool is_bytes;
+};
+
+inline constexpr std::array kMetrics{
+    Metric{"allocations", "allocations", &SiteFigures::allocations, false},
+    Metric{"bytes", "bytes allocated", &SiteFigures::bytes, true},
+    Metric{"peak", "bytes live at the peak", &SiteFigures::peak, true},
+    Metric{"leaked", "bytes never freed", &SiteFigures::leaked, true},
+    Metric{"temporary", "temporary allocations", &SiteFigures::temporary, false},
+};
+
+// `newer`, with the sites of `base` added in as negative amounts. Sums by name then give the growth.
+Profile subtract(Profile newer, const Profile& base);
+
+}  // namespace allocswap

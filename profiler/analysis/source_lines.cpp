@@ -1,0 +1,99 @@
+#include "profiler/analysis/source_lines.h"
+
+#include <dwarf.h>
+
+#include "profiler/analysis/names.h"
+
+namespace allocswap {
+namespace {
+
+constexpr int kDeepestScope = 200;
+
+std::string name_of(Dwarf_Die* function) {
+  Dwarf_Attribute attribute;
+  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    if (const char* text = dwarf_formstring(dwarf_attr_integrate(function, name, &attribute)))
+      return demangle(text);
+  }
+  return "";
+}
+
+Dwarf_Word number_in(Dwarf_Die* die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
+  return value;
+}
+
+// The function, then each call inlined at `address`, outermost first.
+std::vector<Dwarf_Die> inline_chain(Dwarf_Die scope, uint64_t address) {
+  std::vector<Dwarf_Die> chain{scope};
+  for (int depth = 0; depth < kDeepestScope && dwarf_child(&scope, &scope) == 0; ++depth) {
+    while (dwarf_haspc(&scope, address) <= 0) {
+      if (dwarf_siblingof(&scope, &scope) != 0) return chain;
+    }
+    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) chain.push_back(scope);
+  }
+  return chain;
+}
+
+}  // namespace
+
+SourceLines::SourceLines(Dwarf* dwarf) {
+  Dwarf_Die die;
+  for (Dwarf_CU* unit = nullptr; dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
+    add(die, units_);
+  }
+}
+
+void SourceLines::add(Dwarf_Die die, Index& index) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
+    if (start > 1 && end > start)
+      index.try_emplace(start, Covered{end, die});  // Discarded code is at 0 or 1.
+  }
+}
+
+// A lambda's code can be described inside a class inside a function, so every level is searched.
+void SourceLines::add_functions(Dwarf_Die parent, Index& index, int depth) {
+  Dwarf_Die die;
+  if (depth > kDeepestScope || dwarf_child(&parent, &die) != 0) return;
+  do {
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_subprogram) add(die, index);
+    if (tag != DW_TAG_inlined_subroutine) add_functions(die, index, depth + 1);
+  } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+Dwarf_Die* SourceLines::find(Index& index, uint64_t address) {
+  auto after = index.upper_bound(address);
+  return after != index.begin() && address < (--after)->second.end ? &after->second.die : nullptr;
+}
+
+std::vector<SourceLine> SourceLines::at(uint64_t address) {
+  Dwarf_Die* unit = find(units_, address);
+  if (unit == nullptr) return {};
+  const auto [functions, is_new] = functions_by_unit_.try_emplace(dwarf_dieoffset(unit));
+  if (is_new) add_functions(*unit, functions->second, 0);
+  const Dwarf_Die* function = find(functions->second, address);
+  if (function == nullptr) return {};
+
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(unit, &files, nullptr);
+  Dwarf_Line* row = dwarf_getsrc_die(unit, address);
+  const char* file = dwarf_linesrc(row, nullptr, nullptr);
+  int line = 0;
+  dwarf_lineno(row, &line);
+  std::vector<SourceLine> lines;
+  std::vector<Dwarf_Die> chain = inline_chain(*function, address);
+  for (auto scope = chain.rbegin(); scope != chain.rend(); ++scope) {
+    lines.push_back({name_of(&*scope), file != nullptr ? file : "", line});
+    file = dwarf_filesrc(files, number_in(&*scope, DW_AT_call_file), nullptr, nullptr);
+    line = static_cast<int>(number_in(&*scope, DW_AT_call_line));
+  }
+  return lines;
+}
+
+}  // namespace allocswap

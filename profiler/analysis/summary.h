@@ -1,0 +1,36 @@
+// What every recorded run yields, with or without call stacks.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profiler/recording/snapshot.h"
+
+namespace allocswap {
+
+// Of a whole process tree.
+struct ResourceUse {
+  double seconds = 0, user_seconds = 0, system_seconds = 0;
+  double minor_faults = 0, major_faults = 0;
+  double peak_resident_bytes = 0;
+  std::optional<double> huge_page_share;  // Of anonymous memory. Empty if it was not sampled.
+
+  [[nodiscard]] double cpu_seconds() const { return user_seconds + system_seconds; }
+  [[nodiscard]] double faults() const { return minor_faults + major_faults; }
+};
+
+struct RunSummary {
+  std::string command;
+  std::string spec;
+  std::optional<int> exit_code;  // Empty while it runs.
+  ResourceUse use;
+  std::vector<ProcessSummary> processes;
+  std::map<std::string, std::string> allocator_titles;  // By ProcessSummary::allocator.
+  Losses losses;
+  Binding binding;
+  std::vector<std::string> notes;
+};
+
+}  // namespace allocswap

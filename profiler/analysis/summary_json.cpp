@@ -1,0 +1,139 @@
+#include "profiler/analysis/summary_json.h"
+
+#include <cmath>
+
+namespace allocswap {
+namespace {
+
+// With `everything` false, functions and sizes that were never used are left out.
+void add_counts(const Counts& counts, bool everything, Json& json) {
+  json["totals"] = totals_to_json(counts);
+  Json& allocating = json["allocations_by_function"] = Json::object();
+  for (size_t index = 0; index < counts.calls.size(); ++index) {
+    if (!everything && counts.calls[index] == 0) continue;
+    allocating[recording::kAllocatingNames[index]] = {{"calls", counts.calls[index]},
+                                                      {"bytes", counts.bytes[index]}};
+  }
+  Json& freeing = json["frees_by_function"] = Json::object();
+  for (size_t index = 0; index < counts.free_calls.size(); ++index) {
+    freeing[recording::kFreeingNames[index]] = counts.free_calls[index];
+  }
+  Json& sizes = json["sizes"] = Json::array();
+  for (size_t index = 0; index < counts.sizes.size(); ++index) {
+    if (counts.sizes[index] == 0) continue;
+    const bool is_last = index + 1 == counts.sizes.size();
+    sizes.push_back(
+        {{"up_to", is_last ? Json() : Json(uint64_t{8} << index)}, {"calls", counts.sizes[index]}});
+  }
+}
+
+Counts read_counts(const Json& json) {
+  Counts counts;
+  for (size_t index = 0; index < counts.calls.size(); ++index) {
+    const Json function =
+        json.at("allocations_by_function").value(recording::kAllocatingNames[index], Json::object());
+    counts.calls[index] = function.value("calls", uint64_t{0});
+    counts.bytes[index] = function.value("bytes", uint64_t{0});
+  }
+  for (size_t index = 0; index < counts.free_calls.size(); ++index) {
+    counts.free_calls[index] = json.at("frees_by_function").at(recording::kFreeingNames[index]);
+  }
+  for (const Json& size : json.at("sizes")) {
+    const Json& limit = size.at("up_to");
+    counts.sizes[recording::size_class(limit.is_null() ? SIZE_MAX : limit.get<size_t>())] +=
+        size.at("calls").get<uint64_t>();
+  }
+  return counts;
+}
+
+Json process_to_json(const ProcessSummary& process) {
+  Json json{{"pid", process.pid},
+            {"parent_pid", process.parent_pid},
+            {"program", process.program},
+            {"forked", process.forked},
+            {"allocator", process.allocator},
+            {"huge_pages_disabled", process.huge_pages_disabled},
+            {"threads", process.threads}};
+  add_counts(process.counts, false, json);
+  if (process.peak_bytes > 0) {
+    json["totals"]["peak_bytes"] = std::llround(process.peak_bytes);
+    json["totals"]["leaked_bytes"] = std::llround(process.live_bytes);
+  }
+  return json;
+}
+
+ProcessSummary read_process(const Json& json) {
+  return {.pid = json.at("pid"),
+          .parent_pid = json.at("parent_pid"),
+          .forked = json.at("forked"),
+          .huge_pages_disabled = json.at("huge_pages_disabled"),
+          .program = json.at("program"),
+          .allocator = json.at("allocator"),
+          .threads = json.at("threads"),
+          .counts = read_counts(json),
+          .live_bytes = json.at("totals").value("leaked_bytes", 0.0),
+          .peak_bytes = json.at("totals").value("peak_bytes", 0.0)};
+}
+
+}  // namespace
+
+Json totals_to_json(const Counts& counts) {
+  return {{"allocations", counts.allocations()},
+          {"frees", counts.frees()},
+          {"allocated_bytes", counts.allocated_bytes()}};
+}
+
+Json summary_to_json(const RunSummary& summary) {
+  const ResourceUse& use = summary.use;
+  Json json{{"format_version", 1},
+            {"command", summary.command},
+            {"backend", summary.spec},
+            {"exit_code", or_null(summary.exit_code)},
+            {"served_by", summary.allocator_titles}};
+  add_counts(total_counts(summary.processes), true, json);
+  json["resources"] = {{"seconds", use.seconds},
+                       {"user_seconds", use.user_seconds},
+                       {"system_seconds", use.system_seconds},
+                       {"minor_faults", std::llround(use.minor_faults)},
+                       {"major_faults", std::llround(use.major_faults)},
+                       {"peak_rss_bytes", std::llround(use.peak_resident_bytes)},
+                       {"huge_page_share", or_null(use.huge_page_share)}};
+  json["direct"] = {{"bound_calls", summary.binding.bound_calls},
+                    {"inlined_calls", summary.binding.inlined_calls},
+                    {"private_pages", summary.binding.private_pages}};
+  json["lost"] = {{"processes", summary.losses.processes},
+                  {"threads", summary.losses.threads},
+                  {"samples", summary.losses.samples},
+                  {"damaged_records", summary.losses.damaged_records}};
+  json["notes"] = summary.notes;
+  Json& processes = json["processes"] = Json::array();
+  for (const ProcessSummary& process : summary.processes) processes.push_back(process_to_json(process));
+  return json;
+}
+
+RunSummary summary_from_json(const Json& json) {
+  RunSummary summary;
+  summary.command = json.at("command");
+  summary.spec = json.at("backend");
+  if (!json.at("exit_code").is_null()) summary.exit_code = json.at("exit_code").get<int>();
+  json.at("served_by").get_to(summary.allocator_titles);
+  const Json& use = json.at("resources");
+  summary.use = {use.at("seconds"),
+                 use.at("user_seconds"),
+                 use.at("system_seconds"),
+                 use.at("minor_faults"),
+                 use.at("major_faults"),
+                 use.at("peak_rss_bytes"),
+                 std::nullopt};
+  if (!use.at("huge_page_share").is_null())
+    summary.use.huge_page_share = use.at("huge_page_share").get<double>();
+  const Json& direct = json.at("direct");
+  summary.binding = {direct.at("bound_calls"), direct.at("inlined_calls"), direct.at("private_pages")};
+  const Json& lost = json.at("lost");
+  summary.losses = {lost.at("processes"), lost.at("threads"), lost.at("samples"), lost.at("damaged_records")};
+  json.at("notes").get_to(summary.notes);
+  for (const Json& process : json.at("processes")) summary.processes.push_back(read_process(process));
+  return summary;
+}
+
+}  // namespace allocswap

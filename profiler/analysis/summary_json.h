@@ -1,0 +1,15 @@
+#pragma once
+
+#include "profiler/analysis/summary.h"
+#include "support/json.h"
+
+namespace allocswap {
+
+// The fields that --stats, reports and saved profiles share.
+Json summary_to_json(const RunSummary& summary);
+// Throws nlohmann's exceptions on a missing field or a wrong type.
+RunSummary summary_from_json(const Json& json);
+// `allocations`, `frees` and `allocated_bytes`.
+Json totals_to_json(const Counts& counts);
+
+}  // namespace allocswap

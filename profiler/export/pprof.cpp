@@ -1,0 +1,114 @@
+// Writes the perftools.profiles.Profile message. The numbers are its field tags.
+#include <cmath>
+#include <map>
+
+#include <protozero/pbf_writer.hpp>
+
+#include "profiler/export/report.h"
+#include "support/gzip.h"
+
+namespace allocswap {
+namespace {
+
+using protozero::pbf_writer;
+
+class PprofWriter {
+ public:
+  explicit PprofWriter(const Profile& profile) : profile_(profile) { string_id(""); }
+
+  std::string write(const Metric& shown) {
+    for (const auto& [type, unit] : {std::pair{"alloc_objects", "count"},
+                                     {"alloc_space", "bytes"},
+                                     {"inuse_objects", "count"},
+                                     {"inuse_space", "bytes"},
+                                     {"peak_space", "bytes"},
+                                     {"temporary_objects", "count"}}) {
+      pbf_writer sample_type(root_, 1);
+      sample_type.add_int64(1, string_id(type));
+      sample_type.add_int64(2, string_id(unit));
+    }
+    for (const Profile::Site& site : profile_.sites) write_sample(site);
+    for (size_t index = 1; index < profile_.modules.size(); ++index) write_mapping(index);
+    for (size_t index = 0; index < profile_.locations.size(); ++index) write_location(index);
+    for (const auto& [key, id] : functions_) {
+      pbf_writer function(root_, 5);
+      function.add_uint64(1, id);
+      function.add_int64(2, key.first);
+      function.add_int64(4, key.second);
+    }
+    static constexpr std::array kTypeOfMetric{"alloc_objects", "alloc_space", "peak_space", "inuse_space",
+                                              "temporary_objects"};
+    root_.add_int64(10, std::llround(profile_.summary.use.seconds * 1e9));
+    root_.add_int64(14, string_id(kTypeOfMetric.at(&shown - kMetrics.data())));
+    for (const std::string& text : strings_) root_.add_string(6, text);
+    return gzip(message_);
+  }
+
+ private:
+  // Each file gets an address range of its own, since the profile holds offsets.
+  static uint64_t start_of(size_t module) { return recording::make_frame(module, 0); }
+
+  int64_t string_id(const std::string& text) {
+    const auto [known, is_new] = string_ids_.try_emplace(text, strings_.size());
+    if (is_new) strings_.push_back(text);
+    return known->second;
+  }
+
+  void write_sample(const Profile::Site& site) {
+    pbf_writer sample(root_, 2);
+    std::vector<uint64_t> ids;
+    for (const uint32_t location : site.stack) ids.push_back(location + uint64_t{1});
+    sample.add_packed_uint64(1, ids.begin(), ids.end());
+    const SiteFigures& figures = site.figures;
+    std::vector<int64_t> values;
+    for (const double value : {figures.allocations.value, figures.bytes.value, figures.leaked_blocks,
+                               figures.leaked.value, figures.peak.value, figures.temporary.value}) {
+      values.push_back(std::llround(value));
+    }
+    sample.add_packed_int64(2, values.begin(), values.end());
+    if (site.process >= profile_.summary.processes.size()) return;
+    pbf_writer label(sample, 3);
+    label.add_int64(1, string_id("pid"));
+    label.add_int64(3, profile_.summary.processes[site.process].pid);
+  }
+
+  void write_mapping(size_t index) {
+    pbf_writer mapping(root_, 3);
+    mapping.add_uint64(1, index);
+    mapping.add_uint64(2, start_of(index));
+    mapping.add_uint64(3, start_of(index + 1) - 1);
+    mapping.add_int64(5, string_id(profile_.modules[index].path));
+    mapping.add_int64(6, string_id(profile_.modules[index].build_id));
+    for (const protozero::pbf_tag_type already_resolved : {7, 8, 9, 10})
+      mapping.add_bool(already_resolved, true);
+  }
+
+  void write_location(size_t index) {
+    const Location& source = profile_.locations[index];
+    pbf_writer location(root_, 4);
+    location.add_uint64(1, index + 1);
+    location.add_uint64(2, source.module);
+    location.add_uint64(3, start_of(source.module) + source.offset);
+    for (const SourceLine& source_line : source.lines) {
+      const std::pair key{string_id(source_line.function), string_id(source_line.file)};
+      pbf_writer line(location, 4);
+      line.add_uint64(1, functions_.try_emplace(key, functions_.size() + 1).first->second);
+      line.add_int64(2, source_line.line);
+    }
+  }
+
+  const Profile& profile_;
+  std::string message_;
+  pbf_writer root_{message_};
+  Strings strings_;
+  std::map<std::string, int64_t> string_ids_;
+  std::map<std::pair<int64_t, int64_t>, uint64_t> functions_;
+};
+
+}  // namespace
+
+std::string pprof_report(const ReportRequest& request) {
+  return PprofWriter(request.profile).write(request.chosen_metric());
+}
+
+}  // namespace allocswap

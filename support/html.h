@@ -1,0 +1,40 @@
+// Self-contained pages and their charts. Every label is escaped here.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "support/text.h"
+
+namespace allocswap {
+
+// `body` is HTML. The page may load nothing from elsewhere.
+std::string html_page(std::string_view title, std::string_view body);
+std::string html_paragraphs(const Strings& sentences);
+
+using Formatter = std::string (*)(double value);
+
+struct Axis {
+  std::string_view title;
+  Formatter format;
+};
+struct Series {
+  std::string name;
+  std::vector<std::pair<double, double>> points;
+};
+enum class Marks { kLines, kDots };
+// Both axes start at 0.
+std::string xy_chart(const std::vector<Series>& series, Axis x, Axis y, Marks marks);
+
+// A bar, or with a `mark` an interval around an estimate.
+struct Span {
+  std::string label;
+  double low, high;
+  std::optional<double> mark;
+  std::string note;
+};
+std::string span_chart(const std::vector<Span>& spans, double reference, Formatter format);
+
+}  // namespace allocswap
