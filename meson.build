@@ -60,4 +60,14 @@ allocswap_tools = executable(
   install: true,
   install_dir: private_dir,
 )
+threads = dependency('threads')
 subdir('bench')
+subdir('tests')
+
+subdir('man')
+install_data(
+  'completion/allocswap.bash',
+  rename: 'allocswap',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)
+install_data('completion/_allocswap', install_dir: get_option('datadir') / 'zsh/vendor-completions')

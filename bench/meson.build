@@ -1,7 +1,7 @@
-threads = dependency('threads')
 workloads = [
   executable('burst', 'workloads/burst.cpp', dependencies: threads, build_by_default: false),
   executable('frames', 'workloads/frames.cpp', build_by_default: false),
+  executable('live_heap', 'workloads/live_heap.cpp', build_by_default: false),
 ]
 tbb = dependency('tbb', required: false, include_type: 'system')
 if tbb.found()

@@ -32,13 +32,6 @@ ALLOCSWAP_EXPORT void* realloc(void* block, size_t size) noexcept {
   return shim::resize(allocswap::recording::kRealloc, block, size);
 }
 
-ALLOCSWAP_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
-  if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;
-  const int error = shim::backend.posix_memalign(result, alignment < 16 ? 16 : alignment, size);
-  if (error == 0) shim::Observer::allocated(allocswap::recording::kPosixMemalign, *result, size);
-  return error;
-}
-
 ALLOCSWAP_EXPORT size_t malloc_usable_size(void* block) noexcept {
   return block == nullptr ? 0 : shim::backend.malloc_usable_size(block);
 }

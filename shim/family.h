@@ -9,12 +9,18 @@
 
 namespace allocswap::shim {
 
+// Some allocators refuse an absurd size without setting errno.
+[[gnu::always_inline]] inline void* or_out_of_memory(void* block) {
+  if (block == nullptr) [[unlikely]] errno = ENOMEM;
+  return block;
+}
+
 [[gnu::always_inline]] inline void* allocate(size_t size) {
   return Observer::allocated(recording::kMalloc, backend.malloc(size), size);
 }
 
 [[gnu::always_inline]] inline void* allocate_zeroed(size_t count, size_t size) {
-  return Observer::allocated(recording::kCalloc, backend.calloc(count, size), count * size);
+  return Observer::allocated(recording::kCalloc, or_out_of_memory(backend.calloc(count, size)), count * size);
 }
 
 [[gnu::always_inline]] inline void release(void* block) {
@@ -28,16 +34,25 @@ namespace allocswap::shim {
     return nullptr;
   }
   Observer::Resize observed(block, size, backend.malloc_usable_size);
-  return observed.finish(function, backend.realloc(block, size));
+  return observed.finish(function, or_out_of_memory(backend.realloc(block, size)));
 }
 
 // Rounds `alignment` up to a power of two, as glibc's memalign does.
 inline void* allocate_aligned_by(int (*posix)(void**, size_t, size_t), size_t alignment, size_t size) {
+  if (alignment > SIZE_MAX / 2 + 1) {
+    errno = EINVAL;
+    return nullptr;
+  }
+  alignment = std::bit_ceil(alignment < 16 ? 16 : alignment);
   void* block = nullptr;
-  const int error =
-      alignment > SIZE_MAX / 2 + 1 ? EINVAL : posix(&block, std::bit_ceil(alignment < 16 ? 16 : alignment), size);
-  if (error != 0) errno = error;
-  return error == 0 ? block : nullptr;
+  int error = posix(&block, alignment, size);
+  // mimalloc 2.0.9 takes a block whose size is a multiple of the alignment to be aligned, which is not
+  // always so. With any other size it checks.
+  if (error == 0 && (reinterpret_cast<uintptr_t>(block) & (alignment - 1)) != 0) [[unlikely]] {
+    backend.free(block);
+    error = posix(&block, alignment, size + 1);
+  }
+  return or_out_of_memory(error == 0 ? block : nullptr);
 }
 
 inline void* allocate_aligned(size_t alignment, size_t size) {

@@ -35,6 +35,14 @@ Function* unwrapped(std::atomic<Function*>& cache, const char* name) {
 
 extern "C" {
 
+ALLOCSWAP_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
+  if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;
+  void* block = shim::allocate_aligned_by(shim::backend.posix_memalign, alignment, size);
+  if (block == nullptr) return ENOMEM;
+  *result = shim::Observer::allocated(recording::kPosixMemalign, block, size);
+  return 0;
+}
+
 ALLOCSWAP_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
   return observed_aligned(recording::kAlignedAlloc, alignment, size);
 }

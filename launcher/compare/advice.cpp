@@ -123,6 +123,15 @@ bool makes_many_library_calls(const Row& baseline) {
   return in_plt >= 4 && in_plt * 50 > stops;
 }
 
+// On a virtual machine that hands free memory back to its host, a fresh huge page is slow to touch.
+bool has_costly_huge_pages(const Comparison& comparison) {
+  const Row& baseline = comparison.rows[0];
+  return std::any_of(comparison.rows.begin(), comparison.rows.end(), [&](const Row& row) {
+    return is_choice(row) && row.variant.spec.huge_pages == true && row.typical(kFaults) < baseline.typical(kFaults) / 2 &&
+           row.typical(kSystemTime) > baseline.typical(kSystemTime) + 0.05 * baseline.typical(kCpuTime);
+  });
+}
+
 void add_extremes(const Comparison& comparison, const Row& recommended, Strings& sentences) {
   const Row* fastest =
       least_by(comparison, [&](const Row& row) { return -comparison.speedup(row)->estimate; });
@@ -195,6 +204,9 @@ Advice advise(const Comparison& comparison, const Row& recommended) {
             " more would settle the inconclusive rows: raise --budget, or loosen --precision."));
   }
   if (!has_backends) return advice;
+  if (has_costly_huge_pages(comparison)) {
+    sentences.emplace_back("Huge pages cut the faults but raised system time: here they are slow to come by, as on a VM that returns free memory to its host.");
+  }
   if (!has_direct && makes_many_library_calls(baseline)) {
     sentences.emplace_back(
         "This program makes many calls through the PLT: add --direct to try binding them at load time.");

@@ -87,7 +87,9 @@ Profile Symbolizer::make_profile(const Snapshot& snapshot, RunSummary summary) {
     if (!symbols) symbols = std::make_unique<ModuleSymbols>(file, debug_folders_);
     return *symbols;
   });
-  for (const Snapshot::Site& site : snapshot.sites) builder.add(site);
+  for (const Snapshot::Site& site : snapshot.sites) {
+    if (site.figures.samples > 0) builder.add(site);
+  }
   return profile;
 }
 

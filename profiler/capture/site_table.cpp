@@ -46,6 +46,8 @@ SiteTable::Slots* SiteTable::with_room() {
 [[gnu::noinline]] recording::Site* SiteTable::add(const Stack& stack, uint64_t key, ChunkWriter& writer) {
   using recording::Site;
   const Locked locked(growth_.lock);
+  // Made first, while there is sure to be room.
+  if (overflow_ == nullptr) overflow_ = writer.append<Site>(0, ChunkWriter::Priority::kEssential, [](Site&) {});
   if (Slots* slots = with_room()) {
     Slot& slot = slots->probe(key);
     if (slot.key.load(std::memory_order_relaxed) == key) return slot.site;
@@ -64,7 +66,6 @@ SiteTable::Slots* SiteTable::with_room() {
       return slot.site;
     }
   }
-  if (overflow_ == nullptr) overflow_ = writer.append<Site>(0, ChunkWriter::Priority::kEssential, [](Site&) {});
   return overflow_;
 }
 

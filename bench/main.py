@@ -1,0 +1,44 @@
+"""Runs benchmarks, and writes each one's table between its markers in docs/performance.md."""
+import argparse
+import re
+import sys
+import time
+from typing import Callable
+
+import measuring
+import memory
+import overhead
+import published
+from harness import SCRATCH, SOURCE, settings
+
+ALL: list[Callable[[], str]] = [
+    overhead.startup, overhead.swap, overhead.stats, overhead.sampling, overhead.exact, overhead.accuracy,
+    overhead.scaling, measuring.resolution, measuring.bias, measuring.corpus, memory.burst, memory.frames,
+    memory.memory_goals, memory.servers, published.direct, published.jq_ladder, published.small_files,
+    published.sqlite, published.mesh,
+]
+TOO_SLOW_FOR_QUICK = {"memory_goals", "servers", "scaling", "bias"}
+
+
+def main() -> None:
+    sections = {section.__name__: section for section in ALL}
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="small inputs and few rounds; leaves the docs alone")
+    parser.add_argument("sections", nargs="*", help="any of: " + ", ".join(sections))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(sections):
+        parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(sections)}")
+    settings.quick = arguments.quick
+    SCRATCH.mkdir(exist_ok=True)
+    page = SOURCE / "docs" / "performance.md"
+    for name in arguments.sections or [name for name in sections if not (settings.quick and name in TOO_SLOW_FOR_QUICK)]:
+        started = time.monotonic()
+        text = sections[name]()
+        print(text, flush=True)
+        print(f"({name}: {time.monotonic() - started:.0f} s)", file=sys.stderr, flush=True)
+        if not settings.quick:
+            between = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+            page.write_text(between.sub(lambda match: f"{match[1]}\n{text}\n{match[2]}", page.read_text()))
+
+
+main()

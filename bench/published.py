@@ -1,0 +1,97 @@
+"""+direct, and the published cases. The rebuilds are yardsticks, made in the scratch folder."""
+import os
+import random
+import shlex
+import shutil
+from pathlib import Path
+
+import inputs
+from harness import (ALLOCSWAP, BUILD, CORPUS, PARCEL_QUERY, SCRATCH, SOURCE, Command, Json, against, capture,
+                     compare_specs, generated, measure, parcels, settings, show_speedup, speedup, swapped, table,
+                     workload)
+from overhead import report_of
+
+
+def rebuilt(name: str, command: Command) -> dict[str, Command]:
+    """The command with each binary that bench/rebuild has made of this program."""
+    found = sorted((SCRATCH / "rebuilt").glob(f"{name}-*"))
+    return {path.name.removeprefix(name + "-"): [str(path), *command[1:]] for path in found}
+
+
+def ladder(command: Command, specs: list[str], others: dict[str, Command], rounds: int) -> tuple[Json, dict[str, Json]]:
+    versus = [word for other in others.values() for word in ["--vs", shlex.join(other)]]
+    result = compare_specs(command, specs, rounds, *versus)
+    return result, dict(zip(["stock", *dict.fromkeys(specs), *others], result["results"]))
+
+
+def direct() -> str:
+    jq = workload("jq", 0.5)
+    gain = against(swapped("mimalloc+thp", jq), [swapped("mimalloc+thp+direct", jq)], 24)[0]
+    rows = [["jq: `mimalloc+thp+direct` against `mimalloc+thp`", show_speedup(gain), "1.22"]]
+    for name in ["sqlite3"] if settings.quick else CORPUS:
+        row = compare_specs(workload(name, 0.5), ["glibc+direct"], 8)["results"][1]
+        rows.append([f"{name}: `glibc+direct` against stock", show_speedup(row), "1.05" if name == "sqlite3" else "0.98"])
+    return table(["Speedup, with the same output", "Measured", "Target"], rows)
+
+
+def jq_ladder() -> str:
+    megabytes = 10 if settings.quick else 500
+    command = ["jq", PARCEL_QUERY, parcels(megabytes)]
+    tuned = measure("tune", ["--direct", "--budget", 15 if settings.quick else 30], workload("jq", 0.5))["recommended"]
+    published = {"tcmalloc": "1.13", "jemalloc": "1.14", "mimalloc+thp": "1.44", "lto": "1.20", "lto-mimalloc": "1.90"}
+    specs = [spec for spec in ["tcmalloc", "jemalloc", "mimalloc", "mimalloc+thp", "mimalloc+thp+direct", tuned] if spec != "stock"]
+    rebuilds = rebuilt("jq", command)
+    result, rows = ladder(command, specs, rebuilds, 3)
+    text = table([f"jq on {megabytes} MB", "Speedup", "User time", "System time", "Published"], [
+        [f"rebuilt: {name}" if name in rebuilds else f"`{name}`" + (", `tune`'s choice on 10 MB" if name == tuned else ""),
+         show_speedup(row), f"{row['user']:.1f} s", f"{row['system']:.1f} s", published.get(name, "")]
+        for name, row in rows.items()])
+    text += f"\nSchedule: {result['schedule']}, in {result['groups']} group(s): {result['schedule_reason']}.\n"
+    if rebuilds:
+        ours, theirs = (max(speedup(rows[name]) for name in names) for names in [specs, list(rebuilds)])
+        text += f"With no rebuild we reach {(ours - 1) / (theirs - 1):.0%} of the best rebuild's gain.\n"
+    return text
+
+
+def small_files() -> str:
+    count = 100 if settings.quick else 13_000
+
+    def write(listing: Path) -> None:
+        folder = SCRATCH / "small"
+        folder.mkdir(exist_ok=True)
+        rng = random.Random(4)
+        for number in range(count):
+            (folder / f"{number}.json").write_text(inputs.parcel(rng, number))
+        listing.write_text("".join(f"small/{number}.json\n" for number in range(count)))
+
+    xargs = ["xargs", "-a", generated(f"small-{count}.txt", write), "-P", str(os.cpu_count()), "-n", "1"]
+    jq = ["jq", ".properties.SitusCity"]
+    others = {name: xargs + command for name, command in rebuilt("jq", jq).items() if "mimalloc" in name}
+    _, rows = ladder(xargs + jq, ["mimalloc", "mimalloc+direct"], others, 3)
+    return table([f"{count:,} files, one jq each", "Speedup", "Published"], [
+        [f"rebuilt: {name}" if name in others else f"`{name}`", show_speedup(row), "1.89" if name in others else ""]
+        for name, row in rows.items() if name != "stock"])
+
+
+def sqlite() -> str:
+    command = workload("sqlite3", 0.5)
+    rebuilds = rebuilt("sqlite3", command)
+    _, rows = ladder(command, ["mimalloc", "glibc+direct"], rebuilds, 8)
+    return table(["sqlite3's Fibonacci", "Speedup", "Published"], [
+        [f"rebuilt: {name}" if name in rebuilds else f"`{name}`", show_speedup(row), "1.38" if "bolt" in name else ""]
+        for name, row in rows.items() if name != "stock"])
+
+
+def mesh() -> str:
+    shutil.copy(BUILD / "bench" / "mesh", SCRATCH / "mesh")
+    capture(["objcopy", "--only-keep-debug", "mesh", "mesh.debug"])
+    capture(["objcopy", "--strip-all", "--add-gnu-debuglink=mesh.debug", "mesh"])
+    command = ["./mesh", *workload("mesh")[1:]]
+    row = compare_specs(command, ["tcmalloc"], 8)["results"][1]
+    report = report_of(command)
+    capture([ALLOCSWAP, "report", "bench.profile", "-o", "mesh.html"])
+    total = report["totals"]["allocations"]
+    return (f"tcmalloc's speedup is {show_speedup(row)}; the published one is about 1.6.\n\n"
+            + table(["Site in the stripped build", "Line", "Share of calls"],
+                    [[f"`{site['function']}`", site["place"].replace(str(SOURCE), ""), f"{site['allocations']['estimate'] / total:.0%}"]
+                     for site in report["sites"][:3]]))

@@ -1,0 +1,241 @@
+allocswap(1)
+
+# NAME
+
+allocswap - run a program on another memory allocator, compare allocators, and profile allocations
+
+# SYNOPSIS
+
+*allocswap* [_OPTION_]... [*--*] _COMMAND_...++
+*allocswap compare* [_OPTION_]... [*--*] _COMMAND_...++
+*allocswap tune* [_OPTION_]... [*--*] _COMMAND_...++
+*allocswap profile* [_OPTION_]... [*--*] _COMMAND_...++
+*allocswap report* _FILE_ [_OPTION_]...++
+*allocswap top* [_PID_] [_OPTION_]...++
+*allocswap env* *--backend* _SPEC_ [_OPTION_]...++
+*allocswap backends*
+
+# DESCRIPTION
+
+*allocswap* runs an unmodified, dynamically linked program on glibc's allocator, tcmalloc, jemalloc,
+mimalloc or any other malloc library. It can time them against each other, search their settings, and
+show where the program allocates.
+
+A subcommand counts only as the first argument. Options end at *--* or at the first word of _COMMAND_,
+which gets no shell. Every command takes *-h* or *--help*.
+
+Sizes are binary in any spelling (16M, 16MB, 16MiB). Durations are written as 500ms, 30s, 5m or 1h30m.
+An output file is replaced atomically, and *-* is stdout.
+
+# SPEC
+
+A _SPEC_ is _NAME_[*+*_MODIFIER_]... Reports print it in a form that can be pasted back.
+
+_NAME_
+	*glibc*, *tcmalloc*, *jemalloc*, *mimalloc* or *tbbmalloc* in any letter case, or the path of a
+	malloc library. *stock* is the program's own allocator.
+
+*+thp*, *+nothp*
+	Put the heap on transparent huge pages, or keep the process off them.
+
+*+keep*, *+lean*
+	Hold freed memory for speed, or give it back promptly.
+
+*+trim*[*=*_SECONDS_]
+	Release free memory every 10 seconds, or as given, from a thread of its own.
+
+*+align16*
+	Align blocks of 8 bytes or less to 16 bytes, as glibc does.
+
+*+direct*
+	Rewrite calls through the PLT into direct calls, in memory, before main. Experimental.
+
+*+*_KEY_*=*_VALUE_
+	One of the allocator's own settings. It is checked, converted and named for the installed version.
+
+# RUNNING AND PROFILING
+
+A plain run replaces itself with _COMMAND_. With *--stats* or *profile*, allocswap stays as its
+parent, reports on stderr, and ends as _COMMAND_ did.
+
+*-b*, *--backend* _SPEC_
+	The allocator and its settings.
+
+*--thp*
+	Add *+thp* to the _SPEC_.
+
+*--strict*
+	Refuse a program that the swap cannot reach, such as a static one. The default is to warn.
+
+*--no-children*
+	Keep allocswap's variables from the programs that _COMMAND_ starts.
+
+*--wait*
+	Report only when every descendant has ended. Use it for a program that daemonizes.
+
+*--stats*
+	Count calls and bytes exactly, and print a summary.
+
+*--export-json* _FILE_
+	Save that summary.
+
+*-V*, *--version*
+	Show the version.
+
+*profile* takes the first five, and these:
+
+*--exact*
+	Record every call, not a sample.
+
+*-o*, *--output* _FILE_
+	Where to save the profile. The default is allocswap._NAME_._PID_.profile.
+
+*--debug-dir* _DIR_
+	Also look for separate debug files in _DIR_/.build-id. Repeatable.
+
+# REPORT AND TOP
+
+*report* shows or converts a saved profile, and needs none of the program's files.
+
+*--format* text|json|html|pprof|folded
+	The default goes by the ending of the *--output* file, and is otherwise text.
+
+*--metric* allocations|bytes|peak|leaked|temporary
+	What to rank the sites by.
+
+*--diff* _BASE_
+	Show what grew since the profile _BASE_.
+
+*top* watches a program that runs under *profile*. _PID_ is allocswap's or any descendant's.
+
+*--snapshot* _FILE_
+	Save a profile of the run so far, without a terminal.
+
+# COMPARE AND TUNE
+
+Both run _COMMAND_ many times. *compare* times the given specs, or each installed allocator with and
+without huge pages. *tune* searches settings too, and confirms its choice on fresh runs.
+
+*-b*, *--backend* _SPEC_[,_SPEC_]...
+	What to compare, or where *tune* starts. Repeatable.
+
+*--vs* '_OTHER COMMAND_'
+	*compare* only: another command for the same table. It is split as a shell would, but gets none.
+
+*--goal* time|memory
+	*tune* only. Memory is the mean over the run, or what a server holds after idling.
+
+*--max-memory* +_N_%|_SIZE_
+	*tune* only: the most peak memory, over stock's or as a size.
+
+*--max-slowdown* _PERCENT_
+	*tune* only: the most time to give up for memory. The default is 5%.
+
+*--budget* _DURATION_
+	The time to spend: 60s for *compare*, which plays three rounds in any case, and 5m for *tune*.
+
+*--precision* _PERCENT_
+	Stop when the intervals are this narrow. The default is 1%.
+
+*-r*, *--runs* _N_
+	Time exactly _N_ rounds. For *tune*, these are the confirming rounds.
+
+*-w*, *--warmup* _N_
+	Play _N_ untimed rounds first.
+
+*--schedule* auto|lockstep|sequential
+	Lockstep runs the variants side by side in short turns, so that all meet the same noise. *auto*
+	chooses it only for a CPU-bound command that uses no shared file, lock or socket.
+
+*--slice* _DURATION_
+	The length of a turn. The default is 10ms.
+
+*--timeout* _DURATION_
+	Give up on a run after this long. The default for a backend is 10 times the baseline's time, plus 5s.
+
+*--pin* _CPUS_
+	Run on these CPUs, such as 0-3,6.
+
+*--setup*, *--prepare*, *--cleanup* '_SHELL COMMAND_'
+	Run it once first, before each run, or once last.
+
+*--input* _FILE_
+	Stdin for every run. *-* reads a pipe of up to 1 GiB. A regular file on stdin needs no option.
+
+*-i*, *--ignore-failure*
+	Accept a command that exits with an error. A backend must still match the baseline's status.
+
+*--no-check-output*
+	Accept a backend that changes stdout.
+
+*--direct*
+	Also try *+direct*.
+
+*--profile* _DIR_
+	Save an untimed profile of each variant.
+
+*--export-json*, *--export-csv*, *--export-markdown*, *--export-html* _FILE_
+	Save the results. JSON and CSV start with hyperfine's fields.
+
+## Servers
+
+*--load* '_SHELL COMMAND_'
+	Treat _COMMAND_ as a server that stays in the foreground, and run this against it, unswapped.
+
+*--ready* tcp:_PORT_|log:_REGEX_|cmd:_COMMAND_
+	How to tell that the server is up.
+
+*--ready-timeout* _DURATION_
+	How long to wait for that. The default is 30s.
+
+*--metric* _NAME_:higher|lower:_REGEX_
+	A number that the load prints: the first group of the last match. Repeatable. The first decides.
+
+*--idle* _DURATION_
+	Wait this long after the load, before reading the memory held.
+
+*--stop-signal* _SIGNAL_
+	How to stop the server. The default is TERM.
+
+*--stop-timeout* _DURATION_
+	When to kill it instead, which ends the comparison. The default is 60s.
+
+# ENV AND BACKENDS
+
+*env* prints the variables that give the same behaviour with no launcher. It takes *--backend*,
+*--thp*, and *--format* sh|systemd|docker|kubernetes.
+
+*backends* lists the installed allocators, and the command that installs each missing one.
+
+# EXIT STATUS
+
+Where _COMMAND_ runs once, its own. Otherwise 0. As in *env*(1), 125 is a failure of allocswap, 126 a
+command that cannot be run, and 127 one that was not found.
+
+# ENVIRONMENT
+
+*LD_PRELOAD*, *GLIBC_TUNABLES*, *MALLOC_CONF*
+	Merged with the _SPEC_, which wins where both set the same thing.
+
+*DEBUGINFOD_URLS*
+	Servers to ask for debug files.
+
+*XDG_CACHE_HOME*
+	Where *+direct* keeps its plans. The default is ~/.cache.
+
+*NO_COLOR*
+	Turns off colours and bars.
+
+# EXAMPLES
+
+```
+allocswap compare -- jq . big.json
+allocswap --backend mimalloc+thp -- jq . big.json
+allocswap profile -o jq.profile -- jq . big.json
+allocswap report jq.profile -o jq.html
+allocswap env --backend glibc+trim=5 --format systemd
+```
+
+# SEE ALSO
+
+*env*(1), *ld.so*(8), *mallopt*(3), and the manual in /usr/share/doc/allocswap.

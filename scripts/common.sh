@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Set-up that the scripts share. Source it from the top of the source tree.
+
+build_dir=${BUILD_DIR:-build}
+
+# "a|b" is a package that later releases renamed.
+build_packages=(
+  g++ meson ninja-build pkg-config scdoc
+  libabsl-dev libboost-math-dev libdw-dev libelf-dev libiberty-dev libprotozero-dev libre2-dev
+  libseccomp-dev libxxhash-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
+  libjemalloc2 'libmimalloc2.0|libmimalloc3' 'libtcmalloc-minimal4t64|libtcmalloc-minimal4'
+)
+
+as_root() {
+  if [[ $(id -u) == 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+  local name
+  for name in ${1//|/ }; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$name" 2>/dev/null) == installed ]] && return
+  done
+  return 1
+}
+
+first_available() {
+  local name
+  for name in ${1//|/ }; do
+    if apt-cache show "$name" 2>/dev/null | grep -q '^Version:'; then break; fi
+  done
+  echo "$name"
+}
+
+# Installs those of the packages that are missing. None of them may bring a service.
+require_packages() {
+  local package answer missing=() chosen=()
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu. Install your system's equivalents of: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "These packages are missing: ${missing[*]}" >&2
+  if [[ -t 0 ]]; then
+    read -r -p "Install them? [Y/n] " answer
+    [[ $answer != [nN]* ]] || exit 1
+  fi
+  as_root apt-get update -qq
+  for package in "${missing[@]}"; do
+    chosen+=("$(first_available "$package")")
+  done
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${chosen[@]}" >&2
+}
+
+# Unpacks server packages into the build folder and puts them on PATH. Installing would start them.
+require_servers() {
+  local folder=$PWD/$build_dir/servers package libraries
+  mkdir -p "$folder"
+  for package in "$@"; do
+    [[ ! -d $folder/usr/share/doc/$package ]] || continue
+    apt-cache show "$package" >/dev/null 2>&1 || as_root apt-get update -qq
+    mapfile -t libraries < <(apt-cache depends "$package" | sed -n 's/^ *Depends: \(lib.*\)/\1/p')
+    require_packages "${libraries[@]}"
+    (cd "$folder" && apt-get download -qq "$package" 2>/dev/null && dpkg-deb -x "$package"_*.deb . && rm "$package"_*.deb)
+  done
+  for package in "$folder"/usr/{bin,sbin,lib/postgresql/*/bin}; do
+    PATH=$package:$PATH
+  done
+}
+
+# Builds the named targets, or else the product.
+build() {
+  local options=()
+  read -r -a options <<<"${MESON_OPTIONS:-}"
+  if [[ ! -f $build_dir/build.ninja ]]; then
+    meson setup "$build_dir" "${options[@]}" >&2
+  elif (($#)); then
+    # Optional packages may have arrived since.
+    meson setup --reconfigure "$build_dir" "${options[@]}" >/dev/null
+  fi
+  ninja -C "$build_dir" -j "$(nproc)" all "$@" >&2
+}

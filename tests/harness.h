@@ -1,0 +1,54 @@
+// Runs shell lines against the built program, each test in a scratch folder of its own.
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include <doctest/doctest.h>
+
+#include "support/error.h"
+#include "support/json.h"
+#include "support/text.h"
+
+namespace allocswap::testing {
+
+inline const Strings kBackends{"glibc", "tcmalloc", "jemalloc", "mimalloc"};
+
+struct Outcome {
+  int code = 0;
+  std::string out, err;
+
+  [[nodiscard]] Json json() const { return Json::parse(out); }
+  [[nodiscard]] double number() const { return std::stod(out); }
+};
+
+// Lines run in bash, with allocswap and the test programs on PATH. $P is the programs' folder,
+// $SOURCE and $BUILD are the two trees, and "await CONDITION" waits until that command succeeds.
+Outcome shell(const std::string& line);
+
+// Requires exit status 0.
+template <typename... Parts>
+Outcome run(const Parts&... parts) {
+  const std::string line = cat(parts...);
+  Outcome outcome = shell(line);
+  REQUIRE_MESSAGE(outcome.code == 0, line, "\n", outcome.out, outcome.err);
+  return outcome;
+}
+
+// The line must fail with this code, and say all of `parts` on stderr.
+void check_refusal(const std::string& line, const Strings& parts, int code = kExitOwnFailure);
+Json json_file(const std::string& name);
+// The item of `list` with this value in `field`. Requires that there is one.
+Json item_with(const Json& list, const char* field, const std::string& value);
+// Opens the page, runs `script` in it, and gives the JSON that the script returns. Null without Chromium.
+Json evaluate_in_browser(const std::string& page, const std::string& script);
+
+}  // namespace allocswap::testing
+
+#define CHECK_HAS(text, part) allocswap::testing::check_has(text, part, true, __FILE__, __LINE__)
+#define CHECK_LACKS(text, part) allocswap::testing::check_has(text, part, false, __FILE__, __LINE__)
+
+namespace allocswap::testing {
+// Line breaks and runs of spaces count as one space, since reports are wrapped.
+void check_has(const std::string& text, const std::string& part, bool wanted, const char* file, int line);
+}  // namespace allocswap::testing

@@ -1,0 +1,34 @@
+doctest = dependency('doctest', required: false, include_type: 'system')
+if not doctest.found()
+  subdir_done()
+endif
+subdir('programs')
+
+test_runner = executable(
+  'allocswap-tests',
+  'harness.cpp',
+  'system/compare.cpp',
+  'system/direct.cpp',
+  'system/docs.cpp',
+  'system/hazards.cpp',
+  'system/profile.cpp',
+  'system/servers.cpp',
+  'system/swap.cpp',
+  'system/transparency.cpp',
+  'unit/backends.cpp',
+  'unit/race.cpp',
+  'unit/readers.cpp',
+  'unit/support.cpp',
+  cpp_args: [
+    '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
+    '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
+    '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
+  ],
+  include_directories: root,
+  link_with: [tools, swap, profiler, support],
+  dependencies: tools_dependencies + doctest,
+  override_options: ['optimization=0'], # It builds in half the time, and the code under test is in the libraries.
+  build_by_default: false,
+)
+alias_target('checks', test_runner, programs)
+test('all', test_runner, depends: [programs, injected_libraries, allocswap, allocswap_tools], timeout: 1200)

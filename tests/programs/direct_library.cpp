@@ -1,0 +1,36 @@
+// A library that reaches its own functions through the PLT or the GOT, as packaged ones do.
+#include <stdexcept>
+
+extern "C" {
+
+int defined_nowhere();
+
+int tiny(int value) { return value & 15; }
+int replaced() { return 1; }
+void thrower() { throw std::runtime_error("thrown"); }
+int tail_calls(int value) { return tiny(value); }
+
+int old_version() { return 10; }
+int new_version() { return 20; }
+asm(".symver old_version, versioned@V1");
+asm(".symver new_version, versioned@@V2");
+
+static int chosen() { return 300; }
+[[gnu::used]] static int (*choose())() { return chosen; }
+[[gnu::ifunc("choose")]] int indirect();
+
+int (*volatile hook)() = replaced;
+
+int library_sum(int value) {
+#ifdef LAZY
+  if (value < 0) return defined_nowhere();
+#endif
+  int sum = tiny(value) + tail_calls(value + 1) + replaced() + indirect() + hook();
+  try {
+    thrower();
+  } catch (const std::runtime_error&) {
+    sum += 50'000;
+  }
+  return sum;
+}
+}

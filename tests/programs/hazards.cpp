@@ -1,0 +1,223 @@
+// Each scenario is a way in which some preloaded allocator or profiler has broken a program.
+// All pass on plain glibc. Run it in the folder of its plugins.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "check.h"
+
+extern "C" void* __libc_malloc(size_t);  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace {
+
+void churn(int rounds = 3000) {
+  for (int round = 0; round < rounds; ++round) free(opaque(malloc(1 + round % 3000)));
+}
+
+size_t too_much() { return opaque(SIZE_MAX / 2 - 100'000); }
+
+void expect_clean_exit(pid_t child) {
+  int status = -1;
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+void whole_family() {
+  for (void* block : {pvalloc(100), valloc(100), memalign(48, 100), aligned_alloc(64, 100), reallocarray(nullptr, 10, 10), __libc_malloc(100),
+                      static_cast<void*>(strdup("text")), static_cast<void*>(realpath(".", nullptr)), malloc(0)}) {
+    EXPECT(opaque(block) != nullptr);
+    free(realloc(block, 5000));
+  }
+  EXPECT(malloc_usable_size(pvalloc(100)) >= 4096 && malloc_usable_size(nullptr) == 0);
+}
+
+void failures_set_errno() {
+  const auto fails = [](void* block) { return opaque(block) == nullptr && std::exchange(errno, 0) == ENOMEM; };
+  void* kept = std::memset(malloc(100), 7, 100);
+  errno = 0;
+  EXPECT(fails(malloc(too_much())));
+  // In a plain swap these two are the backend's own, and some leave errno alone for such a size.
+  const bool unrouted = std::getenv("ALLOCSWAP_RECORDING") == nullptr;
+  if (unrouted) errno = ENOMEM;
+  EXPECT(fails(calloc(too_much(), 8)));
+  if (unrouted) errno = ENOMEM;
+  EXPECT(fails(realloc(opaque(kept), too_much())));
+  EXPECT(fails(reallocarray(opaque(kept), too_much(), 8)));
+  EXPECT(fails(memalign(64, too_much())));
+  EXPECT(fails(pvalloc(opaque(SIZE_MAX - 5))));
+  void* untouched = kept;
+  EXPECT(posix_memalign(&untouched, 24, 10) == EINVAL && untouched == kept);
+  EXPECT(static_cast<char*>(kept)[99] == 7);
+  errno = EDOM;
+  churn();
+  free(kept);
+  EXPECT(errno == EDOM);
+}
+
+void failed_new() {
+  static int handled = 0;
+  for (const bool aligned : {false, true}) {
+    handled = 0;
+    std::set_new_handler([] {
+      if (++handled == 3) std::set_new_handler(nullptr);
+    });
+    try {
+      opaque(aligned ? operator new[](too_much(), std::align_val_t{64}) : operator new(too_much()));
+      EXPECT(!"it throws");
+    } catch (const std::bad_alloc&) {
+      EXPECT(handled == 3);
+    }
+  }
+  EXPECT(opaque(operator new(too_much(), std::nothrow)) == nullptr);
+}
+
+void thread_lifetimes() {
+  pthread_key_t key{};
+  pthread_key_create(&key, [](void* block) {
+    free(block);
+    churn(10);
+  });
+  pthread_attr_t small_stack;
+  pthread_attr_init(&small_stack);
+  pthread_attr_setstacksize(&small_stack, 32 << 10);
+  for (int round = 0; round < 200; ++round) {
+    pthread_t thread{};
+    const auto body = [](void* its_key) -> void* {
+      thread_local std::string kept(100, 'x');
+      pthread_setspecific(*static_cast<pthread_key_t*>(its_key), malloc(kept.size()));
+      return nullptr;
+    };
+    EXPECT(pthread_create(&thread, &small_stack, body, &key) == 0);
+    pthread_join(thread, nullptr);
+  }
+}
+
+void fork_under_load() {
+  std::atomic<bool> done = false;
+  std::vector<std::jthread> threads(3);
+  for (auto& thread : threads) {
+    thread = std::jthread([&] {
+      while (!done) churn(100);
+    });
+  }
+  for (int round = 0; round < 15; ++round) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(30);
+      churn(200);
+      _exit(0);
+    }
+    expect_clean_exit(child);
+  }
+  done = true;
+}
+
+void fork_without_handlers() {
+  const pid_t child = _Fork();
+  churn();
+  if (child == 0) _exit(0);
+  expect_clean_exit(child);
+  const pid_t borrower = vfork();
+  if (borrower == 0) _exit(execl("/bin/true", "true", nullptr));
+  expect_clean_exit(borrower);
+  churn();
+}
+
+void closes_descriptors() {
+  close_range(3, ~0U, 0);
+  std::array<int, 2> ends{};
+  EXPECT(pipe2(ends.data(), O_NONBLOCK) == 0 && write(ends[1], "mine", 4) == 4);
+  std::thread(churn, 20'000).join();
+  std::array<char, 16> text{};
+  EXPECT(read(ends[0], text.data(), text.size()) == 4 && dup(0) == 5);
+}
+
+void drops_privileges() {
+  if (geteuid() == 0) EXPECT(chroot("/usr/share") == 0 && setuid(65534) == 0);
+  EXPECT(chdir("/") == 0);
+  clearenv();
+  const pid_t child = fork();
+  churn();
+  if (child == 0) _exit(0);
+  expect_clean_exit(child);
+}
+
+void loader_lock() {
+  std::jthread other(churn, 100'000);
+  for (int round = 0; round < 200; ++round) {
+    dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return churn(5), 0; }, nullptr);
+  }
+}
+
+// The plugins are found through our RUNPATH, use TLS, and throw.
+void plugins() {
+  for (int round = 0; round < 40; ++round) {
+    void* plugin = dlopen(round % 2 == 0 ? "libplugin_a.so" : "libplugin_b.so", RTLD_NOW);
+    EXPECT(plugin != nullptr);
+    std::thread([&] { free(reinterpret_cast<void* (*)()>(dlsym(plugin, "plugin_entry"))()); }).join();
+    dlclose(plugin);
+  }
+}
+
+void other_stacks() {
+  static std::array<char, 64 << 10> stack;
+  const stack_t alternate{stack.data(), 0, stack.size()};
+  struct sigaction action {};
+  action.sa_handler = [](int) { churn(); };
+  action.sa_flags = SA_ONSTACK;
+  EXPECT(sigaltstack(&alternate, nullptr) == 0 && sigaction(SIGUSR1, &action, nullptr) == 0 && raise(SIGUSR1) == 0);
+  ucontext_t home;
+  ucontext_t away;
+  getcontext(&away);
+  away.uc_stack = alternate;
+  away.uc_link = &home;
+  makecontext(&away, [] { churn(); }, 0);
+  swapcontext(&home, &away);
+  churn();
+}
+
+void runs_out_of_memory() {
+  const rlimit limit{size_t{2} << 30, size_t{2} << 30};
+  EXPECT(setrlimit(RLIMIT_AS, &limit) == 0);
+  for (int blocks = 0; opaque(malloc(16 << 20)) != nullptr; ++blocks) EXPECT(blocks < 1000);
+  for (int blocks = 0; blocks < 2000; ++blocks) opaque(malloc(100));
+}
+
+void changes_environment() {
+  for (int index = 0; index < 400; ++index) setenv(("VARIABLE_" + std::to_string(index)).c_str(), "value", 1);
+  churn();
+  EXPECT(std::system("bash -c 'x=$(echo a); test $x = a'") == 0);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return run_scenario(argc, argv, {
+      {"whole-family", whole_family},
+      {"errno", failures_set_errno},
+      {"failed-new", failed_new},
+      {"thread-lifetimes", thread_lifetimes},
+      {"fork-under-load", fork_under_load},
+      {"fork-without-handlers", fork_without_handlers},
+      {"closes-descriptors", closes_descriptors},
+      {"drops-privileges", drops_privileges},
+      {"loader-lock", loader_lock},
+      {"plugins", plugins},
+      {"other-stacks", other_stacks},
+      {"out-of-memory", runs_out_of_memory},
+      {"changes-environment", changes_environment},
+  });
+}

@@ -1,0 +1,66 @@
+# These run under the real allocators, so no sanitizer may replace their malloc.
+plain = ['b_sanitize=none', 'optimization=2']
+flags = ['-g', '-fsized-deallocation', '-fno-builtin-malloc', '-fno-builtin-free']
+flags += cpp.get_supported_arguments('-Wno-sized-deallocation', '-Wno-unused-value', '-Wno-use-after-free')
+no_runtime = ['-nodefaultlibs', '-lc']
+
+programs = []
+foreach name, build : {
+  'probe': {},
+  'model': {},
+  'hazards': {},
+  'stress': {},
+  'sites': {'flags': ['-fno-optimize-sibling-calls'], 'link': ['-Wl,--build-id']},
+  'own_new': {},
+  'plugin_host': {'flags': ['-fno-exceptions'], 'link': no_runtime},
+  'static': {'sources': ['greeter.cpp'], 'link': ['-static']},
+  'own_malloc': {'sources': ['greeter.cpp', 'bump_allocator.cpp'], 'link': ['-rdynamic']},
+  'own_api': {'sources': ['greeter.cpp'], 'flags': ['-DUSES_JEMALLOC_API'], 'link': ['-l:libjemalloc.so.2']},
+  'links_jemalloc': {'sources': ['probe.cpp'], 'link': ['-Wl,--no-as-needed', '-l:libjemalloc.so.2']},
+  'sanitized': {'sources': ['greeter.cpp'], 'link': ['-fsanitize=address']},
+}
+  programs += executable(
+    name,
+    build.get('sources', name + '.cpp'),
+    cpp_args: flags + build.get('flags', []),
+    link_args: build.get('link', []),
+    build_rpath: '$ORIGIN',
+    dependencies: threads,
+    override_options: plain,
+    build_by_default: false,
+  )
+endforeach
+
+foreach name, build : {
+  'plugin_a': ['plugin.cpp', '-DPLUGIN_FUNCTION=made_in_a'],
+  'plugin_b': ['plugin.cpp', '-DPLUGIN_FUNCTION=made_in_b'],
+  'prefixed': ['bump_allocator.cpp', '-DPREFIXED=30401'],
+  'future': ['bump_allocator.cpp', '-DPREFIXED=90000'],
+  'bump': ['bump_allocator.cpp', '-UPREFIXED'],
+  'libc_wrapper': ['libc_wrapper.cpp', '-fno-builtin'],
+}
+  programs += shared_library(name, build[0], cpp_args: flags + build[1], override_options: plain, build_by_default: false)
+endforeach
+
+foreach name, build : {
+  'lazy': {'flags': ['-DLAZY', '-fcf-protection=none'], 'link': ['-Wl,-z,lazy']},
+  'ibt': {'flags': ['-fcf-protection=full'], 'link': ['-Wl,-z,ibtplt', '-Wl,-z,now']},
+  'noplt': {'flags': ['-fno-plt'], 'link': []},
+}
+  library = shared_library(
+    'direct_' + name,
+    'direct_library.cpp',
+    cpp_args: build['flags'] + '-fsemantic-interposition',
+    link_args: build['link'] + ['-Wl,--build-id', '-Wl,--version-script=' + meson.current_source_dir() / 'direct_library.map'],
+    override_options: plain + 'b_lundef=false',
+    build_by_default: false,
+  )
+  programs += executable(
+    'direct_' + name,
+    'direct_user.cpp',
+    link_with: library,
+    link_args: build['link'] + ['-Wl,--build-id', '-Wl,--allow-shlib-undefined'],
+    override_options: plain,
+    build_by_default: false,
+  )
+endforeach

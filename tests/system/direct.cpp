@@ -1,0 +1,53 @@
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+Json binding_of(const std::string& command) {
+  run("allocswap -b mimalloc+direct --export-json s.json ", command);
+  return json_file("s.json")["direct"];
+}
+
+}  // namespace
+
+TEST_CASE("direct: calls keep their meaning, however the library was linked") {
+  for (const std::string program : {"direct_lazy", "direct_ibt", "direct_noplt"}) {
+    CAPTURE(program);
+    const std::string before = run("cksum $P/lib", program, ".so").out;
+    for (const char* mode : {"-b glibc+direct", "-b jemalloc+direct", "profile -o p -b tcmalloc+thp+direct"}) {
+      CHECK(run("allocswap ", mode, " ", program).out == "654303\n654303\n");
+    }
+    CHECK(run("cksum $P/lib", program, ".so").out == before);
+    // With the library's own plan out of the way, its sites are missing from the count.
+    const Json all = binding_of(program);
+    run("rm cache/allocswap/direct/$(readelf -n $P/lib", program, ".so | awk '/Build ID/ {print $3}'); ln -sf $P/", program, " hidden");
+    const Json rest = binding_of("perl -e 'exec q(./hidden)'");
+    const Json perl = binding_of("perl -e 1");
+    const auto gained = [&](const char* field) { return all[field].get<int>() - (rest[field].get<int>() - perl[field].get<int>()); };
+    CHECK(gained("bound_calls") >= 5);
+    CHECK(gained("inlined_calls") >= 2);
+    CHECK(gained("private_pages") >= 1);
+  }
+}
+
+TEST_CASE("direct: a damaged or untrusted plan is made again") {
+  const Json fresh = binding_of("direct_lazy");
+  for (const char* damage : {"truncate -s 100 $plan", "printf xxxx | dd of=$plan bs=1 seek=120 conv=notrunc", "chmod 666 $plan"}) {
+    run("for plan in cache/allocswap/direct/*; do ", damage, "; done");
+    CHECK(binding_of("direct_lazy") == fresh);
+  }
+  CHECK(run("stat -c %a cache/allocswap/direct/* | sort -u").out == "600\n");
+}
+
+TEST_CASE("direct: where it cannot work, it says so and the rest of the spec runs") {
+  const Outcome homeless = run("HOME= XDG_CACHE_HOME= allocswap -b mimalloc+direct probe owner");
+  CHECK(homeless.out == "mimalloc\n");
+  CHECK_HAS(homeless.err, "cache folder");
+  const Outcome denied = shell("direct_lazy allocswap -b mimalloc+direct probe owner");
+  if (denied.code == 77) return;  // This kernel cannot forbid it.
+  CHECK(denied.out == "mimalloc\n");
+  CHECK(denied.err == "allocswap: +direct is left out, since this system forbids changing code\n");
+  CHECK(run("allocswap -b mimalloc+direct direct_lazy direct_lazy").out == "654303\n654303\n");
+}
+
+}  // namespace allocswap::testing

@@ -1,0 +1,80 @@
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+// Every backend, in every mode.
+Strings all_launchers() {
+  Strings launchers;
+  for (const std::string& backend : kBackends) {
+    for (const char* mode : {"", "--stats", "profile -o p", "profile --exact -o p"}) launchers.push_back(cat("allocswap ", mode, " -b ", backend, " "));
+  }
+  return launchers;
+}
+
+}  // namespace
+
+TEST_CASE("hazards: a bare preload shows the faults that the shim mends") {
+  CHECK(shell("LD_PRELOAD=libjemalloc.so.2 own_new").code != 0);
+  CHECK(shell("LD_PRELOAD=libjemalloc.so.2 hazards whole-family").code != 0);
+  CHECK(shell("LD_PRELOAD=libtcmalloc_minimal.so.4 own_new").code != 0);
+}
+
+TEST_CASE("hazards: each scenario passes on every backend in every mode") {
+  for (const std::string& scenario : split(run("hazards").out, "\n")) {
+    run("hazards ", scenario);
+    for (const std::string& launcher : all_launchers()) {
+      const Outcome outcome = shell(cat(launcher, "hazards ", scenario));
+      CHECK_MESSAGE(outcome.code == 0, launcher, scenario, ": ", outcome.err.substr(0, 200));
+    }
+  }
+}
+
+TEST_CASE("hazards: a program's own operator new, and a C host's C++ plugin") {
+  for (const std::string& launcher : all_launchers()) {
+    run(launcher, "sh -c 'own_new && plugin_host $P/libplugin_a.so $P/libplugin_b.so && own_malloc'");
+    run(launcher, "own_new");
+  }
+  run("LD_PRELOAD=$P/liblibc_wrapper.so allocswap --stats hazards whole-family");
+}
+
+TEST_CASE("hazards: +align16 gives tiny blocks glibc's alignment") {
+  CHECK(shell("allocswap -b jemalloc probe tiny-blocks").code == 1);
+  for (const std::string& backend : kBackends) run("allocswap -b ", backend, "+align16 probe tiny-blocks");
+}
+
+TEST_CASE("hazards: counts stay exact under threads, fork and dlopen") {
+  for (const char* launcher : {"-b glibc", "-b jemalloc --exact", "-b mimalloc", "-b tcmalloc --exact"}) {
+    const double pairs = run("allocswap profile -o p ", launcher, " stress 1").number();
+    const Json functions = run("allocswap report p --format json").json()["allocations_by_function"];
+    CHECK(functions["memalign"]["calls"] == pairs);
+    CHECK(functions["new[]"]["calls"] == pairs);
+  }
+}
+
+TEST_CASE("hazards: a program that the swap cannot reach is named, and runs as it is") {
+  run("printf '#!/usr/bin/env static\\n' >script; chmod +x script; ln -s $P/static link");
+  run("printf 'package main\\nimport \"fmt\"\\nfunc main() { fmt.Println(\"hello\") }' >go.go; CGO_ENABLED=0 HOME=$PWD go build -o gopher go.go");
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"static", "statically linked"}, {"./script", "statically linked"}, {"./link", "statically linked"}, {"./gopher", "Go"},
+      {"own_malloc", "its own malloc"}, {"own_api", "nallocx"}, {"ASAN_OPTIONS=detect_leaks=0 sanitized", "sanitizer"}};
+  for (const auto& [command, finding] : cases) {
+    const Strings words = split(command, " ");
+    const std::string prefix = words.size() > 1 ? words[0] : "";
+    for (const char* mode : {"", "--stats", "profile -o p"}) {
+      const Outcome outcome = run(prefix, " allocswap ", mode, " -b mimalloc ", words.back());
+      CHECK(outcome.out == "hello\n");
+      CHECK_HAS(outcome.err, finding);
+    }
+    check_refusal(cat("allocswap --strict -b mimalloc ", words.back()), {finding, "--strict"});
+  }
+  CHECK(run("allocswap --strict -b jemalloc+narenas=1 own_api").err.empty());
+  if (geteuid() != 0) return check_refusal("allocswap --strict -b mimalloc /usr/bin/passwd --help", {"setuid"});
+  if (run("cp /usr/bin/id . && chown 65534 id && chmod u+s id && ./id -u").out == "65534\n") {
+    check_refusal("allocswap --strict -b mimalloc ./id", {"setuid"});
+  }
+}
+
+TEST_CASE("hazards: real programs behave as they do without us") { run("$SOURCE/scripts/compat --quick"); }
+
+}  // namespace allocswap::testing

@@ -1,0 +1,157 @@
+#include "profiler/analysis/profile_file.h"
+#include "support/output_file.h"
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+Json profile_of(const std::string& arguments) {
+  shell(cat("allocswap profile -o p ", arguments));
+  return run("allocswap report p --format json").json();
+}
+
+Json site_of(const Json& report, const std::string& function) { return item_with(report["sites"], "function", function); }
+
+}  // namespace
+
+TEST_CASE("profile: each figure lands on its site, on every backend") {
+  for (const std::string& backend : kBackends) {
+    const Json report = profile_of(cat("--exact -b ", backend, " sites known"));
+    const Json tiny = site_of(report, "shop::tiny_temporaries");
+    CHECK(tiny["allocations"]["estimate"] == 500);
+    CHECK(tiny["temporary"]["estimate"] == 500);
+    CHECK(tiny["typical_size_bytes"] == 8);
+    CHECK(tiny["typical_lifetime_seconds"] > 0);
+    CHECK_HAS(tiny["place"], "sites.cpp:");
+    CHECK(site_of(report, "shop::leak")["leaked"]["estimate"] == 10'000);
+    CHECK(site_of(report, "shop::build_peak")["peak"]["estimate"] == 40 << 20);
+    CHECK(site_of(report, "shop::after_peak")["peak"]["estimate"] == 0);
+    CHECK(site_of(report, "shop::for_other_thread")["cross_thread_frees"] == 1);
+    CHECK(site_of(report, "shop::inlined_helper")["callers"][0] == "shop::calls_inlined");
+    CHECK(site_of(report, "shop::fill_vector<>")["bytes"]["estimate"] == 50 * 24);
+  }
+  // A stack goes on through a signal handler's frame.
+  CHECK_HAS(run("allocswap report p --format folded --metric leaked | grep ' 55$'").out, "shop::known;shop::raises_signal;");
+}
+
+TEST_CASE("profile: samples estimate rare large and frequent tiny blocks alike") {
+  const Json report = profile_of("sites mixed");
+  CHECK(report["sampled"] == true);
+  for (const auto& [function, calls] : {std::pair{"shop::tiny_temporaries", 2'670'000.0}, {"shop::wide_temporaries", 330'000.0}}) {
+    const Json amount = site_of(report, function)["allocations"];
+    CHECK(amount["estimate"].get<double>() == doctest::Approx(calls).epsilon(0.1));
+    CHECK(amount["margin"] > 0);
+  }
+}
+
+TEST_CASE("profile: a crash and a killed child lose nothing") {
+  const Json report = profile_of("sites forks");
+  CHECK(report["exit_code"] == 134);
+  REQUIRE(report["processes"].size() == 2);
+  CHECK(report["processes"][1]["totals"]["allocations"] == 70);
+  CHECK(site_of(report, "shop::leak")["allocations"]["estimate"] == 10);
+}
+
+TEST_CASE("profile: an unloaded library keeps its names") {
+  const Json report = profile_of("plugin_host $P/libplugin_a.so $P/libplugin_b.so $P/libplugin_a.so");
+  CHECK(site_of(report, "made_in_a")["allocations"]["estimate"] == 2);
+  CHECK(site_of(report, "made_in_b")["allocations"]["estimate"] == 1);
+}
+
+TEST_CASE("profile: a stripped program gets offsets, or names from a debug file or a server") {
+  run(R"sh(id=$(readelf -n $P/sites | awk '/Build ID/ {print $3}'); mkdir -p debug/.build-id/${id:0:2} served/buildid/$id
+         objcopy --only-keep-debug $P/sites served/buildid/$id/debuginfo; strip -o stripped $P/sites
+         cp served/buildid/$id/debuginfo debug/.build-id/${id:0:2}/${id:2}.debug)sh");
+  const std::string start = run("nm -C $P/sites | awk '/shop::build_peak/ {sub(/^0*/, \"\"); printf $1}'").out;
+  CHECK(site_of(profile_of("./stripped known"), cat("stripped+0x", start))["peak"]["estimate"] == 40 << 20);
+  CHECK_HAS(run("allocswap report p").out, "DEBUGINFOD_URLS");
+  CHECK_HAS(site_of(profile_of("--debug-dir debug ./stripped known"), "shop::leak")["place"], "sites.cpp:");
+  run(R"sh(python3 -u -m http.server 0 --bind 127.0.0.1 --directory served >log 2>&1 & trap 'kill $!' EXIT; await 'grep -q port log'
+         no_proxy=127.0.0.1 DEBUGINFOD_URLS=http://127.0.0.1:$(grep -oP 'port \K\d+' log) allocswap profile -o p ./stripped known)sh");
+  CHECK_HAS(run("rm -r stripped debug served cache; allocswap report p").out, "shop::leak");
+}
+
+TEST_CASE("profile: findings name their evidence") {
+  const Json findings = profile_of("sites wasteful")["findings"];
+  CHECK_HAS(item_with(findings, "kind", "realloc-growth")["evidence"], "append_slowly");
+  CHECK_HAS(item_with(findings, "kind", "temporaries")["evidence"], "tiny_temporaries");
+  CHECK_HAS(item_with(findings, "kind", "large-blocks")["advice"], "glibc+keep");
+  CHECK_HAS(item_with(findings, "kind", "held-memory")["advice"], "glibc+trim");
+  CHECK(split(run("allocswap report p").out, "\n").size() <= 40);
+  CHECK(profile_of("sites known")["findings"].empty());
+}
+
+TEST_CASE("profile: pprof reads the export, and a diff shows what grew") {
+  run("allocswap profile -o base sites known; allocswap profile --exact -o new sites wasteful; allocswap report base -o base.pb.gz");
+  const std::string pprof = "HOME=$PWD go tool pprof -symbolize=none ";
+  CHECK_HAS(run(pprof, "-sample_index=alloc_objects -top base.pb.gz | grep xmalloc").out, "500");
+  CHECK_HAS(run(pprof, "-sample_index=inuse_space -unit=B -top base.pb.gz | grep shop::leak").out, "10000B");
+  CHECK_HAS(run(pprof, "-raw base.pb.gz").out, run("readelf -n $P/sites | awk '/Build ID/ {print $3}'").out);
+  const Json diff = run("allocswap report new --diff base --format json").json();
+  CHECK(site_of(diff, "shop::tiny_temporaries")["allocations"]["estimate"] == 199'500);
+  CHECK(site_of(diff, "shop::leak")["leaked"]["estimate"] == -10'000);
+  CHECK_HAS(run("allocswap report base --diff base").out, "Nothing grew");
+  check_refusal("allocswap report base -o base", {"both an input and an output"});
+}
+
+TEST_CASE("profile: the page zooms, searches and sorts, and names stay text") {
+  run("allocswap profile -o p sites known");
+  Profile profile = load_profile("p");
+  for (Location& location : profile.locations) {
+    for (SourceLine& line : location.lines) {
+      if (contains(line.function, "shop::leak")) line = {"shop::leak", "</script><img src=x>\033[2J", 1};
+    }
+  }
+  profile.summary.command = "<img src=x>";
+  OutputFile("p").write(encode_profile(profile));
+  CHECK_LACKS(run("allocswap report p -o page.html; allocswap report p").out, "\033");
+  const Json seen = evaluate_in_browser("page.html", R"js(
+    const box = (name) => [...byId('flame').children].find((item) => item.textContent === name);
+    const set = (id, value, event) => { byId(id).value = value; byId(id).dispatchEvent(new Event(event)); };
+    const seen = {images: document.images.length, before: box('shop::leak').style.width};
+    box('shop::leak').click();
+    seen.after = box('shop::leak').style.width;
+    set('search', 'TINY', 'input');
+    seen.matched = byId('matched').textContent;
+    set('metric', '2', 'change');
+    set('direction', 'callers', 'change');
+    seen.first = byId('flame').children[1].textContent;
+    [...document.querySelectorAll('th button')].find((button) => button.textContent === 'bytes').click();
+    seen.top = byId('spots').rows[1].cells[0].textContent;
+    seen.table = byId('spots').textContent;
+    return seen;)js");
+  if (seen.is_null()) return;
+  CHECK(seen["images"] == 0);
+  CHECK(seen["before"] != "100%");
+  CHECK(seen["after"] == "100%");
+  CHECK_HAS(seen["matched"], "500 allocations");
+  CHECK(seen["first"] == "shop::build_peak");
+  CHECK_HAS(seen["top"], "shop::build_peak");
+  CHECK_HAS(seen["table"], "<img src=x>");
+}
+
+TEST_CASE("profile: top watches and saves a running program") {
+  const Outcome outcome = run(R"sh(
+    allocswap profile -o p sites forever 2>/dev/null & launcher=$!
+    t() { tmux -S "$PWD/tmux" "$@"; }; trap 'kill $launcher; t kill-server' EXIT
+    await 'allocswap top $launcher 2>/dev/null | grep -q tiny_temporaries'
+    allocswap top "$(pgrep -P $launcher -x sites)" --snapshot snapshot
+    t -f /dev/null new-session -d "allocswap top $launcher; touch left"
+    await 't capture-pane -p | grep -q tiny_temp' && t capture-pane -p && t send-keys q && await 'test -e left')sh");
+  CHECK_HAS(outcome.out, "allocations/s");
+  CHECK_HAS(run("allocswap report snapshot").out, "still running");
+  check_refusal("allocswap top $$", {"does not run under"});
+}
+
+TEST_CASE("profile: a file of every released format opens whole") {
+  const Json report = run("allocswap report $SOURCE/tests/samples/version-1.profile --format json").json();
+  CHECK(site_of(report, "shop::leak")["leaked"]["estimate"] == 10'000);
+  CHECK(site_of(report, "shop::tiny_temporaries")["temporary"]["estimate"] == 500);
+  CHECK(report["totals"]["peak_bytes"] > 40 << 20);
+  const std::string sample = "$SOURCE/tests/samples/version-1.profile";
+  check_refusal(cat("head -c 500 ", sample, " >cut; allocswap report cut"), {"cut short"});
+  check_refusal(cat("zcat <", sample, R"sh( | sed 's/"format_version":1/"format_version":2/' | allocswap report -)sh"), {"upgrade allocswap"});
+  check_refusal("allocswap report /etc/passwd", {"not an allocswap profile"});
+}
+
+}  // namespace allocswap::testing

@@ -1,0 +1,63 @@
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+
+const Strings kParents{"allocswap --stats ", "allocswap profile -o p "};
+
+TEST_CASE("transparency: status, signals and descriptors are the program's") {
+  for (const std::string& parent : kParents) {
+    CHECK(shell(parent + "sh -c 'exit 42'").code == 42);
+    CHECK(run("perl -e 'system @ARGV; print $? & 127' ", parent, "sh -c 'kill -SEGV $$'").out == "11");
+    const std::string state = "grep -E 'Sig(Blk|Ign)' /proc/self/status";
+    const std::string ignoring = "env --ignore-signal=USR2,CHLD,INT --block-signal=USR1 ";
+    CHECK(run(ignoring, parent, state).out == run(ignoring, state).out);
+    CHECK(run(parent, "ls /proc/self/fd 7</dev/null <&-").out == run("ls /proc/self/fd 7</dev/null <&-").out);
+    CHECK(run("echo in | ", parent, "cat").out == "in\n");
+    // The reader sees the end of the pipe while the program still runs.
+    run(parent, "sh -c 'exec >&-; until test -e seen; do sleep 0.05; done' | { cat; touch seen; }; rm seen");
+  }
+}
+
+TEST_CASE("transparency: a signal arrives once, whether sent to us or to the group") {
+  for (const std::string& parent : kParents) {
+    for (const char* target : {"$!", "-$!"}) {
+      CHECK(shell(cat("rm -f ready; setsid ", parent, "probe signals & await 'test -s ready'; kill -USR1 -- ", target, "; wait $!")).code == 1);
+    }
+  }
+}
+
+TEST_CASE("transparency: Ctrl-Z, fg and Ctrl-C work in a terminal") {
+  const Outcome outcome = run(R"sh(
+    t() { tmux -S "$PWD/tmux" "$@"; }; trap 't kill-server' EXIT
+    shows() { await "t capture-pane -p -S -100 | grep -q '$1'"; }
+    t -f /dev/null new-session -d 'bash --norc'
+    t send-keys 'allocswap --stats sh -c "echo up\$((1+1)); read x; echo got \$x; sleep 60"' Enter
+    shows up2 && t send-keys C-z && shows Stopped && t send-keys fg Enter && sleep 0.5 && t send-keys word Enter &&
+      shows 'got word' && t send-keys C-c && shows Next: && t send-keys 'echo status $?' Enter && shows 'status 130'
+    t capture-pane -p -S -100)sh");
+  CHECK_HAS(outcome.out, "status 130");
+}
+
+TEST_CASE("transparency: a daemon runs on, and --wait waits for it") {
+  const std::string daemon = "sh -c '(sleep 0.5; model 1 1000 >done) >/dev/null 2>&1 & sleep 0.1'";
+  CHECK_HAS(run("allocswap --stats ", daemon, " && await 'test -s done'").err, "outlived the command");
+  CHECK(run("allocswap --wait --export-json - ", daemon).json()["allocations_by_function"]["valloc"]["calls"] > 10);
+}
+
+TEST_CASE("transparency: our own faults cost the program nothing") {
+  CHECK(run("allocswap profile -o p sh -c 'touch up; sleep 0.4; model 1 1000 >done' & await 'test -e up'; kill -9 $!; await 'test -s done'; ls").out == "done\nup\n");
+  run("TMPDIR=/nonexistent HOME=/nonexistent allocswap profile -o p true");
+  CHECK(run("stat -c %a p").out == "600\n");
+  const Outcome full = shell("allocswap profile -o /dev/full sh -c 'echo ran; exit 3'");
+  CHECK(full.code == 3);
+  CHECK(full.out == "ran\n");
+  CHECK_HAS(full.err, "No space left");
+  CHECK(run("ulimit -f 1; allocswap --stats echo ran").out == "ran\n");
+  run("echo old >kept.html");
+  check_refusal("ulimit -f 2; allocswap report p -o kept.html", {"unchanged"});
+  CHECK(run("cat kept.html; ls -A | grep -c tmp || true").out == "old\n0\n");
+  // A recording too small for every process says what it missed.
+  CHECK_HAS(run("ulimit -f 64; allocswap --stats sh -c 'for i in $(seq 30); do /bin/true; done'").err, "ran out of room");
+}
+
+}  // namespace allocswap::testing

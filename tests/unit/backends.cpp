@@ -1,0 +1,67 @@
+#include "launcher/backend/library.h"
+#include "launcher/backend/settings.h"
+#include "launcher/tune/candidates.h"
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+std::string variables_for(const Description& backend, Version version, const Strings& modifiers) {
+  const Spec spec = Spec::of(backend.name, modifiers);
+  Values values = backend.presets(spec, version).values;
+  values.insert(values.end(), spec.settings.begin(), spec.settings.end());
+  Strings notes;
+  Environment environment;
+  backend.write(translate_settings(values, backend, version, notes), environment);
+  return join(environment.entries(), " ");
+}
+
+}  // namespace
+
+TEST_CASE("unit: a spec prints in one form, which parses back") {
+  const std::string text = Spec::parse("JeMalloc+direct+NArenas=1+TRIM=500ms+thp+lean").text();
+  CHECK(text == "jemalloc+thp+lean+trim=0.5+narenas=1+direct");
+  CHECK(Spec::parse(text).text() == text);
+  for (const char* bad : {"", "+thp", "glibc+", "glibc++thp", "glibc+keep+lean", "glibc+a=", "glibc+trim=0"}) CHECK_THROWS_AS(Spec::parse(bad), Error);
+}
+
+TEST_CASE("unit: settings follow the allocator's version") {
+  const Description& mimalloc = mimalloc_backend();
+  CHECK_HAS(variables_for(mimalloc, {2, 0, 9}, {"thp"}), "MIMALLOC_LARGE_OS_PAGES=1");
+  CHECK_HAS(variables_for(mimalloc, {2, 1, 2}, {"thp"}), "MIMALLOC_ALLOW_LARGE_OS_PAGES=1");
+  CHECK_HAS(variables_for(mimalloc, {3, 1, 5}, {"thp"}), "MIMALLOC_ALLOW_LARGE_OS_PAGES=2");
+  CHECK_HAS(variables_for(mimalloc, {2, 2, 6}, {"thp"}), "MIMALLOC_ALLOW_THP=1");
+  CHECK_HAS(variables_for(mimalloc, {2, 0, 9}, {"purge_delay=2s"}), "MIMALLOC_DECOMMIT_DELAY=2000");
+  CHECK_HAS(variables_for(mimalloc, {3, 4, 1}, {"decommit_delay=5"}), "MIMALLOC_PURGE_DELAY=5");
+  CHECK_THROWS_AS(variables_for(mimalloc, {2, 0, 9}, {"arena_reserve=1G"}), Error);
+  CHECK_HAS(variables_for(tcmalloc_backend(), {2, 10}, {"aggressive_decommit=on"}), "TCMALLOC_AGGRESSIVE_DECOMMIT=1");
+  CHECK_HAS(variables_for(jemalloc_backend(), {5, 3}, {"background_thread=1"}), "background_thread:true");
+  CHECK_HAS(variables_for(glibc_backend(), {2, 36}, {"top_pad=1M"}), "mmap_threshold=33554432");
+}
+
+TEST_CASE("unit: every preset and knob is valid on every version") {
+  const std::vector<std::pair<const Description*, Version>> builds{
+      {&glibc_backend(), {2, 35}},       {&glibc_backend(), {2, 43}},       {&tcmalloc_backend(), {2, 10}},
+      {&jemalloc_backend(), {5, 2, 1}},  {&jemalloc_backend(), {5, 3}},     {&mimalloc_backend(), {2, 0, 9}},
+      {&mimalloc_backend(), {2, 1, 7}}, {&mimalloc_backend(), {3, 4, 1}}};
+  for (const auto& build : builds) {
+    for (const Knob& knob : build.first->knobs(build.second)) {
+      CHECK_NOTHROW(variables_for(*build.first, build.second, split(cat("thp+", knob.modifiers), "+")));
+    }
+  }
+}
+
+TEST_CASE("unit: the allocation summary steers tune") {
+  SearchSpace space{{}, "madvise"};
+  space.add(Spec::parse("glibc"), open_library("glibc"));
+  const auto steps = [&](const Habits& habits) {
+    Strings names;
+    for (const Spec& spec : space.steps_from(Spec::parse("glibc"), Knob::kMemory, habits)) names.push_back(spec.text());
+    return join(names, " ");
+  };
+  CHECK_LACKS(steps({}), "arena_max");
+  CHECK_HAS(steps({.threaded = true}), "arena_max");
+  CHECK(space.openings(Knob::kTime, {.large_blocks = true})[0].text() == "glibc+thp+keep");
+}
+
+}  // namespace allocswap::testing

@@ -1,0 +1,165 @@
+// The statistics and the search, on simulated runs with drift and outliers.
+#include "launcher/compare/race.h"
+
+#include "launcher/tune/search.h"
+#include "support/quantity.h"
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+struct Truth {
+  double seconds = 1;
+  double bytes = 100.0 * kMiB;
+  double faults_per_neighbour = 0;
+};
+
+class SimulatedMachine : public Executor {
+ public:
+  SimulatedMachine(uint64_t seed, std::function<Truth(const std::string&)> truth) : random_(seed), truth_(std::move(truth)) {}
+
+  RunResult run_alone(const Entrant& entrant, Watch /*watch*/) override { return run_in_lockstep({entrant})[0]; }
+
+  // The machine's speed wanders. Runs in lockstep share it, and one run in twenty is disturbed.
+  std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override {
+    drift_ = 0.8 * drift_ + 0.08 * normal_(random_);
+    largest_group = std::max(largest_group, entrants.size());
+    std::vector<RunResult> results;
+    for (const Entrant& entrant : entrants) {
+      const Truth truth = truth_(entrant.variant->name);
+      RunResult& result = results.emplace_back();
+      const double outlier = random_() % 20 == 0 ? 0.3 * std::abs(normal_(random_)) : 0;
+      result.seconds = result.use.user_seconds = truth.seconds * std::exp(drift_ + 0.01 * normal_(random_) + outlier);
+      result.use.peak_resident_bytes = result.held_bytes = truth.bytes;
+      result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
+      clock_ += result.seconds;
+    }
+    return results;
+  }
+
+  std::string known_obstacle(const Variant& /*variant*/) override { return ""; }
+  void begin_round() override {}
+  [[nodiscard]] double clock() const override { return clock_; }
+  void sit_out() override {}
+  [[nodiscard]] double memory_to_spare() const override { return memory; }
+
+  double memory = 1e12;
+  size_t largest_group = 0;
+
+ private:
+  std::mt19937_64 random_;
+  std::normal_distribution<double> normal_;
+  std::function<Truth(const std::string&)> truth_;
+  double drift_ = 0, clock_ = 0;
+};
+
+Comparison race_of(SimulatedMachine& machine, const Strings& specs, RaceOptions options, uint64_t seed = 1) {
+  Comparison comparison;
+  comparison.rows.push_back({{"stock", {"program"}}});
+  for (const std::string& spec : specs) comparison.rows.push_back({{spec, {"program"}, Spec::parse(spec)}});
+  Race(comparison, machine, options, seed).run();
+  return comparison;
+}
+
+const Strings kSeven{"glibc+thp", "tcmalloc", "tcmalloc+thp", "jemalloc", "jemalloc+thp", "mimalloc", "mimalloc+thp"};
+
+std::string tuned(uint64_t seed, Goal goal, const std::function<Truth(const std::string&)>& truth) {
+  SimulatedMachine machine(seed, truth);
+  Comparison comparison;
+  comparison.rows.push_back({{"stock", {"program"}}});
+  SearchSpace space{{}, "madvise"};
+  for (const std::string& name : kBackends) space.add(Spec::parse(name), open_library(name));
+  Search search(comparison, space, goal);
+  Race race(comparison, machine, {.budget = goal.budget}, seed);
+  search.run(race);
+  CHECK(machine.clock() <= goal.budget * 1.05);
+  return search.conclude().recommended->variant.name;
+}
+
+}  // namespace
+
+TEST_CASE("statistics: eight identical variants are rarely told apart, and intervals cover") {
+  constexpr int kTrials = 300;
+  for (const RaceOptions& options : {RaceOptions{.budget = 60}, RaceOptions{.budget = 600}, RaceOptions{.schedule = Schedule::kSequential, .budget = 200}}) {
+    int false_alarms = 0;
+    int all_covered = 0;
+    for (int seed = 0; seed < kTrials; ++seed) {
+      SimulatedMachine identical(seed, [](const std::string&) { return Truth{}; });
+      const Comparison null = race_of(identical, kSeven, options, seed);
+      false_alarms += std::any_of(null.rows.begin(), null.rows.end(), [&](const Row& row) {
+        return null.verdict(row) == Verdict::kFaster || null.verdict(row) == Verdict::kSlower;
+      }) ? 1 : 0;
+      const auto seconds_of = [](const std::string& name) { return name == "stock" ? 1 : 0.5 + 0.05 * static_cast<double>(name.size()); };
+      SimulatedMachine varied(seed, [&](const std::string& name) { return Truth{seconds_of(name)}; });
+      const Comparison real = race_of(varied, kSeven, options, seed);
+      all_covered += std::all_of(real.rows.begin(), real.rows.end(), [&](const Row& row) {
+        const double truth = 1 / seconds_of(row.variant.name);
+        return real.speedup(row)->low <= truth && truth <= real.speedup(row)->high;
+      }) ? 1 : 0;
+    }
+    MESSAGE("budget ", options.budget, ": false alarms ", false_alarms, ", all seven covered ", all_covered, ", of ", kTrials);
+    CHECK(false_alarms <= 0.05 * kTrials);
+    CHECK(all_covered >= 0.93 * kTrials);
+  }
+}
+
+TEST_CASE("statistics: losers are dropped, equals are called the same, and doubt has a price") {
+  SimulatedMachine machine(5, [](const std::string& name) { return Truth{name == "mimalloc" ? 0.8 : name == "jemalloc" ? 1.5 : 1}; });
+  const Comparison comparison = race_of(machine, {"mimalloc", "jemalloc", "tcmalloc"}, {.budget = 5000});
+  CHECK(comparison.verdict(comparison.rows[1]) == Verdict::kFaster);
+  CHECK(comparison.verdict(comparison.rows[2]) == Verdict::kSlower);
+  CHECK(comparison.verdict(comparison.rows[3]) == Verdict::kSame);
+  CHECK(comparison.rows[2].runs.size() < comparison.rows[1].runs.size());
+  CHECK(machine.clock() < 1000);
+  CHECK(race_of(machine, {"tcmalloc"}, {.budget = 12}).seconds_to_settle() > 0);
+  CHECK(describe_speedup(4.0 / 3) == "1.33x as fast (25% less time)");
+}
+
+TEST_CASE("statistics: the recommendation weighs memory and prefers the simpler spec") {
+  const auto choice = [](const Strings& specs, const std::function<Truth(const std::string&)>& truth) {
+    SimulatedMachine machine(6, truth);
+    return recommend(race_of(machine, specs, {.runs = 100})).variant.name;
+  };
+  CHECK(choice({"mimalloc"}, [](const std::string& name) { return name == "stock" ? Truth{} : Truth{0.98, 200.0 * kMiB}; }) == "stock");
+  CHECK(choice({"mimalloc"}, [](const std::string& name) { return name == "stock" ? Truth{} : Truth{0.7, 200.0 * kMiB}; }) == "mimalloc");
+  CHECK(choice({"mimalloc+thp", "mimalloc"}, [](const std::string& name) { return Truth{name == "stock" ? 1 : name == "mimalloc" ? 0.801 : 0.8}; }) == "mimalloc");
+}
+
+TEST_CASE("statistics: lockstep gives way when memory is short or the stops add faults") {
+  SimulatedMachine small(7, [](const std::string&) { return Truth{}; });
+  small.memory = 350.0 * kMiB;
+  CHECK(race_of(small, kSeven, {.runs = 3}).groups == 4);
+  CHECK(small.largest_group == 3);
+  small.memory = 150.0 * kMiB;
+  CHECK_HAS(race_of(small, kSeven, {.runs = 3}).schedule_reason, "do not fit in memory");
+  SimulatedMachine purging(8, [](const std::string& name) { return Truth{.faults_per_neighbour = name == "mimalloc" ? 20'000.0 : 0}; });
+  const Comparison comparison = race_of(purging, kSeven, {.runs = 3});
+  CHECK(comparison.schedule == Schedule::kSequential);
+  CHECK_HAS(comparison.schedule_reason, "mimalloc's page faults");
+}
+
+TEST_CASE("tune: with no true difference it recommends stock") {
+  int stock = 0;
+  for (int seed = 0; seed < 200; ++seed) stock += tuned(seed, {.budget = 200}, [](const std::string&) { return Truth{}; }) == "stock" ? 1 : 0;
+  MESSAGE("stock in ", stock, " of 200");
+  CHECK(stock >= 190);
+}
+
+TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memory") {
+  const auto truth = [](const std::string& name) {
+    const bool keeps = name.starts_with("jemalloc") && contains(name, "+keep");
+    return Truth{(name.starts_with("jemalloc") ? 0.85 : 1) * (keeps ? 0.8 : 1), (keeps ? 200.0 : 100.0) * kMiB};
+  };
+  int shortest = 0;
+  for (int seed = 0; seed < 20; ++seed) {
+    const std::string name = tuned(seed, {.budget = 400}, truth);
+    CHECK_HAS(name, "+keep");
+    shortest += name == "jemalloc+keep" ? 1 : 0;
+    const std::string limited = tuned(seed, {.max_memory_growth = 0.1, .budget = 400}, truth);
+    CHECK(limited.starts_with("jemalloc"));
+    CHECK_LACKS(limited, "+keep");
+  }
+  CHECK(shortest >= 15);
+}
+
+}  // namespace allocswap::testing
