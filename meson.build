@@ -56,6 +56,7 @@ allocswap_tools = executable(
   'allocswap-tools',
   'launcher/cli/tools_main.cpp',
   link_with: [tools, swap, profiler, support],
+  link_args: ['-static-libstdc++', '-static-libgcc'], # Loading the C++ runtime would add to every --stats run.
   dependencies: tools_dependencies,
   install: true,
   install_dir: private_dir,

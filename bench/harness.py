@@ -26,6 +26,8 @@ Json = dict[str, Any]
 @dataclass
 class Settings:
     quick: bool = False
+    megabytes: int = 500
+    files: int = 13_000
 
     def rounds(self, full: int) -> int:
         return min(full, 3) if self.quick else full
@@ -48,7 +50,7 @@ def parcels(megabytes: float) -> str:
 
 
 def words(scale: float) -> str:
-    return generated(f"words-{scale:g}.txt", lambda path: inputs.write_words(path, int(100_000 * scale)))
+    return generated(f"words-{scale:g}.txt", lambda path: inputs.write_words(path, int(32_000 * scale)))
 
 
 def fibonacci(steps: float) -> str:
@@ -60,17 +62,17 @@ def workload(name: str, scale: float = 1) -> Command:
     """At scale 1, each takes about half a second."""
     headers = "".join(f"#include <{header}>\n" for header in ["map", "iostream", "functional", "algorithm"])
     commands: dict[str, Callable[[], Command]] = {
-        "jq": lambda: ["jq", PARCEL_QUERY, parcels(20 * scale)],
+        "jq": lambda: ["jq", PARCEL_QUERY, parcels(16 * scale)],
         "xmllint": lambda: ["xmllint", "--xpath", "count(//item[price < 100])",
                             generated("items.xml", lambda path: inputs.write_catalogue(path, 200_000))],
         "gawk": lambda: ["gawk", "-f", str(WORKLOADS / "pairs.awk"), words(scale)],
-        "perl": lambda: ["perl", str(WORKLOADS / "index.pl"), words(scale * 1.5)],
-        "lua": lambda: ["lua5.4", str(WORKLOADS / "trees.lua"), str(int(28 * scale))],
+        "perl": lambda: ["perl", str(WORKLOADS / "index.pl"), words(scale * 1.25)],
+        "lua": lambda: ["lua5.4", str(WORKLOADS / "trees.lua"), str(int(18 * scale))],
         "clang": lambda: ["clang++", "-std=c++20", "-fsyntax-only",
                           generated("headers.cpp", lambda path: path.write_text(headers))],
         "sqlite3": lambda: ["sqlite3", ":memory:", fibonacci(2e6 * scale)],
-        "mesh": lambda: [str(BUILD / "bench" / "mesh"), str(int(60 * scale))],
-        "frames": lambda: [str(BUILD / "bench" / "frames"), str(int(24 * scale))],
+        "mesh": lambda: [str(BUILD / "bench" / "mesh"), str(int(40 * scale))],
+        "frames": lambda: [str(BUILD / "bench" / "frames"), str(int(16 * scale))],
     }
     return commands[name]()
 

@@ -24,11 +24,13 @@ def main() -> None:
     sections = {section.__name__: section for section in ALL}
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small inputs and few rounds; leaves the docs alone")
+    parser.add_argument("--megabytes", type=int, default=settings.megabytes, help="the size of jq_ladder's input")
+    parser.add_argument("--files", type=int, default=settings.files, help="the number of small_files")
     parser.add_argument("sections", nargs="*", help="any of: " + ", ".join(sections))
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(sections)}")
-    settings.quick = arguments.quick
+    settings.quick, settings.megabytes, settings.files = arguments.quick, arguments.megabytes, arguments.files
     SCRATCH.mkdir(exist_ok=True)
     page = SOURCE / "docs" / "performance.md"
     for name in arguments.sections or [name for name in sections if not (settings.quick and name in TOO_SLOW_FOR_QUICK)]:

@@ -35,7 +35,7 @@ def direct() -> str:
 
 
 def jq_ladder() -> str:
-    megabytes = 10 if settings.quick else 500
+    megabytes = 10 if settings.quick else settings.megabytes
     command = ["jq", PARCEL_QUERY, parcels(megabytes)]
     tuned = measure("tune", ["--direct", "--budget", 15 if settings.quick else 30], workload("jq", 0.5))["recommended"]
     published = {"tcmalloc": "1.13", "jemalloc": "1.14", "mimalloc+thp": "1.44", "lto": "1.20", "lto-mimalloc": "1.90"}
@@ -54,7 +54,7 @@ def jq_ladder() -> str:
 
 
 def small_files() -> str:
-    count = 100 if settings.quick else 13_000
+    count = 100 if settings.quick else settings.files
 
     def write(listing: Path) -> None:
         folder = SCRATCH / "small"

@@ -39,7 +39,7 @@ swap = static_library(
 tools_dependencies = reporting + [
   dependency('libseccomp', include_type: 'system'),
   dependency('libxxhash', include_type: 'system'),
-  dependency('re2', include_type: 'system'),
+  dependency('re2', static: true, include_type: 'system'),
   cpp.find_library('Zydis', has_headers: ['Zydis/Zydis.h', 'boost/math/distributions/students_t.hpp']),
 ]
 tools = static_library(

@@ -106,7 +106,8 @@ void resolve_backend() {
   backend.program_has_malloc = find_earlier("malloc") != nullptr;
   backend.program_aligns = find_earlier("posix_memalign") != nullptr;
   backend.serves_operators = !backend.program_has_malloc && !program_has_operators();
-  visit_allocator([](const LoadedObject& object) { backend.is_libc_wrapper = object.imports("__libc_malloc"); });
+  visit_allocator(
+      [](const LoadedObject& object) { backend.is_libc_wrapper = object.imports("__libc_malloc"); });
   backend.resolved = true;
   make_failures_set_errno();
 }

@@ -25,7 +25,7 @@ struct Backend {
   bool is_libc_wrapper;
 };
 
-extern constinit Backend backend;
+[[gnu::visibility("hidden")]] extern constinit Backend backend;
 
 void resolve_backend();
 // A function of the allocator that serves malloc, from its own API, or null.

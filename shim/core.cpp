@@ -26,7 +26,9 @@ extern "C" {
 
 ALLOCSWAP_EXPORT void* malloc(size_t size) noexcept { return shim::allocate(size); }
 ALLOCSWAP_EXPORT void free(void* block) noexcept { shim::release(block); }
-ALLOCSWAP_EXPORT void* calloc(size_t count, size_t size) noexcept { return shim::allocate_zeroed(count, size); }
+ALLOCSWAP_EXPORT void* calloc(size_t count, size_t size) noexcept {
+  return shim::allocate_zeroed(count, size);
+}
 
 ALLOCSWAP_EXPORT void* realloc(void* block, size_t size) noexcept {
   return shim::resize(allocswap::recording::kRealloc, block, size);

@@ -11,7 +11,8 @@ namespace allocswap::shim {
 
 // Some allocators refuse an absurd size without setting errno.
 [[gnu::always_inline]] inline void* or_out_of_memory(void* block) {
-  if (block == nullptr) [[unlikely]] errno = ENOMEM;
+  if (block == nullptr) [[unlikely]]
+    errno = ENOMEM;
   return block;
 }
 
@@ -27,14 +28,20 @@ namespace allocswap::shim {
   Observer::release(recording::kFree, block, backend.free);
 }
 
-[[gnu::always_inline]] inline void* resize(recording::AllocatingFunction function, void* block, size_t size) {
-  if (block == nullptr) return Observer::allocated(function, backend.realloc(nullptr, size), size);
+[[gnu::noinline]] inline void* resize_live_block(void* block, size_t size,
+                                                 recording::AllocatingFunction function) {
   if (size == 0) [[unlikely]] {
     Observer::release(recording::kReallocFree, block, backend.free);
     return nullptr;
   }
   Observer::Resize observed(block, size, backend.malloc_usable_size);
   return observed.finish(function, or_out_of_memory(backend.realloc(block, size)));
+}
+
+// Some programs, Lua among them, make every allocation this way.
+[[gnu::always_inline]] inline void* resize(recording::AllocatingFunction function, void* block, size_t size) {
+  if (block != nullptr) return resize_live_block(block, size, function);
+  return Observer::allocated(function, backend.malloc(size), size);
 }
 
 // Rounds `alignment` up to a power of two, as glibc's memalign does.
@@ -58,7 +65,8 @@ inline void* allocate_aligned_by(int (*posix)(void**, size_t, size_t), size_t al
 inline void* allocate_aligned(size_t alignment, size_t size) {
   if (!backend.resolved) resolve_backend();
   // A program with its own posix_memalign will free this block itself, so it must come from there.
-  return allocate_aligned_by(backend.program_aligns ? ::posix_memalign : backend.posix_memalign, alignment, size);
+  return allocate_aligned_by(backend.program_aligns ? ::posix_memalign : backend.posix_memalign, alignment,
+                             size);
 }
 
 }  // namespace allocswap::shim

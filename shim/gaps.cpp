@@ -109,17 +109,15 @@ ALLOCSWAP_EXPORT void __libc_free(void* block) noexcept {
 ALLOCSWAP_EXPORT void* __libc_memalign(size_t alignment, size_t size) noexcept {
   static constinit std::atomic<void* (*)(size_t, size_t)> cache{};
   if (auto* direct = unwrapped(cache, "memalign")) return direct(alignment, size);
-  return shim::Observer::allocated(recording::kMemalign,
-                                   shim::allocate_aligned_by(shim::backend.posix_memalign, alignment, size), size);
+  return shim::Observer::allocated(
+      recording::kMemalign, shim::allocate_aligned_by(shim::backend.posix_memalign, alignment, size), size);
 }
 
 ALLOCSWAP_EXPORT void* __libc_valloc(size_t size) noexcept {
   return __libc_memalign(getauxval(AT_PAGESZ), size);
 }
 
-ALLOCSWAP_EXPORT void* __libc_pvalloc(size_t size) noexcept {
-  return __libc_valloc(whole_pages(size));
-}
+ALLOCSWAP_EXPORT void* __libc_pvalloc(size_t size) noexcept { return __libc_valloc(whole_pages(size)); }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 }  // extern "C"

@@ -51,7 +51,8 @@ size_t find_guest_libraries(std::span<AddressRange> ranges) {
   objects.mark_with_needs(0, programs);
   size_t count = 0;
   for (size_t index = 0; index < objects.count && count < ranges.size(); ++index) {
-    if (ours[index] && !programs[index]) ranges[count++] = {objects.list[index]->start(), objects.list[index]->end()};
+    if (ours[index] && !programs[index])
+      ranges[count++] = {objects.list[index]->start(), objects.list[index]->end()};
   }
   return count;
 }

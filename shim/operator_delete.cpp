@@ -9,7 +9,9 @@ using std::nothrow_t;
 
 // NOLINTBEGIN(misc-new-delete-overloads): the other half is in operator_new.cpp.
 ALLOCSWAP_EXPORT void operator delete(void* block) noexcept { delete_object<kDelete>("_ZdlPv", block); }
-ALLOCSWAP_EXPORT void operator delete[](void* block) noexcept { delete_object<kDeleteArray>("_ZdaPv", block); }
+ALLOCSWAP_EXPORT void operator delete[](void* block) noexcept {
+  delete_object<kDeleteArray>("_ZdaPv", block);
+}
 ALLOCSWAP_EXPORT void operator delete(void* block, size_t size) noexcept {
   delete_object<kDelete>("_ZdlPvm", block, size);
 }

@@ -13,16 +13,9 @@ void* find_runtime_operator(const char* name);
 // The runtime's operator has all that we cannot do without linking it: the new_handler loop,
 // bad_alloc, and forwarding to the forms that the program replaced.
 template <typename Result, typename... Arguments>
-[[gnu::noinline, gnu::cold]] Result defer_to_runtime(std::atomic<void*>& cache, const char* name,
-                                                     Arguments... arguments) {
+Result defer_to_runtime(std::atomic<void*>& cache, const char* name, Arguments... arguments) {
   if (cache.load(std::memory_order_relaxed) == nullptr) cache = find_runtime_operator(name);
   return reinterpret_cast<Result (*)(Arguments...)>(cache.load(std::memory_order_relaxed))(arguments...);
-}
-
-[[gnu::always_inline]] inline bool serves_operators() {
-  if (backend.serves_operators) [[likely]] return true;
-  resolve_backend();
-  return backend.serves_operators;
 }
 
 [[gnu::always_inline]] inline void* allocate_object(size_t size) { return backend.malloc(size); }
@@ -35,12 +28,14 @@ template <typename Result, typename... Arguments>
 }
 
 // `Function` and the argument types tell the twenty operators apart, so each has its own cache.
-// A reference to nothrow_t travels as the pointer that it is in the ABI.
+// A reference to nothrow_t travels as the pointer that it is in the ABI. The name comes last, so that
+// the fast paths move no register and reach these by a jump.
 template <recording::AllocatingFunction Function, typename... Rest>
-[[gnu::always_inline]] inline void* new_object(const char* name, size_t size, Rest... rest) {
+[[gnu::noinline]] void* new_slowly(size_t size, Rest... rest, const char* name) {
   static constinit std::atomic<void*> cache{};
-  if (serves_operators()) [[likely]] {
-    if (void* block = allocate_object(size, rest...)) [[likely]] {
+  if (!backend.resolved) {
+    resolve_backend();
+    if (void* block = backend.serves_operators ? allocate_object(size, rest...) : nullptr) {
       return Observer::allocated(Function, block, size);
     }
   }
@@ -48,10 +43,27 @@ template <recording::AllocatingFunction Function, typename... Rest>
 }
 
 template <recording::FreeingFunction Function, typename... Rest>
-[[gnu::always_inline]] inline void delete_object(const char* name, void* block, Rest... rest) {
+[[gnu::noinline]] void delete_slowly(void* block, Rest... rest, const char* name) {
   static constinit std::atomic<void*> cache{};
-  if (serves_operators()) [[likely]] return Observer::release(Function, block, backend.free);
+  resolve_backend();
+  if (backend.serves_operators) return Observer::release(Function, block, backend.free);
   defer_to_runtime<void>(cache, name, block, rest...);
+}
+
+template <recording::AllocatingFunction Function, typename... Rest>
+[[gnu::always_inline]] inline void* new_object(const char* name, size_t size, Rest... rest) {
+  if (backend.serves_operators) [[likely]] {
+    if (void* block = allocate_object(size, rest...)) [[likely]]
+      return Observer::allocated(Function, block, size);
+  }
+  return new_slowly<Function, Rest...>(size, rest..., name);
+}
+
+template <recording::FreeingFunction Function, typename... Rest>
+[[gnu::always_inline]] inline void delete_object(const char* name, void* block, Rest... rest) {
+  if (backend.serves_operators) [[likely]]
+    return Observer::release(Function, block, backend.free);
+  delete_slowly<Function, Rest...>(block, rest..., name);
 }
 
 }  // namespace allocswap::shim

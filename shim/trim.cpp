@@ -22,8 +22,9 @@ struct ReleaseCall {
   int (*invoke)(void* function, size_t pad);
 };
 
-constexpr ReleaseCall kLibcRelease{
-    "malloc_trim", [](void* function, size_t pad) { return reinterpret_cast<int (*)(size_t)>(function)(pad); }};
+constexpr ReleaseCall kLibcRelease{"malloc_trim", [](void* function, size_t pad) {
+                                     return reinterpret_cast<int (*)(size_t)>(function)(pad);
+                                   }};
 
 constexpr std::array kReleaseCalls{
     ReleaseCall{"MallocExtension_ReleaseFreeMemory",
@@ -33,9 +34,11 @@ constexpr std::array kReleaseCalls{
                 }},
     ReleaseCall{"mallctl",
                 [](void* function, size_t) {
-                  auto* control = reinterpret_cast<int (*)(const char*, void*, size_t*, void*, size_t)>(function);
+                  auto* control =
+                      reinterpret_cast<int (*)(const char*, void*, size_t*, void*, size_t)>(function);
                   control("thread.tcache.flush", nullptr, nullptr, nullptr, 0);
-                  return control("arena.4096.purge", nullptr, nullptr, nullptr, 0) == 0 ? 1 : 0;  // All arenas.
+                  return control("arena.4096.purge", nullptr, nullptr, nullptr, 0) == 0 ? 1
+                                                                                        : 0;  // All arenas.
                 }},
     ReleaseCall{"mi_collect",
                 [](void* function, size_t) {

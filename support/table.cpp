@@ -39,7 +39,8 @@ std::string Table::to_markdown() const {
     for (const std::string& cell : row) text += cat("| ", escape_markdown(cell), " ");
     text += "|\n";
     if (&row != rows_.data()) continue;
-    for (size_t column = 0; column < row.size(); ++column) text += alignment_[column] == 'l' ? "|:--" : "|--:";
+    for (size_t column = 0; column < row.size(); ++column)
+      text += alignment_[column] == 'l' ? "|:--" : "|--:";
     text += "|\n";
   }
   return text;

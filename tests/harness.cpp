@@ -61,7 +61,9 @@ REGISTER_LISTENER("bookkeeper", 1, Bookkeeper);
 }  // namespace
 
 Outcome shell(const std::string& line) {
-  const Command command{find_program("timeout"), {"timeout", "-k", "5", "180", "bash", "-c", kPrelude + line}, Environment::inherited().entries()};
+  const Command command{find_program("timeout"),
+                        {"timeout", "-k", "5", "180", "bash", "-c", kPrelude + line},
+                        Environment::inherited().entries()};
   const int status = wait_for(start_child([&] { execute(command); }));
   return {exit_code_of(status), read_file(".stdout").value_or(""), read_file(".stderr").value_or("")};
 }
@@ -81,8 +83,10 @@ void check_refusal(const std::string& line, const Strings& parts, int code) {
 Json json_file(const std::string& name) { return Json::parse(read_file(name).value_or("")); }
 
 Json item_with(const Json& list, const char* field, const std::string& value) {
-  const auto found = std::find_if(list.begin(), list.end(), [&](const Json& item) { return item.at(field) == value; });
-  REQUIRE_MESSAGE(found != list.end(), "no ", std::string(field), " '", value, "' in ", list.dump().substr(0, 3000));
+  const auto found =
+      std::find_if(list.begin(), list.end(), [&](const Json& item) { return item.at(field) == value; });
+  REQUIRE_MESSAGE(found != list.end(), "no ", std::string(field), " '", value, "' in ",
+                  list.dump().substr(0, 3000));
   return *found;
 }
 
@@ -91,10 +95,17 @@ Json evaluate_in_browser(const std::string& page, const std::string& script) {
     MESSAGE("Chromium is not installed, so the page was not opened.");
     return {};
   }
-  OutputFile("driven.html").write(cat(read_file(page).value_or(""), "<script>document.title = 'RESULT' + encodeURIComponent(JSON.stringify((() => {", script, "})()))</script>"));
-  const std::string dom = run("chromium --headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update ",
-                              "--user-data-dir=browser ", geteuid() == 0 ? "--no-sandbox " : "", "--dump-dom \"file://$PWD/driven.html\" |",
-                              R"sh( sed -n 's/.*<title>RESULT\([^<]*\)<.*/\1/p' | perl -pe 's/%(..)/chr hex $1/ge')sh").out;
+  OutputFile("driven.html")
+      .write(cat(read_file(page).value_or(""),
+                 "<script>document.title = 'RESULT' + encodeURIComponent(JSON.stringify((() => {", script,
+                 "})()))</script>"));
+  const std::string dom =
+      run("chromium --headless --disable-gpu --no-first-run --disable-background-networking "
+          "--disable-component-update ",
+          "--user-data-dir=browser ", geteuid() == 0 ? "--no-sandbox " : "",
+          "--dump-dom \"file://$PWD/driven.html\" |",
+          R"sh( sed -n 's/.*<title>RESULT\([^<]*\)<.*/\1/p' | perl -pe 's/%(..)/chr hex $1/ge')sh")
+          .out;
   return Json::parse(dom);
 }
 

@@ -32,3 +32,20 @@ test_runner = executable(
 )
 alias_target('checks', test_runner, programs)
 test('all', test_runner, depends: [programs, injected_libraries, allocswap, allocswap_tools], timeout: 1200)
+
+executable(
+  'race_check',
+  'race_check.cpp',
+  capture_sources,
+  '../profiler/recording/recording.cpp',
+  '../profiler/recording/snapshot.cpp',
+  '../support/file.cpp',
+  '../support/quantity.cpp',
+  '../support/text.cpp',
+  cpp_args: ['-DALLOCSWAP_SAMPLES', '-fsanitize=thread', '-g'],
+  link_args: '-fsanitize=thread',
+  include_directories: root,
+  dependencies: abseil + threads,
+  override_options: ['b_sanitize=none', 'unity=off', 'optimization=1'],
+  build_by_default: false,
+)

@@ -9,7 +9,8 @@ int main(int argc, char** argv) {
   constexpr size_t kHeldSize = 40'000;  // Mostly untouched, so that the heap need not fit in memory.
   constexpr int kPairs = 1'000'000;
   void* volatile held = nullptr;
-  for (auto left = static_cast<long>((argc > 1 ? std::strtod(argv[1], nullptr) : 1) * (1 << 30) / kHeldSize); left > 0; --left) {
+  for (auto left = static_cast<long>((argc > 1 ? std::strtod(argv[1], nullptr) : 1) * (1 << 30) / kHeldSize);
+       left > 0; --left) {
     held = std::malloc(kHeldSize);
   }
   std::array<void* volatile, 4096> ring{held};
@@ -20,7 +21,9 @@ int main(int argc, char** argv) {
       std::free(ring[pair % ring.size()]);
       ring[pair % ring.size()] = std::malloc(16 + pair % 256);
     }
-    least = std::min(least, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kPairs);
+    least = std::min(
+        least,
+        std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kPairs);
   }
   std::printf("%.2f\n", least);
 }

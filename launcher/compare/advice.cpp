@@ -127,7 +127,8 @@ bool makes_many_library_calls(const Row& baseline) {
 bool has_costly_huge_pages(const Comparison& comparison) {
   const Row& baseline = comparison.rows[0];
   return std::any_of(comparison.rows.begin(), comparison.rows.end(), [&](const Row& row) {
-    return is_choice(row) && row.variant.spec.huge_pages == true && row.typical(kFaults) < baseline.typical(kFaults) / 2 &&
+    return is_choice(row) && row.variant.spec.huge_pages == true &&
+           row.typical(kFaults) < baseline.typical(kFaults) / 2 &&
            row.typical(kSystemTime) > baseline.typical(kSystemTime) + 0.05 * baseline.typical(kCpuTime);
   });
 }
@@ -205,7 +206,9 @@ Advice advise(const Comparison& comparison, const Row& recommended) {
   }
   if (!has_backends) return advice;
   if (has_costly_huge_pages(comparison)) {
-    sentences.emplace_back("Huge pages cut the faults but raised system time: here they are slow to come by, as on a VM that returns free memory to its host.");
+    sentences.emplace_back(
+        "Huge pages cut the faults but raised system time: here they are slow to come by, as on a VM that "
+        "returns free memory to its host.");
   }
   if (!has_direct && makes_many_library_calls(baseline)) {
     sentences.emplace_back(

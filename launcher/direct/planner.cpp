@@ -201,8 +201,12 @@ std::string plan_direct_calls(const std::string& path) {
   const bool must_stay =
       file->defines("BORINGSSL_integrity_test") || (file->dynamic_value(DT_FLAGS) & DF_TEXTREL) != 0;
   if (must_stay) return planner.serialise();
+  // glibc binds its own functions at build time. Its other calls are thinly spread, so binding them
+  // would copy hundreds of pages at each start for no gain.
+  const Strings soname = file->dynamic_strings(DT_SONAME);
+  const bool is_libc = contains(soname, "libc.so.6") || contains(soname, "libm.so.6");
   for (const FunctionRange& function : read_function_ranges(path)) {
-    planner.scan(function);
+    if (!is_libc) planner.scan(function);
     planner.look_for_leaf(function);
   }
   return planner.serialise();

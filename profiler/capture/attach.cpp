@@ -40,30 +40,38 @@ void add_process_record() {
   process.mode = header->mode;
   process.seed = scramble(header->seed + id);
   process.writer.start(header, id);
-  process.record = process.writer.append<recording::Process>(0, ChunkWriter::Priority::kEssential, [](auto& record) {
-    record.pid = getpid();
-    record.parent_pid = getppid();
-    record.forked = generation > 0;
-    record.huge_pages_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0;
-    record.program = program_path;
-    std::memcpy(record.allocator.data(), allocator_path, strnlen(allocator_path, record.allocator.size() - 1));
-  });
+  process.record =
+      process.writer.append<recording::Process>(0, ChunkWriter::Priority::kEssential, [](auto& record) {
+        record.pid = getpid();
+        record.parent_pid = getppid();
+        record.forked = generation > 0;
+        record.huge_pages_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0;
+        record.program = program_path;
+        std::memcpy(record.allocator.data(), allocator_path,
+                    strnlen(allocator_path, record.allocator.size() - 1));
+      });
   if (process.record == nullptr) header->lost_processes.fetch_add(1, std::memory_order_relaxed);
 }
 
 // Two live threads never share a TLS address, so a slot with ours belonged to one that has ended.
 // Reusing it bounds the records of a program that starts threads all day, with no exit handler.
-recording::Counters* find_counters() {
-  for (uint32_t index = 0; index < process.thread_slot_count; ++index) {
-    if (process.thread_slots[index].owner == &this_thread) return process.thread_slots[index].counters;
+void take_slot() {
+  uint32_t index = 0;
+  while (index < process.thread_slot_count && process.thread_slots[index].owner != &this_thread) ++index;
+  if (index == process.thread_slot_count) {
+    auto* counters =
+        process.thread_slots.reserve(index + 1)
+            ? process.writer.append<recording::Counters>(0, ChunkWriter::Priority::kEssential, [](auto&) {})
+            : nullptr;
+    if (counters == nullptr) {
+      header->lost_threads.fetch_add(1, std::memory_order_relaxed);
+      return;
+    }
+    process.thread_slots[process.thread_slot_count++] = {&this_thread, counters, nullptr};
   }
-  auto* counters = process.writer.append<recording::Counters>(0, ChunkWriter::Priority::kEssential, [](auto&) {});
-  if (counters == nullptr) {
-    header->lost_threads.fetch_add(1, std::memory_order_relaxed);
-  } else if (process.thread_slots.reserve(process.thread_slot_count + 1)) {
-    process.thread_slots[process.thread_slot_count++] = {&this_thread, counters};
-  }
-  return counters;
+  this_thread.slot = index;
+  this_thread.counters = process.thread_slots[index].counters;
+  this_thread.memo = process.thread_slots[index].memo;
 }
 
 void attach_thread() {
@@ -76,7 +84,10 @@ void attach_thread() {
     process.epoch.store(++generation, std::memory_order_relaxed);
   }
   this_thread.attached_epoch = generation;
-  this_thread.counters = process.record != nullptr ? find_counters() : nullptr;
+  this_thread.counters = nullptr;
+  this_thread.memo = nullptr;
+  this_thread.walks = 0;
+  if (process.record != nullptr) take_slot();
   if (this_thread.counters == nullptr) return;
   this_thread.number = process.thread_count++;
   process.record->threads.set(process.thread_count);

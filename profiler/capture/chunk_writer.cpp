@@ -32,8 +32,9 @@ recording::Header* open_recording(const char* address) {
   const auto file = static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.data(), O_RDWR | O_CLOEXEC));
   if (file < 0) return nullptr;
   const long size = syscall(SYS_lseek, file, 0L, SEEK_END);
-  void* page = size >= static_cast<long>(recording::kFirstChunk) ? map_memory(recording::kPage, MAP_SHARED, file)
-                                                                 : nullptr;
+  void* page = size >= static_cast<long>(recording::kFirstChunk)
+                   ? map_memory(recording::kPage, MAP_SHARED, file)
+                   : nullptr;
   syscall(SYS_close, file);
   auto* header = static_cast<recording::Header*>(page);
   if (header == nullptr || header->magic != recording::kMagic) return nullptr;

@@ -246,8 +246,8 @@ FrameRule find_frame_rule(const void* table, uintptr_t pc) {
   const uint64_t count = cursor.encoded(header[2]);
   const auto* entries = reinterpret_cast<const Entry*>(cursor.at);
   const auto wanted = static_cast<int64_t>(pc - reinterpret_cast<uintptr_t>(header));
-  const Entry* after =
-      std::partition_point(entries, entries + count, [&](const Entry& entry) { return entry.function <= wanted; });
+  const Entry* after = std::partition_point(entries, entries + count,
+                                            [&](const Entry& entry) { return entry.function <= wanted; });
   if (after == entries) return {};
   const uint64_t offset = wanted - after[-1].function;
 

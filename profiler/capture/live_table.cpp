@@ -32,6 +32,7 @@ bool LiveTable::insert(const LiveBlock& block) {
   uint32_t index = shard.vacant;
   if (index != 0) {
     shard.vacant = shard.blocks[index].next;
+    __builtin_prefetch(&shard.blocks[shard.vacant], 1);
   } else {
     if (!shard.blocks.reserve(size_t{shard.highest} + 2)) return false;
     index = ++shard.highest;
@@ -43,7 +44,7 @@ bool LiveTable::insert(const LiveBlock& block) {
   return true;
 }
 
-std::optional<LiveBlock> LiveTable::remove(uintptr_t address) {
+std::optional<LiveBlock> LiveTable::remove(uintptr_t address, bool clear_filter) {
   const uint64_t hash = hash_of(address);
   Shard& shard = shard_of(hash);
   const Locked locked(shard.lock);
@@ -58,7 +59,7 @@ std::optional<LiveBlock> LiveTable::remove(uintptr_t address) {
   --shard.count;
   // The blocks behind one filter bit share a chain only while the buckets are fewer than the bits.
   // A larger table leaves its bits set.
-  if (shard.buckets.capacity() * kShards <= kFilterMask + 1) {
+  if (clear_filter && shard.buckets.capacity() * kShards <= kFilterMask + 1) {
     uint32_t other = shard.bucket(hash);
     while (other != 0 && ((hash_of(shard.blocks[other].address) ^ hash) & kFilterMask) != 0) {
       other = shard.blocks[other].next;

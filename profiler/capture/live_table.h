@@ -31,7 +31,7 @@ class LiveTable {
 
   // False when there is no memory for it.
   bool insert(const LiveBlock& block);
-  std::optional<LiveBlock> remove(uintptr_t address);
+  std::optional<LiveBlock> remove(uintptr_t address, bool clear_filter);
 
  private:
   static constexpr uint64_t kFilterMask = (uint64_t{1} << 22) - 1;

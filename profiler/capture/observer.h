@@ -36,7 +36,8 @@ inline constexpr auto kSmallClasses = [] {
 
 [[gnu::always_inline]] inline void count_allocation(recording::AllocatingFunction function, size_t size) {
   recording::Counters& counters = *this_thread.counters;
-  const size_t size_class = size <= 1024 ? kSmallClasses[(size + 7) / 8] : recording::size_class(size);
+  const size_t size_class =
+      __builtin_expect(size <= 1024, 1) != 0 ? kSmallClasses[(size + 7) / 8] : recording::size_class(size);
   counters.allocations[function][size_class].add(1);
   counters.bytes[function].add(size);
 }
@@ -46,22 +47,28 @@ inline constexpr auto kSmallClasses = [] {
 }
 
 struct Observer {
-  [[gnu::always_inline]] static void* allocated(recording::AllocatingFunction function, void* block, size_t size,
-                                                size_t old_size = 0) {
-    if (block == nullptr) [[unlikely]] return nullptr;
-    if (!is_attached()) [[unlikely]] return observe_allocation_slowly(function, block, size);
+  [[gnu::always_inline]] static void* allocated(recording::AllocatingFunction function, void* block,
+                                                size_t size, size_t old_size = 0) {
+    if (block == nullptr) [[unlikely]]
+      return nullptr;
+    if (!is_attached()) [[unlikely]]
+      return observe_allocation_slowly(function, block, size);
     count_allocation(function, size);
-    if (kSamples && this_thread.sampler.hits(size)) [[unlikely]] return take_sample(block, size, old_size);
+    if (kSamples && this_thread.sampler.hits(size)) [[unlikely]]
+      return take_sample(block, size, old_size);
     return block;
   }
 
   // A sample goes before `free` runs, since another thread may get the address straight after.
   [[gnu::always_inline]] static void release(recording::FreeingFunction function, void* block,
                                              void (*free)(void*)) {
-    if (block == nullptr) [[unlikely]] return;
-    if (!is_attached()) [[unlikely]] return observe_release_slowly(function, block, free);
+    if (block == nullptr) [[unlikely]]
+      return;
+    if (!is_attached()) [[unlikely]]
+      return observe_release_slowly(function, block, free);
     this_thread.counters->frees[function].add(1);
-    if (kSamples && process.live.may_hold(block)) [[unlikely]] return release_sampled(block, free);
+    if (kSamples && process.live.may_hold(block)) [[unlikely]]
+      return release_sampled(block, free);
     free(block);
   }
 
@@ -71,13 +78,17 @@ struct Observer {
     [[gnu::always_inline]] Resize(void* block, size_t size, size_t (*usable_size)(void*))
         : block_(block), size_(size) {
       if (!kSamples) return;
-      if (process.live.may_hold(block)) [[unlikely]] sample_ = withdraw_sample(block);
-      if (this_thread.sampler.would_hit(size)) [[unlikely]] old_size_ = usable_size(block);
+      if (process.live.may_hold(block)) [[unlikely]]
+        sample_ = withdraw_sample(block);
+      if (this_thread.sampler.would_hit(size)) [[unlikely]]
+        old_size_ = usable_size(block);
     }
 
     [[gnu::always_inline]] void* finish(recording::AllocatingFunction function, void* resized) {
-      if (sample_) [[unlikely]] resized != nullptr ? end_sample(*sample_) : restore_sample(*sample_);
-      if (resized == nullptr) [[unlikely]] return nullptr;
+      if (sample_) [[unlikely]]
+        resized != nullptr ? end_sample(*sample_) : restore_sample(*sample_);
+      if (resized == nullptr) [[unlikely]]
+        return nullptr;
       if (is_attached()) [[likely]] {
         this_thread.counters->frees[recording::kReallocFree].add(1);
       } else {

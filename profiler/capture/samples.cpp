@@ -56,7 +56,8 @@ void retire(const LiveBlock& block) {
   const double weight = block.weight;
   const bool temporary = reinterpret_cast<uintptr_t>(this_thread.last_sample) == block.address &&
                          this_thread.sampler.countdown == this_thread.countdown_after_sample;
-  const double log_lifetime = block.born != 0 ? natural_log(static_cast<double>(nanoseconds() - block.born + 1)) : 0;
+  const double log_lifetime =
+      block.born != 0 ? natural_log(static_cast<double>(nanoseconds() - block.born + 1)) : 0;
   {
     const Locked locked(process.sites.lock_of(&site));
     save_peak(site);
@@ -72,7 +73,29 @@ void retire(const LiveBlock& block) {
   add_shared(process.record->live_bytes, -weighted_bytes(block));
 }
 
+// Where every block is in the table, the filter could spare no lookup, so it is not kept up.
+std::optional<LiveBlock> remove_sample(void* block) {
+  return process.live.remove(reinterpret_cast<uintptr_t>(block), process.mode == Mode::kSample);
+}
+
 void note_lost_sample() { header->lost_samples.fetch_add(1, std::memory_order_relaxed); }
+
+// A thread gets a memo once it has shown that it is busy enough to repay the pages.
+[[gnu::noinline]] Site* walk_to_site(Registers caller) {
+  constexpr uint32_t kWalksBeforeMemo = 2000;
+  Stack stack;
+  unwind(caller, this_thread.readable_stack, stack);
+  const uint32_t stripe = process.mode == Mode::kExact ? this_thread.number % kStripes : 0;
+  Site* site = process.sites.find_or_add(stack, stripe, process.writer);
+  if (this_thread.memo != nullptr) {
+    this_thread.memo->remember(caller, stack.evidence, site);
+  } else if (++this_thread.walks == kWalksBeforeMemo) {
+    this_thread.memo = static_cast<StackMemo*>(grow_private(nullptr, 0, sizeof(StackMemo)));
+    const Locked locked(process.attach_lock);
+    process.thread_slots[this_thread.slot].memo = this_thread.memo;
+  }
+  return site;
+}
 
 // Returns how many samples the site had before.
 uint64_t add_to_site(Site& site, double weight, size_t size, size_t old_size) {
@@ -118,10 +141,8 @@ void record_sample(Registers caller, void* block, size_t size, size_t old_size) 
   this_thread.last_sample = block;
   this_thread.countdown_after_sample = this_thread.sampler.countdown;
 
-  Stack stack;
-  unwind(caller, this_thread.readable_stack, stack);
-  const uint32_t stripe = process.mode == Mode::kExact ? this_thread.number % kStripes : 0;
-  live.site = process.sites.find_or_add(stack, stripe, process.writer);
+  if (this_thread.memo != nullptr) live.site = this_thread.memo->find(caller, this_thread.readable_stack);
+  if (live.site == nullptr) live.site = walk_to_site(caller);
   if (live.site == nullptr) return note_lost_sample();
   const uint64_t earlier = add_to_site(*live.site, weight, size, old_size);
   raise_live_bytes(weighted_bytes(live));
@@ -134,7 +155,7 @@ void record_sample(Registers caller, void* block, size_t size, size_t old_size) 
 void release_sampled(void* block, void (*free)(void*)) {
   if (!this_thread.busy) {
     const Busy busy;
-    if (const auto sample = process.live.remove(reinterpret_cast<uintptr_t>(block))) retire(*sample);
+    if (const auto sample = remove_sample(block)) retire(*sample);
   }
   free(block);
 }
@@ -142,7 +163,7 @@ void release_sampled(void* block, void (*free)(void*)) {
 std::optional<LiveBlock> withdraw_sample(void* block) {
   if (this_thread.busy) return std::nullopt;
   const Busy busy;
-  return process.live.remove(reinterpret_cast<uintptr_t>(block));
+  return remove_sample(block);
 }
 
 void restore_sample(const LiveBlock& block) {

@@ -54,7 +54,9 @@ struct Sampler {
   [[gnu::always_inline]] bool hits(size_t size) {
     return (countdown -= static_cast<int64_t>(size) + surcharge) < 0;
   }
-  [[nodiscard]] bool would_hit(size_t size) const { return countdown - surcharge < static_cast<int64_t>(size); }
+  [[nodiscard]] bool would_hit(size_t size) const {
+    return countdown - surcharge < static_cast<int64_t>(size);
+  }
 
   [[nodiscard]] double weight(size_t size) const {
     if (mean_gap == 0) return 1;

@@ -19,7 +19,8 @@ recording::Site* SiteTable::find_or_add(const Stack& stack, uint32_t stripe, Chu
   const uint64_t key = (stack.hash + stripe * uint64_t{0x9e3779b97f4a7c15}) | 1;
   if (Slots* slots = slots_.load(std::memory_order_acquire)) [[likely]] {
     const Slot& slot = slots->probe(key);
-    if (slot.key.load(std::memory_order_acquire) == key) [[likely]] return slot.site;
+    if (slot.key.load(std::memory_order_acquire) == key) [[likely]]
+      return slot.site;
   }
   return add(stack, key, writer);
 }
@@ -47,7 +48,8 @@ SiteTable::Slots* SiteTable::with_room() {
   using recording::Site;
   const Locked locked(growth_.lock);
   // Made first, while there is sure to be room.
-  if (overflow_ == nullptr) overflow_ = writer.append<Site>(0, ChunkWriter::Priority::kEssential, [](Site&) {});
+  if (overflow_ == nullptr)
+    overflow_ = writer.append<Site>(0, ChunkWriter::Priority::kEssential, [](Site&) {});
   if (Slots* slots = with_room()) {
     Slot& slot = slots->probe(key);
     if (slot.key.load(std::memory_order_relaxed) == key) return slot.site;
@@ -59,7 +61,8 @@ SiteTable::Slots* SiteTable::with_room() {
         frames[level] = recording::make_frame(module.id, stack.address(level) - module.base);
       }
     };
-    slot.site = writer.append<Site>(stack.depth * sizeof(recording::Frame), ChunkWriter::Priority::kSite, fill);
+    slot.site =
+        writer.append<Site>(stack.depth * sizeof(recording::Frame), ChunkWriter::Priority::kSite, fill);
     if (slot.site != nullptr) {
       ++slots->count;
       slot.key.store(key, std::memory_order_release);

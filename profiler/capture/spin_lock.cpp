@@ -10,8 +10,8 @@ namespace allocswap::capture {
 
 void Locked::wait() {
   const int saved_errno = errno;
-  for (int tries = 0; lock_.load(std::memory_order_relaxed) || lock_.exchange(true, std::memory_order_acquire);
-       ++tries) {
+  for (int tries = 0;
+       lock_.load(std::memory_order_relaxed) || lock_.exchange(true, std::memory_order_acquire); ++tries) {
     if (tries < 1000) continue;
     // Sleep, since a yield would not let a holder of lower priority run. libc's nanosleep is a
     // cancellation point, which malloc must not be.

@@ -7,12 +7,14 @@
 #include "profiler/capture/live_table.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/site_table.h"
+#include "profiler/capture/stack_memo.h"
 
 namespace allocswap::capture {
 
 struct ThreadSlot {
   const void* owner;
   recording::Counters* counters;
+  StackMemo* memo;
 };
 
 // The kernel zeroes this in a forked child, however it was forked. That frees every lock, empties
@@ -48,6 +50,9 @@ struct ThreadState {
   const void* last_sample = nullptr;
   int64_t countdown_after_sample = 0;
   AddressRange readable_stack;
+  StackMemo* memo = nullptr;
+  uint32_t walks = 0;
+  uint32_t slot = 0;
   uint16_t number = 0;
   bool paused = false;
   bool busy = false;  // In our own code, which a signal handler must not enter again.

@@ -52,7 +52,8 @@ void write_cached(CachedRule& entry, uint64_t check, uint64_t rule) {
 [[gnu::always_inline]] inline FrameRule rule_for(uintptr_t pc, uint16_t& verified) {
   const RuleSet& set = set_of(pc);
   FrameRule rule;
-  if (!read_cached(set.newer, pc, rule) && !read_cached(set.older, pc, rule)) [[unlikely]] return learn_rule(pc);
+  if (!read_cached(set.newer, pc, rule) && !read_cached(set.older, pc, rule)) [[unlikely]]
+    return learn_rule(pc);
   if (rule.module >= kFirstUnloadable && rule.module != verified) [[unlikely]] {
     if (!is_still_loaded(rule.module, pc - 1)) return learn_rule(pc);
     verified = rule.module;
@@ -63,7 +64,8 @@ void write_cached(CachedRule& entry, uint64_t check, uint64_t rule) {
 // The kernel reads the new mask before it rejects the invalid operation, and every sandbox allows this call.
 bool is_page_readable(uintptr_t page) {
   const KeepErrno keep_errno;
-  return page != 0 && syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 && errno == EINVAL;
+  return page != 0 && syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 &&
+         errno == EINVAL;
 }
 
 // Grows the range up to a nearby address. A distant one is on another stack, and starts a new range.
@@ -88,7 +90,8 @@ bool is_page_readable(uintptr_t page) {
 
 [[gnu::always_inline]] inline bool load(AddressRange& readable, uintptr_t address, uintptr_t& value) {
   address &= ~uintptr_t{7};
-  if ((address < readable.start || address >= readable.end) && !extend(readable, address)) [[unlikely]] return false;
+  if ((address < readable.start || address >= readable.end) && !extend(readable, address)) [[unlikely]]
+    return false;
   value = *reinterpret_cast<const uintptr_t*>(address);
   return true;
 }
@@ -97,8 +100,8 @@ bool is_page_readable(uintptr_t page) {
   Registers caller{};
   bool found = false;
   if (rule.kind == FrameRule::kRealigned) {
-    found = load(readable, now.frame + rule.offset, caller.stack) && load(readable, now.frame, caller.frame) &&
-            load(readable, caller.stack - 8, caller.pc);
+    found = load(readable, now.frame + rule.offset, caller.stack) &&
+            load(readable, now.frame, caller.frame) && load(readable, caller.stack - 8, caller.pc);
   } else if (rule.kind == FrameRule::kSignal) {
     const uintptr_t saved = now.stack + offsetof(ucontext_t, uc_mcontext.gregs);
     found = load(readable, saved + sizeof(greg_t) * REG_RSP, caller.stack) &&
@@ -109,34 +112,50 @@ bool is_page_readable(uintptr_t page) {
   return found ? caller : Registers{};
 }
 
-[[gnu::always_inline]] inline bool step(FrameRule rule, AddressRange& readable, Registers& registers) {
+// `frame_source` is where the frame pointer's value was read from, or 0 while it is the first one.
+[[gnu::always_inline]] inline bool step(FrameRule rule, AddressRange& readable, Registers& registers,
+                                        uintptr_t first_stack, uintptr_t& frame_source, Evidence& evidence) {
   uintptr_t address = registers.stack + rule.offset;
   if (rule.kind != FrameRule::kFromStackPointer) {
     if (rule.kind == FrameRule::kOutermost) return false;
     if (rule.kind != FrameRule::kFromFramePointer) [[unlikely]] {
+      evidence.is_complete = false;
       registers = step_out_of_special_frame(rule, readable, registers);
       return true;
     }
     address = registers.frame + rule.offset;
+    if (frame_source == 0) evidence.frame_pointer = registers.frame;
+    if (frame_source != 0) evidence.add(frame_source - first_stack, registers.frame);
   }
   registers.stack = address;
-  return load(readable, address - 8, registers.pc) &&
-         (rule.saved_frame_pointer == 0 || load(readable, address + rule.saved_frame_pointer, registers.frame));
+  if (rule.saved_frame_pointer != 0) frame_source = address + rule.saved_frame_pointer;
+  const bool loaded = load(readable, address - 8, registers.pc) &&
+                      (rule.saved_frame_pointer == 0 || load(readable, frame_source, registers.frame));
+  evidence.add(loaded ? address - 8 - first_stack : UINTPTR_MAX, registers.pc);
+  return loaded;
 }
 
 }  // namespace
 
 void unwind(Registers registers, AddressRange& readable, Stack& stack) {
+  Evidence& evidence = stack.evidence;
+  evidence.is_complete = true;
+  evidence.count = evidence.highest_offset = 0;
+  evidence.frame_pointer = 0;
+  const uintptr_t first_stack = registers.stack;
+  uintptr_t frame_source = 0;
   uint16_t verified = 0;
   uint64_t hash = 0;
   size_t depth = 0;
   while (depth < stack.entries.size() && (registers.pc - 1) >> Stack::kAddressBits == 0) {
     const FrameRule rule = rule_for(registers.pc, verified);
+    // Other code may come to lie at the same address.
+    if (rule.module == 0 || rule.module >= kFirstUnloadable) evidence.is_complete = false;
     // Generated code moves about, and its addresses would only multiply the sites.
     const uint64_t entry = rule.module == 0 ? 0 : uint64_t{rule.module} << Stack::kAddressBits | registers.pc;
     stack.entries[depth++] = entry;
     hash = std::rotl((hash ^ entry) * 0x9e3779b97f4a7c15, 29);
-    if (!step(rule, readable, registers)) break;
+    if (!step(rule, readable, registers, first_stack, frame_source, evidence)) break;
   }
   stack.depth = depth;
   stack.hash = hash;

@@ -19,10 +19,38 @@ struct Registers {
   return {frame[1], reinterpret_cast<uintptr_t>(frame + 2), frame[0]};
 }
 
+// The stack words that decided a walk.
+struct Evidence {
+  static constexpr size_t kMostWords = 48;
+  bool is_complete;  // False if the walk was too long, or depended on anything else.
+  uint32_t count, highest_offset;
+  uintptr_t frame_pointer;                   // The register's first value if the walk used it, or else 0.
+  std::array<uint32_t, kMostWords> offsets;  // From the first stack pointer.
+  std::array<uintptr_t, kMostWords> values;
+
+  void add(uintptr_t offset, uintptr_t value) {
+    is_complete = is_complete && count < kMostWords && offset <= UINT32_MAX;
+    if (!is_complete) return;
+    highest_offset = offset > highest_offset ? offset : highest_offset;
+    offsets[count] = offset;
+    values[count++] = value;
+  }
+
+  [[gnu::always_inline]] bool still_holds(Registers registers) const {
+    if (frame_pointer != 0 && frame_pointer != registers.frame) return false;
+    for (size_t index = 0; index < count; ++index) {
+      if (*reinterpret_cast<const uintptr_t*>(registers.stack + offsets[index]) != values[index])
+        return false;
+    }
+    return true;
+  }
+};
+
 struct Stack {
   static constexpr int kAddressBits = 48;
   size_t depth;
   uint64_t hash;
+  Evidence evidence;
   std::array<uint64_t, recording::kMaxFrames> entries;  // A module's index above a return address.
 
   [[nodiscard]] uint16_t module(size_t level) const { return entries[level] >> kAddressBits; }

@@ -53,7 +53,8 @@ recording::Notes& Recording::notes() const {
 Recording::Recording(recording::Mode mode, std::string_view command, std::string_view spec, size_t capacity)
     : started_(now()) {
   capacity = within_limits(capacity);
-  if (capacity < 2 * recording::kFirstChunk) fail("cannot record under this file size limit; raise ulimit -f");
+  if (capacity < 2 * recording::kFirstChunk)
+    fail("cannot record under this file size limit; raise ulimit -f");
   std::random_device entropy;
   const uint64_t seed = uint64_t{entropy()} << 32 | entropy();
   const std::string name = cat(kNamePrefix, seed);

@@ -22,7 +22,9 @@ std::atomic<size_t> used{0};
 bool owns(const void* block) { return heap != nullptr && block >= heap && block < heap + kHeapSize; }
 
 void* bump(size_t alignment, size_t size) {
-  if (heap == nullptr) heap = static_cast<char*>(mmap(nullptr, kHeapSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  if (heap == nullptr)
+    heap = static_cast<char*>(
+        mmap(nullptr, kHeapSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   if (size > kHeapSize / 4) return nullptr;
   const auto start = reinterpret_cast<uintptr_t>(heap + used.fetch_add(size + 2 * alignment) + alignment);
   auto* block = reinterpret_cast<size_t*>((start + alignment - 1) & ~(alignment - 1));
@@ -35,7 +37,9 @@ void* bump(size_t alignment, size_t size) {
 extern "C" {
 void* NAME(malloc)(size_t size) { return bump(16, size); }
 void* NAME(calloc)(size_t count, size_t size) { return bump(16, count * size); }
-size_t NAME(malloc_usable_size)(void* block) { return block != nullptr ? static_cast<size_t*>(block)[-1] : 0; }
+size_t NAME(malloc_usable_size)(void* block) {
+  return block != nullptr ? static_cast<size_t*>(block)[-1] : 0;
+}
 
 void NAME(free)(void* block) {
   if (block != nullptr && !owns(block)) __builtin_trap();
@@ -44,7 +48,8 @@ void NAME(free)(void* block) {
 void* NAME(realloc)(void* block, size_t size) {
   const size_t old_size = NAME(malloc_usable_size)(block);
   void* moved = bump(16, size);
-  return block != nullptr && moved != nullptr ? std::memcpy(moved, block, old_size < size ? old_size : size) : moved;
+  return block != nullptr && moved != nullptr ? std::memcpy(moved, block, old_size < size ? old_size : size)
+                                              : moved;
 }
 
 int NAME(posix_memalign)(void** block, size_t alignment, size_t size) {

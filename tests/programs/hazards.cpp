@@ -20,7 +20,8 @@
 
 #include "check.h"
 
-extern "C" void* __libc_malloc(size_t);  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" void* __libc_malloc(
+    size_t);  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace {
 
@@ -36,8 +37,9 @@ void expect_clean_exit(pid_t child) {
 }
 
 void whole_family() {
-  for (void* block : {pvalloc(100), valloc(100), memalign(48, 100), aligned_alloc(64, 100), reallocarray(nullptr, 10, 10), __libc_malloc(100),
-                      static_cast<void*>(strdup("text")), static_cast<void*>(realpath(".", nullptr)), malloc(0)}) {
+  for (void* block : {pvalloc(100), valloc(100), memalign(48, 100), aligned_alloc(64, 100),
+                      reallocarray(nullptr, 10, 10), __libc_malloc(100), static_cast<void*>(strdup("text")),
+                      static_cast<void*>(realpath(".", nullptr)), malloc(0)}) {
     EXPECT(opaque(block) != nullptr);
     free(realloc(block, 5000));
   }
@@ -45,7 +47,9 @@ void whole_family() {
 }
 
 void failures_set_errno() {
-  const auto fails = [](void* block) { return opaque(block) == nullptr && std::exchange(errno, 0) == ENOMEM; };
+  const auto fails = [](void* block) {
+    return opaque(block) == nullptr && std::exchange(errno, 0) == ENOMEM;
+  };
   void* kept = std::memset(malloc(100), 7, 100);
   errno = 0;
   EXPECT(fails(malloc(too_much())));
@@ -178,13 +182,15 @@ void other_stacks() {
   struct sigaction action {};
   action.sa_handler = [](int) { churn(); };
   action.sa_flags = SA_ONSTACK;
-  EXPECT(sigaltstack(&alternate, nullptr) == 0 && sigaction(SIGUSR1, &action, nullptr) == 0 && raise(SIGUSR1) == 0);
+  EXPECT(sigaltstack(&alternate, nullptr) == 0 && sigaction(SIGUSR1, &action, nullptr) == 0 &&
+         raise(SIGUSR1) == 0);
   ucontext_t home;
   ucontext_t away;
   getcontext(&away);
   away.uc_stack = alternate;
   away.uc_link = &home;
-  makecontext(&away, [] { churn(); }, 0);
+  makecontext(
+      &away, [] { churn(); }, 0);
   swapcontext(&home, &away);
   churn();
 }
@@ -205,19 +211,20 @@ void changes_environment() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, {
-      {"whole-family", whole_family},
-      {"errno", failures_set_errno},
-      {"failed-new", failed_new},
-      {"thread-lifetimes", thread_lifetimes},
-      {"fork-under-load", fork_under_load},
-      {"fork-without-handlers", fork_without_handlers},
-      {"closes-descriptors", closes_descriptors},
-      {"drops-privileges", drops_privileges},
-      {"loader-lock", loader_lock},
-      {"plugins", plugins},
-      {"other-stacks", other_stacks},
-      {"out-of-memory", runs_out_of_memory},
-      {"changes-environment", changes_environment},
-  });
+  return run_scenario(argc, argv,
+                      {
+                          {"whole-family", whole_family},
+                          {"errno", failures_set_errno},
+                          {"failed-new", failed_new},
+                          {"thread-lifetimes", thread_lifetimes},
+                          {"fork-under-load", fork_under_load},
+                          {"fork-without-handlers", fork_without_handlers},
+                          {"closes-descriptors", closes_descriptors},
+                          {"drops-privileges", drops_privileges},
+                          {"loader-lock", loader_lock},
+                          {"plugins", plugins},
+                          {"other-stacks", other_stacks},
+                          {"out-of-memory", runs_out_of_memory},
+                          {"changes-environment", changes_environment},
+                      });
 }

@@ -11,9 +11,23 @@
 
 namespace {
 
-enum Function { kMalloc, kCalloc, kRealloc, kPosix, kAligned, kMemalign, kValloc, kPvalloc, kArray, kNew, kNewArray, kFunctions };
-constexpr std::array kNames{"malloc", "calloc", "realloc", "posix_memalign", "aligned_alloc", "memalign",
-                            "valloc", "pvalloc", "reallocarray", "new", "new[]"};
+enum Function {
+  kMalloc,
+  kCalloc,
+  kRealloc,
+  kPosix,
+  kAligned,
+  kMemalign,
+  kValloc,
+  kPvalloc,
+  kArray,
+  kNew,
+  kNewArray,
+  kFunctions
+};
+constexpr std::array kNames{"malloc",        "calloc",   "realloc", "posix_memalign",
+                            "aligned_alloc", "memalign", "valloc",  "pvalloc",
+                            "reallocarray",  "new",      "new[]"};
 constexpr std::align_val_t kWide{64};
 
 struct Block {
@@ -40,29 +54,51 @@ void delete_object(const Block& block) {
   const unsigned form = chance() % 3;
   char* start = block.start;
   if (block.function == kNewArray && block.wide) {
-    form == 0 ? operator delete[](start, kWide) : form == 1 ? operator delete[](start, block.size, kWide) : operator delete[](start, kWide, std::nothrow);
+    form == 0   ? operator delete[](start, kWide)
+    : form == 1 ? operator delete[](start, block.size, kWide)
+                :
+                operator delete[](start, kWide, std::nothrow);
   } else if (block.function == kNewArray) {
-    form == 0 ? operator delete[](start) : form == 1 ? operator delete[](start, block.size) : operator delete[](start, std::nothrow);
+    form == 0   ? operator delete[](start)
+    : form == 1 ? operator delete[](start, block.size)
+                :
+                operator delete[](start, std::nothrow);
   } else if (block.wide) {
-    form == 0 ? operator delete(start, kWide) : form == 1 ? operator delete(start, block.size, kWide) : operator delete(start, kWide, std::nothrow);
+    form == 0   ? operator delete(start, kWide)
+    : form == 1 ? operator delete(start, block.size, kWide)
+                :
+                operator delete(start, kWide, std::nothrow);
   } else {
-    form == 0 ? operator delete(start) : form == 1 ? operator delete(start, block.size) : operator delete(start, std::nothrow);
+    form == 0   ? operator delete(start)
+    : form == 1 ? operator delete(start, block.size)
+                :
+                operator delete(start, std::nothrow);
   }
 }
 
 void* call(Function function, void* old, size_t size, bool wide) {
   void* result = nullptr;
   switch (function) {
-    case kMalloc: return malloc(size);
-    case kCalloc: return calloc(size / 4, 4);
-    case kRealloc: return realloc(opaque(old), size);
-    case kPosix: return posix_memalign(&result, 256, size) == 0 ? result : nullptr;
-    case kAligned: return aligned_alloc(256, size);
-    case kMemalign: return memalign(256, size);
-    case kValloc: return valloc(size);
-    case kPvalloc: return pvalloc(size);
-    case kArray: return reallocarray(opaque(old), size / 4, 4);
-    default: return new_object(function == kNewArray, wide, size);
+    case kMalloc:
+      return malloc(size);
+    case kCalloc:
+      return calloc(size / 4, 4);
+    case kRealloc:
+      return realloc(opaque(old), size);
+    case kPosix:
+      return posix_memalign(&result, 256, size) == 0 ? result : nullptr;
+    case kAligned:
+      return aligned_alloc(256, size);
+    case kMemalign:
+      return memalign(256, size);
+    case kValloc:
+      return valloc(size);
+    case kPvalloc:
+      return pvalloc(size);
+    case kArray:
+      return reallocarray(opaque(old), size / 4, 4);
+    default:
+      return new_object(function == kNewArray, wide, size);
   }
 }
 
@@ -87,7 +123,10 @@ void step(Block& block) {
   EXPECT(start != nullptr && malloc_usable_size(start) >= size);
   EXPECT(block.start == nullptr || start[std::min(size, block.size) - 1] == mark_of(block));
   EXPECT(function != kCalloc || (start[0] == 0 && start[size - 1] == 0));
-  const size_t alignment = function == kValloc || function == kPvalloc ? 4096 : function >= kPosix && function <= kMemalign ? 256 : function >= kNew && wide ? 64 : 8;
+  const size_t alignment = function == kValloc || function == kPvalloc   ? 4096
+                           : function >= kPosix && function <= kMemalign ? 256
+                           : function >= kNew && wide                    ? 64
+                                                                         : 8;
   EXPECT(reinterpret_cast<uintptr_t>(start) % alignment == 0);
   block = {static_cast<char*>(std::memset(start, mark_of(block), size)), size, function, wide};
   ++calls[function];
@@ -100,9 +139,11 @@ void step(Block& block) {
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
   chance.seed(std::strtoul(argv[1], nullptr, 10));
-  for (long left = std::strtol(argv[2], nullptr, 10); left > 0; --left) step(blocks[chance() % blocks.size()]);
+  for (long left = std::strtol(argv[2], nullptr, 10); left > 0; --left)
+    step(blocks[chance() % blocks.size()]);
   std::printf(R"({"frees": %zu, "live": %zu)", frees, live);
-  for (size_t index = 0; index < kFunctions; ++index) std::printf(R"(, "%s": [%zu, %zu])", kNames[index], calls[index], bytes[index]);
+  for (size_t index = 0; index < kFunctions; ++index)
+    std::printf(R"(, "%s": [%zu, %zu])", kNames[index], calls[index], bytes[index]);
   std::puts("}");
   std::fflush(stdout);
   if (argc > 3 && argv[3][0] == 'k') raise(SIGKILL);

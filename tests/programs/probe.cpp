@@ -45,9 +45,12 @@ const char* owner_of(void* (*allocate)()) {
   void* block = opaque(allocate());
   if (mallinfo2().uordblks >= glibc_before + 5000) return "glibc";
   if (jemalloc_total() >= jemalloc_before + 5000) return "jemalloc";
-  if (auto* owns = api<bool(void*)>("mi_is_in_heap_region"); owns != nullptr && owns(block)) return "mimalloc";
-  if (auto* owns = api<int(void*)>("MallocExtension_GetOwnership"); owns != nullptr && owns(block) == 1) return "tcmalloc";
-  if (auto* size = api<size_t(void*)>("scalable_msize"); size != nullptr && size(block) >= 5000) return "tbbmalloc";
+  if (auto* owns = api<bool(void*)>("mi_is_in_heap_region"); owns != nullptr && owns(block))
+    return "mimalloc";
+  if (auto* owns = api<int(void*)>("MallocExtension_GetOwnership"); owns != nullptr && owns(block) == 1)
+    return "tcmalloc";
+  if (auto* size = api<size_t(void*)>("scalable_msize"); size != nullptr && size(block) >= 5000)
+    return "tbbmalloc";
   return "unknown";
 }
 
@@ -130,18 +133,43 @@ void spin() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, {
-      {"owner", print_owner},
-      {"huge", print_huge_shares},
-      {"thp-disabled", [] { std::printf("%d\n", prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0)); }},
-      {"idle", idle_after_burst},
-      {"idle-child", [] { in_child(idle_after_burst); }},
-      {"malloc-trim", [] { leave_holes(); malloc_trim(0); print_resident_mib(); }},
-      {"reuse", print_faults_of_reuse},
-      {"main-exits", [] { std::thread([] { usleep(200'000); std::puts("worker done"); }).detach(); pthread_exit(nullptr); }},
-      {"tiny-blocks", [] { for (void* block : fill(800, 8)) EXPECT(reinterpret_cast<uintptr_t>(block) % 16 == 0); }},
-      {"signals", count_signals},
-      {"spin", spin},
-      {"shared", [] { fill(100 * kMiB, 4000); fork(); fork(); usleep(400'000); wait(nullptr); wait(nullptr); }},
-  });
+  return run_scenario(
+      argc, argv,
+      {
+          {"owner", print_owner},
+          {"huge", print_huge_shares},
+          {"thp-disabled", [] { std::printf("%d\n", prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0)); }},
+          {"idle", idle_after_burst},
+          {"idle-child", [] { in_child(idle_after_burst); }},
+          {"malloc-trim",
+           [] {
+             leave_holes();
+             malloc_trim(0);
+             print_resident_mib();
+           }},
+          {"reuse", print_faults_of_reuse},
+          {"main-exits",
+           [] {
+             std::thread([] {
+               usleep(200'000);
+               std::puts("worker done");
+             }).detach();
+             pthread_exit(nullptr);
+           }},
+          {"tiny-blocks",
+           [] {
+             for (void* block : fill(800, 8)) EXPECT(reinterpret_cast<uintptr_t>(block) % 16 == 0);
+           }},
+          {"signals", count_signals},
+          {"spin", spin},
+          {"shared",
+           [] {
+             fill(100 * kMiB, 4000);
+             fork();
+             fork();
+             usleep(400'000);
+             wait(nullptr);
+             wait(nullptr);
+           }},
+      });
 }

@@ -66,6 +66,17 @@ void known() {
   raises_signal();
 }
 
+[[gnu::noinline]] void left_twin() { tiny_temporaries(opaque(1)); }
+[[gnu::noinline]] void right_twin() { tiny_temporaries(opaque(2)); }
+
+// Two paths to one call, with the same stack pointer.
+void twins() {
+  for (int round = 0; round < 10'000; ++round) {
+    left_twin();
+    right_twin();
+  }
+}
+
 void mixed() {
   for (int round = 0; round < 30'000; ++round) {
     tiny_temporaries(opaque(89));
@@ -86,11 +97,22 @@ void forks() {
 }  // namespace shop
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, {
-      {"known", shop::known},
-      {"mixed", shop::mixed},
-      {"forks", shop::forks},
-      {"wasteful", [] { shop::append_slowly(); shop::map_frames(); shop::tiny_temporaries(200'000); shop::burst_then_idle(); }},
-      {"forever", [] { for (;; usleep(1000)) shop::tiny_temporaries(100); }},
-  });
+  return run_scenario(argc, argv,
+                      {
+                          {"known", shop::known},
+                          {"twins", shop::twins},
+                          {"mixed", shop::mixed},
+                          {"forks", shop::forks},
+                          {"wasteful",
+                           [] {
+                             shop::append_slowly();
+                             shop::map_frames();
+                             shop::tiny_temporaries(200'000);
+                             shop::burst_then_idle();
+                           }},
+                          {"forever",
+                           [] {
+                             for (;; usleep(1000)) shop::tiny_temporaries(100);
+                           }},
+                      });
 }

@@ -3,8 +3,12 @@
 namespace allocswap::testing {
 namespace {
 
-Json compare(const std::string& arguments) { return run("allocswap compare -r 2 --export-json - ", arguments).json(); }
-Json result_of(const Json& comparison, const std::string& name) { return item_with(comparison["results"], "name", name); }
+Json compare(const std::string& arguments) {
+  return run("allocswap compare -r 2 --export-json - ", arguments).json();
+}
+Json result_of(const Json& comparison, const std::string& name) {
+  return item_with(comparison["results"], "name", name);
+}
 
 }  // namespace
 
@@ -18,7 +22,9 @@ TEST_CASE("compare: by default it tries every backend, and exports hyperfine's f
   CHECK(comparison["host"].contains("huge_page_mode"));
   for (const std::string backend : {"tcmalloc", "jemalloc", "mimalloc"}) {
     const Json result = result_of(comparison, backend);
-    for (const char* field : {"command", "mean", "stddev", "median", "user", "system", "min", "max", "parameters"}) CHECK(!result[field].is_null());
+    for (const char* field :
+         {"command", "mean", "stddev", "median", "user", "system", "min", "max", "parameters"})
+      CHECK(!result[field].is_null());
     for (const char* field : {"times", "memory_usage_byte", "exit_codes"}) CHECK(result[field].size() == 2);
     CHECK(result["speedup"]["low"] <= result["speedup"]["high"]);
     CHECK_HAS(result["served_by"].dump(), backend);
@@ -29,7 +35,8 @@ TEST_CASE("compare: by default it tries every backend, and exports hyperfine's f
 TEST_CASE("compare: lockstep is chosen only where it is safe") {
   const auto reason_for = [](const std::string& arguments) {
     const Json comparison = compare(cat("-b jemalloc ", arguments));
-    return cat(comparison["schedule"].get<std::string>(), ": ", comparison["schedule_reason"].get<std::string>());
+    return cat(comparison["schedule"].get<std::string>(), ": ",
+               comparison["schedule_reason"].get<std::string>());
   };
   CHECK_HAS(reason_for("sh -c 'probe spin >/dev/null; probe spin'"), "lockstep");
   CHECK_HAS(reason_for("sh -c 'probe spin; probe spin >out'"), "sequential: the command writes");
@@ -37,22 +44,29 @@ TEST_CASE("compare: lockstep is chosen only where it is safe") {
   CHECK_HAS(reason_for("sleep 0.15"), "sleeps");
   CHECK_HAS(reason_for("--prepare true probe spin"), "--prepare");
   CHECK_HAS(reason_for("--vs 'sh -c \"probe spin; probe spin >out\"' probe spin"), "writes");
-  CHECK_HAS(reason_for("--schedule lockstep sh -c 'setsid -w probe spin; setsid -w probe spin'"), "keeps running");
-  CHECK_HAS(reason_for("--schedule lockstep sh -c 'mkdir lock && probe spin && rmdir lock || { rmdir lock; false; }'"), "sequential");
+  CHECK_HAS(reason_for("--schedule lockstep sh -c 'setsid -w probe spin; setsid -w probe spin'"),
+            "keeps running");
+  CHECK_HAS(
+      reason_for(
+          "--schedule lockstep sh -c 'mkdir lock && probe spin && rmdir lock || { rmdir lock; false; }'"),
+      "sequential");
 }
 
 TEST_CASE("compare: a backend that fails, hangs or changes the output gets no ratio") {
-  const Json comparison = compare(R"sh(--timeout 1 -b glibc+arena_max=1,jemalloc,mimalloc,tcmalloc sh -c 'case $LD_PRELOAD in
+  const Json comparison =
+      compare(R"sh(--timeout 1 -b glibc+arena_max=1,jemalloc,mimalloc,tcmalloc sh -c 'case $LD_PRELOAD in
       *jemalloc*) echo last words >&2; kill -ABRT $$;; *mimalloc*) echo other;; *tcmalloc*) sleep 100;; esac')sh");
   CHECK(result_of(comparison, "jemalloc")["verdict"] == "failed");
   CHECK(result_of(comparison, "jemalloc")["stderr_tail"] == "last words");
   CHECK(result_of(comparison, "mimalloc")["verdict"] == "output-differs");
   CHECK_HAS(result_of(comparison, "tcmalloc")["note"], "timed out");
-  for (const char* name : {"jemalloc", "mimalloc", "tcmalloc"}) CHECK(result_of(comparison, name)["speedup"].is_null());
+  for (const char* name : {"jemalloc", "mimalloc", "tcmalloc"})
+    CHECK(result_of(comparison, name)["speedup"].is_null());
   CHECK(result_of(comparison, "glibc+arena_max=1")["speedup"].is_object());
 
   CHECK_HAS(compare("-b jemalloc date +%N")["notes"].dump(), "varies");
-  CHECK(compare("--no-check-output -b jemalloc sh -c 'echo $LD_PRELOAD'")["results"][1]["speedup"].is_object());
+  CHECK(
+      compare("--no-check-output -b jemalloc sh -c 'echo $LD_PRELOAD'")["results"][1]["speedup"].is_object());
   const Json other = compare("--vs 'echo \"b c\"' echo a")["results"];
   CHECK(other.size() == 2);
   CHECK(other[1]["speedup"].is_object());
@@ -62,7 +76,8 @@ TEST_CASE("compare: a backend that fails, hangs or changes the output gets no ra
 }
 
 TEST_CASE("compare: a swap that did not happen gets no ratio") {
-  for (const char* command : {"static", "own_malloc", "own_api", "sh -c 'static; true'", "env -i $P/probe spin"}) {
+  for (const char* command :
+       {"static", "own_malloc", "own_api", "sh -c 'static; true'", "env -i $P/probe spin"}) {
     const Json comparison = compare(cat("-b mimalloc ", command));
     CHECK_MESSAGE(comparison["results"][1]["verdict"] == "not-swapped", std::string(command));
     CHECK(comparison["recommended"] == "stock");
@@ -71,10 +86,13 @@ TEST_CASE("compare: a swap that did not happen gets no ratio") {
 
 TEST_CASE("compare: every run gets the input and its hooks") {
   const std::string wants_input = " -b jemalloc grep -q needle";
-  run("echo needle >in; allocswap compare -r 2", wants_input, " <in && allocswap compare -r 2 --input in", wants_input);
+  run("echo needle >in; allocswap compare -r 2", wants_input, " <in && allocswap compare -r 2 --input in",
+      wants_input);
   run("echo needle | allocswap compare -r 2 --input -", wants_input);
   CHECK_HAS(run("echo needle | allocswap compare -r 2 -b jemalloc true").out, "left unread");
-  compare("-b jemalloc --setup 'printf s >>log' --prepare 'printf p >>log' --cleanup 'printf c >>log' sh -c 'printf r >>log'");
+  compare(
+      "-b jemalloc --setup 'printf s >>log' --prepare 'printf p >>log' --cleanup 'printf c >>log' sh -c "
+      "'printf r >>log'");
   run("grep -qxE 's(pr)+c' log");
   compare("-b jemalloc --pin 0 sh -c 'test $(nproc) = 1'");
   check_refusal("allocswap compare --export-csv no/x touch ran", {"folder"});
@@ -92,9 +110,12 @@ TEST_CASE("compare: memory is the tree's, with shared pages counted once") {
 
 TEST_CASE("compare: a command's text stays text in every export") {
   run(R"sh(allocswap compare -r 3 --export-csv r.csv --export-markdown r.md --export-html r.html --vs "echo '<img src=x>|*,\"'" echo)sh");
-  CHECK(run(R"sh(python3 -c 'import csv; print(list(csv.DictReader(open("r.csv")))[1]["name"])')sh").out == "echo '<img src=x>|*,\"'\n");
+  CHECK(run(R"sh(python3 -c 'import csv; print(list(csv.DictReader(open("r.csv")))[1]["name"])')sh").out ==
+        "echo '<img src=x>|*,\"'\n");
   CHECK_HAS(run("cat r.md").out, R"(\<img src=x\>\|\*)");
-  const Json seen = evaluate_in_browser("r.html", "return [document.images.length, document.querySelectorAll('svg').length, document.body.innerText];");
+  const Json seen = evaluate_in_browser(
+      "r.html",
+      "return [document.images.length, document.querySelectorAll('svg').length, document.body.innerText];");
   if (seen.is_null()) return;
   CHECK(seen[0] == 0);
   CHECK(seen[1] == 3);
@@ -102,22 +123,31 @@ TEST_CASE("compare: a command's text stays text in every export") {
 }
 
 TEST_CASE("compare: Ctrl-C keeps the results, and no ending leaves a process behind") {
-  const std::string start = "cp $P/probe worker; rm -f runs; allocswap compare --schedule lockstep -r 1000 --prepare 'echo >>runs' --export-json r.json "
-                            "-b jemalloc sh -c \"$PWD/worker spin; true\" & await 'test $(cat runs | wc -l) -gt 10'; ";
+  const std::string start =
+      "cp $P/probe worker; rm -f runs; allocswap compare --schedule lockstep -r 1000 --prepare 'echo >>runs' "
+      "--export-json r.json "
+      "-b jemalloc sh -c \"$PWD/worker spin; true\" & await 'test $(cat runs | wc -l) -gt 10'; ";
   const std::string all_gone = "await '! pgrep -f \"$PWD/[w]orker spin\"'";
   CHECK(shell(cat(start, "kill -INT $!; wait $!")).code == 130);
   CHECK(json_file("r.json")["interrupted"] == true);
   CHECK(json_file("r.json")["results"][1]["times"].size() >= 2);
   run(start, "kill -KILL $!; ", all_gone);
-  run("set -m; ", start, "kill -TSTP $!; wait $!; grep -q stopped /proc/$!/status && test $(pgrep -cf \"^$PWD/worker\") = 0 && sleep 2 && paused=yes; kill -CONT $!; sleep 0.5; kill -INT $!; wait -f; test $paused");
+  run("set -m; ", start,
+      "kill -TSTP $!; wait $!; grep -q stopped /proc/$!/status && test $(pgrep -cf \"^$PWD/worker\") = 0 && "
+      "sleep 2 && paused=yes; kill -CONT $!; sleep 0.5; kill -INT $!; wait -f; test $paused");
   CHECK(json_file("r.json")["results"][1]["max"] < 2);
 }
 
 TEST_CASE("tune: it finds what helps, within its limits") {
-  const Outcome outcome = run("allocswap tune -b tcmalloc --goal memory --max-slowdown 100% --budget 20s -r 4 sh -c 'probe idle >/dev/null'");
-  for (const char* part : {"fresh rounds", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"}) CHECK_HAS(outcome.out, part);
+  const Outcome outcome =
+      run("allocswap tune -b tcmalloc --goal memory --max-slowdown 100% --budget 20s -r 4 sh -c 'probe idle "
+          ">/dev/null'");
+  for (const char* part : {"fresh rounds", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"})
+    CHECK_HAS(outcome.out, part);
   check_refusal("allocswap tune --budget 2s sleep 0.5", {"too small", "--budget"});
-  const Json failing = run(R"sh(allocswap tune --budget 2s --export-json - sh -c 'case $LD_PRELOAD in *jemalloc*) exit 1;; esac')sh").json();
+  const Json failing =
+      run(R"sh(allocswap tune --budget 2s --export-json - sh -c 'case $LD_PRELOAD in *jemalloc*) exit 1;; esac')sh")
+          .json();
   CHECK(result_of(failing, "jemalloc")["verdict"] == "failed");
 }
 

@@ -14,16 +14,20 @@ TEST_CASE("direct: calls keep their meaning, however the library was linked") {
   for (const std::string program : {"direct_lazy", "direct_ibt", "direct_noplt"}) {
     CAPTURE(program);
     const std::string before = run("cksum $P/lib", program, ".so").out;
-    for (const char* mode : {"-b glibc+direct", "-b jemalloc+direct", "profile -o p -b tcmalloc+thp+direct"}) {
+    for (const char* mode :
+         {"-b glibc+direct", "-b jemalloc+direct", "profile -o p -b tcmalloc+thp+direct"}) {
       CHECK(run("allocswap ", mode, " ", program).out == "654303\n654303\n");
     }
     CHECK(run("cksum $P/lib", program, ".so").out == before);
     // With the library's own plan out of the way, its sites are missing from the count.
     const Json all = binding_of(program);
-    run("rm cache/allocswap/direct/$(readelf -n $P/lib", program, ".so | awk '/Build ID/ {print $3}'); ln -sf $P/", program, " hidden");
+    run("rm cache/allocswap/direct/$(readelf -n $P/lib", program,
+        ".so | awk '/Build ID/ {print $3}'); ln -sf $P/", program, " hidden");
     const Json rest = binding_of("perl -e 'exec q(./hidden)'");
     const Json perl = binding_of("perl -e 1");
-    const auto gained = [&](const char* field) { return all[field].get<int>() - (rest[field].get<int>() - perl[field].get<int>()); };
+    const auto gained = [&](const char* field) {
+      return all[field].get<int>() - (rest[field].get<int>() - perl[field].get<int>());
+    };
     CHECK(gained("bound_calls") >= 5);
     CHECK(gained("inlined_calls") >= 2);
     CHECK(gained("private_pages") >= 1);
@@ -32,7 +36,8 @@ TEST_CASE("direct: calls keep their meaning, however the library was linked") {
 
 TEST_CASE("direct: a damaged or untrusted plan is made again") {
   const Json fresh = binding_of("direct_lazy");
-  for (const char* damage : {"truncate -s 100 $plan", "printf xxxx | dd of=$plan bs=1 seek=120 conv=notrunc", "chmod 666 $plan"}) {
+  for (const char* damage :
+       {"truncate -s 100 $plan", "printf xxxx | dd of=$plan bs=1 seek=120 conv=notrunc", "chmod 666 $plan"}) {
     run("for plan in cache/allocswap/direct/*; do ", damage, "; done");
     CHECK(binding_of("direct_lazy") == fresh);
   }

@@ -12,7 +12,8 @@ std::string source(const std::string& path) { return read_file(cat(SOURCE_DIR "/
 Strings long_options_in(const std::string& text) {
   Strings options;
   for (const std::string& word : split(text, " \n\t*,[]()|='\"`:;.{}")) {
-    if (word.size() > 2 && word.starts_with("--") && word[2] != '-' && !contains(options, word)) options.push_back(word);
+    if (word.size() > 2 && word.starts_with("--") && word[2] != '-' && !contains(options, word))
+      options.push_back(word);
   }
   return options;
 }
@@ -26,8 +27,11 @@ TEST_CASE("docs: --help, the man page and the completions list the same options"
   for (const std::string& command : commands) {
     const std::string help = run("allocswap ", command, " --help").out;
     CHECK(run("allocswap ", command, " --help | awk 'length > 80'").out.empty());
-    const Strings offered = split(run("source $SOURCE/completion/allocswap.bash; COMP_WORDS=(allocswap ", command,
-                                      " --); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _allocswap; echo ${COMPREPLY[@]}").out, " \n");
+    const Strings offered =
+        split(run("source $SOURCE/completion/allocswap.bash; COMP_WORDS=(allocswap ", command,
+                  " --); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _allocswap; echo ${COMPREPLY[@]}")
+                  .out,
+              " \n");
     for (const std::string& option : long_options_in(help.substr(help.find("Options:")))) {
       all.push_back(option);
       CHECK_MESSAGE(contains(offered, option), command, " ", option);
@@ -45,7 +49,9 @@ TEST_CASE("docs: every example's options and specs are accepted") {
   for (const std::string& page : pages) {
     for (const std::string& line : split(replace_all(source(page), "\\\n", " "), "\n")) {
       const std::string_view text = trimmed(line);
-      if (!text.starts_with("allocswap ") || contains(text, "[") || (!contains(text, " -") && split(text, " ").size() > 3)) continue;
+      if (!text.starts_with("allocswap ") || contains(text, "[") ||
+          (!contains(text, " -") && split(text, " ").size() > 3))
+        continue;
       // Options are applied in order, so --help is reached only if all before it are sound.
       const std::string ours(text.substr(0, std::min({text.find(" -- "), text.find(" #"), text.find(" >")})));
       const Outcome outcome = shell(cat(ours, " --help"));
@@ -57,14 +63,22 @@ TEST_CASE("docs: every example's options and specs are accepted") {
 }
 
 TEST_CASE("docs: the injected libraries need libc alone, and export only what they should") {
-  CHECK(run("readelf -d $BUILD/shim/*.so | grep -oP 'Shared library: .\\K[^]]*' | grep -v ld-linux | sort -u").out == "libc.so.6\n");
+  CHECK(run("readelf -d $BUILD/shim/*.so | grep -oP 'Shared library: .\\K[^]]*' | grep -v ld-linux | sort -u")
+            .out == "libc.so.6\n");
   CHECK(run("nm -D $BUILD/shim/*.so | grep -cE 'tls_get_addr|dlsym|printf|getenv' || true").out == "0\n");
   const auto exports_of = [](const char* name) {
-    return join(split(run("nm -D --defined-only -j $BUILD/shim/liballocswap-", name, ".so | grep -vE '^(_Z(n[wa]|d[la])|__libc_)' | LC_ALL=C sort").out, "\n"), " ");
+    return join(split(run("nm -D --defined-only -j $BUILD/shim/liballocswap-", name,
+                          ".so | grep -vE '^(_Z(n[wa]|d[la])|__libc_)' | LC_ALL=C sort")
+                          .out,
+                      "\n"),
+                " ");
   };
-  CHECK(exports_of("cxx") == "aligned_alloc cfree free_aligned_sized free_sized malloc_trim memalign posix_memalign pvalloc reallocarray valloc");
+  CHECK(exports_of("cxx") ==
+        "aligned_alloc cfree free_aligned_sized free_sized malloc_trim memalign posix_memalign pvalloc "
+        "reallocarray valloc");
   CHECK(exports_of("profile") ==
-        "aligned_alloc calloc cfree free free_aligned_sized free_sized malloc malloc_trim malloc_usable_size memalign "
+        "aligned_alloc calloc cfree free free_aligned_sized free_sized malloc malloc_trim malloc_usable_size "
+        "memalign "
         "posix_memalign pvalloc realloc reallocarray realpath strdup strndup valloc");
   CHECK(exports_of("direct").empty());
 }

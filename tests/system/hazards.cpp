@@ -7,7 +7,8 @@ namespace {
 Strings all_launchers() {
   Strings launchers;
   for (const std::string& backend : kBackends) {
-    for (const char* mode : {"", "--stats", "profile -o p", "profile --exact -o p"}) launchers.push_back(cat("allocswap ", mode, " -b ", backend, " "));
+    for (const char* mode : {"", "--stats", "profile -o p", "profile --exact -o p"})
+      launchers.push_back(cat("allocswap ", mode, " -b ", backend, " "));
   }
   return launchers;
 }
@@ -54,10 +55,16 @@ TEST_CASE("hazards: counts stay exact under threads, fork and dlopen") {
 
 TEST_CASE("hazards: a program that the swap cannot reach is named, and runs as it is") {
   run("printf '#!/usr/bin/env static\\n' >script; chmod +x script; ln -s $P/static link");
-  run("printf 'package main\\nimport \"fmt\"\\nfunc main() { fmt.Println(\"hello\") }' >go.go; CGO_ENABLED=0 HOME=$PWD go build -o gopher go.go");
+  run("printf 'package main\\nimport \"fmt\"\\nfunc main() { fmt.Println(\"hello\") }' >go.go; CGO_ENABLED=0 "
+      "HOME=$PWD go build -o gopher go.go");
   const std::vector<std::pair<const char*, const char*>> cases{
-      {"static", "statically linked"}, {"./script", "statically linked"}, {"./link", "statically linked"}, {"./gopher", "Go"},
-      {"own_malloc", "its own malloc"}, {"own_api", "nallocx"}, {"ASAN_OPTIONS=detect_leaks=0 sanitized", "sanitizer"}};
+      {"static", "statically linked"},
+      {"./script", "statically linked"},
+      {"./link", "statically linked"},
+      {"./gopher", "Go"},
+      {"own_malloc", "its own malloc"},
+      {"own_api", "nallocx"},
+      {"ASAN_OPTIONS=detect_leaks=0 sanitized", "sanitizer"}};
   for (const auto& [command, finding] : cases) {
     const Strings words = split(command, " ");
     const std::string prefix = words.size() > 1 ? words[0] : "";
@@ -69,7 +76,8 @@ TEST_CASE("hazards: a program that the swap cannot reach is named, and runs as i
     check_refusal(cat("allocswap --strict -b mimalloc ", words.back()), {finding, "--strict"});
   }
   CHECK(run("allocswap --strict -b jemalloc+narenas=1 own_api").err.empty());
-  if (geteuid() != 0) return check_refusal("allocswap --strict -b mimalloc /usr/bin/passwd --help", {"setuid"});
+  if (geteuid() != 0)
+    return check_refusal("allocswap --strict -b mimalloc /usr/bin/passwd --help", {"setuid"});
   if (run("cp /usr/bin/id . && chown 65534 id && chmod u+s id && ./id -u").out == "65534\n") {
     check_refusal("allocswap --strict -b mimalloc ./id", {"setuid"});
   }

@@ -10,7 +10,9 @@ Json profile_of(const std::string& arguments) {
   return run("allocswap report p --format json").json();
 }
 
-Json site_of(const Json& report, const std::string& function) { return item_with(report["sites"], "function", function); }
+Json site_of(const Json& report, const std::string& function) {
+  return item_with(report["sites"], "function", function);
+}
 
 }  // namespace
 
@@ -31,13 +33,22 @@ TEST_CASE("profile: each figure lands on its site, on every backend") {
     CHECK(site_of(report, "shop::fill_vector<>")["bytes"]["estimate"] == 50 * 24);
   }
   // A stack goes on through a signal handler's frame.
-  CHECK_HAS(run("allocswap report p --format folded --metric leaked | grep ' 55$'").out, "shop::known;shop::raises_signal;");
+  CHECK_HAS(run("allocswap report p --format folded --metric leaked | grep ' 55$'").out,
+            "shop::known;shop::raises_signal;");
+}
+
+TEST_CASE("profile: stacks that differ only far from the call are told apart") {
+  const std::string stacks =
+      run("allocswap profile --exact -o p sites twins; allocswap report p --format folded").out;
+  CHECK_HAS(stacks, "left_twin;shop::tiny_temporaries;shop::xmalloc 10000");
+  CHECK_HAS(stacks, "right_twin;shop::tiny_temporaries;shop::xmalloc 20000");
 }
 
 TEST_CASE("profile: samples estimate rare large and frequent tiny blocks alike") {
   const Json report = profile_of("sites mixed");
   CHECK(report["sampled"] == true);
-  for (const auto& [function, calls] : {std::pair{"shop::tiny_temporaries", 2'670'000.0}, {"shop::wide_temporaries", 330'000.0}}) {
+  for (const auto& [function, calls] :
+       {std::pair{"shop::tiny_temporaries", 2'670'000.0}, {"shop::wide_temporaries", 330'000.0}}) {
     const Json amount = site_of(report, function)["allocations"];
     CHECK(amount["estimate"].get<double>() == doctest::Approx(calls).epsilon(0.1));
     CHECK(amount["margin"] > 0);
@@ -62,7 +73,8 @@ TEST_CASE("profile: a stripped program gets offsets, or names from a debug file 
   run(R"sh(id=$(readelf -n $P/sites | awk '/Build ID/ {print $3}'); mkdir -p debug/.build-id/${id:0:2} served/buildid/$id
          objcopy --only-keep-debug $P/sites served/buildid/$id/debuginfo; strip -o stripped $P/sites
          cp served/buildid/$id/debuginfo debug/.build-id/${id:0:2}/${id:2}.debug)sh");
-  const std::string start = run("nm -C $P/sites | awk '/shop::build_peak/ {sub(/^0*/, \"\"); printf $1}'").out;
+  const std::string start =
+      run("nm -C $P/sites | awk '/shop::build_peak/ {sub(/^0*/, \"\"); printf $1}'").out;
   CHECK(site_of(profile_of("./stripped known"), cat("stripped+0x", start))["peak"]["estimate"] == 40 << 20);
   CHECK_HAS(run("allocswap report p").out, "DEBUGINFOD_URLS");
   CHECK_HAS(site_of(profile_of("--debug-dir debug ./stripped known"), "shop::leak")["place"], "sites.cpp:");
@@ -82,7 +94,8 @@ TEST_CASE("profile: findings name their evidence") {
 }
 
 TEST_CASE("profile: pprof reads the export, and a diff shows what grew") {
-  run("allocswap profile -o base sites known; allocswap profile --exact -o new sites wasteful; allocswap report base -o base.pb.gz");
+  run("allocswap profile -o base sites known; allocswap profile --exact -o new sites wasteful; allocswap "
+      "report base -o base.pb.gz");
   const std::string pprof = "HOME=$PWD go tool pprof -symbolize=none ";
   CHECK_HAS(run(pprof, "-sample_index=alloc_objects -top base.pb.gz | grep xmalloc").out, "500");
   CHECK_HAS(run(pprof, "-sample_index=inuse_space -unit=B -top base.pb.gz | grep shop::leak").out, "10000B");
@@ -150,7 +163,9 @@ TEST_CASE("profile: a file of every released format opens whole") {
   CHECK(report["totals"]["peak_bytes"] > 40 << 20);
   const std::string sample = "$SOURCE/tests/samples/version-1.profile";
   check_refusal(cat("head -c 500 ", sample, " >cut; allocswap report cut"), {"cut short"});
-  check_refusal(cat("zcat <", sample, R"sh( | sed 's/"format_version":1/"format_version":2/' | allocswap report -)sh"), {"upgrade allocswap"});
+  check_refusal(
+      cat("zcat <", sample, R"sh( | sed 's/"format_version":1/"format_version":2/' | allocswap report -)sh"),
+      {"upgrade allocswap"});
   check_refusal("allocswap report /etc/passwd", {"not an allocswap profile"});
 }
 

@@ -17,7 +17,8 @@ void check_counts(const std::string& launcher, const std::string& to_json, int s
   const Json idle = counts_of(0).second;
   const auto [expected, busy] = counts_of(5000);
   const auto added = [&, &busy = busy](const std::string& path) {
-    return busy.at(Json::json_pointer(path)).get<int64_t>() - idle.at(Json::json_pointer(path)).get<int64_t>();
+    return busy.at(Json::json_pointer(path)).get<int64_t>() -
+           idle.at(Json::json_pointer(path)).get<int64_t>();
   };
   for (const std::string function : recording::kAllocatingNames) {
     CAPTURE(function);
@@ -56,21 +57,26 @@ TEST_CASE("swap: a mimalloc with only mi_ names is routed to") {
 
 TEST_CASE("swap: +thp and +nothp work on every backend and thread") {
   const std::string mode = kernel_huge_page_mode();
-  if (mode != "madvise" && mode != "always") return CHECK_HAS(run("allocswap -b glibc+thp true").err, "has no effect");
-  for (const std::string backend : {"glibc", "tcmalloc", "jemalloc", "mimalloc", "tbbmalloc", "$P/libbump.so"}) {
+  if (mode != "madvise" && mode != "always")
+    return CHECK_HAS(run("allocswap -b glibc+thp true").err, "has no effect");
+  for (const std::string backend :
+       {"glibc", "tcmalloc", "jemalloc", "mimalloc", "tbbmalloc", "$P/libbump.so"}) {
     CAPTURE(backend);
-    for (const std::string& share : split(run("allocswap -b ", backend, "+thp probe huge").out, "\n")) CHECK(std::stoi(share) >= 60);
+    for (const std::string& share : split(run("allocswap -b ", backend, "+thp probe huge").out, "\n"))
+      CHECK(std::stoi(share) >= 60);
     CHECK(run("allocswap -b ", backend, "+nothp probe thp-disabled").out == "1\n");
   }
   CHECK(run("allocswap -b jemalloc+nothp+thp=always probe huge").out == "0\n0\n");
-  run("allocswap -b tcmalloc+thp --export-json long.json probe huge; allocswap --export-json short.json true");
+  run("allocswap -b tcmalloc+thp --export-json long.json probe huge; allocswap --export-json short.json "
+      "true");
   CHECK(json_file("long.json")["resources"]["huge_page_share"] > 0.5);
   CHECK(json_file("short.json")["resources"]["huge_page_share"].is_null());
 }
 
 TEST_CASE("swap: counts match a model of random calls, and survive _exit and SIGKILL") {
   int seed = 0;
-  for (const std::string backend : {"glibc", "tcmalloc", "jemalloc", "mimalloc", "tbbmalloc", "$P/libprefixed.so"}) {
+  for (const std::string backend :
+       {"glibc", "tcmalloc", "jemalloc", "mimalloc", "tbbmalloc", "$P/libprefixed.so"}) {
     run("allocswap -b ", backend, " model ", ++seed, " 5000");
     check_counts(cat("-b ", backend, " --export-json s.json"), "cat s.json", ++seed, "kill");
     check_counts(cat("profile -o p -b ", backend), "allocswap report p --format json", ++seed, "exit");
@@ -79,32 +85,40 @@ TEST_CASE("swap: counts match a model of random calls, and survive _exit and SIG
 }
 
 TEST_CASE("swap: what our own libraries allocate is left out") {
-  const auto totals = [](const std::string& spec) { return run("allocswap -b ", spec, " --export-json - true").json()["totals"]; };
+  const auto totals = [](const std::string& spec) {
+    return run("allocswap -b ", spec, " --export-json - true").json()["totals"];
+  };
   for (const char* spec : {"glibc+thp", "tcmalloc", "jemalloc", "mimalloc", "tbbmalloc", "jemalloc+trim=1"}) {
     CHECK_MESSAGE(totals(spec)["allocations"] == 0, std::string(spec));
   }
 }
 
 TEST_CASE("swap: --stats covers children") {
-  const Json stats = run("allocswap --export-json - sh -c 'for i in 1 2 3; do model 1 1000 >/dev/null; done'").json();
+  const Json stats =
+      run("allocswap --export-json - sh -c 'for i in 1 2 3; do model 1 1000 >/dev/null; done'").json();
   const Json one = run("allocswap --export-json s.json model 1 1000").json();
   CHECK(stats["allocations_by_function"]["valloc"]["calls"] == 3 * one["valloc"][0].get<int>());
   const Outcome text = run("allocswap --stats sh -c 'model 1 1000; true'");
-  for (const char* part : {"processes covered", "model", "new[]", "peak RSS", "page faults", "<= 16 B"}) CHECK_HAS(text.err, part);
+  for (const char* part : {"processes covered", "model", "new[]", "peak RSS", "page faults", "<= 16 B"})
+    CHECK_HAS(text.err, part);
   CHECK_LACKS(text.err, "\033");
 }
 
 TEST_CASE("swap: settings merge with the user's, and the inner call wins") {
-  CHECK(run("MALLOC_CONF=narenas:4,abort:true allocswap -b jemalloc+narenas=1 printenv MALLOC_CONF").out == "abort:true,narenas:1\n");
-  CHECK(run("GLIBC_TUNABLES=glibc.rtld.nns=2 allocswap -b glibc+mmap_threshold=16M printenv GLIBC_TUNABLES").out ==
-        "glibc.rtld.nns=2:glibc.malloc.mmap_threshold=16777216\n");
-  CHECK_HAS(run("LD_PRELOAD=libm.so.6 allocswap -b jemalloc printenv LD_PRELOAD").out, "libjemalloc.so.2:libm.so.6");
+  CHECK(run("MALLOC_CONF=narenas:4,abort:true allocswap -b jemalloc+narenas=1 printenv MALLOC_CONF").out ==
+        "abort:true,narenas:1\n");
+  CHECK(run("GLIBC_TUNABLES=glibc.rtld.nns=2 allocswap -b glibc+mmap_threshold=16M printenv GLIBC_TUNABLES")
+            .out == "glibc.rtld.nns=2:glibc.malloc.mmap_threshold=16777216\n");
+  CHECK_HAS(run("LD_PRELOAD=libm.so.6 allocswap -b jemalloc printenv LD_PRELOAD").out,
+            "libjemalloc.so.2:libm.so.6");
   CHECK(run("LD_PRELOAD=libjemalloc.so.2 allocswap -b glibc probe owner").out == "glibc\n");
   CHECK(run("allocswap -b jemalloc+thp allocswap -b tcmalloc probe owner").out == "tcmalloc\n");
   CHECK(run("allocswap -b mimalloc allocswap --stats probe owner").out == "mimalloc\n");
   CHECK(run("allocswap -b glibc+nothp allocswap -b jemalloc probe thp-disabled").out == "0\n");
-  CHECK(run("MALLOC_CONF=abort:true allocswap -b jemalloc+thp allocswap -b glibc printenv MALLOC_CONF").out == "abort:true\n");
-  CHECK(run("allocswap -b jemalloc+thp env MALLOC_CONF=mine:1 allocswap -b glibc printenv MALLOC_CONF").out == "mine:1\n");
+  CHECK(run("MALLOC_CONF=abort:true allocswap -b jemalloc+thp allocswap -b glibc printenv MALLOC_CONF").out ==
+        "abort:true\n");
+  CHECK(run("allocswap -b jemalloc+thp env MALLOC_CONF=mine:1 allocswap -b glibc printenv MALLOC_CONF").out ==
+        "mine:1\n");
   const std::string sorted = " env | grep -v ^_= | sort";
   CHECK(run("export LD_PRELOAD=libm.so.6; allocswap -b mimalloc+thp --stats --no-children env", sorted).out ==
         run("export LD_PRELOAD=libm.so.6;", sorted).out);
@@ -119,8 +133,10 @@ TEST_CASE("swap: bad input gets its cause and its cure") {
   check_refusal("allocswap -b /nowhere/lib.so true", {"No such file"});
   check_refusal("allocswap -b /etc/passwd true", {"not a whole 64-bit"});
   check_refusal("allocswap -b $P/libplugin_a.so true", {"is no allocator"});
-  check_refusal(cat("head -c 9000 ", path_of("mimalloc"), " >cut.so; allocswap -b ./cut.so true"), {"not a whole"});
-  check_refusal("cp $P/libbump.so . && chmod 666 libbump.so && allocswap -b ./libbump.so true", {"other users can write"});
+  check_refusal(cat("head -c 9000 ", path_of("mimalloc"), " >cut.so; allocswap -b ./cut.so true"),
+                {"not a whole"});
+  check_refusal("cp $P/libbump.so . && chmod 666 libbump.so && allocswap -b ./libbump.so true",
+                {"other users can write"});
   check_refusal("allocswap --stat true", {"did you mean '--stats'"});
   check_refusal("allocswap -b", {"needs a value"});
   check_refusal("allocswap", {"no command"});
@@ -143,7 +159,9 @@ TEST_CASE("swap: an installed copy works from any folder, spaces too") {
   const std::string installed = "\"$(find \"$PWD/a place\" -path '*/bin/allocswap')\"";
   CHECK(run(installed, " -b mimalloc+thp probe owner").out == "mimalloc\n");
   CHECK(run(installed, " --export-json - model 1 100 | tail -n +2").json()["totals"]["allocations"] > 30);
-  CHECK(run("cp $P/libprefixed.so 'a place/lib++.so'; allocswap -b './a place/lib++.so+thp' probe owner").out == "mimalloc\n");
+  CHECK(
+      run("cp $P/libprefixed.so 'a place/lib++.so'; allocswap -b './a place/lib++.so+thp' probe owner").out ==
+      "mimalloc\n");
 }
 
 }  // namespace allocswap::testing

@@ -21,7 +21,9 @@ TEST_CASE("transparency: status, signals and descriptors are the program's") {
 TEST_CASE("transparency: a signal arrives once, whether sent to us or to the group") {
   for (const std::string& parent : kParents) {
     for (const char* target : {"$!", "-$!"}) {
-      CHECK(shell(cat("rm -f ready; setsid ", parent, "probe signals & await 'test -s ready'; kill -USR1 -- ", target, "; wait $!")).code == 1);
+      CHECK(shell(cat("rm -f ready; setsid ", parent, "probe signals & await 'test -s ready'; kill -USR1 -- ",
+                      target, "; wait $!"))
+                .code == 1);
     }
   }
 }
@@ -41,11 +43,15 @@ TEST_CASE("transparency: Ctrl-Z, fg and Ctrl-C work in a terminal") {
 TEST_CASE("transparency: a daemon runs on, and --wait waits for it") {
   const std::string daemon = "sh -c '(sleep 0.5; model 1 1000 >done) >/dev/null 2>&1 & sleep 0.1'";
   CHECK_HAS(run("allocswap --stats ", daemon, " && await 'test -s done'").err, "outlived the command");
-  CHECK(run("allocswap --wait --export-json - ", daemon).json()["allocations_by_function"]["valloc"]["calls"] > 10);
+  CHECK(
+      run("allocswap --wait --export-json - ", daemon).json()["allocations_by_function"]["valloc"]["calls"] >
+      10);
 }
 
 TEST_CASE("transparency: our own faults cost the program nothing") {
-  CHECK(run("allocswap profile -o p sh -c 'touch up; sleep 0.4; model 1 1000 >done' & await 'test -e up'; kill -9 $!; await 'test -s done'; ls").out == "done\nup\n");
+  CHECK(run("allocswap profile -o p sh -c 'touch up; sleep 0.4; model 1 1000 >done' & await 'test -e up'; "
+            "kill -9 $!; await 'test -s done'; ls")
+            .out == "done\nup\n");
   run("TMPDIR=/nonexistent HOME=/nonexistent allocswap profile -o p true");
   CHECK(run("stat -c %a p").out == "600\n");
   const Outcome full = shell("allocswap profile -o /dev/full sh -c 'echo ran; exit 3'");
@@ -57,7 +63,8 @@ TEST_CASE("transparency: our own faults cost the program nothing") {
   check_refusal("ulimit -f 2; allocswap report p -o kept.html", {"unchanged"});
   CHECK(run("cat kept.html; ls -A | grep -c tmp || true").out == "old\n0\n");
   // A recording too small for every process says what it missed.
-  CHECK_HAS(run("ulimit -f 64; allocswap --stats sh -c 'for i in $(seq 30); do /bin/true; done'").err, "ran out of room");
+  CHECK_HAS(run("ulimit -f 64; allocswap --stats sh -c 'for i in $(seq 30); do /bin/true; done'").err,
+            "ran out of room");
 }
 
 }  // namespace allocswap::testing

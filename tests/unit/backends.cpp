@@ -22,7 +22,8 @@ TEST_CASE("unit: a spec prints in one form, which parses back") {
   const std::string text = Spec::parse("JeMalloc+direct+NArenas=1+TRIM=500ms+thp+lean").text();
   CHECK(text == "jemalloc+thp+lean+trim=0.5+narenas=1+direct");
   CHECK(Spec::parse(text).text() == text);
-  for (const char* bad : {"", "+thp", "glibc+", "glibc++thp", "glibc+keep+lean", "glibc+a=", "glibc+trim=0"}) CHECK_THROWS_AS(Spec::parse(bad), Error);
+  for (const char* bad : {"", "+thp", "glibc+", "glibc++thp", "glibc+keep+lean", "glibc+a=", "glibc+trim=0"})
+    CHECK_THROWS_AS(Spec::parse(bad), Error);
 }
 
 TEST_CASE("unit: settings follow the allocator's version") {
@@ -34,15 +35,16 @@ TEST_CASE("unit: settings follow the allocator's version") {
   CHECK_HAS(variables_for(mimalloc, {2, 0, 9}, {"purge_delay=2s"}), "MIMALLOC_DECOMMIT_DELAY=2000");
   CHECK_HAS(variables_for(mimalloc, {3, 4, 1}, {"decommit_delay=5"}), "MIMALLOC_PURGE_DELAY=5");
   CHECK_THROWS_AS(variables_for(mimalloc, {2, 0, 9}, {"arena_reserve=1G"}), Error);
-  CHECK_HAS(variables_for(tcmalloc_backend(), {2, 10}, {"aggressive_decommit=on"}), "TCMALLOC_AGGRESSIVE_DECOMMIT=1");
+  CHECK_HAS(variables_for(tcmalloc_backend(), {2, 10}, {"aggressive_decommit=on"}),
+            "TCMALLOC_AGGRESSIVE_DECOMMIT=1");
   CHECK_HAS(variables_for(jemalloc_backend(), {5, 3}, {"background_thread=1"}), "background_thread:true");
   CHECK_HAS(variables_for(glibc_backend(), {2, 36}, {"top_pad=1M"}), "mmap_threshold=33554432");
 }
 
 TEST_CASE("unit: every preset and knob is valid on every version") {
   const std::vector<std::pair<const Description*, Version>> builds{
-      {&glibc_backend(), {2, 35}},       {&glibc_backend(), {2, 43}},       {&tcmalloc_backend(), {2, 10}},
-      {&jemalloc_backend(), {5, 2, 1}},  {&jemalloc_backend(), {5, 3}},     {&mimalloc_backend(), {2, 0, 9}},
+      {&glibc_backend(), {2, 35}},      {&glibc_backend(), {2, 43}},     {&tcmalloc_backend(), {2, 10}},
+      {&jemalloc_backend(), {5, 2, 1}}, {&jemalloc_backend(), {5, 3}},   {&mimalloc_backend(), {2, 0, 9}},
       {&mimalloc_backend(), {2, 1, 7}}, {&mimalloc_backend(), {3, 4, 1}}};
   for (const auto& build : builds) {
     for (const Knob& knob : build.first->knobs(build.second)) {
@@ -56,7 +58,8 @@ TEST_CASE("unit: the allocation summary steers tune") {
   space.add(Spec::parse("glibc"), open_library("glibc"));
   const auto steps = [&](const Habits& habits) {
     Strings names;
-    for (const Spec& spec : space.steps_from(Spec::parse("glibc"), Knob::kMemory, habits)) names.push_back(spec.text());
+    for (const Spec& spec : space.steps_from(Spec::parse("glibc"), Knob::kMemory, habits))
+      names.push_back(spec.text());
     return join(names, " ");
   };
   CHECK_LACKS(steps({}), "arena_max");

@@ -16,9 +16,12 @@ struct Truth {
 
 class SimulatedMachine : public Executor {
  public:
-  SimulatedMachine(uint64_t seed, std::function<Truth(const std::string&)> truth) : random_(seed), truth_(std::move(truth)) {}
+  SimulatedMachine(uint64_t seed, std::function<Truth(const std::string&)> truth)
+      : random_(seed), truth_(std::move(truth)) {}
 
-  RunResult run_alone(const Entrant& entrant, Watch /*watch*/) override { return run_in_lockstep({entrant})[0]; }
+  RunResult run_alone(const Entrant& entrant, Watch /*watch*/) override {
+    return run_in_lockstep({entrant})[0];
+  }
 
   // The machine's speed wanders. Runs in lockstep share it, and one run in twenty is disturbed.
   std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override {
@@ -29,7 +32,8 @@ class SimulatedMachine : public Executor {
       const Truth truth = truth_(entrant.variant->name);
       RunResult& result = results.emplace_back();
       const double outlier = random_() % 20 == 0 ? 0.3 * std::abs(normal_(random_)) : 0;
-      result.seconds = result.use.user_seconds = truth.seconds * std::exp(drift_ + 0.01 * normal_(random_) + outlier);
+      result.seconds = result.use.user_seconds =
+          truth.seconds * std::exp(drift_ + 0.01 * normal_(random_) + outlier);
       result.use.peak_resident_bytes = result.held_bytes = truth.bytes;
       result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
       clock_ += result.seconds;
@@ -61,7 +65,8 @@ Comparison race_of(SimulatedMachine& machine, const Strings& specs, RaceOptions 
   return comparison;
 }
 
-const Strings kSeven{"glibc+thp", "tcmalloc", "tcmalloc+thp", "jemalloc", "jemalloc+thp", "mimalloc", "mimalloc+thp"};
+const Strings kSeven{"glibc+thp",    "tcmalloc", "tcmalloc+thp", "jemalloc",
+                     "jemalloc+thp", "mimalloc", "mimalloc+thp"};
 
 std::string tuned(uint64_t seed, Goal goal, const std::function<Truth(const std::string&)>& truth) {
   SimulatedMachine machine(seed, truth);
@@ -80,31 +85,44 @@ std::string tuned(uint64_t seed, Goal goal, const std::function<Truth(const std:
 
 TEST_CASE("statistics: eight identical variants are rarely told apart, and intervals cover") {
   constexpr int kTrials = 300;
-  for (const RaceOptions& options : {RaceOptions{.budget = 60}, RaceOptions{.budget = 600}, RaceOptions{.schedule = Schedule::kSequential, .budget = 200}}) {
+  for (const RaceOptions& options : {RaceOptions{.budget = 60}, RaceOptions{.budget = 600},
+                                     RaceOptions{.schedule = Schedule::kSequential, .budget = 200}}) {
     int false_alarms = 0;
     int all_covered = 0;
     for (int seed = 0; seed < kTrials; ++seed) {
       SimulatedMachine identical(seed, [](const std::string&) { return Truth{}; });
       const Comparison null = race_of(identical, kSeven, options, seed);
-      false_alarms += std::any_of(null.rows.begin(), null.rows.end(), [&](const Row& row) {
-        return null.verdict(row) == Verdict::kFaster || null.verdict(row) == Verdict::kSlower;
-      }) ? 1 : 0;
-      const auto seconds_of = [](const std::string& name) { return name == "stock" ? 1 : 0.5 + 0.05 * static_cast<double>(name.size()); };
+      false_alarms +=
+          std::any_of(null.rows.begin(), null.rows.end(),
+                      [&](const Row& row) {
+                        return null.verdict(row) == Verdict::kFaster || null.verdict(row) == Verdict::kSlower;
+                      })
+              ? 1
+              : 0;
+      const auto seconds_of = [](const std::string& name) {
+        return name == "stock" ? 1 : 0.5 + 0.05 * static_cast<double>(name.size());
+      };
       SimulatedMachine varied(seed, [&](const std::string& name) { return Truth{seconds_of(name)}; });
       const Comparison real = race_of(varied, kSeven, options, seed);
-      all_covered += std::all_of(real.rows.begin(), real.rows.end(), [&](const Row& row) {
-        const double truth = 1 / seconds_of(row.variant.name);
-        return real.speedup(row)->low <= truth && truth <= real.speedup(row)->high;
-      }) ? 1 : 0;
+      all_covered += std::all_of(real.rows.begin(), real.rows.end(),
+                                 [&](const Row& row) {
+                                   const double truth = 1 / seconds_of(row.variant.name);
+                                   return real.speedup(row)->low <= truth && truth <= real.speedup(row)->high;
+                                 })
+                         ? 1
+                         : 0;
     }
-    MESSAGE("budget ", options.budget, ": false alarms ", false_alarms, ", all seven covered ", all_covered, ", of ", kTrials);
+    MESSAGE("budget ", options.budget, ": false alarms ", false_alarms, ", all seven covered ", all_covered,
+            ", of ", kTrials);
     CHECK(false_alarms <= 0.05 * kTrials);
     CHECK(all_covered >= 0.93 * kTrials);
   }
 }
 
 TEST_CASE("statistics: losers are dropped, equals are called the same, and doubt has a price") {
-  SimulatedMachine machine(5, [](const std::string& name) { return Truth{name == "mimalloc" ? 0.8 : name == "jemalloc" ? 1.5 : 1}; });
+  SimulatedMachine machine(5, [](const std::string& name) {
+    return Truth{name == "mimalloc" ? 0.8 : name == "jemalloc" ? 1.5 : 1};
+  });
   const Comparison comparison = race_of(machine, {"mimalloc", "jemalloc", "tcmalloc"}, {.budget = 5000});
   CHECK(comparison.verdict(comparison.rows[1]) == Verdict::kFaster);
   CHECK(comparison.verdict(comparison.rows[2]) == Verdict::kSlower);
@@ -120,9 +138,15 @@ TEST_CASE("statistics: the recommendation weighs memory and prefers the simpler 
     SimulatedMachine machine(6, truth);
     return recommend(race_of(machine, specs, {.runs = 100})).variant.name;
   };
-  CHECK(choice({"mimalloc"}, [](const std::string& name) { return name == "stock" ? Truth{} : Truth{0.98, 200.0 * kMiB}; }) == "stock");
-  CHECK(choice({"mimalloc"}, [](const std::string& name) { return name == "stock" ? Truth{} : Truth{0.7, 200.0 * kMiB}; }) == "mimalloc");
-  CHECK(choice({"mimalloc+thp", "mimalloc"}, [](const std::string& name) { return Truth{name == "stock" ? 1 : name == "mimalloc" ? 0.801 : 0.8}; }) == "mimalloc");
+  CHECK(choice({"mimalloc"}, [](const std::string& name) {
+          return name == "stock" ? Truth{} : Truth{0.98, 200.0 * kMiB};
+        }) == "stock");
+  CHECK(choice({"mimalloc"}, [](const std::string& name) {
+          return name == "stock" ? Truth{} : Truth{0.7, 200.0 * kMiB};
+        }) == "mimalloc");
+  CHECK(choice({"mimalloc+thp", "mimalloc"}, [](const std::string& name) {
+          return Truth{name == "stock" ? 1 : name == "mimalloc" ? 0.801 : 0.8};
+        }) == "mimalloc");
 }
 
 TEST_CASE("statistics: lockstep gives way when memory is short or the stops add faults") {
@@ -132,7 +156,9 @@ TEST_CASE("statistics: lockstep gives way when memory is short or the stops add 
   CHECK(small.largest_group == 3);
   small.memory = 150.0 * kMiB;
   CHECK_HAS(race_of(small, kSeven, {.runs = 3}).schedule_reason, "do not fit in memory");
-  SimulatedMachine purging(8, [](const std::string& name) { return Truth{.faults_per_neighbour = name == "mimalloc" ? 20'000.0 : 0}; });
+  SimulatedMachine purging(8, [](const std::string& name) {
+    return Truth{.faults_per_neighbour = name == "mimalloc" ? 20'000.0 : 0};
+  });
   const Comparison comparison = race_of(purging, kSeven, {.runs = 3});
   CHECK(comparison.schedule == Schedule::kSequential);
   CHECK_HAS(comparison.schedule_reason, "mimalloc's page faults");
@@ -140,7 +166,8 @@ TEST_CASE("statistics: lockstep gives way when memory is short or the stops add 
 
 TEST_CASE("tune: with no true difference it recommends stock") {
   int stock = 0;
-  for (int seed = 0; seed < 200; ++seed) stock += tuned(seed, {.budget = 200}, [](const std::string&) { return Truth{}; }) == "stock" ? 1 : 0;
+  for (int seed = 0; seed < 200; ++seed)
+    stock += tuned(seed, {.budget = 200}, [](const std::string&) { return Truth{}; }) == "stock" ? 1 : 0;
   MESSAGE("stock in ", stock, " of 200");
   CHECK(stock >= 190);
 }
@@ -148,7 +175,8 @@ TEST_CASE("tune: with no true difference it recommends stock") {
 TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memory") {
   const auto truth = [](const std::string& name) {
     const bool keeps = name.starts_with("jemalloc") && contains(name, "+keep");
-    return Truth{(name.starts_with("jemalloc") ? 0.85 : 1) * (keeps ? 0.8 : 1), (keeps ? 200.0 : 100.0) * kMiB};
+    return Truth{(name.starts_with("jemalloc") ? 0.85 : 1) * (keeps ? 0.8 : 1),
+                 (keeps ? 200.0 : 100.0) * kMiB};
   };
   int shortest = 0;
   for (int seed = 0; seed < 20; ++seed) {

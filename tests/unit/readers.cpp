@@ -13,7 +13,9 @@
 namespace allocswap::testing {
 namespace {
 
-int fuzz_rounds() { return std::getenv("FUZZ_ROUNDS") != nullptr ? std::stoi(std::getenv("FUZZ_ROUNDS")) : 400; }
+int fuzz_rounds() {
+  return std::getenv("FUZZ_ROUNDS") != nullptr ? std::stoi(std::getenv("FUZZ_ROUNDS")) : 400;
+}
 
 template <typename Byte>
 void scribble(std::span<Byte> bytes, std::mt19937& random) {
@@ -25,20 +27,24 @@ void scribble(std::span<Byte> bytes, std::mt19937& random) {
 }
 
 void render_all(const Profile& profile) {
-  for (const auto write : {text_report, json_report, html_report, pprof_report, folded_report}) write({profile});
+  for (const auto write : {text_report, json_report, html_report, pprof_report, folded_report})
+    write({profile});
 }
 
 }  // namespace
 
 TEST_CASE("fuzz: a damaged profile gives an error or a report") {
-  const Json sound = Json::parse(*gunzip(*read_file(SOURCE_DIR "/tests/samples/version-1.profile"), SIZE_MAX));
+  const Json sound =
+      Json::parse(*gunzip(*read_file(SOURCE_DIR "/tests/samples/version-1.profile"), SIZE_MAX));
   const Json flat = sound.flatten();
-  const Json oddities = Json::parse(R"([null, -1, 0, 1, 7, 1e18, 1e308, 18446744073709551615, "", "x", [], {}, true])");
+  const Json oddities =
+      Json::parse(R"([null, -1, 0, 1, 7, 1e18, 1e308, 18446744073709551615, "", "x", [], {}, true])");
   std::mt19937 random(1);
   int opened = 0;
   for (int round = 0; round < fuzz_rounds(); ++round) {
     Json damaged = sound;
-    damaged[Json::json_pointer(std::next(flat.begin(), random() % flat.size()).key())] = oddities[random() % oddities.size()];
+    damaged[Json::json_pointer(std::next(flat.begin(), random() % flat.size()).key())] =
+        oddities[random() % oddities.size()];
     std::string bytes = round % 8 == 0 ? gzip(damaged.dump()) : damaged.dump();
     if (round % 4 == 0) scribble(std::span(bytes), random);
     try {
@@ -50,13 +56,17 @@ TEST_CASE("fuzz: a damaged profile gives an error or a report") {
   }
   CHECK(opened > fuzz_rounds() / 10);
   CHECK(opened < fuzz_rounds());
-  CHECK_THROWS_AS(decode_profile(cat(R"({"format":"allocswap-profile","x":)", std::string(1'000'000, '[')), "deep"), Error);
+  CHECK_THROWS_AS(
+      decode_profile(cat(R"({"format":"allocswap-profile","x":)", std::string(1'000'000, '[')), "deep"),
+      Error);
 }
 
 TEST_CASE("fuzz: a recording that the program wrote over is still read") {
   const Recording recording(recording::Mode::kExact, "sites", "stock", 1 << 20);
-  run("ALLOCSWAP_RECORDING='", recording.address(), "' LD_PRELOAD=$BUILD/shim/liballocswap-profile.so sites known");
-  const std::span<std::byte> used = recording.bytes().first(reinterpret_cast<recording::Header*>(recording.bytes().data())->reserved);
+  run("ALLOCSWAP_RECORDING='", recording.address(),
+      "' LD_PRELOAD=$BUILD/shim/liballocswap-profile.so sites known");
+  const std::span<std::byte> used =
+      recording.bytes().first(reinterpret_cast<recording::Header*>(recording.bytes().data())->reserved);
   const std::vector<std::byte> sound(used.begin(), used.end());
   REQUIRE(recording.read(Detail::kSites).sites.size() > 8);
   std::mt19937 random(2);
@@ -74,7 +84,8 @@ TEST_CASE("fuzz: a recording that the program wrote over is still read") {
 
 TEST_CASE("fuzz: a full recording keeps its totals, in the overflow bucket") {
   const Recording recording(recording::Mode::kExact, "perl", "stock", 64 << 10);
-  run("ALLOCSWAP_RECORDING='", recording.address(), "' LD_PRELOAD=$BUILD/shim/liballocswap-profile.so perl -e 'use strict'");
+  run("ALLOCSWAP_RECORDING='", recording.address(),
+      "' LD_PRELOAD=$BUILD/shim/liballocswap-profile.so perl -e 'use strict'");
   const Snapshot snapshot = recording.read(Detail::kSites);
   const Profile profile = Symbolizer().make_profile(snapshot, summarise(snapshot));
   CHECK(profile.total().allocations.value == total_counts(snapshot.processes).allocations());
@@ -84,7 +95,8 @@ TEST_CASE("fuzz: a full recording keeps its totals, in the overflow bucket") {
 TEST_CASE("fuzz: a damaged program cannot crash the check of the target") {
   const std::string sound = *read_file(BUILD_DIR "/tests/programs/own_api");
   const auto finding_in = [](const std::string& bytes) {
-    const std::vector<char> exact(bytes.begin(), bytes.end());  // So that a sanitizer sees any read past the end.
+    const std::vector<char> exact(bytes.begin(),
+                                  bytes.end());  // So that a sanitizer sees any read past the end.
     const ElfFile file({exact.data(), exact.size()});
     Target target;
     inspect_binary(file, target);

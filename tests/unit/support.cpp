@@ -10,8 +10,10 @@
 namespace allocswap::testing {
 
 TEST_CASE("unit: sizes and durations are read in their ordinary spellings") {
-  for (const char* text : {"16M", "16m", "16MB", "16 MiB", "16384k", "16777216", "0.015625G"}) CHECK(parse_bytes(text, "") == 16 * kMiB);
-  for (const char* text : {"90", "90s", "1.5m", "1m30s", "90000ms", "1.5 minutes"}) CHECK(parse_duration(text, "") == doctest::Approx(90));
+  for (const char* text : {"16M", "16m", "16MB", "16 MiB", "16384k", "16777216", "0.015625G"})
+    CHECK(parse_bytes(text, "") == 16 * kMiB);
+  for (const char* text : {"90", "90s", "1.5m", "1m30s", "90000ms", "1.5 minutes"})
+    CHECK(parse_duration(text, "") == doctest::Approx(90));
   for (const char* text : {"", "-1", "M", "1X", "nan", "1e99", "1 2"}) {
     CHECK_THROWS_AS(parse_bytes(text, ""), Error);
     CHECK_THROWS_AS(parse_duration(text, ""), Error);
@@ -27,7 +29,8 @@ TEST_CASE("unit: any word survives quoting for the shell") {
   std::string expected = "|";
   for (int count = 0; count < 300; ++count) {
     words.emplace_back();
-    for (unsigned length = random() % 8; length > 0; --length) words.back() += "a '\"\\$`*;\n~#!|="[random() % 15];
+    for (unsigned length = random() % 8; length > 0; --length)
+      words.back() += "a '\"\\$`*;\n~#!|="[random() % 15];
     expected += words.back() + "|";
   }
   CHECK(shell_split(shell_join(words)) == words);
@@ -37,15 +40,20 @@ TEST_CASE("unit: any word survives quoting for the shell") {
 }
 
 TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
-  CHECK(short_name(demangle("_ZNSt6vectorIiSaIiEE17_M_realloc_insertIJRKiEEEvN9__gnu_cxx17__normal_iteratorIPiS1_EEDpOT_")) == "std::vector<>::_M_realloc_insert<>");
+  CHECK(short_name(demangle(
+            "_ZNSt6vectorIiSaIiEE17_M_realloc_insertIJRKiEEEvN9__gnu_cxx17__normal_iteratorIPiS1_EEDpOT_")) ==
+        "std::vector<>::_M_realloc_insert<>");
   CHECK(short_name("Grid::operator<<(int) const") == "Grid::operator<<");
   CHECK(short_name("operator new(unsigned long)") == "operator new");
   CHECK(short_name("main::{lambda(int)#1}::operator()(int) const") == "main::{lambda#1}::operator()");
   CHECK(demangle("_ZN4core3fmt5write17h0123456789abcdefE") == "core::fmt::write");
   CHECK(demangle("_RNvCs1234_7mycrate5parse") == "mycrate::parse");
   CHECK(short_name("<alloc::string::String as core::clone::Clone>::clone") == "alloc::string::String::clone");
-  for (const char* name : {"xmalloc", "jv_mem_alloc", "sqlite3DbMallocRaw", "PyMem_RawMalloc", "luaM_realloc_", "operator new"}) CHECK(is_allocation_wrapper(name));
-  for (const char* name : {"jvp_string_alloc", "allocate_nodes", "main", "Parser::parse"}) CHECK(!is_allocation_wrapper(name));
+  for (const char* name :
+       {"xmalloc", "jv_mem_alloc", "sqlite3DbMallocRaw", "PyMem_RawMalloc", "luaM_realloc_", "operator new"})
+    CHECK(is_allocation_wrapper(name));
+  for (const char* name : {"jvp_string_alloc", "allocate_nodes", "main", "Parser::parse"})
+    CHECK(!is_allocation_wrapper(name));
 }
 
 TEST_CASE("unit: the sampler is unbiased, and its error bars cover as often as they claim") {
