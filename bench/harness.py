@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence, Union
 
 import inputs
 
@@ -54,8 +54,10 @@ def words(scale: float) -> str:
 
 
 def fibonacci(steps: float) -> str:
-    return ("WITH RECURSIVE fib(n, a, b) AS (SELECT 1, 0, 1 UNION ALL SELECT n + 1, b, (a + b) % 1000000007 "
-            f"FROM fib WHERE n < {int(steps)}) SELECT max(n), max(a) FROM fib;")
+    return (
+        "WITH RECURSIVE fib(n, a, b) AS (SELECT 1, 0, 1 UNION ALL SELECT n + 1, b, (a + b) % 1000000007 "
+        f"FROM fib WHERE n < {int(steps)}) SELECT max(n), max(a) FROM fib;"
+    )
 
 
 def workload(name: str, scale: float = 1) -> Command:
@@ -63,13 +65,21 @@ def workload(name: str, scale: float = 1) -> Command:
     headers = "".join(f"#include <{header}>\n" for header in ["map", "iostream", "functional", "algorithm"])
     commands: dict[str, Callable[[], Command]] = {
         "jq": lambda: ["jq", PARCEL_QUERY, parcels(16 * scale)],
-        "xmllint": lambda: ["xmllint", "--xpath", "count(//item[price < 100])",
-                            generated("items.xml", lambda path: inputs.write_catalogue(path, 200_000))],
+        "xmllint": lambda: [
+            "xmllint",
+            "--xpath",
+            "count(//item[price < 100])",
+            generated("items.xml", lambda path: inputs.write_catalogue(path, 200_000)),
+        ],
         "gawk": lambda: ["gawk", "-f", str(WORKLOADS / "pairs.awk"), words(scale)],
         "perl": lambda: ["perl", str(WORKLOADS / "index.pl"), words(scale * 1.25)],
         "lua": lambda: ["lua5.4", str(WORKLOADS / "trees.lua"), str(int(18 * scale))],
-        "clang": lambda: ["clang++", "-std=c++20", "-fsyntax-only",
-                          generated("headers.cpp", lambda path: path.write_text(headers))],
+        "clang": lambda: [
+            "clang++",
+            "-std=c++20",
+            "-fsyntax-only",
+            generated("headers.cpp", lambda path: path.write_text(headers)),
+        ],
         "sqlite3": lambda: ["sqlite3", ":memory:", fibonacci(2e6 * scale)],
         "mesh": lambda: [str(BUILD / "bench" / "mesh"), str(int(40 * scale))],
         "frames": lambda: [str(BUILD / "bench" / "frames"), str(int(16 * scale))],
@@ -77,9 +87,10 @@ def workload(name: str, scale: float = 1) -> Command:
     return commands[name]()
 
 
-def capture(command: Sequence[str], **options: Any) -> "subprocess.CompletedProcess[str]":
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace",
-                          stdin=subprocess.DEVNULL, **{"cwd": SCRATCH, **options})
+def capture(command: Sequence[str], cwd: Union[Path, str] = SCRATCH) -> "subprocess.CompletedProcess[str]":
+    done = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL, cwd=cwd
+    )
     if done.returncode != 0:
         raise SystemExit(f"failed: {shlex.join(command)}\n{done.stderr[-2000:]}")
     return done
@@ -95,7 +106,9 @@ def compare_specs(command: Command, specs: Iterable[str], rounds: int, *options:
     return measure("compare", ["-r", settings.rounds(rounds), "-b", ",".join(specs), *options], command)
 
 
-def against(baseline: Command, others: Iterable[Command], rounds: int, schedule: str = "lockstep") -> list[Json]:
+def against(
+    baseline: Command, others: Iterable[Command], rounds: int, schedule: str = "lockstep"
+) -> list[Json]:
     """The row of each other command."""
     options: list[object] = ["-r", settings.rounds(rounds), "--schedule", schedule]
     for other in others:
@@ -114,7 +127,9 @@ def speedup(row: Json) -> float:
 
 def show_speedup(row: Json) -> str:
     ratio = row["speedup"]
-    return f"{ratio['estimate']:.2f} ({ratio['low']:.2f}-{ratio['high']:.2f})" if ratio else str(row["verdict"])
+    return (
+        f"{ratio['estimate']:.2f} ({ratio['low']:.2f}-{ratio['high']:.2f})" if ratio else str(row["verdict"])
+    )
 
 
 def show_cost(row: Json) -> str:

@@ -10,16 +10,26 @@ CITIES = ["ALAMEDA", "BERKELEY", "DUBLIN", "FREMONT", "HAYWARD", "LIVERMORE", "O
 
 def parcel(rng: random.Random, number: int) -> str:
     x, y = -122.3 + rng.random() * 0.6, 37.5 + rng.random() * 0.4
-    ring = [[round(x + rng.random() / 1e3, 9), round(y + rng.random() / 1e3, 9)]
-            for _ in range(rng.randint(4, 12))]
+    ring = [
+        [round(x + rng.random() / 1e3, 9), round(y + rng.random() / 1e3, 9)]
+        for _ in range(rng.randint(4, 12))
+    ]
     land, building = rng.randrange(20_000, 600_000), rng.randrange(0, 900_000)
     street = f"{rng.choice(['ELM', 'OAK', 'MAIN', 'PARK'])} {rng.choice(['ST', 'AVE', 'WAY'])}"
     properties = {
-        "OBJECTID": number, "APN": f"{rng.randrange(999)}-{rng.randrange(9999)}-{rng.randrange(99)}",
-        "SitusStreetNumber": str(rng.randrange(1, 9999)), "SitusStreetName": street, "SitusUnit": None,
-        "SitusCity": rng.choice(CITIES), "SitusZip": str(rng.randrange(94500, 94720)),
-        "Land": land, "Imps": building, "HOEX": rng.choice([0, 7000]), "TotalNetValue": land + building,
-        "UseCode": str(rng.randrange(1000, 9900)), "MailingAddress": f"{rng.randrange(9999)} {street}",
+        "OBJECTID": number,
+        "APN": f"{rng.randrange(999)}-{rng.randrange(9999)}-{rng.randrange(99)}",
+        "SitusStreetNumber": str(rng.randrange(1, 9999)),
+        "SitusStreetName": street,
+        "SitusUnit": None,
+        "SitusCity": rng.choice(CITIES),
+        "SitusZip": str(rng.randrange(94500, 94720)),
+        "Land": land,
+        "Imps": building,
+        "HOEX": rng.choice([0, 7000]),
+        "TotalNetValue": land + building,
+        "UseCode": str(rng.randrange(1000, 9900)),
+        "MailingAddress": f"{rng.randrange(9999)} {street}",
         "LatestDocumentDate": f"{rng.randrange(1970, 2024)}-{rng.randrange(1, 13):02}-01T00:00:00Z",
     }
     geometry = {"type": "Polygon", "coordinates": [ring + ring[:1]]}
@@ -50,8 +60,10 @@ def write_catalogue(path: Path, items: int) -> None:
     with path.open("w") as file:
         file.write("<catalogue>\n")
         for number in range(items):
-            file.write(f'<item id="{number}" city="{rng.choice(CITIES)}"><name>Item {number}</name>'
-                       f"<price>{rng.randrange(1000)}</price></item>\n")
+            file.write(
+                f'<item id="{number}" city="{rng.choice(CITIES)}"><name>Item {number}</name>'
+                f"<price>{rng.randrange(1000)}</price></item>\n"
+            )
         file.write("</catalogue>\n")
 
 

@@ -12,10 +12,25 @@ import published
 from harness import SCRATCH, SOURCE, settings
 
 ALL: list[Callable[[], str]] = [
-    overhead.startup, overhead.swap, overhead.stats, overhead.sampling, overhead.exact, overhead.accuracy,
-    overhead.scaling, measuring.resolution, measuring.bias, measuring.corpus, memory.burst, memory.frames,
-    memory.memory_goals, memory.servers, published.direct, published.jq_ladder, published.small_files,
-    published.sqlite, published.mesh,
+    overhead.startup,
+    overhead.swap,
+    overhead.stats,
+    overhead.sampling,
+    overhead.exact,
+    overhead.accuracy,
+    overhead.scaling,
+    measuring.resolution,
+    measuring.bias,
+    measuring.corpus,
+    memory.burst,
+    memory.frames,
+    memory.memory_goals,
+    memory.servers,
+    published.direct,
+    published.jq_ladder,
+    published.small_files,
+    published.sqlite,
+    published.mesh,
 ]
 TOO_SLOW_FOR_QUICK = {"memory_goals", "servers", "scaling", "bias"}
 
@@ -23,8 +38,12 @@ TOO_SLOW_FOR_QUICK = {"memory_goals", "servers", "scaling", "bias"}
 def main() -> None:
     sections = {section.__name__: section for section in ALL}
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="small inputs and few rounds; leaves the docs alone")
-    parser.add_argument("--megabytes", type=int, default=settings.megabytes, help="the size of jq_ladder's input")
+    parser.add_argument(
+        "--quick", action="store_true", help="small inputs and few rounds; leaves the docs alone"
+    )
+    parser.add_argument(
+        "--megabytes", type=int, default=settings.megabytes, help="the size of jq_ladder's input"
+    )
     parser.add_argument("--files", type=int, default=settings.files, help="the number of small_files")
     parser.add_argument("sections", nargs="*", help="any of: " + ", ".join(sections))
     arguments = parser.parse_args()
@@ -33,7 +52,9 @@ def main() -> None:
     settings.quick, settings.megabytes, settings.files = arguments.quick, arguments.megabytes, arguments.files
     SCRATCH.mkdir(exist_ok=True)
     page = SOURCE / "docs" / "performance.md"
-    for name in arguments.sections or [name for name in sections if not (settings.quick and name in TOO_SLOW_FOR_QUICK)]:
+    for name in arguments.sections or [
+        name for name in sections if not (settings.quick and name in TOO_SLOW_FOR_QUICK)
+    ]:
         started = time.monotonic()
         text = sections[name]()
         print(text, flush=True)

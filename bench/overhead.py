@@ -2,10 +2,29 @@
 import json
 import re
 
-from harness import (ALLOCSWAP, PROGRAMS, SCRATCH, Command, Json, against, capture, geometric_mean, mib, settings,
-                     show_cost, speedup, swapped, table, workload)
+from harness import (
+    ALLOCSWAP,
+    PROGRAMS,
+    SCRATCH,
+    Command,
+    Json,
+    against,
+    capture,
+    geometric_mean,
+    mib,
+    settings,
+    show_cost,
+    speedup,
+    swapped,
+    table,
+    workload,
+)
 
-LIBRARIES = {"tcmalloc": "libtcmalloc_minimal.so.4", "jemalloc": "libjemalloc.so.2", "mimalloc": "libmimalloc.so.2"}
+LIBRARIES = {
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+    "jemalloc": "libjemalloc.so.2",
+    "mimalloc": "libmimalloc.so.2",
+}
 PROFILED = ["jq", "lua", "gawk", "mesh"]
 
 
@@ -33,7 +52,9 @@ def swap() -> str:
         rows.append([backend])
         for name in ["jq", "lua", "mesh"]:
             command = workload(name, 0.5)
-            rows[-1].append(show_cost(against(preloaded(backend, command), [swapped(backend, command)], 12)[0]))
+            rows[-1].append(
+                show_cost(against(preloaded(backend, command), [swapped(backend, command)], 12)[0])
+            )
     return table(["Time against a bare preload; target 1.01", "jq", "lua", "mesh"], rows)
 
 
@@ -41,18 +62,31 @@ def startup() -> str:
     settings.quick, quick = False, settings.quick
     plain = against(preloaded("mimalloc", ["true"]), [swapped("mimalloc", ["true"])], 400, "sequential")[0]
     jq = ["jq", "-n", "1"]
-    without, direct = against(jq, [swapped("mimalloc", jq), swapped("mimalloc+direct", jq)], 150, "sequential")
+    without, direct = against(
+        jq, [swapped("mimalloc", jq), swapped("mimalloc+direct", jq)], 150, "sequential"
+    )
     settings.quick = quick
-    return table(["Start-up", "Measured", "Target"], [
-        ["`allocswap -b mimalloc true` against `env LD_PRELOAD=... true`", show_cost(plain), "1.5"],
-        ["`+direct` on `jq -n 1`, with a warm cache", f"{(direct['median'] - without['median']) * 1e3:+.1f} ms", "2 ms"]])
+    return table(
+        ["Start-up", "Measured", "Target"],
+        [
+            ["`allocswap -b mimalloc true` against `env LD_PRELOAD=... true`", show_cost(plain), "1.5"],
+            [
+                "`+direct` on `jq -n 1`, with a warm cache",
+                f"{(direct['median'] - without['median']) * 1e3:+.1f} ms",
+                "2 ms",
+            ],
+        ],
+    )
 
 
 def stats() -> str:
     rows = []
     for backend in ["glibc", "mimalloc"]:
         commands = [workload(name) for name in ["jq", "lua", "mesh"]]
-        costs = [against(swapped(backend, command), [swapped(backend, command, "--stats")], 8)[0] for command in commands]
+        costs = [
+            against(swapped(backend, command), [swapped(backend, command, "--stats")], 8)[0]
+            for command in commands
+        ]
         rows.append([backend, *map(show_cost, costs), mean_cost(costs)])
     return table(["Time against uncounted; target 1.05", "jq", "lua", "mesh", "Geometric mean"], rows)
 
@@ -61,13 +95,21 @@ def sampling() -> str:
     ours, theirs = [], []
     for name in PROFILED:
         command = workload(name, 1 if settings.quick else 4)
-        jemalloc_profiler = preloaded("jemalloc", command, "MALLOC_CONF=prof:true,prof_final:true,prof_prefix:heap")
-        own, jemalloc, sampled = against(command, [profiled(command), preloaded("jemalloc", command), jemalloc_profiler], 4)
+        jemalloc_profiler = preloaded(
+            "jemalloc", command, "MALLOC_CONF=prof:true,prof_final:true,prof_prefix:heap"
+        )
+        own, jemalloc, sampled = against(
+            command, [profiled(command), preloaded("jemalloc", command), jemalloc_profiler], 4
+        )
         ours.append(own)
         theirs.append(f"{speedup(jemalloc) / speedup(sampled):.2f}")
-    return table(["Time against the same allocator unprofiled", *PROFILED, "Geometric mean"], [
-        ["`allocswap profile`; target 1.08, and 1.15 on any", *map(show_cost, ours), mean_cost(ours)],
-        ["jemalloc's sampler, with no report", *theirs, ""]])
+    return table(
+        ["Time against the same allocator unprofiled", *PROFILED, "Geometric mean"],
+        [
+            ["`allocswap profile`; target 1.08, and 1.15 on any", *map(show_cost, ours), mean_cost(ours)],
+            ["jemalloc's sampler, with no report", *theirs, ""],
+        ],
+    )
 
 
 def exact() -> str:
@@ -75,16 +117,33 @@ def exact() -> str:
     for name in PROFILED:
         command = workload(name, 0.5)
         peers = [["heaptrack", "-o", "heaptrack-data", *command], ["memusage", *command]]
-        own, sampled, heaptrack, memusage = against(command, [profiled(command, "--exact"), profiled(command), *peers], 3)
+        own, sampled, heaptrack, memusage = against(
+            command, [profiled(command, "--exact"), profiled(command), *peers], 3
+        )
         small = workload(name, 0.04)
         # Valgrind would otherwise have the runtime free its own blocks, and run a program with one thread at a time.
         summary = capture(["valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no", *small]).stderr
         counted = re.findall(r"([\d,]+) allocs", summary)[0]
-        rows.append([name, *(f"{1 / speedup(row):.2f}" for row in [sampled, own, heaptrack, memusage]),
-                     f"**{speedup(heaptrack) / speedup(own):.2f}**",
-                     f"{report_of(small, '--exact')['totals']['allocations']:,} / {counted}"])
-    return table(["Time against unprofiled", "`profile`", "`--exact`", "heaptrack", "memusage",
-                  "`--exact` / heaptrack; target 0.5", "Allocations in a short run: ours / valgrind's"], rows)
+        rows.append(
+            [
+                name,
+                *(f"{1 / speedup(row):.2f}" for row in [sampled, own, heaptrack, memusage]),
+                f"**{speedup(heaptrack) / speedup(own):.2f}**",
+                f"{report_of(small, '--exact')['totals']['allocations']:,} / {counted}",
+            ]
+        )
+    return table(
+        [
+            "Time against unprofiled",
+            "`profile`",
+            "`--exact`",
+            "heaptrack",
+            "memusage",
+            "`--exact` / heaptrack; target 0.5",
+            "Allocations in a short run: ours / valgrind's",
+        ],
+        rows,
+    )
 
 
 def accuracy() -> str:
@@ -98,14 +157,28 @@ def accuracy() -> str:
             for site in truth["sites"]:
                 for metric, total in [("allocations", "allocations"), ("bytes", "allocated_bytes")]:
                     actual = site[metric]["estimate"]
-                    found = sampled.get((site["function"], site["place"]), {metric: {"estimate": 0, "margin": 0}})[metric]
+                    found = sampled.get(
+                        (site["function"], site["place"]), {metric: {"estimate": 0, "margin": 0}}
+                    )[metric]
                     if actual >= truth["totals"][total] / 10:
                         errors.append(abs(found["estimate"] / actual - 1))
                     if actual >= truth["totals"][total] / 100:
                         covered.append(abs(found["estimate"] - actual) <= found["margin"])
-        rows.append([name, f"{max(errors):.1%} of {len(errors)}", f"{sum(covered) / len(covered):.0%} of {len(covered)}"])
-    return table(["Sampled against exact", "Worst error of a 10% site; target 10%",
-                  "Error bars of 1% sites that cover; target 95%"], rows)
+        rows.append(
+            [
+                name,
+                f"{max(errors):.1%} of {len(errors)}",
+                f"{sum(covered) / len(covered):.0%} of {len(covered)}",
+            ]
+        )
+    return table(
+        [
+            "Sampled against exact",
+            "Worst error of a 10% site; target 10%",
+            "Error bars of 1% sites that cover; target 95%",
+        ],
+        rows,
+    )
 
 
 def scaling() -> str:
@@ -123,9 +196,17 @@ def scaling() -> str:
     children = report_of(["sh", "-c", f"for i in $(seq 2000); do {PROGRAMS}/sites known; done"])
     counted = sum(process["program"].endswith("/sites") for process in children["processes"])
     large = 1 if settings.quick else 10
-    return table(["Profiling at scale", "Small", "Large", "Target"], [
-        ["Peak memory of lua, run 1 and 10 times as long", mib(short_memory), mib(long_memory), "+25%"],
-        ["Its profile", f"{short_file:,} B", f"{long_file:,} B", "+25%"],
-        [f"Added to a `malloc` and `free`, with 0.1 and {large} GiB live", nanoseconds_per_pair(0.1),
-         nanoseconds_per_pair(large), "no slower"],
-        ["Short children counted", "", f"{counted:,}", "2,000"]])
+    return table(
+        ["Profiling at scale", "Small", "Large", "Target"],
+        [
+            ["Peak memory of lua, run 1 and 10 times as long", mib(short_memory), mib(long_memory), "+25%"],
+            ["Its profile", f"{short_file:,} B", f"{long_file:,} B", "+25%"],
+            [
+                f"Added to a `malloc` and `free`, with 0.1 and {large} GiB live",
+                nanoseconds_per_pair(0.1),
+                nanoseconds_per_pair(large),
+                "no slower",
+            ],
+            ["Short children counted", "", f"{counted:,}", "2,000"],
+        ],
+    )

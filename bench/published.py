@@ -6,9 +6,28 @@ import shutil
 from pathlib import Path
 
 import inputs
-from harness import (ALLOCSWAP, BUILD, CORPUS, PARCEL_QUERY, SCRATCH, SOURCE, Command, Json, against, capture,
-                     compare_specs, generated, measure, parcels, settings, show_speedup, speedup, swapped, table,
-                     workload)
+from harness import (
+    ALLOCSWAP,
+    BUILD,
+    CORPUS,
+    PARCEL_QUERY,
+    SCRATCH,
+    SOURCE,
+    Command,
+    Json,
+    against,
+    capture,
+    compare_specs,
+    generated,
+    measure,
+    parcels,
+    settings,
+    show_speedup,
+    speedup,
+    swapped,
+    table,
+    workload,
+)
 from overhead import report_of
 
 
@@ -18,7 +37,9 @@ def rebuilt(name: str, command: Command) -> dict[str, Command]:
     return {path.name.removeprefix(name + "-"): [str(path), *command[1:]] for path in found}
 
 
-def ladder(command: Command, specs: list[str], others: dict[str, Command], rounds: int) -> tuple[Json, dict[str, Json]]:
+def ladder(
+    command: Command, specs: list[str], others: dict[str, Command], rounds: int
+) -> tuple[Json, dict[str, Json]]:
     versus = [word for other in others.values() for word in ["--vs", shlex.join(other)]]
     result = compare_specs(command, specs, rounds, *versus)
     return result, dict(zip(["stock", *dict.fromkeys(specs), *others], result["results"]))
@@ -30,23 +51,54 @@ def direct() -> str:
     rows = [["jq: `mimalloc+thp+direct` against `mimalloc+thp`", show_speedup(gain), "1.22"]]
     for name in ["sqlite3"] if settings.quick else CORPUS:
         row = compare_specs(workload(name, 0.5), ["glibc+direct"], 8)["results"][1]
-        rows.append([f"{name}: `glibc+direct` against stock", show_speedup(row), "1.05" if name == "sqlite3" else "0.98"])
+        rows.append(
+            [
+                f"{name}: `glibc+direct` against stock",
+                show_speedup(row),
+                "1.05" if name == "sqlite3" else "0.98",
+            ]
+        )
     return table(["Speedup, with the same output", "Measured", "Target"], rows)
 
 
 def jq_ladder() -> str:
     megabytes = 10 if settings.quick else settings.megabytes
     command = ["jq", PARCEL_QUERY, parcels(megabytes)]
-    tuned = measure("tune", ["--direct", "--budget", 15 if settings.quick else 30], workload("jq", 0.5))["recommended"]
-    published = {"tcmalloc": "1.13", "jemalloc": "1.14", "mimalloc+thp": "1.44", "lto": "1.20", "lto-mimalloc": "1.90"}
-    specs = [spec for spec in ["tcmalloc", "jemalloc", "mimalloc", "mimalloc+thp", "mimalloc+thp+direct", tuned] if spec != "stock"]
+    tuned = measure("tune", ["--direct", "--budget", 15 if settings.quick else 30], workload("jq", 0.5))[
+        "recommended"
+    ]
+    published = {
+        "tcmalloc": "1.13",
+        "jemalloc": "1.14",
+        "mimalloc+thp": "1.44",
+        "lto": "1.20",
+        "lto-mimalloc": "1.90",
+    }
+    specs = [
+        spec
+        for spec in ["tcmalloc", "jemalloc", "mimalloc", "mimalloc+thp", "mimalloc+thp+direct", tuned]
+        if spec != "stock"
+    ]
     rebuilds = rebuilt("jq", command)
     result, rows = ladder(command, specs, rebuilds, 3)
-    text = table([f"jq on {megabytes} MB", "Speedup", "User time", "System time", "Published"], [
-        [f"rebuilt: {name}" if name in rebuilds else f"`{name}`" + (", `tune`'s choice on 10 MB" if name == tuned else ""),
-         show_speedup(row), f"{row['user']:.1f} s", f"{row['system']:.1f} s", published.get(name, "")]
-        for name, row in rows.items()])
-    text += f"\nSchedule: {result['schedule']}, in {result['groups']} group(s): {result['schedule_reason']}.\n"
+    text = table(
+        [f"jq on {megabytes} MB", "Speedup", "User time", "System time", "Published"],
+        [
+            [
+                f"rebuilt: {name}"
+                if name in rebuilds
+                else f"`{name}`" + (", `tune`'s choice on 10 MB" if name == tuned else ""),
+                show_speedup(row),
+                f"{row['user']:.1f} s",
+                f"{row['system']:.1f} s",
+                published.get(name, ""),
+            ]
+            for name, row in rows.items()
+        ],
+    )
+    text += (
+        f"\nSchedule: {result['schedule']}, in {result['groups']} group(s): {result['schedule_reason']}.\n"
+    )
     if rebuilds:
         ours, theirs = (max(speedup(rows[name]) for name in names) for names in [specs, list(rebuilds)])
         text += f"With no rebuild we reach {(ours - 1) / (theirs - 1):.0%} of the best rebuild's gain.\n"
@@ -68,18 +120,36 @@ def small_files() -> str:
     jq = ["jq", ".properties.SitusCity"]
     others = {name: xargs + command for name, command in rebuilt("jq", jq).items() if "mimalloc" in name}
     _, rows = ladder(xargs + jq, ["mimalloc", "mimalloc+direct"], others, 3)
-    return table([f"{count:,} files, one jq each", "Speedup", "Published"], [
-        [f"rebuilt: {name}" if name in others else f"`{name}`", show_speedup(row), "1.89" if name in others else ""]
-        for name, row in rows.items() if name != "stock"])
+    return table(
+        [f"{count:,} files, one jq each", "Speedup", "Published"],
+        [
+            [
+                f"rebuilt: {name}" if name in others else f"`{name}`",
+                show_speedup(row),
+                "1.89" if name in others else "",
+            ]
+            for name, row in rows.items()
+            if name != "stock"
+        ],
+    )
 
 
 def sqlite() -> str:
     command = workload("sqlite3", 0.5)
     rebuilds = rebuilt("sqlite3", command)
     _, rows = ladder(command, ["mimalloc", "glibc+direct"], rebuilds, 8)
-    return table(["sqlite3's Fibonacci", "Speedup", "Published"], [
-        [f"rebuilt: {name}" if name in rebuilds else f"`{name}`", show_speedup(row), "1.38" if "bolt" in name else ""]
-        for name, row in rows.items() if name != "stock"])
+    return table(
+        ["sqlite3's Fibonacci", "Speedup", "Published"],
+        [
+            [
+                f"rebuilt: {name}" if name in rebuilds else f"`{name}`",
+                show_speedup(row),
+                "1.38" if "bolt" in name else "",
+            ]
+            for name, row in rows.items()
+            if name != "stock"
+        ],
+    )
 
 
 def mesh() -> str:
@@ -91,7 +161,14 @@ def mesh() -> str:
     report = report_of(command)
     capture([ALLOCSWAP, "report", "bench.profile", "-o", "mesh.html"])
     total = report["totals"]["allocations"]
-    return (f"tcmalloc's speedup is {show_speedup(row)}; the published one is about 1.6.\n\n"
-            + table(["Site in the stripped build", "Line", "Share of calls"],
-                    [[f"`{site['function']}`", site["place"].replace(str(SOURCE), ""), f"{site['allocations']['estimate'] / total:.0%}"]
-                     for site in report["sites"][:3]]))
+    return f"tcmalloc's speedup is {show_speedup(row)}; the published one is about 1.6.\n\n" + table(
+        ["Site in the stripped build", "Line", "Share of calls"],
+        [
+            [
+                f"`{site['function']}`",
+                site["place"].replace(str(SOURCE), ""),
+                f"{site['allocations']['estimate'] / total:.0%}",
+            ]
+            for site in report["sites"][:3]
+        ],
+    )

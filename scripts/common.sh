@@ -4,6 +4,7 @@
 build_dir=${BUILD_DIR:-build}
 
 # "a|b" is a package that later releases renamed.
+# shellcheck disable=SC2034
 build_packages=(
   g++ meson ninja-build pkg-config scdoc
   libabsl-dev libboost-math-dev libdw-dev libelf-dev libiberty-dev libprotozero-dev libre2-dev
@@ -70,13 +71,13 @@ require_servers() {
   done
 }
 
-# Builds the named targets, or else the product.
+# Builds the product and the named targets.
 build() {
   local options=()
   read -r -a options <<<"${MESON_OPTIONS:-}"
   if [[ ! -f $build_dir/build.ninja ]]; then
     meson setup "$build_dir" "${options[@]}" >&2
-  elif (($#)); then
+  elif [[ $* != all ]]; then
     # Optional packages may have arrived since.
     meson setup --reconfigure "$build_dir" "${options[@]}" >/dev/null
   fi

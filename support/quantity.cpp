@@ -124,16 +124,6 @@ std::string format_bytes(double bytes) {
   return cat(three_digits(bytes / 1024), " PiB");
 }
 
-std::string format_exact_bytes(int64_t bytes) {
-  const char* suffix = "";
-  for (const char* larger : {"K", "M", "G", "T"}) {
-    if (bytes <= 0 || bytes % 1024 != 0) break;
-    bytes /= 1024;
-    suffix = larger;
-  }
-  return cat(bytes, suffix);
-}
-
 std::string format_duration(double seconds) {
   if (seconds <= 0) return "0 s";
   if (seconds < 999.5e-9) return cat(three_digits(seconds * 1e9), " ns");

@@ -24,8 +24,6 @@ std::optional<double> to_number(std::string_view text);
 std::optional<bool> to_boolean(std::string_view text);
 
 std::string format_bytes(double bytes);
-// The shortest exact spelling: 67108864 is "64M".
-std::string format_exact_bytes(int64_t bytes);
 std::string format_duration(double seconds);
 // Three digits and a suffix: "12.3M".
 std::string format_count(double count);

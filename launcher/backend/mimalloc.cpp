@@ -81,14 +81,13 @@ Presets mimalloc_presets(const Spec& spec, Version version) {
     if (before_purging) assign(values, "reserve_os_memory", "1G");
     assign(values, before_purging ? "allow_decommit" : "purge_delay", before_purging ? "0" : "-1");
   }
-  // mi_collect reaches only the calling thread's heap and the arenas' delayed purges.
-  presets.release_call_works = !before_purging;
-  const bool purge_in_place_of_trim = spec.trim_seconds && before_purging;
-  if (purge_in_place_of_trim) {
+  // mi_collect reaches only the calling thread's heap, so on a timer thread it releases nothing.
+  presets.release_call_works = false;
+  if (spec.trim_seconds) {
     presets.notes.emplace_back(
-        "this mimalloc's release call has no effect, so +trim purges at each free, as +lean does");
+        "mimalloc's release call has no effect on a timer, so +trim purges at each free, as +lean does");
   }
-  if (spec.retention == Spec::Retention::kLean || purge_in_place_of_trim) {
+  if (spec.retention == Spec::Retention::kLean || spec.trim_seconds) {
     assign(values, "purge_delay", "0");
     assign(values, "abandoned_page_purge", "1");
     if (before_purging) assign(values, "segment_decommit_delay", "0");
@@ -110,7 +109,6 @@ std::vector<Knob> mimalloc_knobs(Version version) {
   return {{Knob::kTime, "keep"},
           {Knob::kTime, "arena_eager_commit=1"},
           {Knob::kTime, "purge_decommits=0"},
-          {Knob::kMemory, "trim=1"},
           {Knob::kMemory, "lean"},
           {Knob::kMemory, "arena_eager_commit=0"}};
 }

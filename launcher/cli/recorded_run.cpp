@@ -1,5 +1,6 @@
 #include "launcher/cli/recorded_run.h"
 
+#include <csignal>
 #include <set>
 
 #include "launcher/process/run_summary.h"
@@ -70,6 +71,13 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, recordi
   recorded.summary.use = recorded.run.use;
   recorded.summary.exit_code = exit_code_of(recorded.run.wait_status);
   recorded.summary.notes = coverage_notes(recorded, launch);
+  const int code = *recorded.summary.exit_code;
+  if ((code == 128 + SIGSEGV || code == 128 + SIGABRT) && launch.library &&
+      !launch.library->description->is_libc()) {
+    recorded.summary.notes.emplace_back(
+        "The program crashed on a swapped allocator. If it loads plugins with RTLD_DEEPBIND, only glibc is "
+        "compatible: try again with no --backend.");
+  }
   return recorded;
 }
 

@@ -124,9 +124,9 @@ void Race::vet(Row& row) {
   if (obstacle.empty() || !is_swap) {
     result = run_alone(row, row.variant.is_other_command ? Watch::kNothing : Watch::kCalls);
     // Only the deployed form may be blamed, and the counted one is not that.
-    if (!fault_in(row, result).empty() && !row.variant.is_other_command && result.failure.empty())
-      result = run_alone(row, Watch::kNothing);
-    if (!accept(row, result)) return;
+    const bool is_suspect = !fault_in(row, result).empty() || output_differs(row, result);
+    const bool try_again = is_suspect && !row.variant.is_other_command && result.failure.empty();
+    if (!accept(row, try_again ? run_alone(row, Watch::kNothing) : result)) return;
   }
   if (is_swap && !(obstacle + result.not_swapped).empty()) {
     row.disqualified = Verdict::kNotSwapped;

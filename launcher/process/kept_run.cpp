@@ -51,7 +51,8 @@ double KeptRun::pause() {
   const double signalled = now();
   double last_seen = signalled;
   const auto wait_until_still = [&](pid_t member) {
-    for (double before = now(); before < signalled + kLongestCall; before = now()) {
+    while (last_seen < signalled + kLongestCall) {
+      const double before = now();
       const auto status = read_process_status(member);
       if (!status || status->group != pid() || !is_running(*status)) return;
       last_seen = before;

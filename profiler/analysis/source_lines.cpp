@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
+
 #include "profiler/analysis/names.h"
 
 namespace allocswap {
@@ -88,10 +90,11 @@ std::vector<SourceLine> SourceLines::at(uint64_t address) {
   dwarf_lineno(row, &line);
   std::vector<SourceLine> lines;
   std::vector<Dwarf_Die> chain = inline_chain(*function, address);
-  for (auto scope = chain.rbegin(); scope != chain.rend(); ++scope) {
-    lines.push_back({name_of(&*scope), file != nullptr ? file : "", line});
-    file = dwarf_filesrc(files, number_in(&*scope, DW_AT_call_file), nullptr, nullptr);
-    line = static_cast<int>(number_in(&*scope, DW_AT_call_line));
+  std::reverse(chain.begin(), chain.end());
+  for (Dwarf_Die& scope : chain) {
+    lines.push_back({name_of(&scope), file != nullptr ? file : "", line});
+    file = dwarf_filesrc(files, number_in(&scope, DW_AT_call_file), nullptr, nullptr);
+    line = static_cast<int>(number_in(&scope, DW_AT_call_line));
   }
   return lines;
 }

@@ -71,7 +71,7 @@ class ProfileBuilder {
 
 }  // namespace
 
-Symbolizer::Symbolizer(const Strings& debug_folders) : debug_folders_(debug_folders) {
+Symbolizer::Symbolizer(Strings debug_folders) : debug_folders_(std::move(debug_folders)) {
   debug_folders_.emplace_back("/usr/lib/debug");
 }
 

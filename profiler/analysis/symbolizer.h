@@ -13,7 +13,7 @@ class ModuleSymbols;
 class Symbolizer {
  public:
   // Separate debug files are looked for in `debug_folders`, and then in the usual places.
-  explicit Symbolizer(const Strings& debug_folders = {});
+  explicit Symbolizer(Strings debug_folders = {});
   Symbolizer(const Symbolizer&) = delete;
   Symbolizer& operator=(const Symbolizer&) = delete;
   ~Symbolizer();

@@ -36,11 +36,11 @@ recording::Header* open_recording(const char* address) {
                    ? map_memory(recording::kPage, MAP_SHARED, file)
                    : nullptr;
   syscall(SYS_close, file);
-  auto* header = static_cast<recording::Header*>(page);
-  if (header == nullptr || header->magic != recording::kMagic) return nullptr;
+  auto* mapped = static_cast<recording::Header*>(page);
+  if (mapped == nullptr || mapped->magic != recording::kMagic) return nullptr;
   advise_memory(page, recording::kPage, MADV_DONTDUMP);
   mapping_capacity = size;
-  return header;
+  return mapped;
 }
 
 bool ChunkWriter::take_chunk(size_t needed, Priority priority) {

@@ -239,19 +239,19 @@ FrameRule find_frame_rule(const void* table, uintptr_t pc) {
   struct Entry {
     int32_t function, description;
   };
-  const auto* header = static_cast<const uint8_t*>(table);
-  if (header == nullptr || header[0] != 1 || header[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4)) return {};
-  Cursor cursor{header + 4};
-  cursor.encoded(header[1]);
-  const uint64_t count = cursor.encoded(header[2]);
+  const auto* index = static_cast<const uint8_t*>(table);
+  if (index == nullptr || index[0] != 1 || index[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4)) return {};
+  Cursor cursor{index + 4};
+  cursor.encoded(index[1]);
+  const uint64_t count = cursor.encoded(index[2]);
   const auto* entries = reinterpret_cast<const Entry*>(cursor.at);
-  const auto wanted = static_cast<int64_t>(pc - reinterpret_cast<uintptr_t>(header));
+  const auto wanted = static_cast<int64_t>(pc - reinterpret_cast<uintptr_t>(index));
   const Entry* after = std::partition_point(entries, entries + count,
                                             [&](const Entry& entry) { return entry.function <= wanted; });
   if (after == entries) return {};
   const uint64_t offset = wanted - after[-1].function;
 
-  cursor.at = header + after[-1].description;
+  cursor.at = index + after[-1].description;
   const auto length = cursor.fixed<uint32_t>();
   if (length == UINT32_MAX) return {};
   const uint8_t* body = cursor.at;

@@ -111,6 +111,7 @@ Table process_table(const RunSummary& summary, size_t rows) {
     }
   }
   std::vector<Group> groups;
+  groups.reserve(by_key.size());
   for (const auto& [key, group] : by_key) groups.push_back(group);
   std::stable_sort(groups.begin(), groups.end(), [](const Group& left, const Group& right) {
     return left.sum.counts.allocations() > right.sum.counts.allocations();

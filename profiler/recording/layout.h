@@ -66,7 +66,6 @@ constexpr size_t size_class(size_t size) {
 
 struct Header {
   uint64_t magic;
-  uint64_t capacity;
   Mode mode;
   uint64_t seed;
   std::atomic<uint64_t> reserved;

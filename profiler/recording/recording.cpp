@@ -68,7 +68,6 @@ Recording::Recording(recording::Mode mode, std::string_view command, std::string
   address_ = cat("/proc/", read_link("/proc/self"), "/fd/", file_.get(), " ", name);
 
   auto& header = *reinterpret_cast<recording::Header*>(mapping_.get());
-  header.capacity = capacity;
   header.mode = mode;
   header.seed = seed;
   header.reserved = recording::kFirstChunk;

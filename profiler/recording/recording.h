@@ -22,7 +22,6 @@ class Recording {
 
   // The value for recording::kVariable.
   [[nodiscard]] const std::string& address() const { return address_; }
-  [[nodiscard]] int descriptor() const { return file_.get(); }
   [[nodiscard]] std::span<std::byte> bytes() const { return {mapping_.get(), mapping_.get_deleter().size}; }
   // False if a stray write of the program has hit the header.
   [[nodiscard]] bool is_intact() const {

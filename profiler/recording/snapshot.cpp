@@ -175,9 +175,6 @@ Counts& Counts::operator+=(const Counts& other) {
 uint64_t Counts::allocations() const { return std::reduce(calls.begin(), calls.end()); }
 uint64_t Counts::frees() const { return std::reduce(free_calls.begin(), free_calls.end()); }
 uint64_t Counts::allocated_bytes() const { return std::reduce(bytes.begin(), bytes.end()); }
-uint64_t Counts::larger_than(size_t size) const {
-  return std::reduce(sizes.begin() + recording::size_class(size) + 1, sizes.end());
-}
 
 Counts total_counts(const std::vector<ProcessSummary>& processes) {
   Counts total;

@@ -50,8 +50,6 @@ struct Counts {
   [[nodiscard]] uint64_t allocations() const;
   [[nodiscard]] uint64_t frees() const;
   [[nodiscard]] uint64_t allocated_bytes() const;
-  // The calls for more than `size` bytes, which must be a power of two.
-  [[nodiscard]] uint64_t larger_than(size_t size) const;
 };
 
 struct ProcessSummary {

@@ -20,8 +20,8 @@
 
 #include "check.h"
 
-extern "C" void* __libc_malloc(
-    size_t);  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): glibc's name.
+extern "C" void* __libc_malloc(size_t);
 
 namespace {
 
@@ -37,7 +37,7 @@ void expect_clean_exit(pid_t child) {
 }
 
 void whole_family() {
-  for (void* block : {pvalloc(100), valloc(100), memalign(48, 100), aligned_alloc(64, 100),
+  for (void* block : {pvalloc(100), valloc(100), memalign(opaque(48), 100), aligned_alloc(64, 100),
                       reallocarray(nullptr, 10, 10), __libc_malloc(100), static_cast<void*>(strdup("text")),
                       static_cast<void*>(realpath(".", nullptr)), malloc(0)}) {
     EXPECT(opaque(block) != nullptr);
@@ -134,7 +134,7 @@ void fork_without_handlers() {
   churn();
   if (child == 0) _exit(0);
   expect_clean_exit(child);
-  const pid_t borrower = vfork();
+  const pid_t borrower = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
   if (borrower == 0) _exit(execl("/bin/true", "true", nullptr));
   expect_clean_exit(borrower);
   churn();

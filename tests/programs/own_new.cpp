@@ -10,7 +10,7 @@ constexpr size_t kHeader = 32;
 
 [[gnu::noinline]] void* operator new(size_t size) {
   ++live_objects;
-  return static_cast<char*>(malloc(size + kHeader)) + kHeader;
+  return static_cast<char*>(opaque(malloc(size + kHeader))) + kHeader;
 }
 
 [[gnu::noinline]] void operator delete(void* block) noexcept {

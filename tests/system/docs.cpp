@@ -44,14 +44,14 @@ TEST_CASE("docs: --help, the man page and the completions list the same options"
 
 TEST_CASE("docs: every example's options and specs are accepted") {
   Strings pages{"README.md", "man/allocswap.1.scd"};
-  for (const std::string& name : list_directory(SOURCE_DIR "/docs")) pages.push_back(cat("docs/", name));
+  for (const std::string& name : list_directory(SOURCE_DIR "/docs")) {
+    if (name.ends_with(".md")) pages.push_back(cat("docs/", name));
+  }
   int examples = 0;
   for (const std::string& page : pages) {
     for (const std::string& line : split(replace_all(source(page), "\\\n", " "), "\n")) {
       const std::string_view text = trimmed(line);
-      if (!text.starts_with("allocswap ") || contains(text, "[") ||
-          (!contains(text, " -") && split(text, " ").size() > 3))
-        continue;
+      if (!text.starts_with("allocswap ") || (!contains(text, " -") && split(text, " ").size() > 3)) continue;
       // Options are applied in order, so --help is reached only if all before it are sound.
       const std::string ours(text.substr(0, std::min({text.find(" -- "), text.find(" #"), text.find(" >")})));
       const Outcome outcome = shell(cat(ours, " --help"));

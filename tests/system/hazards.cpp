@@ -39,6 +39,12 @@ TEST_CASE("hazards: a program's own operator new, and a C host's C++ plugin") {
   run("LD_PRELOAD=$P/liblibc_wrapper.so allocswap --stats hazards whole-family");
 }
 
+TEST_CASE("hazards: a deep-bound plugin is profiled on glibc, and explained on another backend") {
+  run("allocswap profile -o p plugin_host --deep $P/libplugin_a.so");
+  CHECK_HAS(shell("allocswap --stats -b jemalloc plugin_host --deep $P/libplugin_a.so").err,
+            "RTLD_DEEPBIND, only glibc");
+}
+
 TEST_CASE("hazards: +align16 gives tiny blocks glibc's alignment") {
   CHECK(shell("allocswap -b jemalloc probe tiny-blocks").code == 1);
   for (const std::string& backend : kBackends) run("allocswap -b ", backend, "+align16 probe tiny-blocks");
