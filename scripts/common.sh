@@ -27,7 +27,7 @@ is_installed() {
 first_available() {
   local name
   for name in ${1//|/ }; do
-    if apt-cache show "$name" 2>/dev/null | grep -q '^Version:'; then break; fi
+    [[ $(apt-cache show "$name" 2>/dev/null) != *Version:* ]] || break
   done
   echo "$name"
 }

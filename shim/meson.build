@@ -12,7 +12,8 @@ injected = declare_dependency(
     '-fasynchronous-unwind-tables',
     '-ftls-model=initial-exec',
     '-U_GLIBCXX_ASSERTIONS',
-    '-U_FILE_OFFSET_BITS',
+    '-U_FILE_OFFSET_BITS', # These two would rename or define functions that we export.
+    '-U_FORTIFY_SOURCE',
     '-Wframe-larger-than=9000',
   ],
   link_args: ['-nodefaultlibs', '-lc', '-lgcc', '-Wl,-z,now', '-Wl,-z,noseparate-code', '-Wl,-z,nodelete'],
