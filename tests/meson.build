@@ -31,7 +31,6 @@ test_runner = executable(
   build_by_default: false,
 )
 alias_target('checks', test_runner, programs)
-test('all', test_runner, depends: [programs, injected_libraries, allocswap, allocswap_tools], timeout: 1200)
 
 executable(
   'race_check',

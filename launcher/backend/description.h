@@ -56,7 +56,7 @@ struct Habits {
 
 // A step for `tune` to try: modifiers that go together, and when they could matter.
 struct Knob {
-  enum Aim { kTime, kMemory };
+  enum Aim { kSpeed, kMemory };
   Aim aim;
   std::string_view modifiers;
   bool Habits::*needs = nullptr;

@@ -55,10 +55,10 @@ Presets glibc_presets(const Spec& spec, Version version) {
 
 std::vector<Knob> glibc_knobs(Version /*version*/) {
   return {
-      {Knob::kTime, "keep"},
-      {Knob::kTime, "tcache_count=1024", &Habits::frequent_calls},
-      {Knob::kTime, "tcache_count=65535", &Habits::frequent_calls},
-      {Knob::kTime, "mxfast=0", &Habits::frequent_calls},
+      {Knob::kSpeed, "keep"},
+      {Knob::kSpeed, "tcache_count=1024", &Habits::frequent_calls},
+      {Knob::kSpeed, "tcache_count=65535", &Habits::frequent_calls},
+      {Knob::kSpeed, "mxfast=0", &Habits::frequent_calls},
       {Knob::kMemory, "trim=1"},
       {Knob::kMemory, "lean"},
       {Knob::kMemory, "arena_max=1", &Habits::threaded},

@@ -73,16 +73,16 @@ Presets jemalloc_presets(const Spec& spec, Version /*version*/) {
 
 std::vector<Knob> jemalloc_knobs(Version version) {
   std::vector<Knob> knobs{
-      {Knob::kTime, "keep"},
-      {Knob::kTime, "lg_tcache_max=20", &Habits::large_blocks},
-      {Knob::kTime, "percpu_arena=percpu", &Habits::threaded},
+      {Knob::kSpeed, "keep"},
+      {Knob::kSpeed, "lg_tcache_max=20", &Habits::large_blocks},
+      {Knob::kSpeed, "percpu_arena=percpu", &Habits::threaded},
       {Knob::kMemory, "trim=1"},
       {Knob::kMemory, "lean"},
       {Knob::kMemory, "narenas=1", &Habits::threaded},
   };
   if (version >= Version{5, 3}) {
     knobs.push_back(
-        {Knob::kTime, "tcache_nslots_small_max=2048+tcache_gc_incr_bytes=4M", &Habits::frequent_calls});
+        {Knob::kSpeed, "tcache_nslots_small_max=2048+tcache_gc_incr_bytes=4M", &Habits::frequent_calls});
   }
   return knobs;
 }

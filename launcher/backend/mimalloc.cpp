@@ -101,14 +101,14 @@ Presets mimalloc_presets(const Spec& spec, Version version) {
 
 std::vector<Knob> mimalloc_knobs(Version version) {
   if (version < kRenamed) {
-    return {{Knob::kTime, "keep"},
-            {Knob::kTime, "allow_decommit=0"},
-            {Knob::kTime, "eager_commit_delay=0", &Habits::threaded},
+    return {{Knob::kSpeed, "keep"},
+            {Knob::kSpeed, "allow_decommit=0"},
+            {Knob::kSpeed, "eager_commit_delay=0", &Habits::threaded},
             {Knob::kMemory, "lean"}};
   }
-  return {{Knob::kTime, "keep"},
-          {Knob::kTime, "arena_eager_commit=1"},
-          {Knob::kTime, "purge_decommits=0"},
+  return {{Knob::kSpeed, "keep"},
+          {Knob::kSpeed, "arena_eager_commit=1"},
+          {Knob::kSpeed, "purge_decommits=0"},
           {Knob::kMemory, "lean"},
           {Knob::kMemory, "arena_eager_commit=0"}};
 }

@@ -37,9 +37,9 @@ void write_tcmalloc_settings(const Values& values, Environment& environment) {
 
 std::vector<Knob> tcmalloc_knobs(Version /*version*/) {
   return {
-      {Knob::kTime, "keep"},
-      {Knob::kTime, "transfer_num_obj=512", &Habits::frequent_calls},
-      {Knob::kTime, "max_total_thread_cache_bytes=256M", &Habits::threaded},
+      {Knob::kSpeed, "keep"},
+      {Knob::kSpeed, "transfer_num_obj=512", &Habits::frequent_calls},
+      {Knob::kSpeed, "max_total_thread_cache_bytes=256M", &Habits::threaded},
       {Knob::kMemory, "trim=1"},
       {Knob::kMemory, "lean"},
       {Knob::kMemory, "release_rate=10"},

@@ -19,7 +19,7 @@ int tune_command(const Strings& arguments) {
             "time (the default), or memory: what it holds on average, or a server after idling",
             [&](const std::string& value) {
               goal.aim =
-                  choose_one(value, {"time", "memory"}, "--goal") == "time" ? Knob::kTime : Knob::kMemory;
+                  choose_one(value, {"time", "memory"}, "--goal") == "time" ? Knob::kSpeed : Knob::kMemory;
             }},
            {"max-memory", 0, "LIMIT", "the most peak memory: +10% over stock, or a size",
             [&](const std::string& value) {

@@ -59,7 +59,7 @@ std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const Habits& habits) con
 
 std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim, const Habits& habits) const {
   std::vector<Spec> specs;
-  if (direct && aim == Knob::kTime) add_extended(specs, spec, "direct");
+  if (direct && aim == Knob::kSpeed) add_extended(specs, spec, "direct");
   for (const Backend& backend : backends) {
     if (backend.start.backend != spec.backend) continue;
     for (const Knob& knob : backend.knobs) {

@@ -51,11 +51,11 @@ double Search::merit(const Row* row) const {
   const Standing& standing = standings_.at(row);
   const bool keeps_limits =
       standing.peak_bytes <= memory_limit() && -standing.speed <= std::log1p(goal_.max_slowdown);
-  return (goal_.aim == Knob::kTime ? standing.speed : standing.memory) - (keeps_limits ? 0 : kPenalty);
+  return (goal_.aim == Knob::kSpeed ? standing.speed : standing.memory) - (keeps_limits ? 0 : kPenalty);
 }
 
 // What a modifier must gain to stay.
-double Search::tolerance() const { return goal_.aim == Knob::kTime ? comparison_.precision / 2 : 0.05; }
+double Search::tolerance() const { return goal_.aim == Knob::kSpeed ? comparison_.precision / 2 : 0.05; }
 
 Race::Rows Search::ranked(Rows rows) const {
   std::erase_if(rows, [&](const Row* row) { return std::isinf(merit(row)); });
@@ -99,7 +99,7 @@ Race::Rows Search::heat(Race& race, Row& reference, Rows rows, double deadline) 
       const bool near_limit = std::abs(standings_[row].speed + std::log1p(goal_.max_slowdown)) < 2 * noise;
       const double behind =
           merit(leader_) - merit(row) - (near_limit && merit(row) < -kPenalty / 2 ? kPenalty : 0);
-      return behind > (goal_.aim == Knob::kTime ? 2.5 * noise : 0.15);
+      return behind > (goal_.aim == Knob::kSpeed ? 2.5 * noise : 0.15);
     });
     if (rows.size() == 1 && rows[0] == leader_ && merit(leader_) - merit(&reference) > 3 * noise &&
         round >= 2)
@@ -121,7 +121,7 @@ Row* Search::turn_knobs(Race& race, const Rows& leaders, double deadline) {
     backends.push_back(spec.backend);
     if (leader != best && merit(leader) > merit(best) - 0.03) steps.push_back(spec);
     for (Spec& step : space_.steps_from(spec, goal_.aim, habits_)) steps.push_back(std::move(step));
-    if (!std::isinf(memory_limit()) && goal_.aim == Knob::kTime && merit(leader) < -kPenalty / 2) {
+    if (!std::isinf(memory_limit()) && goal_.aim == Knob::kSpeed && merit(leader) < -kPenalty / 2) {
       for (Spec& step : space_.steps_from(spec, Knob::kMemory, habits_)) steps.push_back(std::move(step));
     }
   }
@@ -187,8 +187,8 @@ void Search::confirm(Race& race) {
   const Standing best = standings_[leader_];
   const auto trades = std::find_if(all.begin(), all.end(), [&](const Row* row) {
     const Standing& other = standings_[row];
-    const bool gives_back = goal_.aim == Knob::kTime ? other.peak_bytes < 0.85 * best.peak_bytes - 8.0 * kMiB
-                                                     : other.speed > best.speed + 0.05;
+    const bool gives_back = goal_.aim == Knob::kSpeed ? other.peak_bytes < 0.85 * best.peak_bytes - 8.0 * kMiB
+                                                      : other.speed > best.speed + 0.05;
     return row != &stock() && row != leader_ && (gives_back || rows.empty()) &&
            (merit(row) > 2 * tolerance() || rows.empty());
   });
@@ -224,7 +224,7 @@ bool Search::meets_goal(const Row& row) const {
       speedup->estimate * (1 + goal_.max_slowdown) < 1)
     return false;
   if (comparison_.rows[0].typical(kPeakMemory) > memory_limit()) return true;
-  if (goal_.aim == Knob::kTime) return comparison_.verdict(row) == Verdict::kFaster;
+  if (goal_.aim == Knob::kSpeed) return comparison_.verdict(row) == Verdict::kFaster;
   const auto saving = comparison_.ratio(row, kHeldMemory);
   return saving && saving->low > 1 && saving->estimate > 1 + tolerance();
 }
@@ -234,7 +234,7 @@ std::string Search::describe_leader() const {
   if (leader_ == nullptr) return "";
   const Standing& standing = standings_.at(leader_);
   return cat("leader ", leader_->variant.name, " (",
-             format_fixed(std::exp(goal_.aim == Knob::kTime ? standing.speed : standing.memory), 2), "x), ");
+             format_fixed(std::exp(goal_.aim == Knob::kSpeed ? standing.speed : standing.memory), 2), "x), ");
 }
 
 Advice Search::conclude() {

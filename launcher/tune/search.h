@@ -11,7 +11,7 @@
 namespace allocswap {
 
 struct Goal {
-  Knob::Aim aim = Knob::kTime;
+  Knob::Aim aim = Knob::kSpeed;
   double max_memory_bytes = INFINITY;
   double max_memory_growth = INFINITY;  // As a share of stock's peak.
   double max_slowdown = INFINITY;

@@ -16,7 +16,7 @@ asm(".symver old_version, versioned@V1");
 asm(".symver new_version, versioned@@V2");
 
 static int chosen() { return 300; }
-[[gnu::used]] static int (*choose())() { return chosen; }
+[[gnu::visibility("hidden")]] int (*choose())() { return chosen; }
 [[gnu::ifunc("choose")]] int indirect();
 
 int (*volatile hook)() = replaced;

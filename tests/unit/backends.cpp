@@ -64,7 +64,7 @@ TEST_CASE("unit: the allocation summary steers tune") {
   };
   CHECK_LACKS(steps({}), "arena_max");
   CHECK_HAS(steps({.threaded = true}), "arena_max");
-  CHECK(space.openings(Knob::kTime, {.large_blocks = true})[0].text() == "glibc+thp+keep");
+  CHECK(space.openings(Knob::kSpeed, {.large_blocks = true})[0].text() == "glibc+thp+keep");
 }
 
 }  // namespace allocswap::testing
