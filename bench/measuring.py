@@ -60,7 +60,7 @@ def resolution() -> str:
 
 def bias() -> str:
     rows = []
-    for name in ["gawk", "lua"] if settings.quick else ["gawk", "perl", "lua", "jq", "mesh"]:
+    for name in ["gawk", "lua"] if settings.quick else ["gawk", "perl", "lua", "mesh"]:
         command = workload(name, 0.5)
         cells = [
             show_speedup(compare_specs(command, ["mimalloc"], 30, "--schedule", "sequential")["results"][1])

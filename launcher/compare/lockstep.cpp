@@ -85,7 +85,8 @@ RunResult collect(KeptRun& run) {
   result.lockstep_obstacle = report.left_its_group
                                  ? "has a process that keeps running while its group is stopped"
                                  : report.side_effect.data();
-  result.idle_share = report.samples >= 5 ? static_cast<double>(report.idle_samples) / report.samples : NAN;
+  // One sample may fall in the gap between two programs.
+  result.idle_share = report.samples >= 5 ? std::max(report.idle_samples - 1.0, 0.0) / report.samples : NAN;
   result.busiest_program = report.busiest_program.data();
   result.most_processes = report.most_processes;
   return result;

@@ -102,7 +102,7 @@ std::string Race::why_not_lockstep(Row& row) {
   const auto is_cpu_bound = [](const RunResult& run) {
     const double busy = run.use.cpu_seconds() / run.seconds;
     // A thread that waits for a processor on a crowded machine is not idle.
-    return std::isnan(run.idle_share) ? busy > 0.85 : run.idle_share <= (busy > 0.85 ? 0.15 : 0.02);
+    return std::isnan(run.idle_share) ? busy > 0.75 : run.idle_share <= (busy > 0.85 ? 0.15 : 0.02);
   };
   const RunResult& lone = row.lone ? *row.lone : *first_run_;
   if (lone.seconds < kShortestRun) return "is too short to slice";
