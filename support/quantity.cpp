@@ -5,6 +5,7 @@
 #include <charconv>
 #include <chrono>
 #include <cmath>
+#include <ctime>
 
 #include <absl/strings/str_format.h>
 
@@ -160,6 +161,8 @@ std::string format_fixed(double value, int decimals) { return absl::StrFormat("%
 std::string plural(uint64_t count, std::string_view noun) {
   return cat(format_exact_count(count), " ", noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
 }
+
+double cpu_time() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();

@@ -36,5 +36,7 @@ std::string plural(uint64_t count, std::string_view noun);
 
 // Seconds on the monotonic clock.
 double now();
+// Seconds of processor time that this process has used.
+double cpu_time();
 
 }  // namespace allocswap

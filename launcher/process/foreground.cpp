@@ -43,11 +43,13 @@ class Supervisor {
       if (const auto signal = relay_.next(next_sample - now())) handle(*signal);
       const double before = now();
       if (before < next_sample) continue;
+      const double used = cpu_time();
       const std::vector<ProcessStatus> processes = tree_.descendants();
       const MemoryUse memory = measure_memory(processes);
       meter_.add_sample(memory);
       on_sample(processes, memory);
-      next_sample = before + std::max(50 * (now() - before), std::clamp((before - started) / 10, 0.004, 0.1));
+      next_sample =
+          before + std::max(50 * (cpu_time() - used), std::clamp((before - started) / 10, 0.004, 0.1));
     }
     run_.use = meter_.result(now() - started);
     return run_;

@@ -59,8 +59,9 @@ class Keeper {
         give_up_at = now() + request_.stop_timeout;
       }
       if (const double before = now(); before >= next_sample && !ended_) {
+        const double used = cpu_time();
         sample();
-        next_sample = before + std::max(request_.sample_interval, 50 * (now() - before));
+        next_sample = before + std::max(request_.sample_interval, 50 * (cpu_time() - used));
       } else if (ended_) {
         next_sample = before + request_.sample_interval;
       }

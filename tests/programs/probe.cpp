@@ -77,7 +77,7 @@ void print_huge_shares() {
   };
   measure();
   std::thread(measure).join();
-  usleep(150'000);
+  usleep(300'000);
 }
 
 // Leaves a few blocks live all through a freed heap of 200 MiB.

@@ -47,7 +47,7 @@ template <typename Item>
   for (void*& block : blocks) block = std::memset(malloc(5000), 1, 5000);
   blocks.pop_back();
   for (void* block : blocks) free(block);
-  usleep(800'000);
+  usleep(1'500'000);
 }
 
 [[gnu::noinline]] void raises_signal() {
