@@ -1,5 +1,5 @@
-doctest = dependency('doctest', required: false, include_type: 'system')
-if not doctest.found()
+# doctest ships no pkg-config file, and has_header would remember a miss after it has been installed.
+if run_command(cpp.cmd_array(), '-M', '-x', 'c++', '-include', 'doctest/doctest.h', '/dev/null', check: false).returncode() != 0
   subdir_done()
 endif
 subdir('programs')
@@ -26,7 +26,7 @@ test_runner = executable(
   ],
   include_directories: root,
   link_with: [tools, swap, profiler, support],
-  dependencies: tools_dependencies + doctest,
+  dependencies: tools_dependencies,
   override_options: ['optimization=0'], # It builds in half the time, and the code under test is in the libraries.
   build_by_default: false,
 )
