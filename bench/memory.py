@@ -84,6 +84,8 @@ def memory_goals() -> str:
 def server_rows(name: str, result: Json) -> list[list[str]]:
     rows = []
     for row in result["results"]:
+        if not row["times"]:
+            raise SystemExit(f"{name} on {row['name']}: {row['note']}")
         metric = next(iter(row["metrics"]))
         rows.append(
             [

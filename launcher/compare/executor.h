@@ -46,6 +46,7 @@ struct RunResult {
   // From a counted run.
   std::shared_ptr<const RunSummary> summary;
   std::string busiest_program;
+  bool busiest_is_preloaded = false;
   std::string not_swapped;
 };
 

@@ -88,6 +88,7 @@ RunResult collect(KeptRun& run) {
   // One sample may fall in the gap between two programs.
   result.idle_share = report.samples >= 5 ? std::max(report.idle_samples - 1.0, 0.0) / report.samples : NAN;
   result.busiest_program = report.busiest_program.data();
+  result.busiest_is_preloaded = report.busiest_is_preloaded;
   result.most_processes = report.most_processes;
   return result;
 }

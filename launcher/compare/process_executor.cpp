@@ -15,7 +15,8 @@ constexpr size_t kStackPage = 4096;
 // Empty if the spec's allocator served the program. A shell or another wrapper that took the preload
 // proves nothing, so the work must have been done by a process that we saw.
 std::string why_not_swapped(const Launch& launch, const Spec& spec, const RunSummary& summary,
-                            const std::string& busiest) {
+                            const RunResult& run) {
+  const std::string& busiest = run.busiest_program;
   if (spec.is_stock()) return "";
   uint64_t served = 0;
   uint64_t others = 0;
@@ -30,7 +31,9 @@ std::string why_not_swapped(const Launch& launch, const Spec& spec, const RunSum
   if (others > served) return cat("its calls went to ", other_allocator);
   if (served == 0) return "no process took the preload";
   const auto is_busiest = [&](const ProcessSummary& process) { return process.program == busiest; };
-  if (busiest.empty() || std::any_of(summary.processes.begin(), summary.processes.end(), is_busiest))
+  // One that was started as another user has the preload, but cannot open the recording.
+  if (busiest.empty() || run.busiest_is_preloaded ||
+      std::any_of(summary.processes.begin(), summary.processes.end(), is_busiest))
     return "";
   return cat("'", busiest,
              "' did the work without the preload: it is static, or a wrapper cleared the environment");
@@ -101,7 +104,7 @@ RunResult ProcessExecutor::run_recorded(const Entrant& entrant, const Recording&
   auto summary = std::make_shared<RunSummary>(summarise(recording.read(Detail::kProcesses)));
   summary->use = result.use;
   summary->exit_code = exit_code_of(result.wait_status);
-  result.not_swapped = why_not_swapped(launch, variant.spec, *summary, result.busiest_program);
+  result.not_swapped = why_not_swapped(launch, variant.spec, *summary, result);
   result.summary = std::move(summary);
   return result;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <span>
 
 #include "launcher/target/elf_file.h"
@@ -97,6 +98,17 @@ class Planner {
         return;
       }
     }
+  }
+
+  // Each page with a site is copied at every start. For a very large library, such as LLVM, that
+  // takes longer than a typical run gains, and costs tens of MiB in each process.
+  void drop_sites_if_costly() {
+    constexpr size_t kMostPages = 512;
+    std::set<uint32_t> pages;
+    for (const direct::Site& site : sites_) pages.insert(site.address / 4096);
+    if (pages.size() <= kMostPages) return;
+    sites_.clear();
+    slots_.clear();
   }
 
   [[nodiscard]] std::string serialise() const {
@@ -209,6 +221,7 @@ std::string plan_direct_calls(const std::string& path) {
     if (!is_libc) planner.scan(function);
     planner.look_for_leaf(function);
   }
+  planner.drop_sites_if_costly();
   return planner.serialise();
 }
 

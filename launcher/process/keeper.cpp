@@ -162,6 +162,9 @@ class Keeper {
           ++times_running_[program] <= most_times_running_)
         continue;
       most_times_running_ = times_running_[program];
+      if (program == report_.busiest_program.data() && report_.busiest_is_preloaded) continue;
+      report_.busiest_is_preloaded =
+          contains(read_file(cat("/proc/", member.pid, "/maps")).value_or(""), "/liballocswap-");
       report_.busiest_program = {};
       program.copy(report_.busiest_program.data(), report_.busiest_program.size() - 1);
     }

@@ -45,6 +45,7 @@ struct KeeperReport {
   uint64_t output_hash;
   int samples, idle_samples, most_processes;
   bool left_its_group;
+  bool busiest_is_preloaded;
   std::array<char, 256> side_effect, busiest_program;
   size_t curve_size;
   std::array<MemoryPoint, 512> curve;  // On the monotonic clock.

@@ -84,6 +84,10 @@ TEST_CASE("compare: a swap that did not happen gets no ratio") {
   }
 }
 
+TEST_CASE("compare: a swap counts even where the recording is out of reach") {
+  CHECK(compare("-b mimalloc env -u ALLOCSWAP_RECORDING probe spin")["results"][1]["speedup"].is_object());
+}
+
 TEST_CASE("compare: every run gets the input and its hooks") {
   const std::string wants_input = " -b jemalloc grep -q needle";
   run("echo needle >in; allocswap compare -r 2", wants_input, " <in && allocswap compare -r 2 --input in",

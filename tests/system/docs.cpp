@@ -51,7 +51,9 @@ TEST_CASE("docs: every example's options and specs are accepted") {
   for (const std::string& page : pages) {
     for (const std::string& line : split(replace_all(source(page), "\\\n", " "), "\n")) {
       const std::string_view text = trimmed(line);
-      if (!text.starts_with("allocswap ") || (!contains(text, " -") && split(text, " ").size() > 3)) continue;
+      if (!text.starts_with("allocswap ") || text.starts_with("allocswap - ") ||
+          (!contains(text, " -") && split(text, " ").size() > 3))
+        continue;
       // Options are applied in order, so --help is reached only if all before it are sound.
       const std::string ours(text.substr(0, std::min({text.find(" -- "), text.find(" #"), text.find(" >")})));
       const Outcome outcome = shell(cat(ours, " --help"));
