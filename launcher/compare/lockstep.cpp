@@ -85,8 +85,9 @@ RunResult collect(KeptRun& run) {
   result.lockstep_obstacle = report.left_its_group
                                  ? "has a process that keeps running while its group is stopped"
                                  : report.side_effect.data();
-  // One sample may fall in the gap between two programs.
-  result.idle_share = report.samples >= 5 ? std::max(report.idle_samples - 1.0, 0.0) / report.samples : NAN;
+  // One sample may fall in the gap between two programs. Of very few, only "never idle" says anything.
+  const bool is_telling = report.samples >= 5 || (report.samples >= 2 && report.idle_samples == 0);
+  result.idle_share = is_telling ? std::max(report.idle_samples - 1.0, 0.0) / report.samples : NAN;
   result.busiest_program = report.busiest_program.data();
   result.busiest_is_preloaded = report.busiest_is_preloaded;
   result.most_processes = report.most_processes;

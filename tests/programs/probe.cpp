@@ -127,7 +127,7 @@ void count_signals() {
 }
 
 void spin() {
-  for (long step = 0; step < 150'000'000; ++step) opaque(step);
+  for (long step = 0; step < 300'000'000; ++step) opaque(step);
 }
 
 }  // namespace
