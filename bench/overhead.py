@@ -25,7 +25,10 @@ LIBRARIES = {
     "jemalloc": "libjemalloc.so.2",
     "mimalloc": "libmimalloc.so.2",
 }
-PROFILED = ["jq", "lua", "gawk", "mesh"]
+
+
+def profiled_workloads() -> list[str]:
+    return ["lua"] if settings.quick else ["jq", "lua", "gawk", "mesh"]
 
 
 def preloaded(backend: str, command: Command, *variables: str) -> Command:
@@ -93,7 +96,7 @@ def stats() -> str:
 
 def sampling() -> str:
     ours, theirs = [], []
-    for name in PROFILED:
+    for name in profiled_workloads():
         command = workload(name, 1 if settings.quick else 4)
         jemalloc_profiler = preloaded(
             "jemalloc", command, "MALLOC_CONF=prof:true,prof_final:true,prof_prefix:heap"
@@ -104,7 +107,7 @@ def sampling() -> str:
         ours.append(own)
         theirs.append(f"{speedup(jemalloc) / speedup(sampled):.2f}")
     return table(
-        ["Time against the same allocator unprofiled", *PROFILED, "Geometric mean"],
+        ["Time against the same allocator unprofiled", *profiled_workloads(), "Geometric mean"],
         [
             ["`allocswap profile`; target 1.08, and 1.15 on any", *map(show_cost, ours), mean_cost(ours)],
             ["jemalloc's sampler, with no report", *theirs, ""],
@@ -114,7 +117,7 @@ def sampling() -> str:
 
 def exact() -> str:
     rows = []
-    for name in PROFILED:
+    for name in profiled_workloads():
         command = workload(name, 0.5)
         peers = [["heaptrack", "-o", "heaptrack-data", *command], ["memusage", *command]]
         own, sampled, heaptrack, memusage = against(
@@ -148,7 +151,7 @@ def exact() -> str:
 
 def accuracy() -> str:
     rows = []
-    for name in PROFILED:
+    for name in profiled_workloads():
         command = workload(name)
         truth = report_of(command, "--exact")
         errors, covered = [], []
