@@ -87,7 +87,7 @@ def jq_ladder() -> str:
             [
                 f"rebuilt: {name}"
                 if name in rebuilds
-                else f"`{name}`" + (", `tune`'s choice on 10 MB" if name == tuned else ""),
+                else f"`{name}`" + (", `tune`'s choice on 8 MB" if name == tuned else ""),
                 show_speedup(row),
                 f"{row['user']:.1f} s",
                 f"{row['system']:.1f} s",
