@@ -72,3 +72,6 @@ install_data(
   install_dir: get_option('datadir') / 'bash-completion/completions',
 )
 install_data('completion/_allocswap', install_dir: get_option('datadir') / 'zsh/vendor-completions')
+manual_dir = get_option('datadir') / 'doc/allocswap'
+install_data('README.md', install_dir: manual_dir)
+install_subdir('docs', install_dir: manual_dir)

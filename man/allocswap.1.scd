@@ -100,6 +100,9 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *--format* text|json|html|pprof|folded
 	The default goes by the ending of the *--output* file, and is otherwise text.
 
+*-o*, *--output* _FILE_
+	Where to write it. The default is stdout.
+
 *--metric* allocations|bytes|peak|leaked|temporary
 	What to rank the sites by.
 
@@ -111,6 +114,9 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *--snapshot* _FILE_
 	Save a profile of the run so far, without a terminal.
 
+*--debug-dir* _DIR_
+	As for *profile*.
+
 # COMPARE AND TUNE
 
 Both run _COMMAND_ many times. *compare* times the given specs, or each installed allocator with and
@@ -120,7 +126,8 @@ without huge pages. *tune* searches settings too, and confirms its choice on fre
 	What to compare, or where *tune* starts. Repeatable.
 
 *--vs* '_OTHER COMMAND_'
-	*compare* only: another command for the same table. It is split as a shell would, but gets none.
+	*compare* only: another command for the same table. Its quotes are read as a shell would, but no
+	pattern or variable is expanded.
 
 *--goal* time|memory
 	*tune* only. Memory is the mean over the run, or what a server holds after idling.
@@ -138,7 +145,7 @@ without huge pages. *tune* searches settings too, and confirms its choice on fre
 	Stop when the intervals are this narrow. The default is 1%.
 
 *-r*, *--runs* _N_
-	Time exactly _N_ rounds. For *tune*, these are the confirming rounds.
+	Time exactly _N_ rounds, at least 2. For *tune*, these are the confirming rounds.
 
 *-w*, *--warmup* _N_
 	Play _N_ untimed rounds first.
@@ -157,7 +164,7 @@ without huge pages. *tune* searches settings too, and confirms its choice on fre
 	Run on these CPUs, such as 0-3,6.
 
 *--setup*, *--prepare*, *--cleanup* '_SHELL COMMAND_'
-	Run it once first, before each run, or once last.
+	Run it once first, before each run, or once last. A daemon that it starts lives until allocswap ends.
 
 *--input* _FILE_
 	Stdin for every run. *-* reads a pipe of up to 1 GiB. A regular file on stdin needs no option.
@@ -238,4 +245,4 @@ allocswap env --backend glibc+trim=5 --format systemd
 
 # SEE ALSO
 
-*env*(1), *ld.so*(8), *mallopt*(3), and the manual in /usr/share/doc/allocswap.
+*env*(1), *ld.so*(8), *mallopt*(3), and the manual in share/doc/allocswap under /usr or /usr/local.

@@ -21,6 +21,17 @@ Strings long_options_in(const std::string& text) {
 }  // namespace
 
 TEST_CASE("docs: --help, the man page and the completions list the same options") {
+  const std::string manual = source("man/allocswap.1.scd");
+  const auto section_on = [&](const std::string& command) {
+    const std::string name = command.empty()        ? "RUNNING"
+                             : command == "profile" ? "PROFILING"
+                                                    : upper_case(command);
+    for (size_t at = manual.find("\n# "); at != std::string::npos; at = manual.find("\n# ", at + 1)) {
+      std::string section = manual.substr(at + 1, manual.find("\n# ", at + 1) - at);
+      if (contains(split(split(section, "\n")[0], " "), name)) return section;
+    }
+    return std::string();
+  };
   Strings all;
   Strings commands = subcommand_names();
   commands.emplace_back();
@@ -32,14 +43,27 @@ TEST_CASE("docs: --help, the man page and the completions list the same options"
                   " --); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _allocswap; echo ${COMPREPLY[@]}")
                   .out,
               " \n");
-    for (const std::string& option : long_options_in(help.substr(help.find("Options:")))) {
+    const std::string listed = help.substr(help.find("Options:"));
+    for (const std::string& option : long_options_in(listed.substr(0, listed.find("\n\n")))) {
       all.push_back(option);
       CHECK_MESSAGE(contains(offered, option), command, " ", option);
+      const bool is_documented = option == "--help" || contains(long_options_in(section_on(command)), option);
+      CHECK_MESSAGE(is_documented, command, " ", option);
     }
   }
-  const Strings documented = long_options_in(source("man/allocswap.1.scd"));
-  for (const std::string& option : all) CHECK_MESSAGE(contains(documented, option), option);
-  for (const std::string& option : documented) CHECK_MESSAGE(contains(all, option), option);
+  for (const std::string& option : long_options_in(manual)) CHECK_MESSAGE(contains(all, option), option);
+}
+
+TEST_CASE("docs: bash completes a list of specs, and leaves the command's options alone") {
+  const auto offered_for = [](const char* words) {
+    return run("source $SOURCE/completion/allocswap.bash; COMP_WORDS=(allocswap ", words,
+               "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _allocswap; echo -n ${COMPREPLY[@]}")
+        .out;
+  };
+  CHECK(offered_for("compare -b mimalloc+thp,je") == "mimalloc+thp,jemalloc");
+  CHECK(offered_for("compare -b glibc,mimalloc+ke") == "glibc,mimalloc+keep");
+  CHECK(offered_for("-b mimalloc --thp --stri") == "--strict");
+  CHECK(offered_for("-b mimalloc --thp jq --stri").empty());
 }
 
 TEST_CASE("docs: every example's options and specs are accepted") {
