@@ -49,9 +49,8 @@ void bind(Function*& slot, const char* name) {
 }
 
 bool program_has_operators() {
-  static constexpr std::array kReplaceable{
-      "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZnwmSt11align_val_t", "_ZdlPvSt11align_val_t"};
-  return std::any_of(kReplaceable.begin(), kReplaceable.end(), find_earlier);
+  return std::any_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),
+                     find_earlier);
 }
 
 template <typename Visitor>

@@ -1,6 +1,8 @@
 // What the launcher tells injected code, through the environment. The launcher includes this too.
 #pragma once
 
+#include <array>
+
 namespace allocswap::settings {
 
 // A comma-separated list of the words below, some with "=VALUE".
@@ -16,5 +18,9 @@ inline constexpr const char* kNoChildren = "no-children";
 // To undo our changes: the names that we set, comma-separated, and the earlier value of each that had one.
 inline constexpr const char* kChangedNames = "ALLOCSWAP_SET";
 inline constexpr const char* kEarlierValuePrefix = "ALLOCSWAP_WAS_";
+
+// A program that defines one of these has C++ operators of its own, which must not meet the backend's.
+inline constexpr std::array kReplaceableOperators{
+    "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZnwmSt11align_val_t", "_ZdlPvSt11align_val_t"};
 
 }  // namespace allocswap::settings

@@ -2,9 +2,9 @@
 // the program's own.
 #include <sys/prctl.h>
 
-#include <cerrno>
 #include <cstdlib>
 
+#include "profiler/capture/keep_errno.h"
 #include "shim/backend.h"
 #include "shim/environment.h"
 #include "shim/observer.h"
@@ -15,7 +15,7 @@ namespace allocswap::shim {
 namespace {
 
 [[gnu::constructor]] void start_shim() {
-  const int saved_errno = errno;
+  const KeepErrno keep_errno;
   resolve_backend();
   find_release_call();
   if (find_setting(settings::kNoHugePages) != nullptr) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
@@ -32,7 +32,6 @@ namespace {
   }
   if (period != nullptr) start_trimming(std::strtol(period, nullptr, 10));
   if (no_children) restore_environment();
-  errno = saved_errno;
 }
 
 }  // namespace

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <csignal>
 #include <ctime>
 
+#include "profiler/capture/keep_errno.h"
 #include "shim/backend.h"
 #include "shim/loaded_object.h"
 #include "shim/observer.h"
@@ -83,7 +83,7 @@ void* trim_periodically(void* /*unused*/) {
 }
 
 void start_thread() {
-  const int saved_errno = errno;
+  const KeepErrno keep_errno;
   [[maybe_unused]] const Observer::Pause not_the_programs;
   main_thread_ended = false;
   pthread_setspecific(main_thread_key, &main_thread_key);
@@ -96,7 +96,6 @@ void start_thread() {
   pthread_t thread{};
   pthread_create(&thread, &attributes, trim_periodically, nullptr);
   pthread_attr_destroy(&attributes);
-  errno = saved_errno;
 }
 
 void choose(const ReleaseCall& call, void* function) {

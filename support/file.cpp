@@ -15,8 +15,10 @@ namespace allocswap {
 Descriptor adopt(int number) {
   if (number < 0 || number > STDERR_FILENO) return Descriptor(number);
   const Descriptor low(number);
-  return Descriptor(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  return duplicate(number);
 }
+
+Descriptor duplicate(int number) { return Descriptor(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
 
 Descriptor open_file(const std::string& path, int flags) {
   return adopt(open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0600));

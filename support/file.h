@@ -35,6 +35,8 @@ class Descriptor {
 
 // Owns `number`, moved above 2 so that it never stands in for a closed stdin, stdout or stderr.
 Descriptor adopt(int number);
+// A copy of `number`, above 2 and closed on exec.
+Descriptor duplicate(int number);
 Descriptor open_file(const std::string& path, int flags);
 // Stops after `limit` bytes. Empty, with errno set, on a failure.
 std::optional<std::string> read_all(int descriptor, size_t limit = SIZE_MAX);

@@ -100,7 +100,7 @@ std::string xy_chart(const std::vector<Series>& series, Axis x, Axis y, Marks ma
       most_y = std::max(most_y, point_y);
     }
   }
-  if (most_y <= 0) return "<p>The run was too short to sample.</p>";
+  if (most_y <= 0) return "<p>No samples: the run was too short, or was not watched over time.</p>";
   const Scale to_x(0, most_x, kLeft, kRight, x.format == format_bytes);
   const Scale to_y(0, most_y, kBottom, kTop, y.format == format_bytes);
   std::string content =

@@ -42,7 +42,7 @@ OutputFile::OutputFile(std::string path, const Strings& inputs, mode_t mode)
     : path_(std::move(path)), mode_(mode) {
   if (path_.empty()) fail("the name of an output file is empty; give a path, or - for stdout");
   if (const int number = descriptor_named_by(path_); number >= 0) {
-    stream_ = Descriptor(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    stream_ = duplicate(number);
     if (!stream_) fail_with_errno("cannot write '", path_, "'");
     return;
   }
@@ -66,6 +66,8 @@ OutputFile::OutputFile(std::string path, const Strings& inputs, mode_t mode)
     fail("cannot write '", path_, "': ", std::strerror(errno), "; choose another place");
   }
 }
+
+bool OutputFile::is_stdout() const { return descriptor_named_by(path_) == STDOUT_FILENO; }
 
 void OutputFile::write(std::string_view bytes) const {
   if (!stream_) return replace(bytes);

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <chrono>
 #include <cmath>
-#include <ctime>
 
 #include <absl/strings/str_format.h>
 
@@ -156,16 +154,12 @@ std::string format_percent(double share) {
   return cat(format_fixed(percent, whole ? 0 : 1), "%");
 }
 
+std::string format_ratio(double ratio, int decimals) { return cat(format_fixed(ratio, decimals), "x"); }
+
 std::string format_fixed(double value, int decimals) { return absl::StrFormat("%.*f", decimals, value); }
 
 std::string plural(uint64_t count, std::string_view noun) {
   return cat(format_exact_count(count), " ", noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
-}
-
-double cpu_time() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
-
-double now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 }  // namespace allocswap

@@ -30,13 +30,10 @@ std::string format_count(double count);
 // Every digit: "12,345,678".
 std::string format_exact_count(uint64_t count);
 std::string format_percent(double share);
+// "1.23x".
+std::string format_ratio(double ratio, int decimals = 2);
 std::string format_fixed(double value, int decimals);
 // "1 run", "2 runs".
 std::string plural(uint64_t count, std::string_view noun);
-
-// Seconds on the monotonic clock.
-double now();
-// Seconds of processor time that this process has used.
-double cpu_time();
 
 }  // namespace allocswap

@@ -15,10 +15,12 @@ test_runner = executable(
   'system/servers.cpp',
   'system/swap.cpp',
   'system/transparency.cpp',
+  'system/tune.cpp',
   'unit/backends.cpp',
   'unit/race.cpp',
   'unit/readers.cpp',
   'unit/support.cpp',
+  'unit/tune.cpp',
   cpp_args: [
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),

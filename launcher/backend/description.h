@@ -60,6 +60,7 @@ struct Knob {
   Aim aim;
   std::string_view modifiers;
   bool Habits::*needs = nullptr;
+  bool opens = false;  // The backend has no chance without it, so it is turned from the first round.
 };
 
 struct Description {

@@ -39,7 +39,7 @@ Presets glibc_presets(const Spec& spec, Version version) {
   }
   // Setting either of these stops the mmap threshold from adapting, and leaves it at 128 KiB.
   const auto freezes = [](const auto& item) {
-    return item.first == "top_pad" || item.first == "trim_threshold";
+    return item.first.ends_with("top_pad") || item.first.ends_with("trim_threshold");
   };
   if (!values.empty() || std::any_of(spec.settings.begin(), spec.settings.end(), freezes)) {
     assign(values, "mmap_threshold", "32M");
@@ -57,7 +57,7 @@ std::vector<Knob> glibc_knobs(Version /*version*/) {
   return {
       {Knob::kSpeed, "keep"},
       {Knob::kSpeed, "tcache_count=1024", &Habits::frequent_calls},
-      {Knob::kSpeed, "tcache_count=65535", &Habits::frequent_calls},
+      {Knob::kSpeed, "tcache_count=65535", &Habits::frequent_calls, true},
       {Knob::kSpeed, "mxfast=0", &Habits::frequent_calls},
       {Knob::kMemory, "trim=1"},
       {Knob::kMemory, "lean"},

@@ -2,13 +2,14 @@
 
 #include <sys/prctl.h>
 
-#include <algorithm>
 #include <cmath>
 
+#include "launcher/backend/huge_page_mode.h"
 #include "launcher/backend/preload.h"
 #include "launcher/backend/settings.h"
 #include "launcher/direct/cache.h"
-#include "launcher/target/search.h"
+#include "launcher/target/own_files.h"
+#include "launcher/target/trust.h"
 #include "profiler/recording/layout.h"
 #include "shim/settings.h"
 #include "support/error.h"
@@ -90,7 +91,7 @@ class LaunchBuilder {
       words_.emplace_back(settings::kAllowHugePages);
     }
     if (spec_.huge_pages != true) return;
-    if (const std::string mode = kernel_huge_page_mode(); mode != "always" && mode != "madvise") {
+    if (const std::string mode = kernel_huge_page_mode(); !offers_huge_pages(mode)) {
       launch_.notes.push_back(
           cat("+thp has no effect: this kernel's huge-page mode is '", mode,
               "'; as root, write madvise to /sys/kernel/mm/transparent_hugepage/enabled"));

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "launcher/backend/packages.h"
 #include "launcher/target/search.h"
 #include "support/error.h"
 #include "support/file.h"
-#include "support/quantity.h"
 
 namespace allocswap {
 namespace {
@@ -36,17 +36,6 @@ Library inspect_library(const std::string& path) {
     fail("'", path, "' is no allocator: it does not define ", function, "; ", cure);
   }
   return library;
-}
-
-std::string release_field(std::string_view name) {
-  for (const std::string& line : split(read_file("/etc/os-release").value_or(""), "\n")) {
-    if (line.starts_with(cat(name, "="))) return replace_all(line.substr(name.size() + 1), "\"", "");
-  }
-  return "";
-}
-
-bool is_distribution(std::string_view family) {
-  return contains(split(cat(release_field("ID"), " ", release_field("ID_LIKE")), " "), family);
 }
 
 }  // namespace
@@ -90,31 +79,6 @@ Library open_library(const std::string& backend) {
          "', or give the path of a build");
   }
   return inspect_library(backend);
-}
-
-std::string package_name(const Description& description) {
-  if (is_distribution("fedora")) return std::string(description.packages.fedora);
-  if (is_distribution("arch")) return std::string(description.packages.arch);
-  // Later releases renamed two packages.
-  const double release = to_number(release_field("VERSION_ID")).value_or(99);
-  const bool is_ubuntu = is_distribution("ubuntu");
-  const std::string_view package = description.packages.debian;
-  if (package == "libtcmalloc-minimal4" && release >= (is_ubuntu ? 24 : 13)) return cat(package, "t64");
-  if (package == "libmimalloc2.0" && release >= (is_ubuntu ? 25.1 : 13)) return "libmimalloc3";
-  return std::string(package);
-}
-
-std::string install_command(const Description& description) {
-  const char* installer = is_distribution("fedora") ? "dnf install"
-                          : is_distribution("arch") ? "pacman -S"
-                                                    : "apt install";
-  return cat("sudo ", installer, " ", package_name(description));
-}
-
-std::string kernel_huge_page_mode() {
-  const std::string modes = read_file("/sys/kernel/mm/transparent_hugepage/enabled").value_or("");
-  const size_t open = modes.find('[');
-  return open == std::string::npos ? "unavailable" : modes.substr(open + 1, modes.find(']') - open - 1);
 }
 
 }  // namespace allocswap

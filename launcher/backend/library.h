@@ -27,10 +27,5 @@ Library open_library(const std::string& backend);
 const Description* identify_allocator(const ElfFile& file);
 // The title of the allocator in the file at `path`, or else the file's name.
 std::string allocator_title(const std::string& path);
-// The package that has it, and the command that installs that, on this distribution.
-std::string package_name(const Description& description);
-std::string install_command(const Description& description);
-// "always", "madvise", "never" or "unavailable".
-std::string kernel_huge_page_mode();
 
 }  // namespace allocswap

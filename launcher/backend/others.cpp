@@ -24,6 +24,13 @@ Presets generic_presets(const Spec& spec, Version /*version*/) {
   return presets;
 }
 
+Presets unknown_presets(const Spec& spec, Version version) {
+  Presets presets = generic_presets(spec, version);
+  if (spec.trim_seconds)
+    presets.notes.emplace_back("+trim has an effect on this library only if it defines malloc_trim");
+  return presets;
+}
+
 Version read_tbb_version(const ElfFile& /*proxy*/, const std::string& path) {
   const auto core = ElfFile::open(cat(directory_of(path), "/libtbbmalloc.so.2"));
   return core ? Version::after(*core, "TBBmalloc: VERSION\t\t") : Version{};
@@ -68,7 +75,7 @@ const Description& unknown_backend() {
       .read_version = [](const ElfFile&, const std::string&) { return Version{}; },
       .settings = {},
       .setting_prefix = "",
-      .presets = generic_presets,
+      .presets = unknown_presets,
       .write = [](const Values&, Environment&) {},
       .knobs = no_knobs,
   };

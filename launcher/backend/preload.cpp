@@ -1,19 +1,18 @@
 #include "launcher/backend/preload.h"
 
-#include <algorithm>
 #include <functional>
 
 #include "launcher/backend/library.h"
 #include "launcher/target/search.h"
+#include "launcher/target/trust.h"
+#include "profiler/recording/layout.h"
 #include "support/error.h"
 #include "support/file.h"
 
 namespace allocswap {
 namespace {
 
-constexpr std::string_view kOwnPrefix = "liballocswap-";
-
-bool is_own(std::string_view path) { return base_name(path).starts_with(kOwnPrefix); }
+bool is_own(std::string_view path) { return base_name(path).starts_with(recording::kOwnLibraryPrefix); }
 
 bool is_shim(std::string_view path) {
   return is_own(path) && !contains(base_name(path), "-thp-") && !contains(base_name(path), "-direct");
@@ -49,7 +48,7 @@ std::string preloadable(const std::string& path, Environment& environment) {
 
 }  // namespace
 
-std::string own_library_name(std::string_view job) { return cat(kOwnPrefix, job, ".so"); }
+std::string own_library_name(std::string_view job) { return cat(recording::kOwnLibraryPrefix, job, ".so"); }
 
 void set_preloads(const Strings& paths, bool swaps, Environment& environment, Strings& notes) {
   Strings entries;

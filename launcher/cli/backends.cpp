@@ -1,4 +1,6 @@
+#include "launcher/backend/huge_page_mode.h"
 #include "launcher/backend/library.h"
+#include "launcher/backend/packages.h"
 #include "launcher/cli/commands.h"
 #include "launcher/cli/options.h"
 #include "support/error.h"

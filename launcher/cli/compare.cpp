@@ -1,3 +1,4 @@
+#include "launcher/backend/huge_page_mode.h"
 #include "launcher/cli/commands.h"
 #include "launcher/cli/comparison_session.h"
 #include "support/error.h"
@@ -17,10 +18,10 @@ std::vector<Spec> default_specs(const ComparisonRequest& request, Strings& notes
   for (const Library& library : default_libraries(notes)) {
     const std::string_view name = library.description->name;
     if (links_another || !library.description->is_libc()) specs.push_back(Spec::of(name, {}));
-    if (mode == "always" || mode == "madvise") specs.push_back(Spec::of(name, {"thp"}));
+    if (offers_huge_pages(mode)) specs.push_back(Spec::of(name, {"thp"}));
     if (mode == "always") specs.push_back(Spec::of(name, {"nothp"}));
   }
-  if (mode != "always" && mode != "madvise")
+  if (!offers_huge_pages(mode))
     notes.push_back(cat("Huge pages were not tried: the kernel's mode is '", mode, "'."));
   return specs;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/backend/packages.h"
 #include "launcher/compare/interruption.h"
 #include "launcher/compare/report.h"
 #include "launcher/process/signal_relay.h"
@@ -83,7 +84,12 @@ void ComparisonSession::add_spec(const Spec& spec) {
     return !row.variant.is_other_command && row.variant.name == spec.text();
   };
   if (std::any_of(comparison.rows.begin(), comparison.rows.end(), is_same)) return;
-  for (const std::string& note : prepare_launch(spec, Target{}).notes) {
+  // What stock is depends on the program, which --setup may have yet to build.
+  const bool can_check = !spec.is_stock() || request_.execution.setup.empty();
+  Target target;
+  if (spec.is_stock() && can_check)
+    target.linked_allocator = inspect_target(request_.command).linked_allocator;
+  for (const std::string& note : can_check ? prepare_launch(spec, target).notes : Strings()) {
     if (const std::string sentence = cat("Note: ", note, "."); !contains(comparison.notes, sentence))
       comparison.notes.push_back(sentence);
   }
@@ -97,7 +103,7 @@ void ComparisonSession::show_progress(const Race& race, std::string_view activit
     return progress_.show(static_cast<double>(comparison.rounds) / static_cast<double>(options.runs),
                           activity);
   progress_.show(race.elapsed() / options.budget,
-                 cat(format_fixed(std::max(options.budget - race.elapsed(), 0.0), 0), " s left, ",
+                 cat(format_duration(std::max(options.budget - race.elapsed(), 0.0)), " left, ",
                      describe_leader(), activity));
 }
 
@@ -123,7 +129,7 @@ int ComparisonSession::run(const std::function<void(Race&)>& measure,
     progress_.clear();
   };
   attempt([&] {
-    until_not_suspended(executor_, [&] { ProcessExecutor::run_hook("--setup", request_.execution.setup); });
+    until_not_suspended(executor_, [&] { executor_.run_hook("--setup", request_.execution.setup); });
     Race race(comparison, executor_, options, std::random_device()(),
               [&](std::string_view activity) { show_progress(race, activity); });
     measure(race);
@@ -132,8 +138,7 @@ int ComparisonSession::run(const std::function<void(Race&)>& measure,
   if (!comparison.interrupted) attempt([&] { save_profiles(); });
   forget_interruption();
   attempt([&] {
-    until_not_suspended(executor_,
-                        [&] { ProcessExecutor::run_hook("--cleanup", request_.execution.cleanup); });
+    until_not_suspended(executor_, [&] { executor_.run_hook("--cleanup", request_.execution.cleanup); });
   });
   if (!failure || comparison.rounds > 0) report(conclude());
   if (failure) throw Error(failure->what(), failure->exit_code());
@@ -153,7 +158,13 @@ void ComparisonSession::save_profiles() {
       Recording recording(recording::Mode::kSample, shell_join(row.variant.command), row.variant.spec.text());
       const RunResult result =
           executor_.run_recorded({&row.variant, 0, 20 * row.expected_seconds + 10}, recording, true);
-      recorded.emplace_back(file_name_for(row, index), recording.read(Detail::kSites), *result.summary);
+      RunSummary summary = *result.summary;
+      if (!result.failure.empty()) {
+        summary.notes.push_back(
+            cat("This profile of ", row.variant.name, " is partial: the run ", result.failure, "."));
+        comparison.notes.push_back(summary.notes.back());
+      }
+      recorded.emplace_back(file_name_for(row, index), recording.read(Detail::kSites), summary);
     });
   }
   Symbolizer symbolizer;

@@ -1,8 +1,9 @@
-#include <algorithm>
 
 #include "launcher/backend/launch.h"
+#include "launcher/backend/packages.h"
 #include "launcher/cli/commands.h"
 #include "launcher/cli/options.h"
+#include "profiler/recording/layout.h"
 #include "support/error.h"
 #include "support/escape.h"
 #include "support/terminal.h"
@@ -28,7 +29,7 @@ Strings requirements(const Spec& spec, const Launch& launch) {
   Strings lines{cat("allocswap --backend ", spec.text(), ", for ", launch.library->title())};
   for (const std::string& file : launch.preloads) {
     const bool is_packaged = file == launch.library->path && !spec.is_path();
-    const bool is_ours = base_name(file).starts_with("liballocswap-");
+    const bool is_ours = base_name(file).starts_with(recording::kOwnLibraryPrefix);
     lines.push_back(cat("Needs ", file,
                         is_ours       ? " (package allocswap, or copy the file)"
                         : is_packaged ? cat(" (package ", package_name(*launch.library->description), ")")

@@ -1,6 +1,7 @@
 // The program that users call. It does a plain swap itself and links almost nothing, so that it
 // starts fast. All else goes to allocswap-tools.
 #include "launcher/cli/run_options.h"
+#include "launcher/target/own_files.h"
 #include "launcher/target/search.h"
 #include "support/error.h"
 #include "support/terminal.h"
@@ -15,9 +16,9 @@ namespace {
 
 // A misspelt or misplaced subcommand looks like a program that does not exist.
 void hint_at_subcommand(const std::string& word, bool is_first) {
-  if (try_find_program(word)) return;
   const std::string hint = suggest(word, subcommand_names());
-  if (!hint.starts_with("did") || word.size() < 4) return;
+  const bool is_misspelt = is_first && hint.starts_with("did") && word.size() > 4 && !contains(word, "/");
+  if (try_find_program(word) || !(is_misspelt || contains(subcommand_names(), word))) return;
   throw Error(
       cat("command '", word, "' not found; ", is_first ? hint : "a subcommand must be the first argument"),
       kExitNotFound);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "launcher/backend/huge_page_mode.h"
 #include "launcher/cli/commands.h"
 #include "launcher/cli/comparison_session.h"
 #include "launcher/tune/search.h"

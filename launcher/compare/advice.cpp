@@ -52,7 +52,7 @@ std::string describe_gain(const Comparison& comparison, const Row& row) {
   if (verdict == Verdict::kSame) return "as fast as stock";
   if (verdict == Verdict::kInconclusive) return "not measurably faster or slower";
   if (measure.name == kTime.name) return describe_speedup(speedup);
-  return cat(format_fixed(speedup, 2), "x as good on ", measure.name);
+  return cat(format_ratio(speedup), " as good on ", measure.name);
 }
 
 std::string describe_memory(const Comparison& comparison, const Row& row) {
@@ -69,7 +69,7 @@ std::string describe_memory(const Comparison& comparison, const Row& row) {
 double calls_per_second(const Row& baseline) {
   if (!baseline.lone || !baseline.lone->summary) return NAN;
   return static_cast<double>(total_counts(baseline.lone->summary->processes).allocations()) /
-         baseline.lone->use.cpu_seconds();
+         baseline.expected_seconds;
 }
 
 std::string explain_win(const Row& baseline, const Row& winner) {
@@ -105,7 +105,8 @@ std::string explain_no_win(const Comparison& comparison) {
   }
   // A call costs some 20 ns and a fault 1 us.
   const double rate = calls_per_second(baseline);
-  if (rate * 20e-9 + baseline.typical(kFaults) * 1e-6 / baseline.typical(kCpuTime) < 0.02) {
+  if (rate * baseline.expected_seconds * 20e-9 + baseline.typical(kFaults) * 1e-6 <
+      0.02 * baseline.typical(kCpuTime)) {
     return cat("This program barely allocates (", format_count(rate),
                " calls a second), so no backend will help.");
   }
@@ -158,7 +159,7 @@ std::string paste_line(const Variant& variant) {
 }
 
 std::string describe_speedup(double speedup) {
-  return cat(format_fixed(speedup, 2), "x as fast (", format_percent(std::abs(1 - 1 / speedup)),
+  return cat(format_ratio(speedup), " as fast (", format_percent(std::abs(1 - 1 / speedup)),
              speedup >= 1 ? " less time)" : " more time)");
 }
 
@@ -200,9 +201,9 @@ Advice advise(const Comparison& comparison, const Row& recommended) {
   }
   if (has_backends) add_extremes(comparison, recommended, sentences);
   if (const double more = comparison.seconds_to_settle(); more > 0) {
-    sentences.push_back(
-        cat("About ", format_duration(more),
-            " more would settle the inconclusive rows: raise --budget, or loosen --precision."));
+    sentences.push_back(cat("About ", format_duration(more),
+                            " more would settle the inconclusive rows: raise ",
+                            comparison.has_fixed_rounds ? "--runs" : "--budget", ", or loosen --precision."));
   }
   if (!has_backends) return advice;
   if (has_costly_huge_pages(comparison)) {

@@ -30,6 +30,11 @@ std::string_view name_of(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
+double Measure::gain(const RunResult& run, const RunResult& partner) const {
+  const double growth = std::log(of(run) / of(partner));
+  return higher_is_better ? growth : -growth;
+}
+
 std::vector<double> Row::values(const Measure& measure) const {
   std::vector<double> all(runs.size());
   std::transform(runs.begin(), runs.end(), all.begin(), measure.of);
@@ -39,10 +44,20 @@ std::vector<double> Row::values(const Measure& measure) const {
 std::vector<double> Row::log_ratios(const Measure& measure) const {
   std::vector<double> logs;
   for (size_t index = 0; index < partners.size(); ++index) {
-    const double gain = std::log(measure.of(runs[index]) / measure.of(partners[index]));
-    if (std::isfinite(gain)) logs.push_back(measure.higher_is_better ? gain : -gain);
+    if (const double gain = measure.gain(runs[index], partners[index]); std::isfinite(gain))
+      logs.push_back(gain);
   }
   return logs;
+}
+
+void Comparison::forget_runs() {
+  for (Row& row : rows) {
+    row.runs.clear();
+    row.partners.clear();
+    row.dropped = false;
+  }
+  rounds = 0;
+  groups = 1;
 }
 
 double Comparison::risk_per_row() const {

@@ -30,6 +30,9 @@ struct Measure {
   bool higher_is_better;
   std::string (*format)(double value);
   std::function<double(const RunResult&)> of;
+
+  // The logarithm of their ratio. Above 0, `run` is the better.
+  [[nodiscard]] double gain(const RunResult& run, const RunResult& partner) const;
 };
 extern const Measure kTime, kCpuTime, kSystemTime, kFaults, kPeakMemory, kMeanMemory, kHeldMemory;
 
@@ -60,9 +63,11 @@ struct Comparison {
   size_t groups = 1;
   size_t rounds = 0;
   double seconds_per_round = 0;
+  bool has_fixed_rounds = false;
   bool interrupted = false;
   Strings notes;
 
+  void forget_runs();
   // The intervals hold together: the risk of 5% is shared among the rows, and half of it is set aside
   // for looking at the results after every round.
   [[nodiscard]] double risk_per_row() const;

@@ -8,11 +8,14 @@
 
 namespace allocswap {
 
-ReplayedInput::ReplayedInput(const std::string& path) {
+ReplayedInput::ReplayedInput(const std::string& path, bool may_come_later) {
   const bool is_stdin = path.empty() || path == "-";
   if (path == "null" && !is_regular_file(path)) return;  // hyperfine's word for no input.
-  Descriptor source =
-      is_stdin ? Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)) : open_file(path, O_RDONLY);
+  Descriptor source = is_stdin ? duplicate(STDIN_FILENO) : open_file(path, O_RDONLY);
+  if (!is_stdin && (source ? is_regular_file(path) && !path.starts_with("/dev/") : may_come_later)) {
+    named_file_ = path;
+    return;
+  }
   struct stat status {};
   if (!source || fstat(source.get(), &status) != 0) {
     if (!path.empty()) fail_with_errno("--input: cannot read '", path, "'");
@@ -40,6 +43,11 @@ void ReplayedInput::copy_from(int source, const std::string& path) {
 }
 
 Descriptor ReplayedInput::open() const {
+  if (!named_file_.empty()) {
+    Descriptor fresh = open_file(named_file_, O_RDONLY);
+    if (!fresh) fail_with_errno("--input: cannot read '", named_file_, "'");
+    return fresh;
+  }
   if (!file_) return {};
   Descriptor fresh = open_file(cat("/proc/self/fd/", file_.get()), O_RDONLY);
   if (!fresh || lseek(fresh.get(), start_, SEEK_SET) < 0) fail_with_errno("cannot open the input again");

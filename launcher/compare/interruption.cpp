@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "launcher/process/signal_relay.h"
-#include "support/quantity.h"
+#include "support/clock.h"
 
 namespace allocswap {
 namespace {

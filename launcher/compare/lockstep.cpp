@@ -3,12 +3,11 @@
 #include <sys/uio.h>
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
 
-#include "launcher/compare/interruption.h"
+#include "launcher/compare/timed_run.h"
+#include "support/clock.h"
 #include "support/error.h"
-#include "support/quantity.h"
 
 namespace allocswap {
 namespace {
@@ -46,11 +45,9 @@ struct Runner {
   }
 
   RunResult result(double timeout) {
-    RunResult finished = collect(run);
-    finished.seconds = finished.use.seconds = seconds;
+    RunResult finished = collect_timed(run, seconds, ended ? std::nullopt : std::optional(timeout));
     finished.stops = stops;
     finished.stops_in_plt = stops_in_plt;
-    if (!ended) finished.failure = cat("timed out after ", format_duration(timeout));
     return finished;
   }
 
@@ -62,46 +59,6 @@ struct Runner {
 };
 
 }  // namespace
-
-bool wait_for_end(const KeptRun& run, double seconds) {
-  // A signal that lands just before a wait does not cut it short, so no wait is long.
-  constexpr double kLongestWait = 0.25;
-  for (const double deadline = now() + seconds;;) {
-    const bool ended = run.wait(std::min(deadline - now(), kLongestWait));
-    throw_if_interrupted();
-    if (ended || now() >= deadline) return ended;
-  }
-}
-
-RunResult collect(KeptRun& run) {
-  const KeeperReport& report = run.abandon();
-  RunResult result;
-  result.use = report.use;
-  result.mean_bytes = result.held_bytes =
-      report.samples >= 3 ? report.mean_resident_bytes : report.use.peak_resident_bytes;
-  result.wait_status = report.wait_status;
-  result.output_hash = report.output_hash;
-  result.log = last_lines(run.log(2000), 6);
-  result.lockstep_obstacle = report.left_its_group
-                                 ? "has a process that keeps running while its group is stopped"
-                                 : report.side_effect.data();
-  // One sample may fall in the gap between two programs. Of very few, only "never idle" says anything.
-  const bool is_telling = report.samples >= 5 || (report.samples >= 2 && report.idle_samples == 0);
-  result.idle_share = is_telling ? std::max(report.idle_samples - 1.0, 0.0) / report.samples : NAN;
-  result.busiest_program = report.busiest_program.data();
-  result.busiest_is_preloaded = report.busiest_is_preloaded;
-  result.most_processes = report.most_processes;
-  return result;
-}
-
-RunResult run_to_end(const KeepRequest& request, double timeout) {
-  Runner runner(request);
-  const double start = now();
-  runner.run.resume();
-  runner.ended = wait_for_end(runner.run, timeout);
-  runner.seconds = now() - start;
-  return runner.result(timeout);
-}
 
 std::vector<RunResult> run_in_turns(const std::vector<KeepRequest>& requests,
                                     const std::vector<Entrant>& entrants, double slice) {

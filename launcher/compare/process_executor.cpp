@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "launcher/compare/interruption.h"
+#include "launcher/compare/timed_run.h"
 #include "launcher/process/run_summary.h"
 #include "support/error.h"
 
@@ -67,8 +68,14 @@ void ProcessExecutor::sit_out() { suspended_ += sit_out_suspension(); }
 
 void ProcessExecutor::run_hook(std::string_view option, const std::string& line) {
   if (line.empty()) return;
-  const RunResult result =
-      run_to_end({.command = Command::shell(line), .log_stdout = true, .sample_interval = 1}, INFINITY);
+  hooks_with_daemons_.remove_if([](const KeptRun& hook) { return hook.is_all_over(); });
+  std::list<KeptRun> hook;
+  KeptRun& run = hook.emplace_back(KeepRequest{
+      .command = Command::shell(line), .log_stdout = true, .spare_daemons = true, .sample_interval = 1});
+  run.resume();
+  wait_for_end(run, INFINITY);
+  if (run.left_daemons()) return hooks_with_daemons_.splice(hooks_with_daemons_.end(), hook);
+  const RunResult result = collect(run);
   if (result.wait_status != 0) {
     fail("the ", option, " command failed with ", describe_status(result.wait_status),
          "; add '|| true' if that is fine\n", result.log);

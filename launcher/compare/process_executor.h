@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <random>
 
@@ -8,6 +9,7 @@
 #include "launcher/compare/lockstep.h"
 #include "launcher/compare/server.h"
 #include "profiler/recording/recording.h"
+#include "support/clock.h"
 
 namespace allocswap {
 
@@ -23,7 +25,9 @@ struct ExecutionOptions {
 // Runs real processes.
 class ProcessExecutor : public Executor {
  public:
-  explicit ProcessExecutor(ExecutionOptions options) : options_(std::move(options)), input_(options_.input) {}
+  explicit ProcessExecutor(ExecutionOptions options)
+      : options_(std::move(options)),
+        input_(options_.input, !options_.setup.empty() || !options_.prepare.empty()) {}
 
   RunResult run_alone(const Entrant& entrant, Watch watch) override;
   std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override;
@@ -35,8 +39,9 @@ class ProcessExecutor : public Executor {
 
   // One untimed run under `recording`.
   RunResult run_recorded(const Entrant& entrant, const Recording& recording, bool sample);
-  // Runs --setup, --prepare or --cleanup, if it is set. Fails if the command does.
-  static void run_hook(std::string_view option, const std::string& line);
+  // Runs --setup, --prepare or --cleanup, if it is set. Fails if the command does. A daemon that it
+  // starts lives as long as we do.
+  void run_hook(std::string_view option, const std::string& line);
   [[nodiscard]] const ReplayedInput& input() const { return input_; }
 
  private:
@@ -52,6 +57,7 @@ class ProcessExecutor : public Executor {
   ExecutionOptions options_;
   ReplayedInput input_;
   std::map<std::pair<std::string, Strings>, Prepared> prepared_;
+  std::list<KeptRun> hooks_with_daemons_;
   std::mt19937 random_{std::random_device()()};
   size_t padding_ = 0;
   double suspended_ = 0;

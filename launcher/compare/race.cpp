@@ -41,7 +41,7 @@ void Race::run() {
     rows.push_back(&row);
   }
   for (size_t round = 0; round < options_.warmup; ++round) play_round(baseline(), rows);
-  forget_runs();
+  comparison_.forget_runs();
   settle(rows, options_.budget, 3);
 }
 
@@ -73,17 +73,19 @@ void Race::run_baseline_once() {
   baseline().expected_seconds = result.seconds;
 }
 
-void Race::study_baseline() {
-  choose_schedule();
+void Race::study_baseline(std::string_view why_sequential) {
+  choose_schedule(why_sequential);
   // This is also the baseline's second run, which shows whether its output varies by itself.
   vet(baseline());
 }
 
-void Race::choose_schedule() {
+void Race::choose_schedule(std::string_view why_sequential) {
   comparison_.schedule = Schedule::kSequential;
   std::string& reason = comparison_.schedule_reason;
   if (comparison_.is_server) {
     reason = "one server runs at a time";
+  } else if (!why_sequential.empty()) {
+    reason = why_sequential;
   } else if (options_.schedule != Schedule::kAuto) {
     comparison_.schedule = options_.schedule;
     reason = "as asked";
@@ -188,20 +190,10 @@ bool Race::accept(Row& row, const RunResult& result) {
   return !row.disqualified;
 }
 
-void Race::forget_runs() {
-  for (Row& row : comparison_.rows) {
-    row.runs.clear();
-    row.partners.clear();
-    row.dropped = false;
-  }
-  comparison_.rounds = 0;
-}
-
 void Race::fall_back(const std::string& reason) {
   comparison_.schedule = Schedule::kSequential;
   comparison_.schedule_reason = reason;
-  comparison_.groups = 1;
-  forget_runs();
+  comparison_.forget_runs();
 }
 
 // Each group runs with the reference, and must fit in memory with it.
@@ -317,7 +309,7 @@ void Race::guard_lockstep(const Rows& rows) {
     if (largest_group_ == 1 || rows.size() <= 2) return fall_back(change);
     largest_group_ = largest_group_ == SIZE_MAX && rows.size() > 5 ? 3 : 1;
     comparison_.schedule_reason = cat("in small groups, since ", change);
-    return forget_runs();
+    return comparison_.forget_runs();
   }
 }
 
@@ -349,6 +341,7 @@ void Race::retire_finished(Rows& rows) {
 
 void Race::settle(Rows rows, double deadline, size_t least_rounds) {
   const Rows all = rows;
+  comparison_.has_fixed_rounds = options_.runs > 0;
   while (comparison_.rounds < (options_.runs > 0 ? options_.runs : kMostRounds)) {
     if (comparison_.rounds == 0) rows = all;
     std::erase_if(rows, [](const Row* row) { return row->disqualified.has_value(); });

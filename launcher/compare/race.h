@@ -33,14 +33,13 @@ class Race {
 
   // Its steps, for `tune`. The first two fail if the baseline does.
   void run_baseline_once();
-  void study_baseline();
+  void study_baseline(std::string_view why_sequential = "");
   // A lone, counted run: the proof of the swap, and the yardstick for lockstep's guard.
   void vet(Row& row);
   // One run of each, paired with `reference`. Rows that fail are disqualified.
   void play_round(Row& reference, Rows rows);
   // Rounds against the baseline, until the intervals are narrow enough or the deadline is near.
   void settle(Rows rows, double deadline, size_t least_rounds);
-  void forget_runs();
   void fall_back(const std::string& reason);
 
   [[nodiscard]] double elapsed() const { return executor_.clock() - started_; }
@@ -52,7 +51,7 @@ class Race {
   Row& baseline() { return comparison_.rows[0]; }
   [[nodiscard]] Entrant entrant(const Row& row) const;
   RunResult run_alone(Row& row, Watch watch);
-  void choose_schedule();
+  void choose_schedule(std::string_view why_sequential);
   std::string why_not_lockstep(Row& row);
   std::vector<Rows> make_groups(const Row& reference, const Rows& rows) const;
   bool play_group(Row& reference, Rows group);

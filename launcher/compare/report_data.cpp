@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "launcher/backend/huge_page_mode.h"
 #include "launcher/backend/library.h"
 #include "launcher/compare/report.h"
 #include "profiler/analysis/summary_json.h"

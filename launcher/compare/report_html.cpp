@@ -16,10 +16,10 @@ std::string interval_chart(const Comparison& comparison) {
   for (const Row& row : comparison.rows) {
     const auto ratio = comparison.speedup(row);
     if (!ratio || ratio->high > 1000) continue;
-    spans.push_back({row.variant.name, ratio->low, ratio->high, ratio->estimate,
-                     cat(format_fixed(ratio->estimate, 2), "x")});
+    spans.push_back(
+        {row.variant.name, ratio->low, ratio->high, ratio->estimate, format_ratio(ratio->estimate)});
   }
-  return span_chart(spans, 1, [](double value) { return cat(value, "x"); });
+  return span_chart(spans, 1, [](double value) { return format_ratio(value); });
 }
 
 }  // namespace

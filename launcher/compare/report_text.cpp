@@ -9,7 +9,10 @@
 namespace allocswap {
 namespace {
 
-std::string label_of(const Row& row, size_t width) { return shorten(printable(row.variant.name), width); }
+// A spec stays whole, to be pasted. Another command is shortened, and its sentence below has all of it.
+std::string label_of(const Row& row, size_t width) {
+  return shorten(printable(row.variant.name), row.variant.is_other_command ? width : SIZE_MAX);
+}
 
 std::string typical_text(const Row& row, const Measure& measure) {
   return row.runs.empty() || row.disqualified ? "" : measure.format(row.typical(measure));
@@ -29,7 +32,7 @@ Strings ratio_cells(const Comparison& comparison, const Row& row, const Measure&
                                             : word};
   if (const auto ratio = comparison.ratio(row, measure); ratio && verdict != Verdict::kBaseline) {
     const int decimals = ratio->half_width() < 0.01 ? 3 : 2;
-    cells[1] = cat(format_fixed(ratio->estimate, decimals), "x");
+    cells[1] = format_ratio(ratio->estimate, decimals);
     cells[2] = ratio->high > 1000
                    ? "too few rounds"
                    : cat(format_fixed(ratio->low, decimals), " to ", format_fixed(ratio->high, decimals));
@@ -131,7 +134,8 @@ Strings comparison_remarks(const Comparison& comparison) {
 
 std::string comparison_text(const Comparison& comparison, const Advice& advice, const Style& style) {
   std::string text;
-  for (const Table& table : comparison_tables(comparison, style, 80)) text += cat("\n", table.to_text(style));
+  for (const Table& table : comparison_tables(comparison, style, std::max<size_t>(style.width, 110) - 74))
+    text += cat("\n", table.to_text(style));
   text += "\n";
   for (const std::string& remark : comparison_remarks(comparison)) {
     const Strings lines = split(remark, "\n");
@@ -141,8 +145,8 @@ std::string comparison_text(const Comparison& comparison, const Advice& advice, 
   }
   text += "\n";
   for (const std::string& sentence : advice.sentences) {
-    const std::string wrapped = wrap(printable(sentence), std::min<size_t>(style.width, 110), "  ");
-    text += cat(sentence.starts_with("Recommended") ? style.bold(wrapped) : wrapped, "\n");
+    const std::string paragraph = style.paragraph(printable(sentence), "  ");
+    text += sentence.starts_with("Recommended") ? cat(style.bold(trimmed(paragraph)), "\n") : paragraph;
   }
   if (!advice.commands.empty()) text += "\n";
   // A line break inside quotes is part of the command, and must survive pasting.

@@ -8,7 +8,8 @@
 
 #include <re2/re2.h>
 
-#include "launcher/compare/lockstep.h"
+#include "launcher/compare/timed_run.h"
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/quantity.h"
 
@@ -197,7 +198,7 @@ LoadMetric LoadMetric::parse(const std::string& text) {
 }
 
 std::optional<double> LoadMetric::read(const std::string& output) const {
-  static const RE2 number(R"((\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]?\d+)?))");
+  static const RE2 number(R"(((?:\B-)?(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]?\d+)?)))");
   std::optional<double> value;
   std::array<re2::StringPiece, 2> groups;
   const int count = pattern->NumberOfCapturingGroups() > 0 ? 2 : 1;

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "launcher/process/spawn.h"
+#include "launcher/target/own_files.h"
 #include "launcher/target/search.h"
+#include "launcher/target/trust.h"
 #include "shim/direct/code_pages.h"
 #include "shim/direct/plan.h"
 #include "support/error.h"

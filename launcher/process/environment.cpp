@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <algorithm>
+#include <cstdlib>
 
 #include "shim/settings.h"
 #include "support/error.h"
@@ -79,6 +79,11 @@ Strings Environment::entries() const {
   for (const std::string& name : changed_) record.push_back(stamp(name, get(name).value_or("")));
   all.push_back(cat(settings::kChangedNames, "=", join(record, ",")));
   return all;
+}
+
+std::string_view inherited_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 }  // namespace allocswap

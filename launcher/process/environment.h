@@ -33,4 +33,7 @@ class Environment {
   Strings changed_;
 };
 
+// From our own environment. Empty if it is not set.
+std::string_view inherited_variable(const char* name);
+
 }  // namespace allocswap

@@ -6,22 +6,13 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "launcher/process/resource_meter.h"
 #include "launcher/process/signal_relay.h"
-#include "support/quantity.h"
+#include "support/clock.h"
 
 namespace allocswap {
 namespace {
-
-// A reader must see the end of a pipe when the program closes it. Our own descriptors close on exec.
-void close_inherited_descriptors() {
-  for (const std::string& name : list_directory("/proc/self/fd")) {
-    const auto number = static_cast<int>(std::strtol(name.c_str(), nullptr, 10));
-    if (number != STDERR_FILENO && fcntl(number, F_GETFD) == 0) close(number);
-  }
-}
 
 class Supervisor {
  public:
@@ -33,7 +24,8 @@ class Supervisor {
       relay_.restore_for_program();
       execute(command);
     });
-    close_inherited_descriptors();
+    // A reader must see the end of a pipe when the program closes it. Our own descriptors close on exec.
+    close_descriptors_if([](int number) { return number != STDERR_FILENO && fcntl(number, F_GETFD) == 0; });
   }
 
   ForegroundRun run(

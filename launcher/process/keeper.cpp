@@ -14,18 +14,13 @@
 
 #include "launcher/process/resource_meter.h"
 #include "launcher/process/side_effects.h"
+#include "profiler/recording/layout.h"
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/file.h"
 
 namespace allocswap {
 namespace {
-
-void close_all_but(std::initializer_list<int> kept) {
-  for (const std::string& name : list_directory("/proc/self/fd")) {
-    const auto number = static_cast<int>(to_number(name).value_or(-1));
-    if (std::find(kept.begin(), kept.end(), number) == kept.end()) close(number);
-  }
-}
 
 class Keeper {
  public:
@@ -68,7 +63,7 @@ class Keeper {
     }
     kill_tree();
     drain();
-    report_.use = meter_.result(now() - started);
+    report_.use = meter_.result(now() - started, report_.inherited_bytes);
     report_.output_hash = XXH3_64bits_digest(hash_.get());
     const bool unseen = request_.trace && !report_.tracing;
     (unseen ? "cannot be traced here, so we cannot tell what it touches" : tracer_.finding())
@@ -90,11 +85,16 @@ class Keeper {
     sigprocmask(SIG_SETMASK, &none, nullptr);
     if (char go = 0; read(gate, &go, 1) != 1) return;
     if (report_.tracing) report_.tracing = SideEffectTracer::install_filter();
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    report_.inherited_bytes = static_cast<double>(usage.ru_maxrss * kKiB);
     execute(request_.command);
   }
 
   // A server's workers get the time to finish that the server itself does.
-  bool is_over() { return ended_ && (request_.stop_signal == SIGKILL || tree_.descendants().empty()); }
+  bool is_over() {
+    return ended_ && !has_daemons_ && (request_.stop_signal == SIGKILL || tree_.descendants().empty());
+  }
 
   // False when the launcher has let go.
   bool wait_for_events(double seconds, bool heed_channel) {
@@ -105,8 +105,13 @@ class Keeper {
     poll(waited.data(), waited.size(), static_cast<int>(std::ceil(std::max(seconds, 0.0) * 1000)));
     if (waited[2].revents != 0) read_some(output_.read_end);
     if (waited[3].revents != 0) read_some(log_.read_end);
-    if (signalfd_siginfo signal{}; waited[1].revents != 0 && read(signals_.get(), &signal, sizeof signal) > 0)
-      reap(WNOHANG);
+    if (signalfd_siginfo signal{};
+        waited[1].revents != 0 && read(signals_.get(), &signal, sizeof signal) > 0) {
+      const bool has_children = reap(WNOHANG);
+      const bool has_daemons = request_.spare_daemons && ended_ && report_.wait_status == 0 && has_children;
+      if (has_daemons && !has_daemons_) write_all(channel_, "d");
+      has_daemons_ = has_daemons;
+    }
     return waited[0].revents == 0;
   }
 
@@ -164,7 +169,7 @@ class Keeper {
       most_times_running_ = times_running_[program];
       if (program == report_.busiest_program.data() && report_.busiest_is_preloaded) continue;
       report_.busiest_is_preloaded =
-          contains(read_file(cat("/proc/", member.pid, "/maps")).value_or(""), "/liballocswap-");
+          contains(read_file(cat("/proc/", member.pid, "/maps")).value_or(""), recording::kOwnLibraryPrefix);
       report_.busiest_program = {};
       program.copy(report_.busiest_program.data(), report_.busiest_program.size() - 1);
     }
@@ -210,6 +215,7 @@ class Keeper {
   pid_t root_ = 0;
   int curve_stride_ = 1;
   bool ended_ = false;
+  bool has_daemons_ = false;
 };
 
 }  // namespace
@@ -218,7 +224,8 @@ void keep(const KeepRequest& request, int channel, int gate, KeeperReport& repor
   setsid();
   prctl(PR_SET_NAME, "run-keeper");  // So that "pkill allocswap" leaves it to clean up.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  close_all_but({channel, gate, request.input});
+  close_descriptors_if(
+      [&](int number) { return number != channel && number != gate && number != request.input; });
   Keeper keeper(request, channel, report);
   keeper.start(gate);
   keeper.watch();

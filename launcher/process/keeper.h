@@ -1,5 +1,5 @@
-// The keeper: a small process that owns one run. It is the command's parent, so the command's peak
-// memory starts from nothing. It sits in a session of its own, and ends the whole tree when its
+// The keeper: a small process that owns one run. It is the command's parent, so no run inherits
+// another's peak memory. It sits in a session of its own, and ends the whole tree when its
 // channel to the launcher closes, so that even SIGKILL of the launcher leaves nothing behind.
 #pragma once
 
@@ -22,6 +22,7 @@ struct KeepRequest {
   bool trace = false;
   bool log_stdout = false;      // Otherwise stdout is hashed, and only stderr is logged.
   bool sample_closely = false;  // Adds huge pages and the busiest program, at a cost.
+  bool spare_daemons = false;   // If the command succeeds, what it leaves runs on until it is abandoned.
   double sample_interval = 0.02;
   // How to end the command if it is abandoned. It is killed after the timeout.
   int stop_signal = SIGKILL;
@@ -41,6 +42,7 @@ struct KeeperReport {
 
   int wait_status;
   ResourceUse use;
+  double inherited_bytes;
   double mean_resident_bytes;
   uint64_t output_hash;
   int samples, idle_samples, most_processes;
@@ -53,7 +55,7 @@ struct KeeperReport {
 };
 
 // The keeper's whole life. It writes a byte to `channel` when the command waits at `gate`, and the
-// command starts when a byte arrives there.
+// command starts when a byte arrives there. It writes another if it spares daemons.
 void keep(const KeepRequest& request, int channel, int gate, KeeperReport& report);
 
 }  // namespace allocswap

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/clock.h"
 #include "support/error.h"
-#include "support/quantity.h"
 
 namespace allocswap {
 
@@ -77,6 +77,13 @@ bool KeptRun::wait(double seconds) const {
   const timespec limit{static_cast<time_t>(seconds),
                        static_cast<long>((seconds - std::floor(seconds)) * 1e9)};
   return ppoll(&ended, 1, &limit, nullptr) > 0;
+}
+
+bool KeptRun::left_daemons() const { return read_all(channel_.get(), 1) == "d"; }
+
+bool KeptRun::is_all_over() const {
+  pollfd closed{channel_.get(), POLLIN, 0};
+  return poll(&closed, 1, 0) > 0;
 }
 
 const KeeperReport& KeptRun::abandon() {

@@ -23,6 +23,10 @@ class KeptRun {
   double pause();
   // True once the command has ended. Returns early on a signal.
   [[nodiscard]] bool wait(double seconds) const;
+  // For a request that spares daemons. Ask once, after the command has ended.
+  [[nodiscard]] bool left_daemons() const;
+  // True once those have ended too.
+  [[nodiscard]] bool is_all_over() const;
   // Ends what is left of the tree, as the request says.
   const KeeperReport& abandon();
 

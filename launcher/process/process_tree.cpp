@@ -103,8 +103,15 @@ double available_memory() {
     if (!line.starts_with("0::")) continue;
     for (std::string group = cat("/sys/fs/cgroup", line.substr(3)); group != "/sys/fs";
          group = directory_of(group)) {
-      if (const auto limit = to_number(read_file(group + "/memory.max").value_or("")))
-        available = std::min(available, *limit);
+      auto room = to_number(read_file(group + "/memory.max").value_or(""));
+      if (!room) continue;
+      // The rest of what the group uses is cache, which gives way.
+      for (const std::string& entry : split(read_file(group + "/memory.stat").value_or(""), "\n")) {
+        const Strings fields = split(entry, " ");
+        if (fields.size() == 2 && (fields[0] == "anon" || fields[0] == "shmem"))
+          *room -= to_number(fields[1]).value_or(0);
+      }
+      available = std::min(available, *room);
     }
   }
   return available;

@@ -26,12 +26,15 @@ class ResourceMeter {
     use_.system_seconds += seconds(usage.ru_stime);
     use_.minor_faults += static_cast<double>(usage.ru_minflt);
     use_.major_faults += static_cast<double>(usage.ru_majflt);
-    use_.peak_resident_bytes =
-        std::max(use_.peak_resident_bytes, static_cast<double>(usage.ru_maxrss * kKiB));
+    kernels_peak_ = std::max(kernels_peak_, static_cast<double>(usage.ru_maxrss * kKiB));
   }
 
-  [[nodiscard]] ResourceUse result(double seconds) const {
+  // The kernel's peak for a command starts at `inherited_bytes`, its size between fork and exec. Up to
+  // there, the samples know better.
+  [[nodiscard]] ResourceUse result(double seconds, double inherited_bytes = 0) const {
     ResourceUse use = use_;
+    if (kernels_peak_ > 1.05 * inherited_bytes || use.peak_resident_bytes == 0)
+      use.peak_resident_bytes = std::max(use.peak_resident_bytes, kernels_peak_);
     use.seconds = seconds;
     // A sample from before the heap was built says nothing about it.
     if (seconds >= 0.02 && largest_.anonymous > 0 && largest_.resident >= use.peak_resident_bytes / 4) {
@@ -43,6 +46,7 @@ class ResourceMeter {
  private:
   ResourceUse use_;
   MemoryUse largest_;
+  double kernels_peak_ = 0;
 };
 
 }  // namespace allocswap

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "launcher/backend/library.h"
-#include "support/quantity.h"
+#include "support/clock.h"
 
 namespace allocswap {
 

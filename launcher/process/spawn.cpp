@@ -7,6 +7,7 @@
 
 #include "launcher/process/environment.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "support/quantity.h"
 #include "support/terminal.h"
 
@@ -49,6 +50,12 @@ pid_t start_child(const std::function<void()>& body) {
     _exit(kExitOwnFailure);  // Unwinding further would run the parent's code twice.
   }
   _exit(0);
+}
+
+void close_descriptors_if(const std::function<bool(int number)>& condition) {
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    if (const auto number = static_cast<int>(to_number(name).value_or(-1)); condition(number)) close(number);
+  }
 }
 
 int wait_for(pid_t child) {

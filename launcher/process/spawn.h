@@ -23,6 +23,7 @@ struct Command {
 [[noreturn]] void execute(const Command& command);
 // Runs `body` in a forked child, which ends when it returns or throws.
 pid_t start_child(const std::function<void()>& body);
+void close_descriptors_if(const std::function<bool(int number)>& condition);
 // Returns the wait status.
 int wait_for(pid_t child);
 // As a shell reports it: 128 plus the number for a signal.

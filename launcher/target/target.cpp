@@ -10,6 +10,7 @@
 
 #include "launcher/backend/description.h"
 #include "launcher/target/search.h"
+#include "shim/settings.h"
 #include "support/error.h"
 
 namespace allocswap {
@@ -99,8 +100,10 @@ void inspect_binary(const ElfFile& file, Target& target) {
   if (file.defines("malloc")) return conclude(target, Reach::kHarmful, "has its own malloc built in");
   inspect_allocators(file, needed, target);
   if (is_go) conclude(target, Reach::kPartial, "is a Go program, so only its C code uses malloc");
-  target.uses_standard_operators = (needs("libstdc++.") || needs("libc++.")) && !file.defines("_Znwm") &&
-                                   !file.defines("_ZdlPv") && !file.defines("_Znam");
+  target.uses_standard_operators =
+      (needs("libstdc++.") || needs("libc++.")) &&
+      std::none_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),
+                   [&](const char* name) { return file.defines(name); });
 }
 
 Target inspect_target(Strings arguments) {

@@ -2,28 +2,29 @@
 
 #include <algorithm>
 
+#include "launcher/backend/huge_page_mode.h"
 #include "support/error.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
 
-void add_extended(std::vector<Spec>& specs, const Spec& spec, std::string_view modifiers) {
-  if (auto extended = modifiers.empty() ? spec : extend(spec, split(modifiers, "+")))
-    specs.push_back(std::move(*extended));
-}
-
-}  // namespace
-
-std::optional<Spec> extend(Spec spec, const Strings& modifiers) {
+// `spec` with these modifiers too. Empty if they contradict it, or add nothing.
+std::optional<Spec> extend(Spec spec, std::string_view modifiers) {
   const std::string before = spec.text();
   try {
-    for (const std::string& modifier : modifiers) spec.add_modifier(modifier);
+    for (const std::string& modifier : split(modifiers, "+")) spec.add_modifier(modifier);
   } catch (const Error&) {
     return std::nullopt;
   }
   return spec.text() != before ? std::optional(spec) : std::nullopt;
 }
+
+bool applies(const Knob& knob, Knob::Aim aim, const Habits& habits) {
+  return knob.aim == aim && (knob.needs == nullptr || habits.*knob.needs);
+}
+
+}  // namespace
 
 Habits habits_of(const RunSummary& summary) {
   const Counts counts = total_counts(summary.processes);
@@ -38,49 +39,73 @@ Habits habits_of(const RunSummary& summary) {
 }
 
 std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const Habits& habits) const {
-  const bool has_huge_pages = huge_page_mode == "madvise" || huge_page_mode == "always";
-  Strings variations;
+  std::vector<Strings> variations;
   if (aim == Knob::kMemory) {
-    variations = {"lean", "trim=1", huge_page_mode == "always" ? "nothp" : ""};
-  } else if (habits.large_blocks) {
-    variations = {has_huge_pages ? "thp+keep" : "keep", has_huge_pages ? "thp" : "keep", ""};
+    variations = {{"lean"}, {"trim=1"}, huge_page_mode == "always" ? Strings{"nothp"} : Strings{}};
   } else {
-    variations = {has_huge_pages ? "thp" : "", ""};
+    const Strings retention = habits.large_blocks ? Strings{"keep"} : Strings{};
+    if (offers_huge_pages(huge_page_mode)) variations.emplace_back(retention).emplace_back("thp");
+    variations.push_back(retention);
   }
   std::vector<Spec> specs;
-  for (const std::string& variation : variations) {
+  for (const Strings& variation : variations) {
     for (const Backend& backend : backends) {
-      if (!backend.knobs.empty() || !(contains(variation, "keep") || variation == "lean"))
-        add_extended(specs, backend.start, variation);
+      Strings modifiers = variation;
+      // These two mean nothing to a library that we do not know.
+      if (backend.knobs.empty()) {
+        std::erase(modifiers, "keep");
+        std::erase(modifiers, "lean");
+      }
+      for (const Knob& knob : backend.knobs) {
+        if (knob.opens && applies(knob, aim, habits)) modifiers.emplace_back(knob.modifiers);
+      }
+      if (direct && aim == Knob::kSpeed) modifiers.emplace_back("direct");
+      specs.push_back(backend.start);
+      // Where the user's own modifiers disagree with ours, theirs stand.
+      for (const std::string& modifier : modifiers) {
+        if (auto longer = extend(specs.back(), modifier); longer && backend.covers(*longer))
+          specs.back() = *longer;
+      }
     }
   }
   return specs;
 }
 
+bool SearchSpace::Backend::covers(const Spec& spec) const {
+  const Strings kept = start.modifiers();
+  return spec.backend == start.backend &&
+         std::all_of(kept.begin(), kept.end(),
+                     [&](const std::string& modifier) { return contains(spec.modifiers(), modifier); });
+}
+
 std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim, const Habits& habits) const {
   std::vector<Spec> specs;
-  if (direct && aim == Knob::kSpeed) add_extended(specs, spec, "direct");
   for (const Backend& backend : backends) {
-    if (backend.start.backend != spec.backend) continue;
+    if (!backend.covers(spec)) continue;
+    std::vector<std::string_view> steps;
+    if (direct && aim == Knob::kSpeed) steps.emplace_back("direct");
     for (const Knob& knob : backend.knobs) {
-      if (knob.aim == aim && (knob.needs == nullptr || habits.*knob.needs))
-        add_extended(specs, spec, knob.modifiers);
+      if (applies(knob, aim, habits)) steps.push_back(knob.modifiers);
+    }
+    if (offers_huge_pages(huge_page_mode) && aim == Knob::kSpeed) steps.emplace_back("thp");
+    if (huge_page_mode == "always") steps.emplace_back("nothp");
+    for (const std::string_view step : steps) {
+      if (auto longer = extend(spec, step); longer && backend.covers(*longer))
+        specs.push_back(std::move(*longer));
     }
   }
-  if (huge_page_mode == "always") add_extended(specs, spec, "nothp");
   return specs;
 }
 
 std::vector<Spec> SearchSpace::simplifications(const Spec& spec) const {
   std::vector<Spec> specs;
   for (const std::string& modifier : spec.modifiers()) {
-    const auto keeps_it = [&](const Backend& backend) {
-      return backend.start.backend == spec.backend && contains(backend.start.modifiers(), modifier);
-    };
-    if (std::any_of(backends.begin(), backends.end(), keeps_it)) continue;
     Strings rest = spec.modifiers();
     std::erase(rest, modifier);
-    specs.push_back(Spec::of(spec.backend, rest));
+    const Spec shorter = Spec::of(spec.backend, rest);
+    if (std::any_of(backends.begin(), backends.end(),
+                    [&](const Backend& backend) { return backend.covers(shorter); }))
+      specs.push_back(shorter);
   }
   return specs;
 }

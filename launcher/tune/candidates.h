@@ -10,6 +10,8 @@ struct SearchSpace {
   struct Backend {
     Spec start;  // Its modifiers stay in every candidate.
     std::vector<Knob> knobs;
+
+    [[nodiscard]] bool covers(const Spec& spec) const;
   };
   std::vector<Backend> backends;
   std::string huge_page_mode;
@@ -28,7 +30,5 @@ struct SearchSpace {
 };
 
 Habits habits_of(const RunSummary& summary);
-// `spec` with these modifiers too. Empty if they contradict it, or add nothing.
-std::optional<Spec> extend(Spec spec, const Strings& modifiers);
 
 }  // namespace allocswap

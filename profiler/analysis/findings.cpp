@@ -19,12 +19,15 @@ const HotSpot* worst(const std::vector<HotSpot>& spots, double least, Score scor
   return found != spots.end() && score(found->figures) >= least ? &*found : nullptr;
 }
 
-// The backend in use with one more modifier, or nothing if it has that already.
+// The backend in use with one more modifier, or nothing if it has that already or may not take it.
 std::string spec_with(const Profile& profile, std::string_view modifier) {
   const std::string& spec = profile.summary.spec;
-  if (contains(spec, cat("+", modifier))) return "";
-  const std::string backend = spec.substr(0, spec.find('+'));
-  return cat(", or try --backend ", backend == "stock" ? "glibc" : backend, "+", modifier);
+  const bool is_known = !contains(spec, "/") && !spec.starts_with("tbbmalloc");
+  if (!is_known || contains(spec, cat("+", modifier.substr(0, modifier.find('='))))) return "";
+  const std::string start = spec == "stock"      ? "glibc"
+                            : modifier == "keep" ? replace_all(spec, "+lean", "")
+                                                 : spec;
+  return cat(", or try --backend ", start, "+", modifier);
 }
 
 Found small_growth(const std::vector<HotSpot>& spots) {

@@ -11,6 +11,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "profiler/recording/layout.h"
 #include "support/text.h"
 
 namespace allocswap {
@@ -60,7 +61,8 @@ std::string short_name(std::string_view function) {
   std::string name;
   int depth = 0;
   for (std::string_view rest = plain; !rest.empty();) {
-    const size_t whole = depth == 0 ? operator_length(rest) : 0;
+    const bool within_word = !name.empty() && (absl::ascii_isalnum(name.back()) || name.back() == '_');
+    const size_t whole = depth == 0 && !within_word ? operator_length(rest) : 0;
     const char letter = rest[0];
     if (whole > 0) {
       name += rest.substr(0, whole);
@@ -106,8 +108,8 @@ bool is_allocation_wrapper(std::string_view short_function) {
 }
 
 bool is_runtime_library(std::string_view path) {
-  return starts_with_any(
-      base_name(path), {"libc.so", "ld-linux", "libstdc++.so", "libc++.so", "libc++abi.so", "liballocswap-"});
+  return starts_with_any(base_name(path), {"libc.so", "ld-linux", "libstdc++.so", "libc++.so", "libc++abi.so",
+                                           recording::kOwnLibraryPrefix});
 }
 
 }  // namespace allocswap

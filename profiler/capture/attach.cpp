@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "profiler/capture/keep_errno.h"
 #include "profiler/capture/modules.h"
 #include "profiler/capture/observer.h"
 

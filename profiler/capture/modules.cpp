@@ -12,6 +12,7 @@
 
 #include "profiler/capture/build_id.h"
 #include "profiler/capture/host.h"
+#include "profiler/capture/keep_errno.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/state.h"
 

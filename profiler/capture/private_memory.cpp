@@ -4,16 +4,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include "profiler/capture/keep_errno.h"
 
 namespace allocswap::capture {
 namespace {
 
 template <typename... Arguments>
 long quiet_syscall(long number, Arguments... arguments) {
-  const int saved_errno = errno;
+  const KeepErrno keep_errno;
   const long result = syscall(number, arguments...);
-  errno = saved_errno;
   return result;
 }
 

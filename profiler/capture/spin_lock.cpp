@@ -3,13 +3,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <ctime>
+
+#include "profiler/capture/keep_errno.h"
 
 namespace allocswap::capture {
 
 void Locked::wait() {
-  const int saved_errno = errno;
+  const KeepErrno keep_errno;
   for (int tries = 0;
        lock_.load(std::memory_order_relaxed) || lock_.exchange(true, std::memory_order_acquire); ++tries) {
     if (tries < 1000) continue;
@@ -18,7 +19,6 @@ void Locked::wait() {
     const timespec pause{0, 20'000};
     syscall(SYS_nanosleep, &pause, nullptr);
   }
-  errno = saved_errno;
 }
 
 }  // namespace allocswap::capture

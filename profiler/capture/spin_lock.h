@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sched.h>
 #include <sys/single_threaded.h>
 
 #include <atomic>

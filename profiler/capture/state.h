@@ -65,17 +65,6 @@ extern constinit recording::Header* header;
 extern constinit bool has_guests;
 #pragma GCC visibility pop
 
-class KeepErrno {
- public:
-  KeepErrno() = default;
-  KeepErrno(const KeepErrno&) = delete;
-  KeepErrno& operator=(const KeepErrno&) = delete;
-  ~KeepErrno() { errno = saved_; }
-
- private:
-  int saved_ = errno;
-};
-
 class Busy {
  public:
   Busy() {

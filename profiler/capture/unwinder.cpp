@@ -4,9 +4,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "profiler/capture/frame_rule.h"
+#include "profiler/capture/keep_errno.h"
 #include "profiler/capture/modules.h"
 #include "profiler/capture/state.h"
 

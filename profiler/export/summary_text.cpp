@@ -53,7 +53,7 @@ std::string allocation_sentence(const Counts& counts, double seconds) {
   if (calls == 0) return "no allocations";
   size_t median = 0;
   for (uint64_t below = counts.sizes[0];
-       below < counts.allocations() / 2 && median + 1 < counts.sizes.size();) {
+       2 * below < counts.allocations() && median + 1 < counts.sizes.size();) {
     below += counts.sizes[++median];
   }
   return cat(plural(counts.allocations(), "allocation"),

@@ -15,6 +15,8 @@ namespace allocswap::recording {
 
 // Holds "PATH NAME": where to open the mapping, and the name that the file must have.
 inline constexpr const char* kVariable = "ALLOCSWAP_RECORDING";
+// The start of the file name of every library that we inject.
+inline constexpr const char* kOwnLibraryPrefix = "liballocswap-";
 inline constexpr uint64_t kMagic = 0x3143'4552'5057'5341;  // "ASWPREC1"; the digit is the version.
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
 inline constexpr size_t kPage = 4096;

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <random>
 
+#include "support/clock.h"
 #include "support/error.h"
-#include "support/quantity.h"
 
 namespace allocswap {
 namespace {

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <csignal>
 
 #include "profiler/capture/build_id.h"
 #include "profiler/capture/chunk_writer.h"
+#include "profiler/capture/keep_errno.h"
 #include "profiler/capture/private_memory.h"
 #include "shim/direct/code_pages.h"
 #include "shim/direct/patch.h"
@@ -143,7 +143,7 @@ void report(const Tally& tally) {
   const char* path = shim::find_variable(kVariable);
   // Another thread, or a signal handler, could run the code while it is being changed.
   if (path == nullptr || __libc_single_threaded == 0 || !may_change_code()) return;
-  const int saved_errno = errno;
+  const KeepErrno keep_errno;
   sigset_t all;
   sigset_t earlier;
   sigfillset(&all);
@@ -154,7 +154,6 @@ void report(const Tally& tally) {
     report(tally);
   }
   sigprocmask(SIG_SETMASK, &earlier, nullptr);
-  errno = saved_errno;
 }
 
 }  // namespace

@@ -4,8 +4,9 @@
 #include <malloc.h>
 
 #include <array>
-#include <cerrno>
 #include <cstring>
+
+#include "profiler/capture/keep_errno.h"
 
 namespace {
 
@@ -15,10 +16,9 @@ namespace {
 }
 
 [[gnu::constructor]] void start_malloc_on_a_clean_stack() {
-  const int saved_errno = errno;
+  const allocswap::KeepErrno keep_errno;
   zero_the_stack_below();
   mallopt(0, 0);  // No such parameter: it only initialises malloc.
-  errno = saved_errno;
 }
 
 }  // namespace

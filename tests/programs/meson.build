@@ -12,6 +12,7 @@ foreach name, build : {
   'stress': {},
   'sites': {'flags': ['-fno-optimize-sibling-calls'], 'link': ['-Wl,--build-id']},
   'own_new': {},
+  'own_aligned_new': {},
   'plugin_host': {'flags': ['-fno-exceptions'], 'link': no_runtime},
   'static': {'sources': ['greeter.cpp'], 'link': ['-static']},
   'own_malloc': {'sources': ['greeter.cpp', 'bump_allocator.cpp'], 'link': ['-rdynamic']},

@@ -1,3 +1,4 @@
+#include "launcher/process/resource_meter.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {
@@ -105,6 +106,36 @@ TEST_CASE("compare: every run gets the input and its hooks") {
   CHECK(shell("test -e ran").code == 1);
 }
 
+TEST_CASE("compare: what a hook makes is there for the runs") {
+  compare(
+      "-b jemalloc --setup 'echo hay >in' --prepare 'echo needle >new; mv new in' --input in grep -q needle");
+  compare(
+      "-b jemalloc --setup 'sleep 100 & echo $! >pid' --cleanup 'kill -0 $(cat pid)' sh -c 'kill -0 $(cat "
+      "pid)'");
+  CHECK(shell("kill -0 $(cat pid)").code != 0);
+  check_refusal("allocswap compare --setup 'sleep 100 & exit 4' true", {"--setup", "exit status 4"});
+  check_refusal("allocswap compare --setup true --input nowhere true", {"--input", "nowhere"});
+}
+
+TEST_CASE("compare: stock's settings are those of the allocator that the program links") {
+  CHECK(compare("-b stock+narenas=1 own_api")["results"][1]["speedup"].is_object());
+  check_refusal("allocswap compare -b stock+narenas=1 true", {"glibc", "no setting"});
+}
+
+TEST_CASE("compare: an export to /dev/stdout has it to itself") {
+  CHECK(run("allocswap compare -r 2 -b jemalloc --export-json /dev/stdout true").json()["rounds"] == 2);
+}
+
+TEST_CASE("compare: our own size is not taken for a small command's") {
+  ResourceMeter meter;
+  meter.add_sample({.resident = 2.0 * kMiB});
+  rusage usage{};
+  usage.ru_maxrss = 25 * kKiB;
+  meter.add_ended(usage);
+  CHECK(meter.result(1, 25.0 * kMiB).peak_resident_bytes == 2.0 * kMiB);
+  CHECK(meter.result(1, 3.0 * kMiB).peak_resident_bytes == 25.0 * kMiB);
+}
+
 TEST_CASE("compare: memory is the tree's, with shared pages counted once") {
   const Json results = compare("--vs true probe shared")["results"];
   CHECK(results[0]["memory"]["peak_bytes"].get<double>() / (1 << 20) == doctest::Approx(105).epsilon(0.15));
@@ -140,19 +171,6 @@ TEST_CASE("compare: Ctrl-C keeps the results, and no ending leaves a process beh
       "kill -TSTP $!; wait $!; grep -q stopped /proc/$!/status && test $(pgrep -cf \"^$PWD/worker\") = 0 && "
       "sleep 2 && paused=yes; kill -CONT $!; sleep 0.5; kill -INT $!; wait -f; test $paused");
   CHECK(json_file("r.json")["results"][1]["max"] < 2);
-}
-
-TEST_CASE("tune: it finds what helps, within its limits") {
-  const Outcome outcome =
-      run("allocswap tune -b tcmalloc --goal memory --max-slowdown 100% --budget 20s -r 4 sh -c 'probe idle "
-          ">/dev/null'");
-  for (const char* part : {"fresh rounds", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"})
-    CHECK_HAS(outcome.out, part);
-  check_refusal("allocswap tune --budget 2s sleep 0.5", {"too small", "--budget"});
-  const Json failing =
-      run(R"sh(allocswap tune --budget 2s --export-json - sh -c 'case $LD_PRELOAD in *jemalloc*) exit 1;; esac')sh")
-          .json();
-  CHECK(result_of(failing, "jemalloc")["verdict"] == "failed");
 }
 
 }  // namespace allocswap::testing

@@ -35,6 +35,7 @@ TEST_CASE("hazards: a program's own operator new, and a C host's C++ plugin") {
   for (const std::string& launcher : all_launchers()) {
     run(launcher, "sh -c 'own_new && plugin_host $P/libplugin_a.so $P/libplugin_b.so && own_malloc'");
     run(launcher, "own_new");
+    run(launcher, "own_aligned_new");
   }
   run("LD_PRELOAD=$P/liblibc_wrapper.so allocswap --stats hazards whole-family");
 }

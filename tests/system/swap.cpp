@@ -1,3 +1,4 @@
+#include "launcher/backend/huge_page_mode.h"
 #include "launcher/backend/library.h"
 #include "profiler/recording/layout.h"
 #include "tests/harness.h"
@@ -141,6 +142,9 @@ TEST_CASE("swap: bad input gets its cause and its cure") {
   check_refusal("allocswap -b", {"needs a value"});
   check_refusal("allocswap", {"no command"});
   check_refusal("allocswap -b glibc no-such-command", {"not found"}, kExitNotFound);
+  check_refusal("allocswap -b mimalloc compare true", {"must be the first argument"}, kExitNotFound);
+  check_refusal("allocswap -b mimalloc compart true", {"check the spelling"}, kExitNotFound);
+  check_refusal("touch report; allocswap ./report", {"chmod +x"}, kExitCannotRun);
   check_refusal("allocswap comprae -- true", {"did you mean 'compare'"}, kExitNotFound);
   check_refusal("allocswap --stats /etc/passwd", {"not executable"}, kExitCannotRun);
   check_refusal("echo 1 >in; allocswap --export-json in cat in", {"both an input and an output"});

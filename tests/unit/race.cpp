@@ -1,61 +1,12 @@
-// The statistics and the search, on simulated runs with drift and outliers.
+// The schedule and the statistics, on simulated runs with drift and outliers.
 #include "launcher/compare/race.h"
 
-#include "launcher/tune/search.h"
-#include "support/quantity.h"
+#include "launcher/compare/advice.h"
 #include "tests/harness.h"
+#include "tests/simulated_machine.h"
 
 namespace allocswap::testing {
 namespace {
-
-struct Truth {
-  double seconds = 1;
-  double bytes = 100.0 * kMiB;
-  double faults_per_neighbour = 0;
-};
-
-class SimulatedMachine : public Executor {
- public:
-  SimulatedMachine(uint64_t seed, std::function<Truth(const std::string&)> truth)
-      : random_(seed), truth_(std::move(truth)) {}
-
-  RunResult run_alone(const Entrant& entrant, Watch /*watch*/) override {
-    return run_in_lockstep({entrant})[0];
-  }
-
-  // The machine's speed wanders. Runs in lockstep share it, and one run in twenty is disturbed.
-  std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override {
-    drift_ = 0.8 * drift_ + 0.08 * normal_(random_);
-    largest_group = std::max(largest_group, entrants.size());
-    std::vector<RunResult> results;
-    for (const Entrant& entrant : entrants) {
-      const Truth truth = truth_(entrant.variant->name);
-      RunResult& result = results.emplace_back();
-      const double outlier = random_() % 20 == 0 ? 0.3 * std::abs(normal_(random_)) : 0;
-      result.seconds = result.use.user_seconds =
-          truth.seconds * std::exp(drift_ + 0.01 * normal_(random_) + outlier);
-      result.use.peak_resident_bytes = result.held_bytes = truth.bytes;
-      result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
-      clock_ += result.seconds;
-    }
-    return results;
-  }
-
-  std::string known_obstacle(const Variant& /*variant*/) override { return ""; }
-  void begin_round() override {}
-  [[nodiscard]] double clock() const override { return clock_; }
-  void sit_out() override {}
-  [[nodiscard]] double memory_to_spare() const override { return memory; }
-
-  double memory = 1e12;
-  size_t largest_group = 0;
-
- private:
-  std::mt19937_64 random_;
-  std::normal_distribution<double> normal_;
-  std::function<Truth(const std::string&)> truth_;
-  double drift_ = 0, clock_ = 0;
-};
 
 Comparison race_of(SimulatedMachine& machine, const Strings& specs, RaceOptions options, uint64_t seed = 1) {
   Comparison comparison;
@@ -67,19 +18,6 @@ Comparison race_of(SimulatedMachine& machine, const Strings& specs, RaceOptions 
 
 const Strings kSeven{"glibc+thp",    "tcmalloc", "tcmalloc+thp", "jemalloc",
                      "jemalloc+thp", "mimalloc", "mimalloc+thp"};
-
-std::string tuned(uint64_t seed, Goal goal, const std::function<Truth(const std::string&)>& truth) {
-  SimulatedMachine machine(seed, truth);
-  Comparison comparison;
-  comparison.rows.push_back({{"stock", {"program"}}});
-  SearchSpace space{{}, "madvise"};
-  for (const std::string& name : kBackends) space.add(Spec::parse(name), open_library(name));
-  Search search(comparison, space, goal);
-  Race race(comparison, machine, {.budget = goal.budget}, seed);
-  search.run(race);
-  CHECK(machine.clock() <= goal.budget * 1.05);
-  return search.conclude().recommended->variant.name;
-}
 
 }  // namespace
 
@@ -162,32 +100,6 @@ TEST_CASE("statistics: lockstep gives way when memory is short or the stops add 
   const Comparison comparison = race_of(purging, kSeven, {.runs = 3});
   CHECK(comparison.schedule == Schedule::kSequential);
   CHECK_HAS(comparison.schedule_reason, "mimalloc's page faults");
-}
-
-TEST_CASE("tune: with no true difference it recommends stock") {
-  int stock = 0;
-  for (int seed = 0; seed < 200; ++seed)
-    stock += tuned(seed, {.budget = 200}, [](const std::string&) { return Truth{}; }) == "stock" ? 1 : 0;
-  MESSAGE("stock in ", stock, " of 200");
-  CHECK(stock >= 190);
-}
-
-TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memory") {
-  const auto truth = [](const std::string& name) {
-    const bool keeps = name.starts_with("jemalloc") && contains(name, "+keep");
-    return Truth{(name.starts_with("jemalloc") ? 0.85 : 1) * (keeps ? 0.8 : 1),
-                 (keeps ? 200.0 : 100.0) * kMiB};
-  };
-  int shortest = 0;
-  for (int seed = 0; seed < 20; ++seed) {
-    const std::string name = tuned(seed, {.budget = 400}, truth);
-    CHECK_HAS(name, "+keep");
-    shortest += name == "jemalloc+keep" ? 1 : 0;
-    const std::string limited = tuned(seed, {.max_memory_growth = 0.1, .budget = 400}, truth);
-    CHECK(limited.starts_with("jemalloc"));
-    CHECK_LACKS(limited, "+keep");
-  }
-  CHECK(shortest >= 15);
 }
 
 }  // namespace allocswap::testing

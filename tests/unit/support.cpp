@@ -44,6 +44,7 @@ TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
             "_ZNSt6vectorIiSaIiEE17_M_realloc_insertIJRKiEEEvN9__gnu_cxx17__normal_iteratorIPiS1_EEDpOT_")) ==
         "std::vector<>::_M_realloc_insert<>");
   CHECK(short_name("Grid::operator<<(int) const") == "Grid::operator<<");
+  CHECK(short_name("binary_operator<int, long>::apply(int)") == "binary_operator<>::apply");
   CHECK(short_name("operator new(unsigned long)") == "operator new");
   CHECK(short_name("main::{lambda(int)#1}::operator()(int) const") == "main::{lambda#1}::operator()");
   CHECK(demangle("_ZN4core3fmt5write17h0123456789abcdefE") == "core::fmt::write");

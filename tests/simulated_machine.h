@@ -1,0 +1,68 @@
+// Runs that take no time, on a machine with drift and outliers.
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <random>
+
+#include "launcher/compare/executor.h"
+#include "support/quantity.h"
+
+namespace allocswap::testing {
+
+struct Truth {
+  double seconds = 1;
+  double bytes = 100.0 * kMiB;
+  double faults_per_neighbour = 0;
+  double cold_seconds = 0;  // Added in the rounds where the host has taken the free huge pages back.
+  bool crashes = false;
+};
+
+class SimulatedMachine : public Executor {
+ public:
+  SimulatedMachine(uint64_t seed, std::function<Truth(const std::string&)> truth)
+      : random_(seed), cold_rounds_(~seed), truth_(std::move(truth)) {}
+
+  RunResult run_alone(const Entrant& entrant, Watch /*watch*/) override {
+    return run_in_lockstep({entrant})[0];
+  }
+
+  // The machine's speed wanders. Runs in lockstep share it, and one run in twenty is disturbed.
+  std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override {
+    drift_ = 0.8 * drift_ + 0.08 * normal_(random_);
+    largest_group = std::max(largest_group, entrants.size());
+    const bool is_cold = cold_rounds_() % 2 == 0;
+    std::vector<RunResult> results;
+    for (const Entrant& entrant : entrants) {
+      const Truth truth = truth_(entrant.variant->name);
+      RunResult& result = results.emplace_back();
+      const double outlier = random_() % 20 == 0 ? 0.3 * std::abs(normal_(random_)) : 0;
+      result.seconds = result.use.user_seconds =
+          truth.seconds * std::exp(drift_ + 0.01 * normal_(random_) + outlier);
+      result.use.system_seconds = is_cold ? truth.cold_seconds : 0;
+      result.seconds += result.use.system_seconds;
+      result.wait_status = truth.crashes ? SIGSEGV : 0;
+      result.use.peak_resident_bytes = result.held_bytes = truth.bytes;
+      result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
+      clock_ += result.seconds;
+    }
+    return results;
+  }
+
+  std::string known_obstacle(const Variant& /*variant*/) override { return ""; }
+  void begin_round() override {}
+  [[nodiscard]] double clock() const override { return clock_; }
+  void sit_out() override {}
+  [[nodiscard]] double memory_to_spare() const override { return memory; }
+
+  double memory = 1e12;
+  size_t largest_group = 0;
+
+ private:
+  std::mt19937_64 random_, cold_rounds_;
+  std::normal_distribution<double> normal_;
+  std::function<Truth(const std::string&)> truth_;
+  double drift_ = 0, clock_ = 0;
+};
+
+}  // namespace allocswap::testing

@@ -1,0 +1,39 @@
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+
+TEST_CASE("tune: it finds what helps, within its limits") {
+  const Outcome outcome =
+      run("allocswap tune -b tcmalloc --goal memory --max-slowdown 100% --budget 20s -r 4 sh -c 'probe idle "
+          ">/dev/null'");
+  for (const char* part : {"fresh rounds", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"})
+    CHECK_HAS(outcome.out, part);
+  check_refusal("allocswap tune --budget 2s sleep 0.5", {"too small", "--budget"});
+  const Json failing =
+      run(R"sh(allocswap tune --budget 2s --export-json - sh -c 'case $LD_PRELOAD in *jemalloc*) exit 1;; esac')sh")
+          .json();
+  CHECK(item_with(failing["results"], "name", "jemalloc")["verdict"] == "failed");
+}
+
+// The server tells the load what it runs on, and the load scores that, so that no clock decides.
+TEST_CASE("tune: for a server, the load's metric decides") {
+  const Json result =
+      run(R"sh(allocswap tune --budget 15s -r 4 --export-json - --ready log:serving --metric 'rate:higher:(\d+)' \
+      --load 'case $(cat seen) in *jemalloc*decay_ms:-1*) echo 300;; *jemalloc*) echo 200;; *) echo 100;; esac' \
+      -- sh -c 'echo "$LD_PRELOAD $MALLOC_CONF" >seen; echo serving; exec sleep 100')sh")
+          .json();
+  CHECK(result["recommended"] == "jemalloc+keep");
+  CHECK(item_with(result["results"], "name", "jemalloc+keep")["speedup"]["estimate"] == doctest::Approx(3));
+}
+
+TEST_CASE("tune: Ctrl-C gives the best so far, marked unconfirmed") {
+  const Outcome outcome = shell(
+      R"sh(allocswap tune --budget 10m --export-json r.json --prepare 'echo >>runs' \
+      sh -c 'case $LD_PRELOAD in *mimalloc*) ;; *) sleep 0.2;; esac' &
+      await 'test $(cat runs | wc -l) -gt 20'; kill -INT $!; wait $!)sh");
+  CHECK(outcome.code == 130);
+  CHECK_HAS(outcome.out, "Best so far, unconfirmed: mimalloc");
+  CHECK(json_file("r.json")["interrupted"] == true);
+}
+
+}  // namespace allocswap::testing

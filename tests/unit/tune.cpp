@@ -1,0 +1,85 @@
+// The search, on simulated runs.
+#include "launcher/tune/search.h"
+#include "tests/harness.h"
+#include "tests/simulated_machine.h"
+
+namespace allocswap::testing {
+namespace {
+
+std::string tuned(uint64_t seed, Goal goal, const std::function<Truth(const std::string&)>& truth,
+                  bool direct = false) {
+  SimulatedMachine machine(seed, truth);
+  Comparison comparison;
+  comparison.rows.push_back({{"stock", {"program"}}});
+  SearchSpace space{{}, "madvise", direct};
+  for (const std::string& name : kBackends) space.add(Spec::parse(name), open_library(name));
+  Search search(comparison, space, goal);
+  Race race(comparison, machine, {.budget = goal.budget}, seed);
+  search.run(race);
+  CHECK(machine.clock() <= goal.budget * 1.05);
+  return search.conclude().recommended->variant.name;
+}
+
+}  // namespace
+
+TEST_CASE("tune: with no true difference it recommends stock") {
+  int stock = 0;
+  for (int seed = 0; seed < 200; ++seed)
+    stock += tuned(seed, {.budget = 200}, [](const std::string&) { return Truth{}; }) == "stock" ? 1 : 0;
+  MESSAGE("stock in ", stock, " of 200");
+  CHECK(stock >= 190);
+}
+
+TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memory") {
+  const auto truth = [](const std::string& name) {
+    const bool keeps = name.starts_with("jemalloc") && contains(name, "+keep");
+    return Truth{(name.starts_with("jemalloc") ? 0.85 : 1) * (keeps ? 0.8 : 1),
+                 (keeps ? 200.0 : 100.0) * kMiB};
+  };
+  int shortest = 0;
+  for (int seed = 0; seed < 20; ++seed) {
+    const std::string name = tuned(seed, {.budget = 400}, truth);
+    CHECK_HAS(name, "+keep");
+    shortest += name == "jemalloc+keep" ? 1 : 0;
+    const std::string limited = tuned(seed, {.max_memory_growth = 0.1, .budget = 400}, truth);
+    CHECK(limited.starts_with("jemalloc"));
+    CHECK_LACKS(limited, "+keep");
+  }
+  CHECK(shortest >= 15);
+}
+
+TEST_CASE("tune: huge pages that are slow in some rounds do not hide the best setting") {
+  const auto truth = [](const std::string& name) {
+    const bool huge = contains(name, "+thp");
+    const bool is_mimalloc = name.starts_with("mimalloc");
+    const double share =
+        (is_mimalloc ? 0.93 : 1) * (huge ? 0.72 : 1) * (is_mimalloc && contains(name, "+keep") ? 0.95 : 1);
+    return Truth{.seconds = 0.35 * share, .cold_seconds = huge ? 0.11 : 0};
+  };
+  int best = 0;
+  for (int seed = 0; seed < 100; ++seed)
+    best += tuned(seed, {.budget = 60}, truth).starts_with("mimalloc+thp+keep") ? 1 : 0;
+  MESSAGE("the best in ", best, " of 100");
+  CHECK(best >= 75);
+}
+
+TEST_CASE("tune: a modifier that crashes the program does not cost it the backend") {
+  const auto truth = [](const std::string& name) {
+    return Truth{.seconds = name.starts_with("tcmalloc") ? 0.8 : 1, .crashes = contains(name, "+direct")};
+  };
+  for (int seed = 0; seed < 10; ++seed)
+    CHECK(tuned(seed, {.budget = 400}, truth, true).starts_with("tcmalloc"));
+}
+
+TEST_CASE("tune: the goal of memory keeps to the limit on slowdown") {
+  const auto truth = [](const std::string& name) {
+    if (contains(name, "+lean")) return Truth{1.5, 10.0 * kMiB};
+    return Truth{1, (name.starts_with("glibc+trim") ? 40.0 : 100.0) * kMiB};
+  };
+  for (int seed = 0; seed < 10; ++seed) {
+    CHECK_HAS(tuned(seed, {.aim = Knob::kMemory, .max_slowdown = 0.2, .budget = 400}, truth), "glibc+trim=1");
+    CHECK(tuned(seed, {.aim = Knob::kMemory, .max_slowdown = 1, .budget = 400}, truth).ends_with("+lean"));
+  }
+}
+
+}  // namespace allocswap::testing
