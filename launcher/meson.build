@@ -80,6 +80,7 @@ tools = static_library(
   'process/run_summary.cpp',
   'process/side_effects.cpp',
   'process/signal_relay.cpp',
+  'tune/beliefs.cpp',
   'tune/candidates.cpp',
   'tune/contest.cpp',
   'tune/scoreboard.cpp',

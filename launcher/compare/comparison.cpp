@@ -61,7 +61,7 @@ void Comparison::forget_runs() {
 }
 
 double Comparison::risk_per_row() const {
-  return 0.025 / static_cast<double>(std::max<size_t>(rows.size(), 2) - 1);
+  return risk / static_cast<double>(std::max<size_t>(rows.size(), 2) - 1);
 }
 
 std::optional<Ratio> Comparison::ratio(const Row& row, const Measure& measure) const {

@@ -57,6 +57,8 @@ struct Comparison {
   std::deque<Row> rows;                     // The baseline first.
   std::vector<Measure> measures = {kTime};  // The first decides the verdicts.
   double precision = 0.01;
+  double risk =
+      0.025;  // That any interval misses. The rest of 5% is set aside for looking after every round.
   bool is_server = false;
   Schedule schedule = Schedule::kSequential;
   std::string schedule_reason;
@@ -68,8 +70,6 @@ struct Comparison {
   Strings notes;
 
   void forget_runs();
-  // The intervals hold together: the risk of 5% is shared among the rows, and half of it is set aside
-  // for looking at the results after every round.
   [[nodiscard]] double risk_per_row() const;
   [[nodiscard]] std::optional<Ratio> ratio(const Row& row, const Measure& measure) const;
   [[nodiscard]] std::optional<Ratio> speedup(const Row& row) const { return ratio(row, measures[0]); }

@@ -1,38 +1,55 @@
 #include "launcher/tune/contest.h"
 
 #include <algorithm>
+#include <set>
 
 namespace allocswap {
 namespace {
 
-constexpr double kHopeOfAStep = 0.06;
-constexpr double kHopeOfAnOpening = 100;  // Before all else.
 constexpr size_t kMostRoundsOfARow = 40;
-constexpr double kAmpleRuns = 150;
 
 // Plain glibc is what stock nearly always is.
-std::string row_name_for(const Spec& spec) {
-  return spec.text() == glibc_backend().name ? std::string(Spec::kStock) : spec.text();
+Spec as_run(const Spec& spec) { return spec.text() == glibc_backend().name ? Spec{} : spec; }
+Spec as_searched(const Spec& spec) { return spec.is_stock() ? Spec::of(glibc_backend().name, {}) : spec; }
+
+Strings modifiers_of(const std::vector<Spec>& specs) {
+  Strings all;
+  for (const Spec& spec : specs) {
+    for (const std::string& modifier : spec.modifiers()) all.push_back(modifier);
+  }
+  return all;
 }
 
-Spec as_searched(const Row& row) {
-  return row.variant.spec.is_stock() ? Spec::of(glibc_backend().name, {}) : row.variant.spec;
+Scoreboard::Expectations expect_of_speed(const Comparison& comparison, const Habits& habits,
+                                         Strings weighty) {
+  // The share of a run that the kernel may spend on fresh pages, at about a nanosecond a byte.
+  const RunResult& run = *comparison.rows[0].lone;
+  const double paging = std::min(1e-9 * kPeakMemory.of(run) / run.seconds, 0.5);
+  return {.weighty_modifiers = std::move(weighty),
+          .effects = habits.large_blocks && run.use.system_seconds > run.use.user_seconds ? 8.0 : 1.0,
+          .noise = std::hypot(comparison.schedule == Schedule::kLockstep ? 0.02 : 0.06, 0.15 * paging),
+          .huge_page_noise = 0.01 + paging};
 }
 
 }  // namespace
 
-Contest::Contest(Comparison& comparison, const SearchSpace& space, const Goal& goal, const Habits& habits)
+Contest::Contest(Comparison& comparison, const SearchSpace& space, const Goal& goal)
     : comparison_(comparison),
       space_(space),
       goal_(goal),
-      habits_(habits),
       tolerance_(goal.tolerance(comparison.precision)),
-      openings_(space.openings(goal.aim, habits)),
-      scoreboard_(comparison),
+      habits_(stock().lone->summary ? habits_of(*stock().lone->summary) : Habits{}),
+      openings_(space.openings(goal.aim, habits_)),
+      speeds_(comparison.measures[0], expect_of_speed(comparison, habits_, modifiers_of(openings_))),
+      memories_(kHeldMemory, {.weighty_modifiers = modifiers_of(openings_),
+                              .effects = 10,
+                              .noise = 0.03,
+                              .huge_page_noise = 0.01}),
+      scores_(goal.aim == Knob::kSpeed ? speeds_ : memories_),
       leader_(&stock()) {}
 
 Row* Contest::find_row(const Spec& spec) const {
-  const std::string name = row_name_for(spec);
+  const std::string name = as_run(spec).text();
   const auto found = std::find_if(comparison_.rows.begin(), comparison_.rows.end(),
                                   [&](const Row& row) { return row.variant.name == name; });
   return found != comparison_.rows.end() ? &*found : nullptr;
@@ -50,181 +67,163 @@ Row* Contest::first_opening() {
   return found != openings_.end() ? &row_for(*found) : nullptr;
 }
 
-bool Contest::has_played(const Row& row) const { return !row.disqualified && scoreboard_.rounds_of(row) > 0; }
-
 bool Contest::is_tried(const Spec& spec) const {
   const Row* row = find_row(spec);
-  return row != nullptr && (row == &stock() || row->disqualified || has_played(*row));
+  return row != nullptr && (row == &stock() || row->disqualified || !row->runs.empty());
 }
 
 size_t Contest::tried() const {
-  return std::count_if(comparison_.rows.begin() + 1, comparison_.rows.end(),
-                       [&](const Row& row) { return is_tried(row.variant.spec); });
-}
-
-Gap Contest::gap(const Row& row, const Row& other) const {
-  return goal_.aim == Knob::kSpeed ? scoreboard_.speed_gap(row, other) : scoreboard_.memory_gap(row, other);
+  return std::count_if(comparison_.rows.begin() + 1, comparison_.rows.end(), [&](const Row& row) {
+    return row.disqualified || scores_.rounds_of(row.variant.spec) > 0;
+  });
 }
 
 // Each modifier must pay for itself.
-Gap Contest::net_gap(const Row& row, const Row& other) const {
-  const auto price = [&](const Row& priced) {
-    return tolerance_ * static_cast<double>(priced.variant.spec.complexity()) / 2;
-  };
-  Gap net = gap(row, other);
-  net.gain -= price(row) - price(other);
+Gap Contest::net_gap(const Spec& spec, const Spec& other) const {
+  Gap net = scores_.gap(spec, other);
+  net.gain -=
+      tolerance_ * (static_cast<double>(spec.complexity()) - static_cast<double>(other.complexity())) / 2;
   return net;
 }
 
-double Contest::gain_over_stock(const Row& row) const {
-  if (!has_played(row)) return 0;
-  return goal_.aim == Knob::kSpeed ? scoreboard_.speed_over_stock(row) : gap(row, stock()).gain;
-}
+double Contest::gain_over_stock(const Row& row) const { return scores_.gap(row.variant.spec, Spec{}).gain; }
 
 Gap Contest::room_to_slow_down(const Row& row) const {
-  if (std::isinf(goal_.max_slowdown) || &row == &stock()) return {INFINITY, 0};
-  Gap room = scoreboard_.speed_gap(row, stock());
+  if (std::isinf(goal_.max_slowdown)) return {INFINITY};
+  Gap room = speeds_.gap(row.variant.spec, Spec{});
   room.gain += std::log1p(goal_.max_slowdown);
   return room;
 }
 
+bool Contest::fits_in_memory(const Row& row) const {
+  const double limit = goal_.memory_limit(stock());
+  // Stock's own spread must not put it over a limit that is measured from it.
+  if (&row == &stock()) return row.typical(kPeakMemory) <= limit;
+  return std::all_of(row.runs.begin(), row.runs.end(),
+                     [&](const RunResult& run) { return kPeakMemory.of(run) <= limit; });
+}
+
 bool Contest::keeps_limits(const Row& row) const {
-  return has_played(row) && scoreboard_.peak_bytes(row) <= goal_.memory_limit(stock()) &&
-         room_to_slow_down(row).gain >= 0;
+  return !row.disqualified && !row.runs.empty() && fits_in_memory(row) && room_to_slow_down(row).gain >= 0;
 }
 
-std::vector<const Row*> Contest::ranking() const {
-  std::vector<const Row*> rows;
-  for (const Row& row : comparison_.rows) {
-    if (&row != &stock() && keeps_limits(row)) rows.push_back(&row);
+Race::Rows Contest::ranking() const {
+  std::multimap<double, Row*, std::greater<>> by_worth;
+  for (Row& row : comparison_.rows) {
+    if (keeps_limits(row)) by_worth.emplace(net_gap(row.variant.spec, Spec{}).gain, &row);
   }
-  std::stable_sort(rows.begin(), rows.end(), [&](const Row* left, const Row* right) {
-    return gain_over_stock(*left) > gain_over_stock(*right);
-  });
+  Race::Rows rows;
+  for (const auto& [worth, row] : by_worth) rows.push_back(row);
   return rows;
 }
 
-// A row can be no further ahead of the leader than it is ahead of any row that trails the leader.
-double Contest::hope_of(const Row& row) const {
-  if (scoreboard_.peak_bytes(row) > goal_.memory_limit(stock()) || room_to_slow_down(row).at_best() < 0)
-    return -INFINITY;
-  double hope = 1;
-  for (const Row& other : comparison_.rows) {
-    if (&other == &row || !keeps_limits(other)) continue;
-    const double trails = &other == leader_ ? 0 : std::min(net_gap(other, *leader_).at_best(), 0.0);
-    hope = std::min(hope, net_gap(row, other).at_best() + trails);
-  }
-  return hope;
-}
-
-std::vector<const Row*> Contest::best_of_each_backend() const {
-  std::map<std::string, const Row*> best{{as_searched(*leader_).backend, leader_}};
-  std::vector<const Row*> rows{leader_};
-  for (const Row* row : ranking()) {
-    if (best.emplace(row->variant.spec.backend, row).second) rows.push_back(row);
-  }
-  return rows;
-}
-
-std::vector<Contest::Prospect> Contest::untried_prospects(double runs_left) const {
-  std::vector<Prospect> prospects;
-  const auto add = [&](const std::vector<Spec>& specs, double hope) {
-    for (const Spec& spec : specs) {
-      if (!is_tried(spec)) prospects.push_back({spec, hope + tolerance_});
-    }
+std::vector<Spec> Contest::neighbours() const {
+  std::vector<Spec> specs = space_.simplifications(leader_->variant.spec);
+  const auto add = [&](const std::vector<Spec>& more) {
+    specs.insert(specs.end(), more.begin(), more.end());
   };
-  add(openings_, kHopeOfAnOpening);
-  if (!has_played(*leader_)) return prospects;
-  add(space_.simplifications(as_searched(*leader_)), kHopeOfAStep);
-  // A setting can put another backend ahead. Those far behind get their turn only if there is time to spare.
-  for (const Row* row : best_of_each_backend()) {
-    const double behind = std::max(gain_over_stock(*leader_) - gain_over_stock(*row), 0.0);
-    const double reach = goal_.aim == Knob::kSpeed ? kHopeOfAStep : 1;
-    add(space_.steps_from(as_searched(*row), goal_.aim, habits_),
-        std::max((row == leader_ ? reach : reach / 2) - behind, runs_left > kAmpleRuns ? 0.001 : 0));
+  // A setting can put another backend ahead, so the best of each gets its steps.
+  std::set<std::string> backends;
+  add(space_.steps_from(as_searched(leader_->variant.spec), goal_.aim, habits_));
+  for (const Row* row : ranking()) {
+    const Spec spec = as_searched(row->variant.spec);
+    if (backends.insert(spec.backend).second) add(space_.steps_from(spec, goal_.aim, habits_));
   }
-  // A spec that crashed, or that is good but breaks a limit, may do with a modifier less or one that curbs
-  // it.
+  // A spec that crashed or broke a limit may do with a modifier less, or with one that curbs it.
   for (const Row& row : comparison_.rows) {
-    const Spec& spec = row.variant.spec;
-    if (row.disqualified && row.disqualified != Verdict::kNotSwapped) {
-      const Row* plain = find_row(Spec::of(spec.backend, {}));
-      if (plain == nullptr || !plain->disqualified) add(space_.simplifications(spec), kHopeOfAStep / 2);
-    } else if (has_played(row) && !keeps_limits(row)) {
-      const std::vector<Spec> shorter = space_.simplifications(as_searched(row));
-      const Knob::Aim other_aim = goal_.aim == Knob::kSpeed ? Knob::kMemory : Knob::kSpeed;
-      add(shorter.empty() ? space_.steps_from(as_searched(row), other_aim, habits_) : shorter,
-          keeps_limits(*leader_) ? std::min(gain_over_stock(row) - gain_over_stock(*leader_), kHopeOfAStep)
-                                 : kHopeOfAStep);
-    }
+    if (keeps_limits(row) || !is_tried(row.variant.spec)) continue;
+    const Spec spec = as_searched(row.variant.spec);
+    const Row* plain = find_row(Spec::of(spec.backend, {}));
+    if (plain != nullptr && plain->disqualified) continue;
+    const std::vector<Spec> shorter = space_.simplifications(spec);
+    const Knob::Aim other_aim = goal_.aim == Knob::kSpeed ? Knob::kMemory : Knob::kSpeed;
+    add(shorter.empty() ? space_.steps_from(spec, other_aim, habits_) : shorter);
   }
-  return prospects;
+  return specs;
+}
+
+// Those that could plausibly be ahead of the leader, the most hopeful first.
+std::vector<Spec> Contest::challengers(double runs_left) const {
+  // With time to spare, long shots get their turn too. With none, a newcomer could not prove itself.
+  const double errors = std::clamp(1.5 + runs_left / 150, 2.0, 5.0);
+  const auto hope_against = [&](const Spec& spec, const Spec& rival) {
+    const Gap gap = net_gap(spec, rival);
+    return gap.gain + errors * gap.error;
+  };
+  std::vector<Spec> specs = runs_left >= 8 ? neighbours() : std::vector<Spec>();
+  std::erase_if(specs, [&](const Spec& spec) { return is_tried(spec); });
+  for (const Row& row : comparison_.rows) {
+    if (!row.disqualified && !row.runs.empty() && scores_.rounds_of(row.variant.spec) < kMostRoundsOfARow &&
+        fits_in_memory(row) && room_to_slow_down(row).at_best() >= 0)
+      specs.push_back(row.variant.spec);
+  }
+  // While huge pages are in doubt, so is every spec on the other side. Only the best of them should play.
+  std::map<bool, const Spec*> best_by_pages;
+  for (const Row* row : ranking())
+    best_by_pages.emplace(row->variant.spec.huge_pages == true, &row->variant.spec);
+  std::multimap<double, Spec, std::greater<>> by_hope;
+  for (const Spec& spec : specs) {
+    double hope = keeps_limits(*leader_) ? hope_against(spec, leader_->variant.spec) : 1;
+    const auto rival = best_by_pages.find(spec.huge_pages == true);
+    if (rival != best_by_pages.end() && rival->second->text() != spec.text())
+      hope = std::min(hope, hope_against(spec, *rival->second));
+    if (hope > tolerance_) by_hope.emplace(hope, spec);
+  }
+  specs.clear();
+  for (const auto& [hope, spec] : by_hope) specs.push_back(spec);
+  return specs;
 }
 
 // The field narrows as time runs out, so that the last rounds go to the closest calls.
-Contest::Rows Contest::pick_field(double runs_left) {
-  const bool is_first_round = !has_played(*leader_);
-  const auto places = static_cast<size_t>(is_first_round ? std::clamp(runs_left * 0.6, 1.0, 12.0)
-                                                         : std::clamp(runs_left / 6, 1.0, 7.0));
-  // A newcomer needs a few rounds before it can be believed.
-  std::vector<Prospect> prospects =
-      is_first_round || runs_left >= 10 ? untried_prospects(runs_left) : std::vector<Prospect>();
-  for (const Row& row : comparison_.rows) {
-    if (&row != leader_ && has_played(row) && has_played(*leader_) &&
-        gap(row, *leader_).rounds < kMostRoundsOfARow)
-      prospects.push_back({row.variant.spec, hope_of(row)});
+Race::Rows Contest::pick_field(double runs_left) {
+  std::vector<Spec> specs = openings_;
+  std::erase_if(specs, [&](const Spec& spec) { return is_tried(spec); });
+  const bool is_first_round = leader_->runs.empty();
+  if (!is_first_round) {
+    for (Spec& spec : challengers(runs_left)) specs.push_back(std::move(spec));
   }
-  std::stable_sort(prospects.begin(), prospects.end(),
-                   [](const Prospect& left, const Prospect& right) { return left.hope > right.hope; });
-  Rows field;
+  const auto places = static_cast<size_t>(is_first_round ? std::clamp(runs_left * 0.6, 1.0, 12.0)
+                                                         : std::clamp(runs_left / 8, 2.0, 5.0));
+  Race::Rows field;
   const auto enter = [&](Row& row) {
     if (&row != leader_ && std::find(field.begin(), field.end(), &row) == field.end()) field.push_back(&row);
   };
-  for (const Prospect& prospect : prospects) {
-    if (field.size() < places && prospect.hope > tolerance_) enter(row_for(prospect.spec));
+  for (const Spec& spec : specs) {
+    if (field.size() < places) enter(row_for(spec));
   }
-  const bool leader_may_be_too_slow = !is_first_round && room_to_slow_down(*leader_).at_worst() < 0 &&
-                                      scoreboard_.rounds_of(*leader_) < kMostRoundsOfARow;
-  if (!std::isinf(goal_.max_slowdown) && (!field.empty() || leader_may_be_too_slow)) enter(stock());
+  if (room_to_slow_down(*leader_).at_worst() < 0 && scores_.rounds_of(Spec{}) < kMostRoundsOfARow)
+    enter(stock());
   return field;
 }
 
-// Above 0, `row` should lead. The doubt counts against the longer spec, and else against the challenger.
-double Contest::claim_to_lead(const Row& row) const {
-  if (&row == leader_ || !keeps_limits(row)) return -INFINITY;
-  if (!keeps_limits(*leader_)) return 1;
-  const Gap net = net_gap(row, *leader_);
-  if (net.rounds < 2 && net.at_worst() < 0) return -INFINITY;
-  const double doubt = std::min(net.error / 2, 2 * tolerance_);
-  return net.gain + (row.variant.spec.complexity() < leader_->variant.spec.complexity() ? doubt : -doubt);
-}
-
+// The best row, less each modifier whose gain is in doubt.
 void Contest::elect_leader() {
-  if (!keeps_limits(*leader_)) leader_ = &stock();
-  // Gaps come from different rounds, and so can form a circle.
-  for (size_t changes = 0; changes < comparison_.rows.size(); ++changes) {
-    Row* challenger = nullptr;
-    double best_claim = 0;
-    for (Row& row : comparison_.rows) {
-      if (const double claim = claim_to_lead(row); claim > best_claim) {
-        challenger = &row;
-        best_claim = claim;
-      }
-    }
-    if (challenger == nullptr) return;
-    leader_ = challenger;
+  const Race::Rows rows = ranking();
+  leader_ = rows.empty() ? &stock() : rows[0];
+  for (const Row* before = nullptr; before != leader_;) {
+    before = leader_;
+    const std::vector<Spec> shorter = space_.simplifications(leader_->variant.spec);
+    const auto as_good = std::find_if(rows.begin(), rows.end(), [&](const Row* row) {
+      const auto is_this_row = [&](const Spec& spec) { return as_run(spec).text() == row->variant.name; };
+      if (std::none_of(shorter.begin(), shorter.end(), is_this_row)) return false;
+      const Gap gap = net_gap(leader_->variant.spec, row->variant.spec);
+      return gap.gain < std::min(gap.error / 2, tolerance_);
+    });
+    if (as_good != rows.end()) leader_ = *as_good;
   }
 }
 
 bool Contest::play_round(Race& race, double deadline) {
   const double time_left = deadline - race.elapsed();
-  Rows field = pick_field(time_left / race.cost_of_round(*leader_, {}));
-  // Stock, if it must play, comes last; it is the rows before it that give way.
-  while (field.size() > 1 && race.cost_of_round(*leader_, field) > time_left)
-    field.erase(field.end() - (field.back() == &stock() ? 2 : 1));
-  if (field.empty() || race.cost_of_round(*leader_, field) > time_left) return false;
+  Race::Rows field = pick_field(time_left / race.cost_of_round(*leader_, {}));
+  while (!field.empty() && race.cost_of_round(*leader_, field) > time_left) field.pop_back();
+  if (field.empty()) return false;
   race.play_round(*leader_, field);
-  scoreboard_.record(*leader_, field);
+  std::erase_if(field, [](const Row* row) { return row->disqualified.has_value(); });
+  if (!leader_->disqualified) {
+    speeds_.record(*leader_, field);
+    memories_.record(*leader_, field);
+  }
   elect_leader();
   return true;
 }

@@ -1,5 +1,5 @@
 // Decides who runs in each round of a search, and who leads. The leader plays every round. Beside it
-// play the rows that could still beat it, and the untried specs that are one step from a good one.
+// play the specs that could still beat it: ones that have run, and ones a step away from a good one.
 #pragma once
 
 #include "launcher/compare/race.h"
@@ -12,9 +12,8 @@ namespace allocswap {
 // It points into the comparison's rows, and so must not outlive their removal.
 class Contest {
  public:
-  using Rows = Race::Rows;
-
-  Contest(Comparison& comparison, const SearchSpace& space, const Goal& goal, const Habits& habits);
+  // Stock must have had its lone run.
+  Contest(Comparison& comparison, const SearchSpace& space, const Goal& goal);
 
   // Plays one round that ends before `deadline`. False if there is no time, or nothing left to learn.
   bool play_round(Race& race, double deadline);
@@ -22,45 +21,37 @@ class Contest {
   Row* first_opening();
 
   [[nodiscard]] const Row& leader() const { return *leader_; }
-  [[nodiscard]] const Scoreboard& scoreboard() const { return scoreboard_; }
+  [[nodiscard]] const Scoreboard& speeds() const { return speeds_; }
   [[nodiscard]] size_t tried() const;
   // On the goal's own measure.
   [[nodiscard]] double gain_over_stock(const Row& row) const;
-  // The rows other than stock that have played and keep the limits, best first.
-  [[nodiscard]] std::vector<const Row*> ranking() const;
+  // The rows that have played and keep the limits, best first.
+  [[nodiscard]] Race::Rows ranking() const;
 
  private:
-  // `hope` is the most by which the spec could plausibly be ahead.
-  struct Prospect {
-    Spec spec;
-    double hope;
-  };
-
   [[nodiscard]] Row& stock() const { return comparison_.rows[0]; }
   [[nodiscard]] Row* find_row(const Spec& spec) const;
   Row& row_for(const Spec& spec);
-  [[nodiscard]] bool has_played(const Row& row) const;
   [[nodiscard]] bool is_tried(const Spec& spec) const;
 
-  [[nodiscard]] Gap gap(const Row& row, const Row& other) const;
-  [[nodiscard]] Gap net_gap(const Row& row, const Row& other) const;
+  [[nodiscard]] Gap net_gap(const Spec& spec, const Spec& other) const;
   [[nodiscard]] Gap room_to_slow_down(const Row& row) const;
+  [[nodiscard]] bool fits_in_memory(const Row& row) const;
   [[nodiscard]] bool keeps_limits(const Row& row) const;
-  [[nodiscard]] double hope_of(const Row& row) const;
 
-  [[nodiscard]] std::vector<const Row*> best_of_each_backend() const;
-  [[nodiscard]] std::vector<Prospect> untried_prospects(double runs_left) const;
-  Rows pick_field(double runs_left);
-  [[nodiscard]] double claim_to_lead(const Row& row) const;
+  [[nodiscard]] std::vector<Spec> neighbours() const;
+  [[nodiscard]] std::vector<Spec> challengers(double runs_left) const;
+  Race::Rows pick_field(double runs_left);
   void elect_leader();
 
   Comparison& comparison_;
   const SearchSpace& space_;
   const Goal& goal_;
-  Habits habits_;
   double tolerance_;
+  Habits habits_;
   std::vector<Spec> openings_;
-  Scoreboard scoreboard_;
+  Scoreboard speeds_, memories_;
+  const Scoreboard& scores_;  // The goal's.
   Row* leader_;
 };
 

@@ -2,88 +2,108 @@
 
 #include <algorithm>
 
+#include "launcher/backend/description.h"
+#include "support/error.h"
+
 namespace allocswap {
 namespace {
 
-// The share of a run that the kernel may have spent on fresh pages, at about a nanosecond a byte.
-double paging_share_of(const RunResult& run) {
-  return std::min(run.use.system_seconds, 1e-9 * kPeakMemory.of(run)) / run.seconds;
-}
+constexpr double kLargestSurprise = 2.5;  // In standard deviations.
+const Term kRoundTerm{"this round", 3};
+
+bool uses_huge_pages(const Spec& spec) { return spec.huge_pages == true; }
 
 }  // namespace
 
-void Scoreboard::note(const Row& row, double score) {
-  const RunResult& run = row.runs.back();
-  Record& record = records_[&row];
-  if (std::isfinite(score)) record.scores[round_] = score;
-  record.held_bytes.push_back(kHeldMemory.of(run));
-  record.peak_bytes = std::max(record.peak_bytes, kPeakMemory.of(run));
-  record.paging_share = std::max(record.paging_share, paging_share_of(run));
+void Scoreboard::Noise::adjust(double surprise, double expected_variance) {
+  const double ratio = std::min(surprise * surprise / expected_variance, kLargestSurprise * kLargestSurprise);
+  const double share = variance / expected_variance;
+  readings += share;
+  variance *= 1 + share * (ratio - 1) / std::min(readings + 3, 30.0);
+}
+
+Scoreboard::Scoreboard(Measure measure, Expectations expected)
+    : measure_(std::move(measure)),
+      expected_(std::move(expected)),
+      noise_{std::pow(expected_.noise, 2)},
+      huge_page_noise_{std::pow(expected_.huge_page_noise, 2)} {}
+
+// The spec's own term comes first.
+Sum Scoreboard::terms_of(const Spec& spec) const {
+  const std::string backend(spec.is_stock() ? glibc_backend().name : spec.backend);
+  Sum terms{{cat("spec ", spec.text()), 0.008}, {cat("backend ", backend), 0.15}};
+  for (const std::string& modifier : spec.modifiers()) {
+    const bool is_weighty = contains(expected_.weighty_modifiers, modifier);
+    terms.push_back({cat("modifier ", modifier), is_weighty ? 0.15 : 0.015});
+    terms.push_back({cat("pair ", backend, "+", modifier), is_weighty ? 0.03 : 0.02});
+  }
+  for (Term& term : terms) term.spread *= expected_.effects;
+  return terms;
+}
+
+void Scoreboard::learn(const Spec& spec, double score, bool is_first_of_its_pages) {
+  Sum terms = terms_of(spec);
+  terms.push_back(kRoundTerm);
+  if (uses_huge_pages(spec)) terms.push_back(huge_page_term());
+  const Beliefs::Guess guess = beliefs_.guess(terms);
+  const double surprise = score - guess.mean;
+  const double expected_variance = guess.variance + noise_.variance;
+  double noise_variance = noise_.variance;
+  const bool is_new = rounds_[spec.text()]++ == 0;
+  if (const double excess = std::pow(surprise / kLargestSurprise, 2) - expected_variance; excess > 0) {
+    // A known spec was disturbed. A new one may be that, or a real exception, and stays in doubt until it
+    // has run again.
+    noise_variance += is_new ? surprise * surprise : excess;
+    if (is_new) beliefs_.loosen(terms[0], surprise * surprise);
+  }
+  beliefs_.learn(terms, score, noise_variance);
+  if (!is_new) (is_first_of_its_pages ? huge_page_noise_ : noise_).adjust(surprise, expected_variance);
 }
 
 void Scoreboard::record(const Row& reference, const std::vector<Row*>& rows) {
-  if (reference.disqualified) return;
-  ++round_;
-  note(reference, 0);
-  const Row& stock = comparison_.rows[0];
-  for (const Row* row : rows) {
-    if (!row->disqualified) note(*row, comparison_.measures[0].gain(row->runs.back(), row->partners.back()));
-  }
-  const auto update = [&](const Row& row) {
-    const Gap direct = speed_gap(row, stock);
-    records_[&row].speed_over_stock =
-        direct.rounds > 0 ? direct.gain : speed_over_stock(reference) + speed_gap(row, reference).gain;
+  struct Reading {
+    const Spec* spec;
+    double score;
+    double offset = 0;  // From the forecast.
   };
-  update(reference);
+  std::vector<Reading> readings{{&reference.variant.spec, 0}};
   for (const Row* row : rows) {
-    if (!row->disqualified) update(*row);
+    const double score = measure_.gain(row->runs.back(), row->partners.back());
+    if (std::isfinite(score)) readings.push_back({&row->variant.spec, score});
+  }
+  beliefs_.renew(kRoundTerm);
+  beliefs_.renew(huge_page_term());
+  for (const bool huge : {false, true}) {
+    std::vector<Reading> alike;
+    std::vector<double> offsets;
+    for (const Reading& reading : readings) {
+      if (uses_huge_pages(*reading.spec) != huge) continue;
+      offsets.push_back(reading.score - beliefs_.guess(terms_of(*reading.spec)).mean);
+      alike.push_back({reading.spec, reading.score, offsets.back()});
+    }
+    // The first reading sets the level of the round, so it must be a typical one.
+    const double typical = median(offsets);
+    std::stable_sort(alike.begin(), alike.end(), [&](const Reading& left, const Reading& right) {
+      return std::abs(left.offset - typical) < std::abs(right.offset - typical);
+    });
+    for (const Reading& reading : alike)
+      learn(*reading.spec, reading.score, huge && &reading == alike.data());
   }
 }
 
-size_t Scoreboard::rounds_of(const Row& row) const {
-  return records_.contains(&row) ? records_.at(&row).held_bytes.size() : 0;
+size_t Scoreboard::rounds_of(const Spec& spec) const {
+  const auto found = rounds_.find(spec.text());
+  return found != rounds_.end() ? found->second : 0;
 }
 
-// Lockstep cannot cancel the cost of fresh pages. On a virtual machine that of huge pages swings severalfold
-// between rounds, for all rows that use them at once: such rows are easy to rank among themselves, and
-// hard to rank against the others.
-double Scoreboard::expected_noise(const Row& row, const Row& other) const {
-  const bool same_pages = row.variant.spec.huge_pages == other.variant.spec.huge_pages;
-  const double paging = std::max(records_.at(&row).paging_share, records_.at(&other).paging_share);
-  return std::hypot(comparison_.schedule == Schedule::kLockstep ? 0.03 : 0.08,
-                    paging * (same_pages ? 0.2 : 0.8));
+Gap Scoreboard::gap(const Spec& spec, const Spec& other) const {
+  const Beliefs::Guess guess = beliefs_.guess(difference(terms_of(spec), terms_of(other)));
+  return {guess.mean, std::sqrt(guess.variance)};
 }
 
-Gap Scoreboard::speed_gap(const Row& row, const Row& other) const {
-  const auto& theirs = records_.at(&other).scores;
-  std::vector<double> gains;
-  for (const auto& [round, score] : records_.at(&row).scores) {
-    if (const auto shared = theirs.find(round); shared != theirs.end())
-      gains.push_back(score - shared->second);
-  }
-  if (gains.empty()) return {};
-  // One disturbed round must not decide. From three rounds on, the extremes are pulled in.
-  std::sort(gains.begin(), gains.end());
-  const size_t extremes = gains.size() < 3 ? 0 : std::max<size_t>(gains.size() / 6, 1);
-  const double reach = gains.size() < 8 ? expected_noise(row, other) : 0;
-  const double least = gains[extremes] - reach;
-  const double most = gains[gains.size() - 1 - extremes] + reach;
-  for (double& gain : gains) gain = std::clamp(gain, least, most);
-  // A few rounds say little about the noise, so the expected noise counts until there are ten.
-  const auto count = static_cast<double>(gains.size());
-  const double spread =
-      standard_deviation(gains) * (reach > 0 ? 1 : count / (count - 2 * static_cast<double>(extremes)));
-  const double weight = std::max(2.5 - count / 4, 0.0);
-  const double variance = (weight * std::pow(expected_noise(row, other), 2) + (count - 1) * spread * spread) /
-                          (weight + count - 1);
-  return {mean(gains), std::sqrt(variance / count), gains.size()};
-}
-
-// Memory hardly depends on the machine's mood, so its runs need no pairing.
-Gap Scoreboard::memory_gap(const Row& row, const Row& other) const {
-  const size_t rounds = std::min(rounds_of(row), rounds_of(other));
-  return {std::log(median(records_.at(&other).held_bytes) / median(records_.at(&row).held_bytes)),
-          0.05 / std::sqrt(static_cast<double>(rounds)), rounds};
+double Scoreboard::noise_between(const Spec& spec, const Spec& other) const {
+  return std::sqrt(2 * noise_.variance +
+                   (uses_huge_pages(spec) != uses_huge_pages(other) ? huge_page_noise_.variance : 0));
 }
 
 }  // namespace allocswap

@@ -1,20 +1,25 @@
-// What the rounds of a search have shown. The field changes from round to round, so two rows are
-// compared only on the rounds that they shared.
+// What the rounds of a search have shown about one measure.
+//
+// A minute allows few runs of each spec, so specs share what they have in common. The logarithm of a
+// run's figure is taken as a sum: its backend, each modifier, each modifier on that backend, a rest for
+// the spec itself, the round, and noise. That also gives a forecast for a spec that has not run.
+//
+// Lockstep cannot cancel the cost of fresh huge pages, which on a virtual machine swings severalfold
+// from round to round. It hits all specs that use them at once, and so is one more term of the round.
 #pragma once
 
 #include <cmath>
-#include <map>
 
 #include "launcher/compare/comparison.h"
+#include "launcher/tune/beliefs.h"
 
 namespace allocswap {
 
-// How far one row is ahead of another, as a logarithm. Rows are picked for their luck too, so this is
+// How far one spec is ahead of another, as a logarithm. Specs are picked for their luck too, so this is
 // never reported as a result.
 struct Gap {
   double gain = 0;
-  double error = INFINITY;
-  size_t rounds = 0;
+  double error = 0;
 
   [[nodiscard]] double at_best() const { return gain + 2 * error; }
   [[nodiscard]] double at_worst() const { return gain - 2 * error; }
@@ -22,34 +27,44 @@ struct Gap {
 
 class Scoreboard {
  public:
-  explicit Scoreboard(const Comparison& comparison) : comparison_(comparison) {}
+  // What to expect before any run. The two kinds of noise are then adjusted to what is seen.
+  struct Expectations {
+    Strings weighty_modifiers;
+    double effects = 1;  // The size of effects, as a multiple of those on a typical program's time.
+    double noise = 0;    // Of one run.
+    double huge_page_noise = 0;
+  };
+
+  Scoreboard(Measure measure, Expectations expected);
 
   // Takes in the round that `rows` have just played against `reference`.
   void record(const Row& reference, const std::vector<Row*>& rows);
 
-  [[nodiscard]] size_t rounds_of(const Row& row) const;
-  // These need rows that have played.
-  [[nodiscard]] Gap speed_gap(const Row& row, const Row& other) const;
-  [[nodiscard]] Gap memory_gap(const Row& row, const Row& other) const;
-  [[nodiscard]] double peak_bytes(const Row& row) const { return records_.at(&row).peak_bytes; }
-  // By way of the references that it met, if it never met stock.
-  [[nodiscard]] double speed_over_stock(const Row& row) const { return records_.at(&row).speed_over_stock; }
+  [[nodiscard]] size_t rounds_of(const Spec& spec) const;
+  [[nodiscard]] Gap gap(const Spec& spec, const Spec& other) const;
+  // The standard deviation of that gap in one round.
+  [[nodiscard]] double noise_between(const Spec& spec, const Spec& other) const;
 
  private:
-  struct Record {
-    std::map<size_t, double> scores;  // By round: the gain over that round's reference.
-    std::vector<double> held_bytes;
-    double peak_bytes = 0;
-    double paging_share = 0;
-    double speed_over_stock = 0;
+  // A variance that follows the surprises that it is to explain.
+  struct Noise {
+    double variance;
+    double readings = 0;
+
+    void adjust(double surprise, double expected_variance);
   };
 
-  void note(const Row& row, double score);
-  [[nodiscard]] double expected_noise(const Row& row, const Row& other) const;
+  [[nodiscard]] Sum terms_of(const Spec& spec) const;
+  [[nodiscard]] Term huge_page_term() const {
+    return {"huge pages in this round", std::sqrt(huge_page_noise_.variance)};
+  }
+  void learn(const Spec& spec, double score, bool is_first_of_its_pages);
 
-  const Comparison& comparison_;
-  std::map<const Row*, Record> records_;
-  size_t round_ = 0;
+  Measure measure_;
+  Expectations expected_;
+  Noise noise_, huge_page_noise_;
+  Beliefs beliefs_;
+  std::map<std::string, size_t> rounds_;
 };
 
 }  // namespace allocswap

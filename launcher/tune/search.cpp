@@ -35,9 +35,9 @@ void Search::run(Race& race) {
                           ? "how much memory is held depends on timers, which lockstep would stretch"
                           : "");
   for (size_t round = 0; round < goal_.warmup; ++round) race.play_round(stock(), {});
+  comparison_.forget_runs();
 
-  const auto& summary = stock().lone->summary;
-  Contest& contest = contest_.emplace(comparison_, space_, goal_, summary ? habits_of(*summary) : Habits{});
+  Contest& contest = contest_.emplace(comparison_, space_, goal_);
   Row* opening = contest.first_opening();
   if (opening != nullptr) race.vet(*opening);
   if (opening != nullptr && opening->disqualified == Verdict::kNotSwapped) return;
@@ -49,33 +49,36 @@ void Search::run(Race& race) {
 }
 
 // A small gain needs many rounds to show: about those that bring its error down to a quarter of it.
-double Search::rounds_to_confirm() const {
-  const Row& leader = contest_->leader();
-  if (&leader == &stock()) return INFINITY;
-  const Gap lead = contest_->scoreboard().speed_gap(leader, stock());
-  if (goal_.aim != Knob::kSpeed || lead.rounds == 0) return kFewestConfirmingRounds;
-  return std::max(kFewestConfirmingRounds,
-                  static_cast<double>(lead.rounds) * std::pow(4 * lead.error / lead.gain, 2));
+double Search::rounds_to_confirm(const Row& row) const {
+  if (&row == &stock()) return INFINITY;
+  if (goal_.aim != Knob::kSpeed) return kFewestConfirmingRounds;
+  const double noise = contest_->speeds().noise_between(row.variant.spec, Spec{});
+  return std::max(kFewestConfirmingRounds, std::pow(4 * noise / contest_->gain_over_stock(row), 2));
 }
 
 double Search::time_to_confirm(const Race& race) const {
   const double round = race.cost_of_round(stock(), {}) + race.cost_of_round(contest_->leader(), {});
-  return std::clamp((rounds_to_confirm() + 1) * round, 0.2 * goal_.budget, 0.4 * goal_.budget);
+  // The lead may yet pass to a close rival that is harder to confirm.
+  double rounds = rounds_to_confirm(contest_->leader());
+  for (const Row* row : contest_->ranking()) {
+    if (contest_->gain_over_stock(*row) > contest_->gain_over_stock(contest_->leader()) - 0.03)
+      rounds = std::max(rounds, rounds_to_confirm(*row));
+  }
+  return std::clamp((rounds + 1) * round, 0.2 * goal_.budget, 0.45 * goal_.budget);
 }
 
 // What a user may prefer to the leader: the best row that gives up some of the goal for much of the other
 // thing, and the best that needs no library.
 std::vector<const Row*> Search::alternatives() const {
   const Row& leader = contest_->leader();
-  const Scoreboard& scoreboard = contest_->scoreboard();
-  std::vector<const Row*> ranking = contest_->ranking();
+  Race::Rows ranking = contest_->ranking();
   std::erase_if(ranking, [&](const Row* row) {
     return row == &leader || contest_->gain_over_stock(*row) < 4 * goal_.tolerance(comparison_.precision);
   });
   const auto trades = std::find_if(ranking.begin(), ranking.end(), [&](const Row* row) {
     return goal_.aim == Knob::kSpeed
-               ? scoreboard.peak_bytes(*row) < 0.85 * scoreboard.peak_bytes(leader) - 8.0 * kMiB
-               : scoreboard.speed_over_stock(*row) > scoreboard.speed_over_stock(leader) + 0.05;
+               ? row->typical(kPeakMemory) < 0.85 * leader.typical(kPeakMemory) - 8.0 * kMiB
+               : contest_->speeds().gap(row->variant.spec, leader.variant.spec).gain > 0.05;
   });
   const auto is_glibc = [](const Row* row) { return row->variant.spec.backend == glibc_backend().name; };
   const auto glibc =
@@ -90,14 +93,16 @@ void Search::choose_finalists(const Race& race) {
   const Row& leader = contest_->leader();
   if (&leader == &stock()) {
     // The report then shows how near the best of the others came.
-    if (const auto ranking = contest_->ranking(); !ranking.empty()) finalists_ = {ranking[0]->variant.name};
+    Race::Rows others = contest_->ranking();
+    std::erase(others, &leader);
+    if (!others.empty()) finalists_ = {others[0]->variant.name};
     return;
   }
   finalists_ = {leader.variant.name};
   double round = race.cost_of_round(stock(), {}) + race.cost_of_round(leader, {});
   for (const Row* row : alternatives()) {
     round += race.cost_of_round(*row, {});
-    if (race.elapsed() + (rounds_to_confirm() + 1) * round < goal_.budget)
+    if (race.elapsed() + (rounds_to_confirm(leader) + 1) * round < goal_.budget)
       finalists_.push_back(row->variant.name);
   }
 }
@@ -113,6 +118,9 @@ void Search::end_contest() {
 }
 
 void Search::confirm(Race& race) {
+  // These rounds end on the clock, or once the intervals are narrow. So no risk need be set aside for
+  // stopping at a lucky moment.
+  comparison_.risk = 0.05;
   Race::Rows rows;
   for (Row& row : comparison_.rows) {
     if (!contains(finalists_, row.variant.name)) continue;

@@ -19,7 +19,7 @@ class Search {
 
  private:
   [[nodiscard]] Row& stock() const { return comparison_.rows[0]; }
-  [[nodiscard]] double rounds_to_confirm() const;
+  [[nodiscard]] double rounds_to_confirm(const Row& row) const;
   [[nodiscard]] double time_to_confirm(const Race& race) const;
   [[nodiscard]] std::vector<const Row*> alternatives() const;
   void choose_finalists(const Race& race);

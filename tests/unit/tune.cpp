@@ -6,8 +6,13 @@
 namespace allocswap::testing {
 namespace {
 
-std::string tuned(uint64_t seed, Goal goal, const std::function<Truth(const std::string&)>& truth,
-                  bool direct = false) {
+struct Tuned {
+  std::string spec;
+  Ratio speedup;
+};
+
+Tuned tune(uint64_t seed, Goal goal, const std::function<Truth(const std::string&)>& truth,
+           bool direct = false) {
   SimulatedMachine machine(seed, truth);
   Comparison comparison;
   comparison.rows.push_back({{"stock", {"program"}}});
@@ -17,7 +22,8 @@ std::string tuned(uint64_t seed, Goal goal, const std::function<Truth(const std:
   Race race(comparison, machine, {.budget = goal.budget}, seed);
   search.run(race);
   CHECK(machine.clock() <= goal.budget * 1.05);
-  return search.conclude().recommended->variant.name;
+  const Row& winner = *search.conclude().recommended;
+  return {winner.variant.name, comparison.speedup(winner).value_or(Ratio{})};
 }
 
 }  // namespace
@@ -25,9 +31,21 @@ std::string tuned(uint64_t seed, Goal goal, const std::function<Truth(const std:
 TEST_CASE("tune: with no true difference it recommends stock") {
   int stock = 0;
   for (int seed = 0; seed < 200; ++seed)
-    stock += tuned(seed, {.budget = 200}, [](const std::string&) { return Truth{}; }) == "stock" ? 1 : 0;
+    stock += tune(seed, {.budget = 200}, [](const std::string&) { return Truth{}; }).spec == "stock" ? 1 : 0;
   MESSAGE("stock in ", stock, " of 200");
   CHECK(stock >= 190);
+}
+
+TEST_CASE("tune: the reported interval covers the true gain, although the winner was picked from many") {
+  int covered = 0;
+  for (int seed = 0; seed < 200; ++seed) {
+    const Ratio speedup = tune(seed, {.budget = 200}, [](const std::string& name) {
+                            return Truth{name == "stock" ? 1.2 : 1};
+                          }).speedup;
+    covered += speedup.low <= 1.2 && 1.2 <= speedup.high ? 1 : 0;
+  }
+  MESSAGE("covered in ", covered, " of 200");
+  CHECK(covered >= 186);
 }
 
 TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memory") {
@@ -38,10 +56,10 @@ TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memor
   };
   int shortest = 0;
   for (int seed = 0; seed < 20; ++seed) {
-    const std::string name = tuned(seed, {.budget = 400}, truth);
+    const std::string name = tune(seed, {.budget = 400}, truth).spec;
     CHECK_HAS(name, "+keep");
     shortest += name == "jemalloc+keep" ? 1 : 0;
-    const std::string limited = tuned(seed, {.max_memory_growth = 0.1, .budget = 400}, truth);
+    const std::string limited = tune(seed, {.max_memory_growth = 0.1, .budget = 400}, truth).spec;
     CHECK(limited.starts_with("jemalloc"));
     CHECK_LACKS(limited, "+keep");
   }
@@ -58,7 +76,7 @@ TEST_CASE("tune: huge pages that are slow in some rounds do not hide the best se
   };
   int best = 0;
   for (int seed = 0; seed < 100; ++seed)
-    best += tuned(seed, {.budget = 60}, truth).starts_with("mimalloc+thp+keep") ? 1 : 0;
+    best += tune(seed, {.budget = 60}, truth).spec.starts_with("mimalloc+thp+keep") ? 1 : 0;
   MESSAGE("the best in ", best, " of 100");
   CHECK(best >= 75);
 }
@@ -68,7 +86,7 @@ TEST_CASE("tune: a modifier that crashes the program does not cost it the backen
     return Truth{.seconds = name.starts_with("tcmalloc") ? 0.8 : 1, .crashes = contains(name, "+direct")};
   };
   for (int seed = 0; seed < 10; ++seed)
-    CHECK(tuned(seed, {.budget = 400}, truth, true).starts_with("tcmalloc"));
+    CHECK(tune(seed, {.budget = 400}, truth, true).spec.starts_with("tcmalloc"));
 }
 
 TEST_CASE("tune: the goal of memory keeps to the limit on slowdown") {
@@ -77,8 +95,10 @@ TEST_CASE("tune: the goal of memory keeps to the limit on slowdown") {
     return Truth{1, (name.starts_with("glibc+trim") ? 40.0 : 100.0) * kMiB};
   };
   for (int seed = 0; seed < 10; ++seed) {
-    CHECK_HAS(tuned(seed, {.aim = Knob::kMemory, .max_slowdown = 0.2, .budget = 400}, truth), "glibc+trim=1");
-    CHECK(tuned(seed, {.aim = Knob::kMemory, .max_slowdown = 1, .budget = 400}, truth).ends_with("+lean"));
+    CHECK_HAS(tune(seed, {.aim = Knob::kMemory, .max_slowdown = 0.2, .budget = 400}, truth).spec,
+              "glibc+trim=1");
+    CHECK(
+        tune(seed, {.aim = Knob::kMemory, .max_slowdown = 1, .budget = 400}, truth).spec.ends_with("+lean"));
   }
 }
 
