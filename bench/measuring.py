@@ -20,7 +20,7 @@ from harness import (
     workload,
 )
 
-HAND_MADE = ["glibc+thp", "tcmalloc", "jemalloc", "jemalloc+thp", "mimalloc", "mimalloc+thp"]
+USUAL = ["glibc+thp", "tcmalloc", "jemalloc", "jemalloc+thp", "mimalloc", "mimalloc+thp"]
 
 
 def resolution() -> str:
@@ -82,22 +82,22 @@ def overlap(first: Json, second: Json) -> bool:
 
 
 def corpus() -> str:
-    """Tunes each workload, then measures the answer again beside the hand-made settings."""
+    """Tunes each workload, then measures the answer again beside the usual settings."""
     speedups, tunings, leads, overlaps = [], [], [], []
     for name in ["lua"] if settings.quick else CORPUS:
-        command = workload(name, 0.5 if name != "frames" else 1)
+        command = workload(name, 0.75 if name != "frames" else 1)
         tuned = measure("tune", ["--budget", 20 if settings.quick else 60], command)
         answer = tuned["recommended"]
-        again = {row["name"]: row for row in compare_specs(command, [*HAND_MADE, answer], 8)["results"]}
-        best = max(["stock", *HAND_MADE], key=lambda spec: speedup(again[spec]))
+        again = {row["name"]: row for row in compare_specs(command, [*USUAL, answer], 16)["results"]}
+        best = max(["stock", *USUAL], key=lambda spec: speedup(again[spec]))
         reported = next(row for row in tuned["results"] if row["name"] == answer)
         leads.append(speedup(again[answer]) / speedup(again[best]))
         overlaps.append(overlap(reported["speedup"], again[answer]["speedup"]))
         speedups.append(
             [
                 name,
-                *(f"{speedup(again[spec]):.2f}" for spec in HAND_MADE),
-                f"±{statistics.median(again[s]['speedup']['high'] / speedup(again[s]) - 1 for s in HAND_MADE):.0%}",
+                *(f"{speedup(again[spec]):.2f}" for spec in USUAL),
+                f"±{statistics.median(again[s]['speedup']['high'] / speedup(again[s]) - 1 for s in USUAL):.0%}",
                 mib(again["stock"]["memory"]["peak_bytes"]),
             ]
         )
@@ -118,11 +118,11 @@ def corpus() -> str:
             f"{sum(overlaps)} of {len(overlaps)} overlap; target 9 in 10",
             "",
             "",
-            f"**{geometric_mean(leads):.3f}**; target 1.05",
+            f"**{geometric_mean(leads):.3f}**, the geometric mean; target 1.05",
         ]
     )
     return (
-        table(["Speedup", *HAND_MADE, "Median interval", "Stock's memory"], speedups)
+        table(["Speedup", *USUAL, "Median interval", "Stock's memory"], speedups)
         + "\n"
         + table(
             [
@@ -130,8 +130,8 @@ def corpus() -> str:
                 "`tune` chose",
                 "It reported",
                 "Measured again",
-                "Best hand-made",
-                "Lead; target 0.98",
+                "Best usual setting",
+                "Lead; at least 0.98",
             ],
             tunings,
         )

@@ -20,6 +20,7 @@ from harness import (
     compare_specs,
     generated,
     measure,
+    mib,
     parcels,
     settings,
     show_speedup,
@@ -38,10 +39,10 @@ def rebuilt(name: str, command: Command) -> dict[str, Command]:
 
 
 def ladder(
-    command: Command, specs: list[str], others: dict[str, Command], rounds: int
+    command: Command, specs: list[str], others: dict[str, Command], rounds: int, *options: str
 ) -> tuple[Json, dict[str, Json]]:
     versus = [word for other in others.values() for word in ["--vs", shlex.join(other)]]
-    result = compare_specs(command, specs, rounds, *versus)
+    result = compare_specs(command, specs, rounds, *versus, *options)
     return result, dict(zip(["stock", *dict.fromkeys(specs), *others], result["results"]))
 
 
@@ -64,9 +65,9 @@ def direct() -> str:
 def jq_ladder() -> str:
     megabytes = 10 if settings.quick else settings.megabytes
     command = ["jq", PARCEL_QUERY, parcels(megabytes)]
-    tuned = measure("tune", ["--direct", "--budget", 15 if settings.quick else 30], workload("jq", 0.5))[
-        "recommended"
-    ]
+    # At full size, a hundred runs would take most of an hour.
+    sample = workload("jq", 0.25 if settings.quick else 1)
+    tuned = measure("tune", ["--direct", "--budget", 8 if settings.quick else 60], sample)["recommended"]
     published = {
         "tcmalloc": "1.13",
         "jemalloc": "1.14",
@@ -80,25 +81,24 @@ def jq_ladder() -> str:
         if spec != "stock"
     ]
     rebuilds = rebuilt("jq", command)
-    result, rows = ladder(command, specs, rebuilds, 3)
+    result, rows = ladder(command, specs, rebuilds, 4)
     text = table(
-        [f"jq on {megabytes} MB", "Speedup", "User time", "System time", "Published"],
+        [f"jq on {megabytes} MB", "Speedup", "User time", "System time", "Peak memory", "Published"],
         [
             [
                 f"rebuilt: {name}"
                 if name in rebuilds
-                else f"`{name}`" + (", `tune`'s choice on 8 MB" if name == tuned else ""),
+                else f"`{name}`" + (", `tune`'s choice on a small sample" if name == tuned else ""),
                 show_speedup(row),
                 f"{row['user']:.1f} s",
                 f"{row['system']:.1f} s",
+                mib(row["memory"]["peak_bytes"]),
                 published.get(name, ""),
             ]
             for name, row in rows.items()
         ],
     )
-    text += (
-        f"\nSchedule: {result['schedule']}, in {result['groups']} group(s): {result['schedule_reason']}.\n"
-    )
+    text += f"\nSchedule: {result['schedule']}. Groups in a round: {result['groups']}.\n"
     if rebuilds:
         ours, theirs = (max(speedup(rows[name]) for name in names) for names in [specs, list(rebuilds)])
         text += f"With no rebuild we reach {(ours - 1) / (theirs - 1):.0%} of the best rebuild's gain.\n"
@@ -119,17 +119,18 @@ def small_files() -> str:
     xargs = ["xargs", "-a", generated(f"small-{count}.txt", write), "-P", str(os.cpu_count()), "-n", "1"]
     jq = ["jq", ".properties.SitusCity"]
     others = {name: xargs + command for name, command in rebuilt("jq", jq).items() if "mimalloc" in name}
-    _, rows = ladder(xargs + jq, ["mimalloc", "mimalloc+direct"], others, 3)
+    # A run takes minutes, so it is spared the pilot runs that would choose this schedule.
+    _, rows = ladder(xargs + jq, ["mimalloc"], others, 3, "--schedule", "lockstep")
     return table(
-        [f"{count:,} files, one jq each", "Speedup", "Published"],
+        [f"{count:,} files, one jq each", "Time", "Speedup", "Published"],
         [
             [
                 f"rebuilt: {name}" if name in others else f"`{name}`",
+                f"{row['median']:.1f} s",
                 show_speedup(row),
                 "1.89" if name in others else "",
             ]
             for name, row in rows.items()
-            if name != "stock"
         ],
     )
 

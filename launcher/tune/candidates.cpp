@@ -9,17 +9,6 @@
 namespace allocswap {
 namespace {
 
-// `spec` with these modifiers too. Empty if they contradict it, or add nothing.
-std::optional<Spec> extend(Spec spec, std::string_view modifiers) {
-  const std::string before = spec.text();
-  try {
-    for (const std::string& modifier : split(modifiers, "+")) spec.add_modifier(modifier);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-  return spec.text() != before ? std::optional(spec) : std::nullopt;
-}
-
 bool applies(const Knob& knob, Knob::Aim aim, const Habits& habits) {
   return knob.aim == aim && (knob.needs == nullptr || habits.*knob.needs);
 }
@@ -63,8 +52,7 @@ std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const Habits& habits) con
       specs.push_back(backend.start);
       // Where the user's own modifiers disagree with ours, theirs stand.
       for (const std::string& modifier : modifiers) {
-        if (auto longer = extend(specs.back(), modifier); longer && backend.covers(*longer))
-          specs.back() = *longer;
+        if (auto longer = backend.extend(specs.back(), modifier)) specs.back() = *longer;
       }
     }
   }
@@ -76,6 +64,22 @@ bool SearchSpace::Backend::covers(const Spec& spec) const {
   return spec.backend == start.backend &&
          std::all_of(kept.begin(), kept.end(),
                      [&](const std::string& modifier) { return contains(spec.modifiers(), modifier); });
+}
+
+std::optional<Spec> SearchSpace::Backend::extend(Spec spec, std::string_view modifiers) const {
+  const std::string before = spec.text();
+  try {
+    for (const std::string& modifier : split(modifiers, "+")) spec.add_modifier(modifier);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const auto has = [](const Values& values, const auto& setting) {
+    return std::find(values.begin(), values.end(), setting) != values.end();
+  };
+  const Values implied = description->presets(spec, version).values;
+  std::erase_if(spec.settings,
+                [&](const auto& setting) { return has(implied, setting) && !has(start.settings, setting); });
+  return spec.text() != before && covers(spec) ? std::optional(spec) : std::nullopt;
 }
 
 std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim, const Habits& habits) const {
@@ -90,8 +94,7 @@ std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim, const
     if (offers_huge_pages(huge_page_mode) && aim == Knob::kSpeed) steps.emplace_back("thp");
     if (huge_page_mode == "always") steps.emplace_back("nothp");
     for (const std::string_view step : steps) {
-      if (auto longer = extend(spec, step); longer && backend.covers(*longer))
-        specs.push_back(std::move(*longer));
+      if (auto longer = backend.extend(spec, step)) specs.push_back(std::move(*longer));
     }
   }
   return specs;

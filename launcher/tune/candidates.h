@@ -9,16 +9,21 @@ namespace allocswap {
 struct SearchSpace {
   struct Backend {
     Spec start;  // Its modifiers stay in every candidate.
-    std::vector<Knob> knobs;
+    const Description* description;
+    Version version;
+    std::vector<Knob> knobs = description->knobs(version);
 
     [[nodiscard]] bool covers(const Spec& spec) const;
+    // `spec` with these modifiers too, and without a setting that they imply. Empty if they contradict it
+    // or the start, or add nothing.
+    [[nodiscard]] std::optional<Spec> extend(Spec spec, std::string_view modifiers) const;
   };
   std::vector<Backend> backends;
   std::string huge_page_mode;
   bool direct = false;
 
   void add(const Spec& start, const Library& library) {
-    backends.push_back({start, library.description->knobs(library.version())});
+    backends.push_back({start, library.description, library.version()});
   }
 
   // The first round: each backend with its weightiest modifiers, the most promising first.

@@ -67,4 +67,16 @@ TEST_CASE("unit: the allocation summary steers tune") {
   CHECK(space.openings(Knob::kSpeed, {.large_blocks = true})[0].text() == "glibc+thp+keep");
 }
 
+TEST_CASE("unit: tune tries no setting that a modifier already makes") {
+  const SearchSpace space{{{Spec::parse("mimalloc"), &mimalloc_backend(), {2, 0, 9}}}, "madvise"};
+  const auto steps = [&](const char* from) {
+    Strings names;
+    for (const Spec& spec : space.steps_from(Spec::parse(from), Knob::kSpeed, {.threaded = true}))
+      names.push_back(spec.text());
+    return join(names, " ");
+  };
+  CHECK(steps("mimalloc+thp+keep").empty());
+  CHECK(steps("mimalloc+thp+allow_decommit=0") == "mimalloc+thp+keep");
+}
+
 }  // namespace allocswap::testing
