@@ -9,6 +9,7 @@ import measuring
 import memory
 import overhead
 import published
+import tuning
 from harness import SCRATCH, SOURCE, settings
 
 ALL: list[Callable[[], str]] = [
@@ -21,7 +22,7 @@ ALL: list[Callable[[], str]] = [
     overhead.scaling,
     measuring.resolution,
     measuring.bias,
-    measuring.corpus,
+    tuning.corpus,
     memory.burst,
     memory.frames,
     memory.memory_goals,

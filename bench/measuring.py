@@ -1,26 +1,9 @@
-"""How well compare and tune measure."""
+"""How well compare measures."""
 import json
 import math
 import shlex
-import statistics
 
-from harness import (
-    CORPUS,
-    SCRATCH,
-    Json,
-    capture,
-    compare_specs,
-    geometric_mean,
-    measure,
-    mib,
-    settings,
-    show_speedup,
-    speedup,
-    table,
-    workload,
-)
-
-USUAL = ["glibc+thp", "tcmalloc", "jemalloc", "jemalloc+thp", "mimalloc", "mimalloc+thp"]
+from harness import SCRATCH, capture, compare_specs, measure, settings, show_speedup, speedup, table, workload
 
 
 def resolution() -> str:
@@ -74,65 +57,4 @@ def bias() -> str:
         rows.append([name, *cells])
     return table(
         ["mimalloc's speedup", "Sequential, 30 rounds", "2 ms slices, 8 rounds", "10 ms", "50 ms"], rows
-    )
-
-
-def overlap(first: Json, second: Json) -> bool:
-    return bool(first["low"] <= second["high"] and second["low"] <= first["high"])
-
-
-def corpus() -> str:
-    """Tunes each workload, then measures the answer again beside the usual settings."""
-    speedups, tunings, leads, overlaps = [], [], [], []
-    for name in ["lua"] if settings.quick else CORPUS:
-        command = workload(name, 0.75 if name != "frames" else 1)
-        tuned = measure("tune", ["--budget", 20 if settings.quick else 60], command)
-        answer = tuned["recommended"]
-        again = {row["name"]: row for row in compare_specs(command, [*USUAL, answer], 16)["results"]}
-        best = max(["stock", *USUAL], key=lambda spec: speedup(again[spec]))
-        reported = next(row for row in tuned["results"] if row["name"] == answer)
-        leads.append(speedup(again[answer]) / speedup(again[best]))
-        overlaps.append(overlap(reported["speedup"], again[answer]["speedup"]))
-        speedups.append(
-            [
-                name,
-                *(f"{speedup(again[spec]):.2f}" for spec in USUAL),
-                f"±{statistics.median(again[s]['speedup']['high'] / speedup(again[s]) - 1 for s in USUAL):.0%}",
-                mib(again["stock"]["memory"]["peak_bytes"]),
-            ]
-        )
-        tunings.append(
-            [
-                name,
-                f"`{answer}`",
-                show_speedup(reported),
-                show_speedup(again[answer]),
-                f"`{best}`",
-                f"{leads[-1]:.2f}",
-            ]
-        )
-    tunings.append(
-        [
-            "All",
-            "",
-            f"{sum(overlaps)} of {len(overlaps)} overlap; target 9 in 10",
-            "",
-            "",
-            f"**{geometric_mean(leads):.3f}**, the geometric mean; target 1.05",
-        ]
-    )
-    return (
-        table(["Speedup", *USUAL, "Median interval", "Stock's memory"], speedups)
-        + "\n"
-        + table(
-            [
-                "Workload",
-                "`tune` chose",
-                "It reported",
-                "Measured again",
-                "Best usual setting",
-                "Lead; at least 0.98",
-            ],
-            tunings,
-        )
     )

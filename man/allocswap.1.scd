@@ -119,8 +119,8 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 
 # COMPARE AND TUNE
 
-Both run _COMMAND_ many times. *compare* times the given specs, or each installed allocator with and
-without huge pages. *tune* searches settings too, and confirms its choice on fresh runs.
+Both run _COMMAND_ many times. *compare* times the given specs, or glibc, tcmalloc, jemalloc and
+mimalloc with and without huge pages. *tune* searches settings too, and confirms its choice on fresh runs.
 
 *-b*, *--backend* _SPEC_[,_SPEC_]...
 	What to compare, or where *tune* starts. Repeatable.

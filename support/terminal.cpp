@@ -23,6 +23,7 @@ double to_unit_range(double share) { return share > 0 ? std::min(share, 1.0) : 0
 Style Style::of(int descriptor) {
   Style style;
   if (isatty(descriptor) == 0) return style;
+  style.is_terminal = true;
   const char* no_color = std::getenv("NO_COLOR");
   const char* term = std::getenv("TERM");
   style.decorated =

@@ -8,6 +8,7 @@ namespace allocswap {
 
 // How text for one output may look: plain when it is no terminal, and under NO_COLOR.
 struct Style {
+  bool is_terminal = false;
   bool decorated = false;
   size_t width = 100;
   size_t height = 40;

@@ -131,7 +131,8 @@ ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments
   request.race.budget = default_budget;
   usage.options.insert(
       usage.options.begin(),
-      {"backend", 'b', "SPECS", "the specs to try, separated by commas (default: every installed allocator)",
+      {"backend", 'b', "SPECS",
+       "the specs to try, separated by commas (default: glibc, tcmalloc, jemalloc and mimalloc)",
        [&](Value list) {
          if (split(list, ", ").empty()) fail("--backend needs a SPEC, such as mimalloc+thp");
          for (const std::string& text : split(list, ",")) request.specs.push_back(Spec::parse(text));

@@ -71,6 +71,8 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, recordi
   recorded.summary.use = recorded.run.use;
   recorded.summary.exit_code = exit_code_of(recorded.run.wait_status);
   recorded.summary.notes = coverage_notes(recorded, launch);
+  if (std::string note = own_heap_note(recorded.summary, request.command); !note.empty())
+    recorded.summary.notes.push_back(std::move(note));
   const int code = *recorded.summary.exit_code;
   if ((code == 128 + SIGSEGV || code == 128 + SIGABRT) && launch.library &&
       !launch.library->description->is_libc()) {

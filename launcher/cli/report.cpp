@@ -35,6 +35,10 @@ const Format& format_for(const std::string& path) {
       if (lower_case(path).ends_with(ending)) return format;
     }
   }
+  for (const char* picture : {".svg", ".png", ".pdf"}) {
+    if (lower_case(path).ends_with(picture))
+      warn(cat("'", path, "' gets plain text; for the flame graph, name an .html file"));
+  }
   return kFormats[0];
 }
 

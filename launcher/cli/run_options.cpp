@@ -18,7 +18,7 @@ constexpr const char* kRunEpilogue = R"(Other commands, each with its own --help
   allocswap backends             list the installed allocators
 
 SPEC is NAME[+MODIFIER]..., such as mimalloc+thp or glibc+arena_max=2.
-  NAME             glibc, tcmalloc, jemalloc, mimalloc, or a library's path
+  NAME             glibc, tcmalloc, jemalloc, mimalloc, tbbmalloc, or a path
   +thp, +nothp     huge pages on or off
   +keep, +lean     hold freed memory for speed, or give it back promptly
   +trim[=SECONDS]  release free memory periodically (default: every 10 s)

@@ -25,6 +25,9 @@ struct Watched {
 
 std::optional<Watched> profile_held_by(pid_t pid) {
   if (base_name(read_link(cat("/proc/", pid, "/exe"))).find("allocswap-tools") != 0) return std::nullopt;
+  // A watcher, such as this process, holds the recording too.
+  const Strings words = split(read_file(cat("/proc/", pid, "/cmdline")).value_or(""), {"\0", 1});
+  if (words.size() < 2 || words[1] == "top") return std::nullopt;
   auto recording = Recording::of_launcher(pid);
   if (!recording || recording->read(Detail::kProcesses).mode == recording::Mode::kCount) return std::nullopt;
   return Watched{pid, std::move(*recording)};
@@ -102,13 +105,14 @@ std::string rate_line(const RunSummary& summary, const RunSummary& earlier, cons
              "/s\n");
 }
 
-void watch(const Watched& watched, Symbolizer& symbolizer) {
+// False if the user quit, and true if the program ended.
+bool watch(const Watched& watched, Symbolizer& symbolizer) {
   const FullScreen screen;
   const Metric* metric = kMetrics.data();
   RunSummary earlier;
   for (char key = 0; key != 'q'; key = screen.next_key()) {
     const auto launcher = read_process_status(watched.launcher);
-    if (!launcher || launcher->state == 'Z') break;
+    if (!launcher || launcher->state == 'Z') return true;
     for (const Metric& candidate : kMetrics) {
       if (key == candidate.name[0]) metric = &candidate;
     }
@@ -125,6 +129,7 @@ void watch(const Watched& watched, Symbolizer& symbolizer) {
     print(cat("\033[H", replace_all(text, "\n", "\033[K\n"), "\033[J"));
     earlier = profile.summary;
   }
+  return false;
 }
 
 }  // namespace
@@ -149,7 +154,8 @@ int top_command(const Strings& arguments) {
     OutputFile(snapshot_path, {}, OutputFile::kPrivate)
         .write(encode_profile(profile_now(watched.recording, symbolizer)));
   } else if (isatty(STDOUT_FILENO) != 0) {
-    watch(watched, symbolizer);
+    if (watch(watched, symbolizer))
+      print("The program has ended. 'allocswap report' opens the profile that it left.\n");
   } else {
     print(text_report({profile_now(watched.recording, symbolizer)}));
   }

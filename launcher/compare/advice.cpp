@@ -61,15 +61,22 @@ std::string describe_memory(const Comparison& comparison, const Row& row) {
                format_bytes(comparison.rows[0].typical(measure)));
   };
   const bool holds_less = row.typical(kHeldMemory) < 0.8 * comparison.rows[0].typical(kHeldMemory);
-  return cat(
-      "peak memory ", change(kPeakMemory),
-      holds_less ? cat(comparison.is_server ? ", after idling " : ", on average ", change(kHeldMemory)) : "");
+  return cat("peak memory ", change(kPeakMemory),
+             holds_less
+                 ? cat(comparison.is_server ? ", held at the end " : ", on average ", change(kHeldMemory))
+                 : "");
 }
 
 double calls_per_second(const Row& baseline) {
   if (!baseline.lone || !baseline.lone->summary) return NAN;
   return static_cast<double>(total_counts(baseline.lone->summary->processes).allocations()) /
          baseline.expected_seconds;
+}
+
+// A call costs some 20 ns and a fault 1 us.
+bool barely_allocates(const Row& baseline) {
+  return calls_per_second(baseline) * baseline.expected_seconds * 20e-9 + baseline.typical(kFaults) * 1e-6 <
+         0.02 * baseline.typical(kCpuTime);
 }
 
 std::string explain_win(const Row& baseline, const Row& winner) {
@@ -99,15 +106,15 @@ std::string explain_no_win(const Comparison& comparison) {
   const auto any = [&](auto condition) {
     return std::any_of(comparison.rows.begin() + 1, comparison.rows.end(), condition);
   };
-  if (!any(is_choice)) return "No backend could be measured.";
+  if (any([](const Row& row) { return contains(row.note, "its own API"); }))
+    return "The program is tied to its allocator, but that one's settings can be compared, as in --backend "
+           "stock+thp,stock+keep.";
+  if (!any(is_choice)) return "No backend could be measured; the notes above say why.";
   if (any([&](const Row& row) { return is_choice(row) && comparison.verdict(row) == Verdict::kFaster; })) {
     return "No gain in speed is worth what it costs in memory.";
   }
-  // A call costs some 20 ns and a fault 1 us.
-  const double rate = calls_per_second(baseline);
-  if (rate * baseline.expected_seconds * 20e-9 + baseline.typical(kFaults) * 1e-6 <
-      0.02 * baseline.typical(kCpuTime)) {
-    return cat("This program barely allocates (", format_count(rate),
+  if (barely_allocates(baseline)) {
+    return cat("This program barely allocates (", format_count(calls_per_second(baseline)),
                " calls a second), so no backend will help.");
   }
   return comparison.seconds_to_settle() > 0 ? "No backend has been shown to beat it."
@@ -146,7 +153,7 @@ void add_extremes(const Comparison& comparison, const Row& recommended, Strings&
   sentences.push_back(cat(is_clear ? cat("Fastest: ", fastest->variant.name, gain, ". ") : "",
                           "Leanest: ", leanest->variant.name, ", ",
                           format_bytes(leanest->typical(comparison.is_server ? kHeldMemory : kPeakMemory)),
-                          comparison.is_server ? " after idling." : "."));
+                          comparison.is_server ? " held at the end." : "."));
 }
 
 }  // namespace
@@ -199,10 +206,14 @@ Advice advise(const Comparison& comparison, const Row& recommended) {
                               replace_all(describe_gain(comparison, row), "stock", "the baseline"), "."));
     }
   }
-  if (has_backends) add_extremes(comparison, recommended, sentences);
-  if (const double more = comparison.seconds_to_settle(); more > 0) {
-    sentences.push_back(cat("About ", format_duration(more),
-                            " more would settle the inconclusive rows: raise ",
+  if (has_backends && std::any_of(comparison.rows.begin() + 1, comparison.rows.end(), is_choice))
+    add_extremes(comparison, recommended, sentences);
+  const bool is_hopeless = has_backends && &recommended == &baseline && barely_allocates(baseline);
+  if (const double more = comparison.seconds_to_settle(); more > 0 && !is_hopeless) {
+    const std::string amount = comparison.has_fixed_rounds
+                                   ? plural(std::llround(more / comparison.seconds_per_round), "round")
+                                   : format_duration(more);
+    sentences.push_back(cat("About ", amount, " more would settle the inconclusive rows: raise ",
                             comparison.has_fixed_rounds ? "--runs" : "--budget", ", or loosen --precision."));
   }
   if (!has_backends) return advice;

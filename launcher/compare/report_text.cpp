@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "launcher/compare/report.h"
+#include "launcher/process/run_summary.h"
 #include "profiler/export/summary_text.h"
 #include "support/error.h"
 #include "support/escape.h"
@@ -33,7 +34,7 @@ Strings ratio_cells(const Comparison& comparison, const Row& row, const Measure&
   if (const auto ratio = comparison.ratio(row, measure); ratio && verdict != Verdict::kBaseline) {
     const int decimals = ratio->half_width() < 0.01 ? 3 : 2;
     cells[1] = format_ratio(ratio->estimate, decimals);
-    cells[2] = ratio->high > 1000
+    cells[2] = ratio->high > 100 * ratio->low
                    ? "too few rounds"
                    : cat(format_fixed(ratio->low, decimals), " to ", format_fixed(ratio->high, decimals));
   }
@@ -106,7 +107,8 @@ Strings comparison_remarks(const Comparison& comparison) {
                       ", ", name_of(comparison.schedule),
                       comparison.groups > 1 ? cat(" in ", comparison.groups, " groups") : "",
                       comparison.schedule_reason.empty() ? "" : ": ", comparison.schedule_reason,
-                      ". Figures are medians; memory is ",
+                      ". Figures are medians. Ratios are taken within each round, and so may differ from the "
+                      "ratio of two medians. Memory is ",
                       is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")};
   if (baseline.lone && baseline.lone->summary && !baseline.lone->summary->processes.empty()) {
     const RunSummary& summary = *baseline.lone->summary;
@@ -119,6 +121,8 @@ Strings comparison_remarks(const Comparison& comparison) {
         "The program makes ", allocation_sentence(total_counts(summary.processes), baseline.expected_seconds),
         ". Covered: ", join(programs, ", "),
         summary.processes.size() > 1 ? cat(" (", plural(summary.processes.size(), "process"), ").") : "."));
+    if (std::string note = own_heap_note(summary, baseline.variant.command); !note.empty())
+      remarks.push_back(std::move(note));
   }
   remarks.insert(remarks.end(), comparison.notes.begin(), comparison.notes.end());
   std::map<std::string, Strings> names_by_note;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launcher/backend/library.h"
+#include "launcher/process/environment.h"
 #include "support/clock.h"
 
 namespace allocswap {
@@ -33,6 +34,17 @@ double live_bytes_of(const Snapshot& snapshot, const std::vector<ProcessStatus>&
   double sum = 0;
   for (const ProcessStatus& process : living) sum += latest[process.pid];
   return sum;
+}
+
+std::string own_heap_note(const RunSummary& summary, const Strings& command) {
+  const bool runs_python = std::any_of(
+      summary.processes.begin(), summary.processes.end(),
+      [](const ProcessSummary& process) { return base_name(process.program).starts_with("python"); });
+  if (!runs_python || !inherited_variable("PYTHONMALLOC").empty() ||
+      contains(join(command, " "), "PYTHONMALLOC="))
+    return "";
+  return "Python keeps small objects in a heap of its own; with PYTHONMALLOC=malloc they reach the allocator "
+         "too.";
 }
 
 }  // namespace allocswap

@@ -173,8 +173,10 @@ Advice Search::conclude() {
   std::erase_if(advice.sentences, [](const std::string& sentence) { return sentence.starts_with("About "); });
   if (comparison_.interrupted && winner != &stock()) {
     advice.sentences = {cat("Best so far, unconfirmed: ", winner->variant.name,
-                            ". Confirm it with 'allocswap compare --backend'.")};
-    advice.commands = {paste_line(winner->variant)};
+                            ". Confirm it with the first line, and any options that you gave tune.")};
+    advice.commands = {cat("allocswap compare --backend ", shell_quote(winner->variant.name), " -- ",
+                           shell_join(winner->variant.command)),
+                       paste_line(winner->variant)};
   } else if (winner == &stock() && !stock().runs.empty()) {
     const bool over = stock().typical(kPeakMemory) > goal_.memory_limit(stock());
     if (!advice.sentences.empty()) advice.sentences.pop_back();

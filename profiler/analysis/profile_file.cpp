@@ -99,6 +99,10 @@ std::string encode_profile(const Profile& profile) {
   for (const Profile::Site& site : profile.sites) {
     Json numbers = Json::array();
     for (const double* number : numbers_of(site.figures)) numbers.push_back(compact(*number));
+    // The last is divided by the one before it and then raised to a power, so it must follow that one's
+    // rounding.
+    if (const double timed = site.figures.timed_blocks; timed > 0 && timed < 1000)
+      numbers.back() = std::round(100 * site.figures.log_lifetime * std::round(timed) / timed) / 100;
     sites.push_back({site.process, site.stack, std::move(numbers)});
   }
   Json timeline = Json::array();

@@ -68,6 +68,8 @@ Table hot_spot_table(const ReportRequest& request, const Metric& metric, size_t 
                wide("temp"), wide("x-thread"), is_diff ? "site that grew < callers" : "site < callers"},
               "rlrrrrrl");
   const size_t figures_width = is_wide ? 62 : 38;
+  const size_t site_width =
+      request.style.is_terminal ? std::max(request.style.width, figures_width + 20) - figures_width : 120;
   for (const HotSpot& spot : request.hot_spots(metric)) {
     const SiteFigures& figures = spot.figures;
     const Estimate& amount = figures.*metric.figure;
@@ -75,13 +77,12 @@ Table hot_spot_table(const ReportRequest& request, const Metric& metric, size_t 
     const auto share_of_calls = [&](double part) {
       return part > 0 ? format_percent(part / figures.allocations.value) : "-";
     };
-    table.add(
-        {format_amount(metric, amount.value, is_diff), request.style.dim(error_bar(amount)),
-         is_diff ? "" : format_percent(amount.value / total),
-         is_diff ? "" : format_bytes(figures.typical_size()),
-         wide(figures.timed_blocks > 0 ? format_duration(figures.typical_lifetime()) : "-"),
-         wide(share_of_calls(figures.temporary.value)), wide(share_of_calls(figures.foreign_frees)),
-         describe(spot, request.style, std::max(request.style.width, figures_width + 20) - figures_width)});
+    table.add({format_amount(metric, amount.value, is_diff), request.style.dim(error_bar(amount)),
+               is_diff ? "" : format_percent(amount.value / total),
+               is_diff ? "" : format_bytes(figures.typical_size()),
+               wide(figures.timed_blocks > 0 ? format_duration(figures.typical_lifetime()) : "-"),
+               wide(share_of_calls(figures.temporary.value)), wide(share_of_calls(figures.foreign_frees)),
+               describe(spot, request.style, site_width)});
   }
   return table;
 }

@@ -148,12 +148,26 @@ TEST_CASE("profile: top watches and saves a running program") {
     allocswap profile -o p sites forever 2>/dev/null & launcher=$!
     t() { tmux -S "$PWD/tmux" "$@"; }; trap 'kill $launcher; t kill-server' EXIT
     await 'allocswap top $launcher 2>/dev/null | grep -q tiny_temporaries'
+    allocswap top 2>&1 | grep -o 'sites forever' | wc -l | grep -qx 1 || exit 1
     allocswap top "$(pgrep -P $launcher -x sites)" --snapshot snapshot
     t -f /dev/null new-session -d "allocswap top $launcher; touch left"
     await 't capture-pane -p | grep -q tiny_temp' && t capture-pane -p && t send-keys q && await 'test -e left')sh");
   CHECK_HAS(outcome.out, "allocations/s");
   CHECK_HAS(run("allocswap report snapshot").out, "still running");
   check_refusal("allocswap top $$", {"does not run under"});
+}
+
+TEST_CASE("profile: saving keeps the lifetime of a site with few samples") {
+  Profile profile = load_profile(SOURCE_DIR "/tests/samples/version-1.profile");
+  profile.sites[0].figures.timed_blocks = 1.4;
+  profile.sites[0].figures.log_lifetime = 1.4 * std::log(2e6);
+  CHECK(decode_profile(encode_profile(profile), "").sites[0].figures.typical_lifetime() * 1e3 ==
+        doctest::Approx(2).epsilon(0.01));
+}
+
+TEST_CASE("profile: it says that Python keeps small objects from malloc") {
+  CHECK_HAS(run("allocswap --stats /usr/bin/python3 -c pass").err, "PYTHONMALLOC=malloc");
+  CHECK_LACKS(run("PYTHONMALLOC=malloc allocswap --stats /usr/bin/python3 -c pass").err, "small objects");
 }
 
 TEST_CASE("profile: a file of every released format opens whole") {

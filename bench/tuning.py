@@ -1,0 +1,92 @@
+"""How good tune's answers are."""
+import statistics
+from dataclasses import dataclass
+
+from harness import (
+    CORPUS,
+    Json,
+    against,
+    compare_specs,
+    geometric_mean,
+    measure,
+    mib,
+    settings,
+    show_speedup,
+    speedup,
+    swapped,
+    table,
+    workload,
+)
+
+USUAL = ["glibc+thp", "tcmalloc", "jemalloc", "jemalloc+thp", "mimalloc", "mimalloc+thp"]
+
+
+@dataclass
+class Trial:
+    name: str
+    answer: str
+    reported: Json
+    again: dict[str, Json]
+    best: str
+    duel: Json
+
+    def lead(self) -> float:
+        return speedup(self.again[self.answer]) / speedup(self.again[self.best])
+
+    def overlaps(self) -> bool:
+        first, second = self.reported["speedup"], self.again[self.answer]["speedup"]
+        return bool(first["low"] <= second["high"] and second["low"] <= first["high"])
+
+
+def try_tuning(name: str) -> Trial:
+    command = workload(name, 0.25 if settings.quick else 0.75 if name != "frames" else 1)
+    tuned = measure("tune", ["--budget", 10 if settings.quick else 60], command)
+    answer = tuned["recommended"]
+    again = {row["name"]: row for row in compare_specs(command, [*USUAL, answer], 16)["results"]}
+    best = max(["stock", *USUAL], key=lambda spec: speedup(again[spec]))
+    # The best of seven noisy figures reads high. Fresh rounds of just those two do not, and give an interval.
+    duel = (
+        again["stock"]
+        if answer == best
+        else against(swapped(best, command), [swapped(answer, command)], 20)[0]
+    )
+    reported = next(row for row in tuned["results"] if row["name"] == answer)
+    return Trial(name, answer, reported, again, best, duel)
+
+
+def usual_table(trials: list[Trial]) -> str:
+    rows = []
+    for trial in trials:
+        usual = [trial.again[spec] for spec in USUAL]
+        width = statistics.median(row["speedup"]["high"] / speedup(row) - 1 for row in usual)
+        memory = mib(trial.again["stock"]["memory"]["peak_bytes"])
+        rows.append([trial.name, *(f"{speedup(row):.2f}" for row in usual), f"±{width:.0%}", memory])
+    return table(["Speedup", *USUAL, "Median interval", "Stock's memory"], rows)
+
+
+def tuning_table(trials: list[Trial]) -> str:
+    rows = [
+        [
+            trial.name,
+            f"`{trial.answer}`",
+            show_speedup(trial.reported),
+            show_speedup(trial.again[trial.answer]),
+            f"`{trial.best}`",
+            f"{trial.lead():.3f}",
+            "the same spec" if trial.answer == trial.best else show_speedup(trial.duel),
+        ]
+        for trial in trials
+    ]
+    overlaps = f"{sum(trial.overlaps() for trial in trials)} of {len(trials)} overlap; target 9 in 10"
+    lead = geometric_mean([trial.lead() for trial in trials])
+    duel = geometric_mean([speedup(trial.duel) for trial in trials])
+    rows.append(
+        ["All", "", overlaps, "", "Geometric mean; target 1.05", f"**{lead:.3f}**", f"**{duel:.3f}**"]
+    )
+    header = ["Workload", "`tune` chose", "It reported", "Measured again", "Best usual setting"]
+    return table([*header, "Lead; at least 0.98", "Lead, head to head"], rows)
+
+
+def corpus() -> str:
+    trials = [try_tuning(name) for name in (["lua"] if settings.quick else CORPUS)]
+    return usual_table(trials) + "\n" + tuning_table(trials)
