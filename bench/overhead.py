@@ -155,7 +155,7 @@ def accuracy() -> str:
         command = workload(name)
         truth = report_of(command, "--exact")
         errors, covered = [], []
-        for _ in range(settings.rounds(10)):
+        for _ in range(settings.rounds(100)):
             sampled = {(site["function"], site["place"]): site for site in report_of(command)["sites"]}
             for site in truth["sites"]:
                 for metric, total in [("allocations", "allocations"), ("bytes", "allocated_bytes")]:
