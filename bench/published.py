@@ -81,6 +81,9 @@ def jq_ladder() -> str:
         if spec != "stock"
     ]
     rebuilds = rebuilt("jq", command)
+    # Our best has huge pages, so the yardstick must have them too.
+    if linked := rebuilds.get("lto-mimalloc"):
+        rebuilds["lto-mimalloc, on huge pages"] = ["env", "MIMALLOC_LARGE_OS_PAGES=1", *linked]
     result, rows = ladder(command, specs, rebuilds, 4)
     text = table(
         [f"jq on {megabytes} MB", "Speedup", "User time", "System time", "Peak memory", "Published"],
