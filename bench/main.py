@@ -22,6 +22,7 @@ ALL: list[Callable[[], str]] = [
     overhead.scaling,
     measuring.resolution,
     measuring.bias,
+    measuring.pauses,
     tuning.corpus,
     memory.burst,
     memory.frames,
@@ -33,7 +34,7 @@ ALL: list[Callable[[], str]] = [
     published.sqlite,
     published.mesh,
 ]
-TOO_SLOW_FOR_QUICK = {"memory_goals", "servers", "scaling", "bias"}
+TOO_SLOW_FOR_QUICK = {"memory_goals", "servers", "scaling", "bias", "pauses"}
 
 
 def main() -> None:

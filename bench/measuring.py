@@ -58,3 +58,20 @@ def bias() -> str:
     return table(
         ["mimalloc's speedup", "Sequential, 30 rounds", "2 ms slices, 8 rounds", "10 ms", "50 ms"], rows
     )
+
+
+def pauses() -> str:
+    command = workload("jq", 0.75)
+    others = ["glibc+thp", "tcmalloc", "jemalloc", "jemalloc+thp", "mimalloc"]
+    rows = {
+        "Beside stock alone": compare_specs(command, ["mimalloc+thp"], 16),
+        "Beside stock and five others": compare_specs(command, ["mimalloc+thp", *others], 16),
+        "Each run after 5 s of rest": compare_specs(command, ["mimalloc+thp"], 10, "--prepare", "sleep 5"),
+    }
+    return table(
+        ["jq on `mimalloc+thp`", "Speedup", "System time"],
+        [
+            [name, show_speedup(result["results"][1]), f"{result['results'][1]['system'] * 1e3:.0f} ms"]
+            for name, result in rows.items()
+        ],
+    )

@@ -35,7 +35,7 @@ def burst() -> str:
         for backend in BACKENDS[: 1 if settings.quick else None]
     ]
     busy = [BURST, "640", "1.2", "15"]
-    stock, trimmed = compare_specs(busy, ["glibc+trim=1"], 10)["results"]
+    stock, trimmed = compare_specs(busy, ["glibc+trim=1"], 40)["results"]
     cpu = [row["user"] + row["system"] for row in [stock, trimmed]]
     return (
         table(

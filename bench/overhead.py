@@ -56,7 +56,7 @@ def swap() -> str:
         for name in ["jq", "lua", "mesh"]:
             command = workload(name, 0.5)
             rows[-1].append(
-                show_cost(against(preloaded(backend, command), [swapped(backend, command)], 12)[0])
+                show_cost(against(preloaded(backend, command), [swapped(backend, command)], 40)[0])
             )
     return table(["Time against a bare preload; target 1.01", "jq", "lua", "mesh"], rows)
 
@@ -102,7 +102,7 @@ def sampling() -> str:
             "jemalloc", command, "MALLOC_CONF=prof:true,prof_final:true,prof_prefix:heap"
         )
         own, jemalloc, sampled = against(
-            command, [profiled(command), preloaded("jemalloc", command), jemalloc_profiler], 4
+            command, [profiled(command), preloaded("jemalloc", command), jemalloc_profiler], 10
         )
         ours.append(own)
         theirs.append(f"{speedup(jemalloc) / speedup(sampled):.2f}")

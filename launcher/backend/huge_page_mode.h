@@ -1,4 +1,4 @@
-// The kernel's setting for transparent huge pages.
+// The kernel's settings for transparent huge pages.
 #pragma once
 
 #include <string>
@@ -9,5 +9,8 @@ namespace allocswap {
 // "always", "madvise", "never" or "unavailable".
 std::string kernel_huge_page_mode();
 inline bool offers_huge_pages(std::string_view mode) { return mode == "always" || mode == "madvise"; }
+
+// True in a virtual machine with free page reporting. The host must supply each such page again.
+bool kernel_returns_free_huge_pages();
 
 }  // namespace allocswap

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/backend/huge_page_mode.h"
 #include "launcher/backend/packages.h"
 #include "launcher/compare/interruption.h"
 #include "launcher/compare/report.h"
@@ -54,6 +55,7 @@ ComparisonSession::ComparisonSession(const ComparisonRequest& request)
     : request_(request), executor_(request.execution) {
   comparison.rows.push_back({{std::string(Spec::kStock), request.command}});
   comparison.precision = request.precision;
+  comparison.machine_returns_huge_pages = kernel_returns_free_huge_pages();
   comparison.is_server = request.execution.is_server();
   if (comparison.is_server) comparison.measures = server_measures(request.execution.server);
   if (executor_.input().left_a_pipe_unread()) {

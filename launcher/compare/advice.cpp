@@ -141,6 +141,12 @@ bool has_costly_huge_pages(const Comparison& comparison) {
   });
 }
 
+// A run that follows another reuses its pages. Ones from the host cost about a nanosecond a byte.
+bool may_gain_less_after_a_pause(const Comparison& comparison, const Row& row) {
+  return comparison.machine_returns_huge_pages && !comparison.is_server && is_choice(row) &&
+         row.variant.spec.huge_pages == true && 1e-9 * row.typical(kPeakMemory) > 0.03 * row.typical(kTime);
+}
+
 void add_extremes(const Comparison& comparison, const Row& recommended, Strings& sentences) {
   const Row* fastest =
       least_by(comparison, [&](const Row& row) { return -comparison.speedup(row)->estimate; });
@@ -221,6 +227,10 @@ Advice advise(const Comparison& comparison, const Row& recommended) {
     sentences.emplace_back(
         "Huge pages cut the faults but raised system time: here they are slow to come by, as on a VM that "
         "returns free memory to its host.");
+  } else if (may_gain_less_after_a_pause(comparison, recommended)) {
+    sentences.emplace_back(
+        "This VM returns idle memory to its host, so huge pages may gain less in a run that follows a pause. "
+        "To time such runs, use --prepare 'sleep 5'.");
   }
   if (!has_direct && makes_many_library_calls(baseline)) {
     sentences.emplace_back(

@@ -60,6 +60,7 @@ struct Comparison {
   double risk =
       0.025;  // That any interval misses. The rest of 5% is set aside for looking after every round.
   bool is_server = false;
+  bool machine_returns_huge_pages = false;
   Schedule schedule = Schedule::kSequential;
   std::string schedule_reason;
   size_t groups = 1;

@@ -87,6 +87,21 @@ TEST_CASE("statistics: the recommendation weighs memory and prefers the simpler 
         }) == "mimalloc");
 }
 
+TEST_CASE("statistics: a win on huge pages has a caveat where the host takes free memory back") {
+  const auto has_caveat = [](const std::string& spec, double peak_bytes, bool returns_huge_pages) {
+    SimulatedMachine machine(9, [&](const std::string& name) {
+      return Truth{name == "stock" ? 1 : 0.7, peak_bytes};
+    });
+    Comparison comparison = race_of(machine, {spec}, {.runs = 20});
+    comparison.machine_returns_huge_pages = returns_huge_pages;
+    return contains(join(advise(comparison, recommend(comparison)).sentences, " "), "follows a pause");
+  };
+  CHECK(has_caveat("mimalloc+thp", 200.0 * kMiB, true));
+  CHECK_FALSE(has_caveat("mimalloc+thp", 200.0 * kMiB, false));
+  CHECK_FALSE(has_caveat("mimalloc+thp", 2.0 * kMiB, true));
+  CHECK_FALSE(has_caveat("mimalloc", 200.0 * kMiB, true));
+}
+
 TEST_CASE("statistics: lockstep gives way when memory is short or the stops add faults") {
   SimulatedMachine small(7, [](const std::string&) { return Truth{}; });
   small.memory = 350.0 * kMiB;
