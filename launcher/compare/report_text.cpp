@@ -11,8 +11,19 @@ namespace allocswap {
 namespace {
 
 // A spec stays whole, to be pasted. Another command is shortened, and its sentence below has all of it.
-std::string label_of(const Row& row, size_t width) {
-  return shorten(printable(row.variant.name), row.variant.is_other_command ? width : SIZE_MAX);
+std::string label_of(const Comparison& comparison, const Row& row, size_t width) {
+  const std::string name = printable(row.variant.name);
+  if (!row.variant.is_other_command) return name;
+  // Where two would look alike, start at the word in which they differ.
+  size_t shared = 0;
+  for (const Row& other : comparison.rows) {
+    const std::string other_name = printable(other.variant.name);
+    if (other_name == name || shorten(other_name, width) != shorten(name, width)) continue;
+    const auto difference = std::mismatch(name.begin(), name.end(), other_name.begin(), other_name.end());
+    shared = std::max<size_t>(shared, difference.first - name.begin());
+  }
+  const size_t word = shared > 0 ? name.find_last_of(" /", shared - 1) : std::string::npos;
+  return shorten(word == std::string::npos ? name : cat("...", name.substr(word)), width);
 }
 
 std::string typical_text(const Row& row, const Measure& measure) {
@@ -52,7 +63,7 @@ Table measure_table(const Comparison& comparison, const Measure& measure, const 
   Table table(header, "lrrllrrrr");
   for (const Row& row : comparison.rows) {
     Strings cells = ratio_cells(comparison, row, measure, style);
-    cells.insert(cells.begin(), label_of(row, name_width));
+    cells.insert(cells.begin(), label_of(comparison, row, name_width));
     const bool has_share = is_wide && !row.disqualified && row.lone && row.lone->use.huge_page_share;
     cells.insert(cells.end(), {typical_text(row, kPeakMemory), typical_text(row, kFaults),
                                is_wide ? typical_text(row, kSystemTime) : "",
@@ -71,8 +82,8 @@ Table memory_table(const Comparison& comparison, const Style& style, size_t name
     if (history == nullptr) continue;
     std::vector<double> bytes;
     for (const MemoryPoint& point : history->curve) bytes.push_back(point.bytes);
-    table.add({label_of(row, name_width), typical_text(row, kPeakMemory), typical_text(row, kMeanMemory),
-               is_still_growing(row) ? style.bad("still growing") : "steady",
+    table.add({label_of(comparison, row, name_width), typical_text(row, kPeakMemory),
+               typical_text(row, kMeanMemory), is_still_growing(row) ? style.bad("still growing") : "steady",
                style.sparkline(bytes, top, 24)});
   }
   return table;

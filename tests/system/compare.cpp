@@ -173,4 +173,11 @@ TEST_CASE("compare: Ctrl-C keeps the results, and no ending leaves a process beh
   CHECK(json_file("r.json")["results"][1]["max"] < 2);
 }
 
+TEST_CASE("compare: long commands that start alike get labels that differ") {
+  const std::string start = cat("--vs 'true ", std::string(80, 'x'));
+  const std::string report = run("allocswap compare -r 2 ", start, "/first' ", start, "/second' true").out;
+  CHECK_HAS(report, "\n.../first ");
+  CHECK_HAS(report, "\n.../second ");
+}
+
 }  // namespace allocswap::testing
