@@ -37,7 +37,7 @@ class Supervisor {
       if (before < next_sample) continue;
       const double used = cpu_time();
       const std::vector<ProcessStatus> processes = tree_.descendants();
-      const MemoryUse memory = measure_memory(processes);
+      const MemoryUse memory = measure(processes);
       meter_.add_sample(memory);
       on_sample(processes, memory);
       next_sample =
@@ -49,6 +49,17 @@ class Supervisor {
 
  private:
   bool is_over() { return ended_ && (!wait_for_descendants_ || tree_.descendants().empty()); }
+
+  // Walking page tables holds up the program's own mmap and brk. A lone process needs it only for the
+  // share on huge pages, so there it waits until the process has grown by half, or the cost is 0.2%.
+  MemoryUse measure(const std::vector<ProcessStatus>& processes) {
+    if (processes.size() == 1 && now() < next_walk_ && processes[0].resident_bytes < 1.5 * walked_.resident)
+      return {.resident = processes[0].resident_bytes};
+    const double used = cpu_time();
+    walked_ = measure_memory(processes);
+    next_walk_ = now() + 500 * (cpu_time() - used);
+    return walked_;
+  }
 
   void handle(const signalfd_siginfo& signal) {
     const auto number = static_cast<int>(signal.ssi_signo);
@@ -92,6 +103,8 @@ class Supervisor {
   SignalRelay relay_;
   ProcessTree tree_{getpid()};
   ResourceMeter meter_;
+  MemoryUse walked_;
+  double next_walk_ = 0;
   ForegroundRun run_;
   bool ended_ = false;
 };
