@@ -12,7 +12,7 @@ namespace {
 
 // A spec stays whole, to be pasted. Another command is shortened, and its sentence below has all of it.
 std::string label_of(const Comparison& comparison, const Row& row, size_t width) {
-  const std::string name = printable(row.variant.name);
+  std::string name = printable(row.variant.name);
   if (!row.variant.is_other_command) return name;
   // Where two would look alike, start at the word in which they differ.
   size_t shared = 0;
