@@ -48,7 +48,7 @@ require_packages() {
     read -r -p "Install them? [Y/n] " answer
     [[ $answer != [nN]* ]] || exit 1
   fi
-  as_root apt-get update -qq
+  as_root apt-get update -qq || echo "Going on with the package lists that apt has." >&2
   for package in "${missing[@]}"; do
     chosen+=("$(first_available "$package")")
   done
