@@ -62,6 +62,15 @@ allocswap_tools = executable(
   install_dir: private_dir,
 )
 threads = dependency('threads')
+probe = executable(
+  'allocswap-probe',
+  'launcher/cli/probe_main.cpp',
+  dependencies: threads,
+  override_options: ['b_sanitize=none'], # A sanitizer has a malloc of its own.
+  install: true,
+  install_dir: private_dir,
+)
+products = [allocswap, allocswap_tools, probe, injected_libraries]
 subdir('bench')
 subdir('tests')
 

@@ -6,6 +6,12 @@ private_dir_from_bindir = run_command(
   check: true,
 ).stdout().strip()
 
+# Without Zydis 4, all but +direct works.
+zydis = cpp.find_library('Zydis', required: false)
+has_zydis = zydis.found() and cpp.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeFull')
+zydis = declare_dependency(dependencies: has_zydis ? zydis : [], compile_args: '-DALLOCSWAP_HAS_ZYDIS=@0@'.format(has_zydis))
+summary('+direct, which needs Zydis 4', has_zydis, bool_yn: true)
+
 # All that a plain swap needs.
 swap = static_library(
   'swap',
@@ -37,15 +43,18 @@ swap = static_library(
     '-DALLOCSWAP_PRIVATE_DIR_FROM_BINDIR="@0@"'.format(private_dir_from_bindir),
   ],
   include_directories: root,
-  dependencies: abseil,
+  dependencies: abseil + zydis.partial_dependency(compile_args: true),
 )
 
 tools_dependencies = reporting + [
   dependency('libseccomp', include_type: 'system'),
   dependency('libxxhash', include_type: 'system'),
   dependency('re2', static: true, include_type: 'system'),
-  cpp.find_library('Zydis', has_headers: ['Zydis/Zydis.h', 'boost/math/distributions/students_t.hpp']),
+  zydis,
 ]
+if not cpp.has_header('boost/math/distributions/students_t.hpp')
+  error('allocswap needs the headers of Boost.Math.')
+endif
 tools = static_library(
   'tools',
   'cli/backends.cpp',
@@ -60,6 +69,7 @@ tools = static_library(
   'cli/top.cpp',
   'cli/tune.cpp',
   'compare/advice.cpp',
+  'compare/backend_check.cpp',
   'compare/comparison.cpp',
   'compare/input.cpp',
   'compare/interruption.cpp',
@@ -72,7 +82,8 @@ tools = static_library(
   'compare/server.cpp',
   'compare/statistics.cpp',
   'compare/timed_run.cpp',
-  'direct/planner.cpp',
+  has_zydis ? 'direct/planner.cpp' : [],
+  'process/control_group.cpp',
   'process/foreground.cpp',
   'process/keeper.cpp',
   'process/kept_run.cpp',

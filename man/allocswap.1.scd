@@ -13,7 +13,7 @@ allocswap - run a program on another memory allocator, compare allocators, and p
 *allocswap report* _FILE_ [_OPTION_]...++
 *allocswap top* [_PID_] [_OPTION_]...++
 *allocswap env* *--backend* _SPEC_ [_OPTION_]...++
-*allocswap backends*
+*allocswap backends* [*--check* [_NAME_|_PATH_]...]
 
 # DESCRIPTION
 
@@ -214,9 +214,13 @@ mimalloc with and without huge pages. *tune* searches settings too, and confirms
 
 *backends* lists the installed allocators, and the command that installs each missing one.
 
+*--check* [_NAME_|_PATH_]...
+	Run a small probe on each installed allocator, or on those named. It shows whether the allocator
+	serves malloc, and whether *+thp*, *+keep*, *+lean* and *+trim* take effect on this machine.
+
 # EXIT STATUS
 
-Where _COMMAND_ runs once, its own. Otherwise 0. As in *env*(1), 125 is a failure of allocswap, 126 a
+Where _COMMAND_ runs once, its own. Otherwise 0, or 1 if *backends --check* finds a fault. As in *env*(1), 125 is a failure of allocswap, 126 a
 command that cannot be run, and 127 one that was not found.
 
 # ENVIRONMENT

@@ -1,7 +1,10 @@
 // The functions that some allocator lacks or gets wrong. Left to glibc, they would hand out blocks
 // that the backend's free cannot take.
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <sys/auxv.h>
+
+#include <cstring>
 
 #include "shim/family.h"
 #include "shim/loaded_object.h"
@@ -44,6 +47,10 @@ ALLOCSWAP_EXPORT int posix_memalign(void** result, size_t alignment, size_t size
 }
 
 ALLOCSWAP_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  if (!std::has_single_bit(alignment) && strverscmp(gnu_get_libc_version(), "2.38") >= 0) {
+    errno = EINVAL;  // Earlier versions round it up.
+    return nullptr;
+  }
   return observed_aligned(recording::kAlignedAlloc, alignment, size);
 }
 

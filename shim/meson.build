@@ -16,7 +16,13 @@ injected = declare_dependency(
     '-U_FORTIFY_SOURCE',
     '-Wframe-larger-than=9000',
   ],
-  link_args: ['-nodefaultlibs', '-lc', '-lgcc', '-Wl,-z,now', '-Wl,-z,noseparate-code', '-Wl,-z,nodelete'],
+  link_args: [
+    '-nodefaultlibs',
+    '-lc',
+    '-lgcc',
+    '-Wl,-z,now,-z,noseparate-code,-z,nodelete',
+    '-Wl,-Bno-symbolic', # Undoes Ubuntu's flag: our calls to malloc and free must reach a program's own.
+  ],
 )
 # A sanitizer has a malloc of its own, and an unoptimised shim would leave its frames in every stack.
 injected_options = ['b_sanitize=none', 'optimization=2', 'b_lto=false']

@@ -26,6 +26,11 @@ struct Outcome {
 // $SOURCE and $BUILD are the two trees, and "await CONDITION" waits until that command succeeds.
 Outcome shell(const std::string& line);
 
+// Ends the test, which counts as skipped unless a check has failed already.
+[[noreturn]] void skip(const std::string& reason);
+// Skips the test unless all are installed.
+void require_programs(const Strings& names);
+
 // Requires exit status 0.
 template <typename... Parts>
 Outcome run(const Parts&... parts) {
@@ -40,7 +45,7 @@ void check_refusal(const std::string& line, const Strings& parts, int code = kEx
 Json json_file(const std::string& name);
 // The item of `list` with this value in `field`. Requires that there is one.
 Json item_with(const Json& list, const char* field, const std::string& value);
-// Opens the page, runs `script` in it, and gives the JSON that the script returns. Null without Chromium.
+// Opens the page, runs `script` in it, and gives the JSON that the script returns.
 Json evaluate_in_browser(const std::string& page, const std::string& script);
 
 }  // namespace allocswap::testing

@@ -1,5 +1,6 @@
 # doctest ships no pkg-config file, and has_header would remember a miss after it has been installed.
 if run_command(cpp.cmd_array(), '-M', '-x', 'c++', '-include', 'doctest/doctest.h', '/dev/null', check: false).returncode() != 0
+  test('allocswap', find_program('sh'), args: ['-c', 'echo doctest is not installed; exit 77'])
   subdir_done()
 endif
 subdir('programs')
@@ -7,8 +8,10 @@ subdir('programs')
 test_runner = executable(
   'allocswap-tests',
   'harness.cpp',
+  'main.cpp',
   'system/compare.cpp',
   'system/direct.cpp',
+  'system/distributions.cpp',
   'system/docs.cpp',
   'system/hazards.cpp',
   'system/profile.cpp',
@@ -33,6 +36,7 @@ test_runner = executable(
   build_by_default: false,
 )
 alias_target('checks', test_runner, programs)
+test('allocswap', test_runner, depends: [programs, products], timeout: 1800)
 
 executable(
   'race_check',

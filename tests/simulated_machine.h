@@ -54,8 +54,10 @@ class SimulatedMachine : public Executor {
   [[nodiscard]] double clock() const override { return clock_; }
   void sit_out() override {}
   [[nodiscard]] double memory_to_spare() const override { return memory; }
+  [[nodiscard]] double processors_allowed() const override { return processors; }
 
   double memory = 1e12;
+  double processors = INFINITY;
   size_t largest_group = 0;
 
  private:

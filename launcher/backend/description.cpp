@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "launcher/backend/huge_page_mode.h"
 #include "support/error.h"
 
 namespace allocswap {
@@ -37,8 +38,12 @@ std::string Version::text() const {
 
 bool Description::is_libc() const { return this == &glibc_backend(); }
 
-bool Description::is_soname(std::string_view soname) const {
-  return contains(sonames, soname) || (!is_libc() && soname.starts_with(cat("lib", name, ".so")));
+Strings Description::page_modifiers(Version version, std::string_view mode) const {
+  if (!offers_huge_pages(mode)) return {};
+  const PageHabit habit = page_habit(version.is_known() ? version : newest_known);
+  if (habit == PageHabit::kAsksForThem) return {"nothp"};
+  // Under "always", +thp still makes the heap grow in whole huge pages.
+  return mode == "always" && habit == PageHabit::kFollowsKernel ? Strings{"thp", "nothp"} : Strings{"thp"};
 }
 
 const std::vector<const Description*>& all_backends() {

@@ -37,6 +37,10 @@ struct Setting {
   Version since = {};
   Version until = {10000};
   std::string_view earlier_name = {};  // What it was called before `since`.
+  // Outside these versions it is accepted, and has no effect.
+  Version heeded_since = {};
+  Version heeded_until = {10000};
+  int64_t highest_heeded = most;  // A value from here to `most` is lowered, or it would be ignored.
 };
 
 // What a spec's modifiers mean for one version of an allocator.
@@ -46,6 +50,9 @@ struct Presets {
   bool release_call_works = true;
   Strings notes;
 };
+
+// What an allocator does about huge pages when it is given no setting.
+enum class PageHabit { kFollowsKernel, kAsksForThem, kTurnsThemOff };
 
 // What the allocation summary tells `tune` about a program.
 struct Habits {
@@ -69,13 +76,16 @@ struct Description {
   };
 
   std::string_view name;
-  Strings sonames;  // Newest first.
+  Strings sonames;             // Newest first.
+  std::string_view file_stem;  // How the name of every build that replaces malloc starts.
   Packages packages;
   bool compared_by_default = true;
-  std::string_view marker;  // A symbol by which to know any build of it.
-  std::string_view prefix;  // For a build that exports only PREFIXmalloc and so on.
+  std::string_view marker;                 // A symbol by which to know any build of it.
+  std::string_view huge_page_marker = {};  // Text that a build lacks if it was made without huge pages.
+  std::string_view prefix;                 // For a build that exports only PREFIXmalloc and so on.
   Strings api_prefixes;
   bool new_throws = true;
+  bool has_keep_and_lean = true;
   Version newest_known;
   Version (*read_version)(const ElfFile& file, const std::string& path);
   std::span<const Setting> settings;
@@ -84,9 +94,11 @@ struct Description {
   Presets (*presets)(const Spec& spec, Version version);
   void (*write)(const Values& values, Environment& environment);
   std::vector<Knob> (*knobs)(Version version);
+  PageHabit (*page_habit)(Version version) = [](Version) { return PageHabit::kFollowsKernel; };
 
   [[nodiscard]] bool is_libc() const;
-  [[nodiscard]] bool is_soname(std::string_view soname) const;
+  // Those of "thp" and "nothp" that change something for this version, under the kernel's `mode`.
+  [[nodiscard]] Strings page_modifiers(Version version, std::string_view mode) const;
 };
 
 const Description& glibc_backend();

@@ -8,17 +8,24 @@
 namespace allocswap {
 namespace {
 
+constexpr Version kLargeThreadCache{2, 42};
+constexpr Version kFastBinsRemoved{2, 43};
+
 constexpr std::array kGlibcSettings{
     Setting{"arena_max", Setting::kInteger, 1, 65536},
     Setting{"arena_test", Setting::kInteger, 1, 65536},
     Setting{"hugetlb", Setting::kBytes},
     Setting{"mmap_max", Setting::kInteger, 0, INT32_MAX},
     Setting{"mmap_threshold", Setting::kBytes},
-    Setting{"mxfast", Setting::kBytes, 0, 160},
+    Setting{.name = "mxfast", .kind = Setting::kBytes, .most = 160, .heeded_until = kFastBinsRemoved},
     Setting{"perturb", Setting::kInteger, 0, 255},
     Setting{"tcache_count", Setting::kInteger, 0, 65535},
-    Setting{.name = "tcache_max", .kind = Setting::kBytes, .most = 1032, .until = {2, 42}},
-    Setting{.name = "tcache_max", .kind = Setting::kBytes, .most = 4 << 20, .since = {2, 42}},
+    Setting{.name = "tcache_max", .kind = Setting::kBytes, .most = 1032, .until = kLargeThreadCache},
+    Setting{.name = "tcache_max",
+            .kind = Setting::kBytes,
+            .most = 4 << 20,
+            .since = kLargeThreadCache,
+            .highest_heeded = 4194280},
     Setting{"tcache_unsorted_limit"},
     Setting{"top_pad", Setting::kBytes},
     Setting{"trim_threshold", Setting::kBytes},
@@ -48,22 +55,25 @@ Presets glibc_presets(const Spec& spec, Version version) {
     assign(values, "arena_max", "2");
     assign(values, "mmap_threshold", "64K");
     assign(values, "trim_threshold", "128K");
-    assign(values, "mxfast", "0");
+    if (version < kFastBinsRemoved) assign(values, "mxfast", "0");
   }
   return presets;
 }
 
-std::vector<Knob> glibc_knobs(Version /*version*/) {
-  return {
+std::vector<Knob> glibc_knobs(Version version) {
+  std::vector<Knob> knobs{
       {Knob::kSpeed, "keep"},
       {Knob::kSpeed, "tcache_count=1024", &Habits::frequent_calls},
       {Knob::kSpeed, "tcache_count=65535", &Habits::frequent_calls, true},
-      {Knob::kSpeed, "mxfast=0", &Habits::frequent_calls},
       {Knob::kMemory, "trim=1"},
       {Knob::kMemory, "lean"},
       {Knob::kMemory, "arena_max=1", &Habits::threaded},
       {Knob::kMemory, "mmap_threshold=128K", &Habits::large_blocks},
   };
+  if (version < kFastBinsRemoved) knobs.push_back({Knob::kSpeed, "mxfast=0", &Habits::frequent_calls});
+  if (version >= kLargeThreadCache)
+    knobs.push_back({Knob::kSpeed, "tcache_max=256K", &Habits::frequent_calls});
+  return knobs;
 }
 
 }  // namespace
@@ -72,6 +82,7 @@ const Description& glibc_backend() {
   static const Description description{
       .name = "glibc",
       .sonames = {"libc.so.6"},
+      .file_stem = "libc.so",
       .packages = {"libc6", "glibc", "glibc"},
       .marker = "gnu_get_libc_version",
       .prefix = "",

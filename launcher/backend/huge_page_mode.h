@@ -1,4 +1,4 @@
-// The kernel's settings for transparent huge pages.
+// The kernel's settings for transparent huge pages. `root` is the folder that has sys/ in it.
 #pragma once
 
 #include <string>
@@ -7,10 +7,10 @@
 namespace allocswap {
 
 // "always", "madvise", "never" or "unavailable".
-std::string kernel_huge_page_mode();
+std::string kernel_huge_page_mode(std::string_view root = "");
 inline bool offers_huge_pages(std::string_view mode) { return mode == "always" || mode == "madvise"; }
 
 // True in a virtual machine with free page reporting. The host must supply each such page again.
-bool kernel_returns_free_huge_pages();
+bool kernel_returns_free_huge_pages(std::string_view root = "");
 
 }  // namespace allocswap

@@ -63,10 +63,18 @@ class LaunchBuilder {
         target_.linked_allocator.empty() ? std::string(glibc_backend().name) : target_.linked_allocator;
     const Library& library = launch_.library.emplace(open_library(spec_.is_stock() ? own : spec_.backend));
     const Description& description = *library.description;
+    if (spec_.retention != Spec::Retention::kDefault && !description.has_keep_and_lean) {
+      fail(
+          "+keep and +lean need glibc, tcmalloc, jemalloc or mimalloc; set this allocator's own variables "
+          "instead");
+    }
     Presets presets;
     if (!spec_.modifiers().empty()) {
       const Version version = library.version();
-      presets = description.presets(spec_, version.is_known() ? version : description.newest_known);
+      Spec own_part = spec_;
+      if (spec_.huge_pages == true && library.lacks_huge_pages()) own_part.huge_pages.reset();
+      presets = description.presets(own_part, version.is_known() ? version : description.newest_known);
+      if (own_part.huge_pages != spec_.huge_pages) presets.page_helper = "thp-mmap";
       launch_.notes = presets.notes;
       presets.values.insert(presets.values.end(), spec_.settings.begin(), spec_.settings.end());
       presets.values = translate_settings(presets.values, description, version, launch_.notes);

@@ -45,6 +45,11 @@ Version Library::version() const {
   return file ? description->read_version(*file, real_path) : Version{};
 }
 
+bool Library::lacks_huge_pages() const {
+  const auto file = description->huge_page_marker.empty() ? std::nullopt : ElfFile::open(real_path);
+  return file && !contains(file->bytes(), description->huge_page_marker);
+}
+
 std::string Library::title() const {
   if (description == &unknown_backend()) return std::string(base_name(path));
   const Version number = version();
@@ -75,8 +80,7 @@ Library open_library(const std::string& backend) {
   for (const Description* description : all_backends()) {
     if (description->name != backend) continue;
     if (auto library = find_installed(*description)) return *library;
-    fail(backend, " is not installed; run '", install_command(*description),
-         "', or give the path of a build");
+    fail(backend, " is not installed: ", install_hint(*description), ", or give the path of a build");
   }
   return inspect_library(backend);
 }

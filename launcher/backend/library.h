@@ -16,6 +16,7 @@ struct Library {
 
   // Read on demand: for some allocators that means searching the file.
   [[nodiscard]] Version version() const;
+  [[nodiscard]] bool lacks_huge_pages() const;
   // "mimalloc 2.0.9"
   [[nodiscard]] std::string title() const;
 };

@@ -14,11 +14,6 @@ constexpr std::array kTbbSettings{
 
 // TBB's own switch does nothing while the kernel's mode is madvise.
 Presets generic_presets(const Spec& spec, Version /*version*/) {
-  if (spec.retention != Spec::Retention::kDefault) {
-    fail(
-        "+keep and +lean need glibc, tcmalloc, jemalloc or mimalloc; set this allocator's own variables "
-        "instead");
-  }
   Presets presets;
   if (spec.huge_pages == true) presets.page_helper = "thp-mmap";
   return presets;
@@ -44,12 +39,14 @@ const Description& tbbmalloc_backend() {
   static const Description description{
       .name = "tbbmalloc",
       .sonames = {"libtbbmalloc_proxy.so.2"},
+      .file_stem = "libtbbmalloc_proxy",
       .packages = {"libtbbmalloc2", "tbb", "onetbb"},
       .compared_by_default = false,
       .marker = "__TBB_malloc_proxy",
       .prefix = "",
       .api_prefixes = {},
       .new_throws = false,  // It lacks the aligned forms, and its nothrow form skips the new_handler.
+      .has_keep_and_lean = false,
       .newest_known = {2022, 3},
       .read_version = read_tbb_version,
       .settings = kTbbSettings,
@@ -66,11 +63,13 @@ const Description& unknown_backend() {
   static const Description description{
       .name = "allocator",
       .sonames = {},
+      .file_stem = "",
       .packages = {},
       .marker = "malloc",
       .prefix = "",
       .api_prefixes = {},
       .new_throws = false,
+      .has_keep_and_lean = false,
       .newest_known = {},
       .read_version = [](const ElfFile&, const std::string&) { return Version{}; },
       .settings = {},

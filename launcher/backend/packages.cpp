@@ -5,38 +5,32 @@
 #include "support/quantity.h"
 
 namespace allocswap {
-namespace {
 
-std::string release_field(std::string_view name) {
-  for (const std::string& line : split(read_file("/etc/os-release").value_or(""), "\n")) {
-    if (line.starts_with(cat(name, "="))) return replace_all(line.substr(name.size() + 1), "\"", "");
+Package package_of(const Description& description, std::string_view root) {
+  Strings families;
+  double release = 99;  // Debian's testing and unstable have no number.
+  for (const std::string& line : split(read_file(cat(root, "/etc/os-release")).value_or(""), "\n")) {
+    const Strings words = split(line, "=\"' ");
+    if (words.size() < 2) continue;
+    if (words[0] == "ID" || words[0] == "ID_LIKE")
+      families.insert(families.end(), words.begin() + 1, words.end());
+    if (words[0] == "VERSION_ID") release = to_number(words[1]).value_or(release);
   }
-  return "";
-}
-
-bool is_distribution(std::string_view family) {
-  return contains(split(cat(release_field("ID"), " ", release_field("ID_LIKE")), " "), family);
-}
-
-}  // namespace
-
-std::string package_name(const Description& description) {
-  if (is_distribution("fedora")) return std::string(description.packages.fedora);
-  if (is_distribution("arch")) return std::string(description.packages.arch);
+  if (contains(families, "fedora")) return {std::string(description.packages.fedora), "dnf install"};
+  if (contains(families, "arch")) return {std::string(description.packages.arch), "pacman -S"};
+  const bool is_ubuntu = contains(families, "ubuntu");
+  if (!is_ubuntu && !contains(families, "debian")) return {};
   // Later releases renamed two packages.
-  const double release = to_number(release_field("VERSION_ID")).value_or(99);
-  const bool is_ubuntu = is_distribution("ubuntu");
-  const std::string_view package = description.packages.debian;
-  if (package == "libtcmalloc-minimal4" && release >= (is_ubuntu ? 24 : 13)) return cat(package, "t64");
-  if (package == "libmimalloc2.0" && release >= (is_ubuntu ? 25.1 : 13)) return "libmimalloc3";
-  return std::string(package);
+  std::string name(description.packages.debian);
+  if (name == "libtcmalloc-minimal4" && release >= (is_ubuntu ? 24 : 13)) name += "t64";
+  if (name == "libmimalloc2.0" && release >= (is_ubuntu ? 25.1 : 13)) name = "libmimalloc3";
+  return {name, "apt install"};
 }
 
-std::string install_command(const Description& description) {
-  const char* installer = is_distribution("fedora") ? "dnf install"
-                          : is_distribution("arch") ? "pacman -S"
-                                                    : "apt install";
-  return cat("sudo ", installer, " ", package_name(description));
+std::string install_hint(const Description& description, std::string_view root) {
+  const Package package = package_of(description, root);
+  return package.name.empty() ? cat("install the package that has ", join(description.sonames, " or "))
+                              : cat("sudo ", package.installer, " ", package.name);
 }
 
 }  // namespace allocswap

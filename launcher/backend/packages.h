@@ -5,8 +5,14 @@
 
 namespace allocswap {
 
-// The package that has it, and the command that installs that, on this distribution.
-std::string package_name(const Description& description);
-std::string install_command(const Description& description);
+struct Package {
+  std::string name;       // Both are empty on a distribution that we do not know.
+  std::string installer;  // "apt install"
+};
+
+// `root` is the folder that has etc/ in it.
+Package package_of(const Description& description, std::string_view root = "");
+// "sudo apt install libjemalloc2", or else which file to look for.
+std::string install_hint(const Description& description, std::string_view root = "");
 
 }  // namespace allocswap

@@ -9,7 +9,8 @@
 namespace allocswap {
 namespace {
 
-// These separate the items of an allocator's list, so a key or a value cannot hold them.
+// These separate the items of an allocator's list, so a key cannot hold them. Only jemalloc has values
+// that are text, and those may hold the colon.
 constexpr std::string_view kSeparators = ":,= \t\n";
 
 std::string whole_number(const Setting& setting, const std::string& text, const std::string& what) {
@@ -25,7 +26,7 @@ std::string whole_number(const Setting& setting, const std::string& text, const 
   }
   if (number < setting.least) fail(what, ": '", text, "' is below the least value, ", setting.least);
   if (number > setting.most) fail(what, ": '", text, "' is over the greatest value, ", setting.most);
-  return cat(number);
+  return cat(std::min(number, setting.highest_heeded));
 }
 
 std::string translate_value(const Setting& setting, const std::string& text, const Description& description,
@@ -42,8 +43,8 @@ std::string translate_value(const Setting& setting, const std::string& text, con
       if (contains(split(setting.choices, " "), lower_case(text))) return lower_case(text);
       fail(what, ": '", text, "' is not allowed; ", suggest(text, split(setting.choices, " ")));
     case Setting::kText:
-      if (text.find_first_of(kSeparators) == std::string::npos) return text;
-      fail(what, ": the value cannot hold a colon, a comma, an equals sign or a space");
+      if (text.find_first_of(kSeparators.substr(1)) == std::string::npos) return text;
+      fail(what, ": the value cannot hold a comma, an equals sign or a space");
     default:
       return whole_number(setting, text, what);
   }
@@ -77,12 +78,17 @@ Values translate_settings(const Values& values, const Description& description, 
       Setting setting = *found;
       if (version < setting.since)
         setting.least = std::max<int64_t>(setting.least, 0);  // -1 came with the name.
-      assign(translated, name_in(setting, version), translate_value(setting, value, description, what));
+      const std::string checked = translate_value(setting, value, description, what);
+      if (version >= setting.heeded_since && version < setting.heeded_until) {
+        assign(translated, name_in(setting, version), checked);
+      } else {
+        notes.push_back(cat("'", key, "' has no effect on ", title, ", and is left out"));
+      }
       continue;
     }
     if (description.settings.empty())
       fail("+", key, ": no settings are known for this library; set its own variables instead");
-    if (unfamiliar && key.find_first_of(kSeparators) == std::string::npos) {
+    if (unfamiliar && (key + value).find_first_of(kSeparators) == std::string::npos) {
       notes.push_back(cat("'", key, "' is passed on unchecked, since ", title,
                           " is newer than the versions that we know"));
       assign(translated, key, translate_value({key, Setting::kText}, value, description, what));

@@ -18,8 +18,8 @@ std::vector<Spec> default_specs(const ComparisonRequest& request, Strings& notes
   for (const Library& library : default_libraries(notes)) {
     const std::string_view name = library.description->name;
     if (links_another || !library.description->is_libc()) specs.push_back(Spec::of(name, {}));
-    if (offers_huge_pages(mode)) specs.push_back(Spec::of(name, {"thp"}));
-    if (mode == "always") specs.push_back(Spec::of(name, {"nothp"}));
+    for (const std::string& pages : library.description->page_modifiers(library.version(), mode))
+      specs.push_back(Spec::of(name, {pages}));
   }
   if (!offers_huge_pages(mode))
     notes.push_back(cat("Huge pages were not tried: the kernel's mode is '", mode, "'."));

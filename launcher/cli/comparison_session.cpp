@@ -45,7 +45,7 @@ std::vector<Library> default_libraries(Strings& notes) {
     if (auto library = find_installed(*description)) {
       libraries.push_back(std::move(*library));
     } else {
-      notes.push_back(cat(description->name, " is not installed: ", install_command(*description)));
+      notes.push_back(cat(description->name, " is not installed: ", install_hint(*description)));
     }
   }
   return libraries;

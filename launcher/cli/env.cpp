@@ -28,11 +28,12 @@ std::string line_for(const std::string& format, const std::string& name, const s
 Strings requirements(const Spec& spec, const Launch& launch) {
   Strings lines{cat("allocswap --backend ", spec.text(), ", for ", launch.library->title())};
   for (const std::string& file : launch.preloads) {
-    const bool is_packaged = file == launch.library->path && !spec.is_path();
+    const std::string package = package_of(*launch.library->description).name;
+    const bool is_packaged = file == launch.library->path && !spec.is_path() && !package.empty();
     const bool is_ours = base_name(file).starts_with(recording::kOwnLibraryPrefix);
     lines.push_back(cat("Needs ", file,
                         is_ours       ? " (package allocswap, or copy the file)"
-                        : is_packaged ? cat(" (package ", package_name(*launch.library->description), ")")
+                        : is_packaged ? cat(" (package ", package, ")")
                                       : ""));
   }
   if (spec.huge_pages == true)

@@ -39,7 +39,7 @@ struct RunResult {
 
   std::string lockstep_obstacle;  // As in "writes /tmp/x".
   double idle_share = 0;
-  int most_processes = 1;
+  int most_processes = 1, most_threads = 1;  // Threads that wanted a processor at one time.
   int stops = 0, stops_in_plt = 0;
 
   // From a counted run.
@@ -71,6 +71,7 @@ class Executor {
   [[nodiscard]] virtual double clock() const = 0;
   virtual void sit_out() = 0;
   [[nodiscard]] virtual double memory_to_spare() const = 0;
+  [[nodiscard]] virtual double processors_allowed() const = 0;
 };
 
 }  // namespace allocswap

@@ -8,6 +8,7 @@
 #include "launcher/compare/input.h"
 #include "launcher/compare/lockstep.h"
 #include "launcher/compare/server.h"
+#include "launcher/process/control_group.h"
 #include "profiler/recording/recording.h"
 #include "support/clock.h"
 
@@ -36,6 +37,7 @@ class ProcessExecutor : public Executor {
   [[nodiscard]] double clock() const override { return now() - suspended_; }
   void sit_out() override;
   [[nodiscard]] double memory_to_spare() const override { return 0.7 * available_memory(); }
+  [[nodiscard]] double processors_allowed() const override { return cpu_quota(); }
 
   // One untimed run under `recording`.
   RunResult run_recorded(const Entrant& entrant, const Recording& recording, bool sample);

@@ -109,6 +109,10 @@ std::string Race::why_not_lockstep(Row& row) {
   const RunResult& lone = row.lone ? *row.lone : *first_run_;
   if (lone.seconds < kShortestRun) return "is too short to slice";
   if (!lone.lockstep_obstacle.empty()) return lone.lockstep_obstacle;
+  // One thread under a quota of one processor is never held back.
+  if (lone.use.cpu_seconds() / lone.seconds > 0.9 * executor_.processors_allowed() &&
+      (executor_.processors_allowed() < 1 || lone.most_threads > 1))
+    return "uses up its container's CPU quota, whose pauses would fall on single slices";
   // The first run may have waited for a cold disk.
   if (!is_cpu_bound(lone) && (lone.use.major_faults == 0 || !is_cpu_bound(run_alone(row, Watch::kNothing)))) {
     return "sleeps or waits for input and output, which it could do for free while stopped";

@@ -38,6 +38,7 @@ RunResult collect(KeptRun& run) {
   result.busiest_program = report.busiest_program.data();
   result.busiest_is_preloaded = report.busiest_is_preloaded;
   result.most_processes = report.most_processes;
+  result.most_threads = report.most_threads;
   return result;
 }
 

@@ -71,7 +71,8 @@ Strings unplanned_files(Strings files, const std::string& folder) {
 
 bool prepare_direct_calls(const Target& target, Environment& environment, Strings& notes) {
   const auto folder = cache_folder("direct");
-  const char* obstacle = !direct::may_change_code()    ? "this system forbids changing code"
+  const char* obstacle = !ALLOCSWAP_HAS_ZYDIS          ? "this allocswap was built without Zydis 4"
+                         : !direct::may_change_code()  ? "this system forbids changing code"
                          : environment.get("LD_AUDIT") ? "LD_AUDIT expects to see every call"
                          : !folder ? "it needs a private cache folder; set HOME or XDG_CACHE_HOME"
                                    : nullptr;

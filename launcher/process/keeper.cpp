@@ -162,7 +162,8 @@ class Keeper {
 
   void note_busiest(const std::vector<ProcessStatus>& members) {
     for (const ProcessStatus& member : members) {
-      const std::string program = is_running(member) ? read_link(cat("/proc/", member.pid, "/exe")) : "";
+      const std::string program =
+          running_threads(member) > 0 ? read_link(cat("/proc/", member.pid, "/exe")) : "";
       if (program.empty() || program == read_link("/proc/self/exe") ||
           ++times_running_[program] <= most_times_running_)
         continue;
@@ -188,7 +189,10 @@ class Keeper {
     report_.most_processes = std::max(report_.most_processes, static_cast<int>(members.size()));
     report_.left_its_group |= std::any_of(members.begin(), members.end(),
                                           [&](const auto& member) { return member.group != root_; });
-    if (std::none_of(members.begin(), members.end(), is_running)) ++report_.idle_samples;
+    int running = 0;
+    for (const ProcessStatus& member : members) running += running_threads(member);
+    report_.most_threads = std::max(report_.most_threads, running);
+    if (running == 0) ++report_.idle_samples;
     report_.mean_resident_bytes += (memory.resident - report_.mean_resident_bytes) / ++report_.samples;
     if (report_.samples % curve_stride_ != 0) return;
     report_.curve[report_.curve_size++] = {now(), memory.resident};

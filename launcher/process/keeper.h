@@ -45,7 +45,7 @@ struct KeeperReport {
   double inherited_bytes;
   double mean_resident_bytes;
   uint64_t output_hash;
-  int samples, idle_samples, most_processes;
+  int samples, idle_samples, most_processes, most_threads;
   bool left_its_group;
   bool busiest_is_preloaded;
   std::array<char, 256> side_effect, busiest_program;

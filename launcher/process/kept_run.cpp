@@ -54,7 +54,7 @@ double KeptRun::pause() {
     while (last_seen < signalled + kLongestCall) {
       const double before = now();
       const auto status = read_process_status(member);
-      if (!status || status->group != pid() || !is_running(*status)) return;
+      if (!status || status->group != pid() || running_threads(*status) == 0) return;
       last_seen = before;
       // It may need our processor to get as far as stopping.
       if (before - signalled < 200e-6) {

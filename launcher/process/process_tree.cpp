@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "launcher/process/control_group.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/quantity.h"
@@ -38,14 +39,16 @@ std::optional<ProcessStatus> read_process_status(pid_t pid) {
   return parse_stat_file(cat("/proc/", pid, "/stat"));
 }
 
-bool is_running(const ProcessStatus& process) {
-  if (process.state == 'R' || process.threads <= 1) return process.state == 'R';
+int running_threads(const ProcessStatus& process) {
+  if (process.threads <= 1) return process.state == 'R' ? 1 : 0;
   const std::string folder = cat("/proc/", process.pid, "/task/");
-  const Strings threads = list_directory(folder);
-  return std::any_of(threads.begin(), threads.end(), [&](const std::string& thread) {
+  int running = 0;
+  for (const std::string& thread : list_directory(folder)) {
     const auto status = parse_stat_file(cat(folder, thread, "/stat"));
-    return status && status->state == 'R';
-  });
+    running += status && status->state == 'R' ? 1 : 0;
+    if (running == 2) break;
+  }
+  return running;
 }
 
 std::vector<ProcessStatus> ProcessTree::descendants() {
@@ -98,23 +101,8 @@ double resident_bytes(const std::vector<ProcessStatus>& processes) {
 }
 
 double available_memory() {
-  double available = bytes_in_field(read_file("/proc/meminfo").value_or(""), "MemAvailable");
-  for (const std::string& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
-    if (!line.starts_with("0::")) continue;
-    for (std::string group = cat("/sys/fs/cgroup", line.substr(3)); group != "/sys/fs";
-         group = directory_of(group)) {
-      auto room = to_number(read_file(group + "/memory.max").value_or(""));
-      if (!room) continue;
-      // The rest of what the group uses is cache, which gives way.
-      for (const std::string& entry : split(read_file(group + "/memory.stat").value_or(""), "\n")) {
-        const Strings fields = split(entry, " ");
-        if (fields.size() == 2 && (fields[0] == "anon" || fields[0] == "shmem"))
-          *room -= to_number(fields[1]).value_or(0);
-      }
-      available = std::min(available, *room);
-    }
-  }
-  return available;
+  return std::min(bytes_in_field(read_file("/proc/meminfo").value_or(""), "MemAvailable"),
+                  memory_left_in_control_groups());
 }
 
 }  // namespace allocswap

@@ -17,8 +17,8 @@ struct ProcessStatus {
 };
 
 std::optional<ProcessStatus> read_process_status(pid_t pid);
-// True if any of its threads is on a processor or waits for one.
-bool is_running(const ProcessStatus& process);
+// Its threads that are on a processor or wait for one, counted up to 2.
+int running_threads(const ProcessStatus& process);
 
 // Not every kernel lists a process's children, so this scans /proc and remembers the strangers.
 class ProcessTree {

@@ -1,6 +1,7 @@
 #include "launcher/process/run_summary.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "launcher/backend/library.h"
 #include "launcher/process/environment.h"
@@ -16,6 +17,7 @@ RunSummary summarise(const Snapshot& snapshot) {
   summary.losses = snapshot.losses;
   summary.binding = snapshot.binding;
   summary.use.seconds = std::max(now() - snapshot.started, 0.0);
+  summary.start_time = std::round(static_cast<double>(std::time(nullptr)) - summary.use.seconds);
   for (const TimelinePoint& point : snapshot.timeline) {
     summary.use.peak_resident_bytes = std::max(summary.use.peak_resident_bytes, point.resident_bytes);
   }

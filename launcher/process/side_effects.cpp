@@ -4,61 +4,104 @@
 #include <seccomp.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "support/error.h"
 #include "support/file.h"
+#include "support/quantity.h"
 
 namespace allocswap {
 namespace {
 
+using Arguments = std::span<const uint64_t, 6>;
+
 struct Rule {
-  const char* calls;
+  const char* calls;   // Names, or numbers for the calls that an old libseccomp has no name for.
   const char* effect;  // Null for opening a file, which depends on the file.
   std::optional<scmp_arg_cmp> condition = std::nullopt;
+  bool (*is_harmless)(pid_t thread, Arguments arguments) = nullptr;  // For what the filter cannot see.
 };
 
 constexpr scmp_arg_cmp has_bits(unsigned argument, uint64_t bits, uint64_t mask = 0) {
   return {argument, SCMP_CMP_MASKED_EQ, mask | bits, bits};
 }
 
+constexpr scmp_arg_cmp is_not_zero(unsigned argument) { return {argument, SCMP_CMP_NE, 0, 0}; }
+
+bool opens_only_to_read(pid_t thread, Arguments arguments) {
+  const long flags = ptrace(PTRACE_PEEKDATA, thread, arguments[2], nullptr);
+  return (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)) == 0;
+}
+
+// The run has a session to itself. A negative number names a group by its leader, and -1 everyone.
+bool signals_its_own(pid_t thread, Arguments arguments) {
+  const auto target = static_cast<pid_t>(arguments[0]);
+  return target == 0 || (target != -1 && getsid(std::abs(target)) == getsid(thread));
+}
+
+bool signals_its_own_by_descriptor(pid_t thread, Arguments arguments) {
+  const std::string text =
+      read_file(cat("/proc/", thread, "/fdinfo/", static_cast<int>(arguments[0]))).value_or("");
+  const size_t field = text.find("\nPid:");
+  return field != std::string::npos &&
+         getsid(static_cast<pid_t>(std::strtol(&text[field + 5], nullptr, 10))) == getsid(thread);
+}
+
 constexpr const char* kLocks = "takes a lock";
+constexpr const char* kSignals = "sends a signal to another program";
 constexpr std::array kRules{
     Rule{"open", nullptr, has_bits(1, O_WRONLY)},
     Rule{"open", nullptr, has_bits(1, O_RDWR)},
     Rule{"open", nullptr, has_bits(1, O_CREAT)},
+    Rule{"open", nullptr, has_bits(1, O_TRUNC)},
     Rule{"openat", nullptr, has_bits(2, O_WRONLY)},
     Rule{"openat", nullptr, has_bits(2, O_RDWR)},
     Rule{"openat", nullptr, has_bits(2, O_CREAT)},
-    Rule{"creat openat2", nullptr},
+    Rule{"openat", nullptr, has_bits(2, O_TRUNC)},
+    Rule{"creat", nullptr},
+    Rule{"openat2", nullptr, std::nullopt, opens_only_to_read},
     Rule{"rename renameat renameat2 unlink unlinkat rmdir", "renames or removes files"},
     Rule{"mkdir mkdirat mknod mknodat link linkat symlink symlinkat", "creates files"},
     Rule{"truncate chmod fchmod fchmodat chown fchown lchown fchownat utime utimes utimensat futimesat "
-         "setxattr "
-         "lsetxattr fsetxattr removexattr lremovexattr fremovexattr mount umount2",
+         "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr mount umount2",
          "changes files"},
+    Rule{"452 463 466", "changes files"},  // fchmodat2, setxattrat and removexattrat, on every processor.
     Rule{"flock", kLocks},
     Rule{"fcntl", kLocks, has_bits(1, F_SETLK, 0xffff)},
     Rule{"fcntl", kLocks, has_bits(1, F_SETLKW, 0xffff)},
     Rule{"fcntl", kLocks, has_bits(1, F_OFD_SETLK, 0xffff)},
     Rule{"fcntl", kLocks, has_bits(1, F_OFD_SETLKW, 0xffff)},
     Rule{"bind connect listen sendmsg sendmmsg", "uses a socket"},
-    Rule{"sendto", "uses a socket", scmp_arg_cmp{4, SCMP_CMP_NE, 0, 0}},
-    Rule{"shmget semget msgget mq_open", "shares memory or queues with other programs"},
+    Rule{"sendto", "uses a socket", is_not_zero(4)},
+    Rule{"shmget shmat semget semop semtimedop msgget msgsnd msgrcv mq_open",
+         "shares memory or queues with other programs"},
+    Rule{"kill tkill rt_sigqueueinfo", kSignals, is_not_zero(1), signals_its_own},
+    Rule{"tgkill rt_tgsigqueueinfo", kSignals, is_not_zero(2), signals_its_own},
+    Rule{"pidfd_send_signal", kSignals, is_not_zero(1), signals_its_own_by_descriptor},
     Rule{"setsid setpgid", "starts a process group, which we could not stop with the rest"},
     Rule{"io_uring_setup ptrace", "does work that we cannot trace"},
 };
 
-// A device such as /dev/null is harmless, and so are the pipes that it got from us.
+// /dev/null, zero, full, random and urandom keep no state.
+bool is_stateless_device(const struct stat& status) {
+  const unsigned number = minor(status.st_rdev);
+  return S_ISCHR(status.st_mode) && major(status.st_rdev) == 1 &&
+         (number == 3 || number == 5 || (number >= 7 && number <= 9));
+}
+
+// The pipes that it got from us are harmless too.
 std::string effect_of_opening(pid_t thread, int64_t descriptor) {
   const std::string link = cat("/proc/", thread, "/fd/", descriptor);
   const std::string path = read_link(link);
   struct stat status {};
   if (stat(link.c_str(), &status) != 0) return "opens a file that we cannot identify";
-  const bool harmless = S_ISCHR(status.st_mode) || path.starts_with("pipe:") || path.starts_with("/proc/");
+  const bool harmless =
+      is_stateless_device(status) || path.starts_with("pipe:") || path.starts_with("/proc/");
   return harmless ? "" : cat("writes ", path);
 }
 
@@ -78,9 +121,11 @@ bool SideEffectTracer::install_filter() {
   for (uint32_t index = 0; ready && index < kRules.size(); ++index) {
     const Rule& rule = kRules[index];
     for (const std::string& call : split(rule.calls, " ")) {
-      ready = ready && seccomp_rule_add_array(
-                           filter, SCMP_ACT_TRACE(index), seccomp_syscall_resolve_name(call.c_str()),
-                           rule.condition ? 1 : 0, rule.condition ? &*rule.condition : nullptr) == 0;
+      const auto number =
+          static_cast<int>(to_number(call).value_or(seccomp_syscall_resolve_name(call.c_str())));
+      if (number == __NR_SCMP_ERROR) continue;
+      ready = ready && seccomp_rule_add_array(filter, SCMP_ACT_TRACE(index), number, rule.condition ? 1 : 0,
+                                              rule.condition ? &*rule.condition : nullptr) == 0;
     }
   }
   ready = ready && seccomp_load(filter) == 0;
@@ -97,13 +142,16 @@ void SideEffectTracer::on_stop(pid_t thread, int wait_status) {
       finding_ = "does work that we cannot trace";
   }
   if (info.op == PTRACE_SYSCALL_INFO_SECCOMP) {
-    rules_in_progress_[thread] = std::min<size_t>(info.seccomp.ret_data, kRules.size() - 1);
-    ptrace(PTRACE_SYSCALL, thread, nullptr, nullptr);
+    const size_t index = rules_in_progress_[thread] =
+        std::min<size_t>(info.seccomp.ret_data, kRules.size() - 1);
+    const auto is_harmless = kRules[index].is_harmless;
+    const bool lets_pass = is_harmless != nullptr && is_harmless(thread, std::span(info.seccomp.args));
+    ptrace(lets_pass ? PTRACE_CONT : PTRACE_SYSCALL, thread, nullptr, nullptr);
     return;
   }
   // A failed call changed nothing. libc tries to connect to nscd, for one, in many programs.
   if (info.op == PTRACE_SYSCALL_INFO_EXIT &&
-      (info.exit.rval >= 0 || info.exit.rval == -EINPROGRESS || info.exit.rval == -EEXIST)) {
+      (info.exit.is_error == 0 || info.exit.rval == -EINPROGRESS || info.exit.rval == -EEXIST)) {
     const Rule& rule = kRules[rules_in_progress_[thread]];
     finding_ = rule.effect != nullptr ? rule.effect : effect_of_opening(thread, info.exit.rval);
   }

@@ -59,7 +59,7 @@ void inspect_privileges(Target& target) {
 void inspect_allocators(const ElfFile& file, const Strings& needed, Target& target) {
   const std::vector<std::string_view> imports = file.imports();
   for (const Description* backend : all_backends()) {
-    const auto is_its_library = [&](const std::string& name) { return backend->is_soname(name); };
+    const auto is_its_library = [&](const std::string& name) { return name.starts_with(backend->file_stem); };
     if (!backend->is_libc() && std::any_of(needed.begin(), needed.end(), is_its_library)) {
       target.linked_allocator = backend->name;
     }

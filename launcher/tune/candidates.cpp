@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "launcher/backend/huge_page_mode.h"
 #include "support/error.h"
 #include "support/quantity.h"
 
@@ -28,23 +27,19 @@ Habits habits_of(const RunSummary& summary) {
 }
 
 std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const Habits& habits) const {
-  std::vector<Strings> variations;
-  if (aim == Knob::kMemory) {
-    variations = {{"lean"}, {"trim=1"}, huge_page_mode == "always" ? Strings{"nothp"} : Strings{}};
-  } else {
-    const Strings retention = habits.large_blocks ? Strings{"keep"} : Strings{};
-    if (offers_huge_pages(huge_page_mode)) variations.emplace_back(retention).emplace_back("thp");
-    variations.push_back(retention);
-  }
+  // "thp" and "nothp" stand for the side with and without huge pages, whatever a backend calls that side.
+  std::vector<Strings> variations{{"lean"}, {"trim=1"}, {"nothp"}};
+  if (aim == Knob::kSpeed) variations = {{"thp"}, {huge_page_mode == "always" ? "" : "nothp"}};
   std::vector<Spec> specs;
   for (const Strings& variation : variations) {
     for (const Backend& backend : backends) {
       Strings modifiers = variation;
-      // These two mean nothing to a library that we do not know.
-      if (backend.knobs.empty()) {
-        std::erase(modifiers, "keep");
-        std::erase(modifiers, "lean");
-      }
+      if (aim == Knob::kSpeed && habits.large_blocks) modifiers.emplace_back("keep");
+      const Strings pages = backend.description->page_modifiers(backend.version, huge_page_mode);
+      std::erase_if(modifiers, [&](const std::string& modifier) {
+        if (modifier == "keep" || modifier == "lean") return !backend.description->has_keep_and_lean;
+        return modifier.ends_with("thp") && !contains(pages, modifier);
+      });
       for (const Knob& knob : backend.knobs) {
         if (knob.opens && applies(knob, aim, habits)) modifiers.emplace_back(knob.modifiers);
       }
@@ -91,8 +86,10 @@ std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim, const
     for (const Knob& knob : backend.knobs) {
       if (applies(knob, aim, habits)) steps.push_back(knob.modifiers);
     }
-    if (offers_huge_pages(huge_page_mode) && aim == Knob::kSpeed) steps.emplace_back("thp");
-    if (huge_page_mode == "always") steps.emplace_back("nothp");
+    const Strings pages = backend.description->page_modifiers(backend.version, huge_page_mode);
+    for (const std::string& modifier : pages) {
+      if (aim == Knob::kSpeed || modifier == "nothp") steps.emplace_back(modifier);
+    }
     for (const std::string_view step : steps) {
       if (auto longer = backend.extend(spec, step)) specs.push_back(std::move(*longer));
     }

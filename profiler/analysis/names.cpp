@@ -6,13 +6,13 @@
 #include <cstdlib>
 #include <memory>
 
-#define HAVE_DECL_BASENAME 1  // Or libiberty declares its own, which clashes with libc's.
-#include <libiberty/demangle.h>
-
 #include <absl/strings/ascii.h>
 
 #include "profiler/recording/layout.h"
 #include "support/text.h"
+
+// From libiberty. Each distribution puts its header somewhere else.
+extern "C" char* rust_demangle(const char* mangled, int options);
 
 namespace allocswap {
 namespace {

@@ -24,6 +24,7 @@ struct ResourceUse {
 struct RunSummary {
   std::string command;
   std::string spec;
+  double start_time = 0;         // Seconds since 1970, or 0 if unknown.
   std::optional<int> exit_code;  // Empty while it runs.
   ResourceUse use;
   std::vector<ProcessSummary> processes;

@@ -88,6 +88,7 @@ Json summary_to_json(const RunSummary& summary) {
   Json json{{"format_version", 1},
             {"command", summary.command},
             {"backend", summary.spec},
+            {"start_time", summary.start_time},
             {"exit_code", or_null(summary.exit_code)},
             {"served_by", summary.allocator_titles}};
   add_counts(total_counts(summary.processes), true, json);
@@ -115,6 +116,7 @@ RunSummary summary_from_json(const Json& json) {
   RunSummary summary;
   summary.command = json.at("command");
   summary.spec = json.at("backend");
+  summary.start_time = json.value("start_time", 0.0);
   if (!json.at("exit_code").is_null()) summary.exit_code = json.at("exit_code").get<int>();
   json.at("served_by").get_to(summary.allocator_titles);
   const Json& use = json.at("resources");

@@ -1,4 +1,6 @@
 // Writes the perftools.profiles.Profile message. The numbers are its field tags.
+// Parca refuses a profile unless the ids of each kind count up from 1 in the order of the file.
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -23,21 +25,22 @@ class PprofWriter {
                                      {"inuse_space", "bytes"},
                                      {"peak_space", "bytes"},
                                      {"temporary_objects", "count"}}) {
-      pbf_writer sample_type(root_, 1);
-      sample_type.add_int64(1, string_id(type));
-      sample_type.add_int64(2, string_id(unit));
+      write_value_type(1, type, unit);
     }
+    write_value_type(11, "space", "bytes");
+    root_.add_int64(12, 1);  // The samples are scaled up already.
     for (const Profile::Site& site : profile_.sites) write_sample(site);
-    for (size_t index = 1; index < profile_.modules.size(); ++index) write_mapping(index);
+    write_mappings();
     for (size_t index = 0; index < profile_.locations.size(); ++index) write_location(index);
-    for (const auto& [key, id] : functions_) {
+    for (size_t index = 0; index < functions_.size(); ++index) {
       pbf_writer function(root_, 5);
-      function.add_uint64(1, id);
-      function.add_int64(2, key.first);
-      function.add_int64(4, key.second);
+      function.add_uint64(1, index + 1);
+      function.add_int64(2, functions_[index].first);
+      function.add_int64(4, functions_[index].second);
     }
     static constexpr std::array kTypeOfMetric{"alloc_objects", "alloc_space", "peak_space", "inuse_space",
                                               "temporary_objects"};
+    root_.add_int64(9, std::llround(profile_.summary.start_time * 1e9));
     root_.add_int64(10, std::llround(profile_.summary.use.seconds * 1e9));
     root_.add_int64(14, string_id(kTypeOfMetric.at(&shown - kMetrics.data())));
     for (const std::string& text : strings_) root_.add_string(6, text);
@@ -52,6 +55,12 @@ class PprofWriter {
     const auto [known, is_new] = string_ids_.try_emplace(text, strings_.size());
     if (is_new) strings_.push_back(text);
     return known->second;
+  }
+
+  void write_value_type(protozero::pbf_tag_type tag, const char* type, const char* unit) {
+    pbf_writer value_type(root_, tag);
+    value_type.add_int64(1, string_id(type));
+    value_type.add_int64(2, string_id(unit));
   }
 
   void write_sample(const Profile::Site& site) {
@@ -72,13 +81,34 @@ class PprofWriter {
     label.add_int64(3, profile_.summary.processes[site.process].pid);
   }
 
-  void write_mapping(size_t index) {
+  // Readers take the first mapping for the program: here, the one that allocated most often.
+  void write_mappings() {
+    const std::vector<ProcessSummary>& processes = profile_.summary.processes;
+    const auto busiest =
+        std::max_element(processes.begin(), processes.end(), [](const auto& left, const auto& right) {
+          return left.counts.allocations() < right.counts.allocations();
+        });
+    std::vector<ModuleFile> files = profile_.modules;
+    const std::string program = busiest != processes.end() ? busiest->program : "";
+    const auto is_program = [&](const ModuleFile& file) { return file.path == program; };
+    if (std::none_of(files.begin(), files.end(), is_program)) files.push_back({program, ""});
+    mapping_ids_.resize(files.size());
+    uint64_t written = 0;
+    for (const bool programs_turn : {true, false}) {
+      for (size_t index = 1; index < files.size(); ++index) {
+        if (is_program(files[index]) == programs_turn)
+          write_mapping(files[index], index, mapping_ids_[index] = ++written);
+      }
+    }
+  }
+
+  void write_mapping(const ModuleFile& file, size_t index, uint64_t id) {
     pbf_writer mapping(root_, 3);
-    mapping.add_uint64(1, index);
+    mapping.add_uint64(1, id);
     mapping.add_uint64(2, start_of(index));
     mapping.add_uint64(3, start_of(index + 1) - 1);
-    mapping.add_int64(5, string_id(profile_.modules[index].path));
-    mapping.add_int64(6, string_id(profile_.modules[index].build_id));
+    mapping.add_int64(5, string_id(file.path));
+    mapping.add_int64(6, string_id(file.build_id));
     for (const protozero::pbf_tag_type already_resolved : {7, 8, 9, 10})
       mapping.add_bool(already_resolved, true);
   }
@@ -87,12 +117,14 @@ class PprofWriter {
     const Location& source = profile_.locations[index];
     pbf_writer location(root_, 4);
     location.add_uint64(1, index + 1);
-    location.add_uint64(2, source.module);
+    location.add_uint64(2, mapping_ids_[source.module]);
     location.add_uint64(3, start_of(source.module) + source.offset);
     for (const SourceLine& source_line : source.lines) {
       const std::pair key{string_id(source_line.function), string_id(source_line.file)};
+      const auto [known, is_new] = function_ids_.try_emplace(key, functions_.size() + 1);
+      if (is_new) functions_.push_back(key);
       pbf_writer line(location, 4);
-      line.add_uint64(1, functions_.try_emplace(key, functions_.size() + 1).first->second);
+      line.add_uint64(1, known->second);
       line.add_int64(2, source_line.line);
     }
   }
@@ -102,7 +134,9 @@ class PprofWriter {
   pbf_writer root_{message_};
   Strings strings_;
   std::map<std::string, int64_t> string_ids_;
-  std::map<std::pair<int64_t, int64_t>, uint64_t> functions_;
+  std::vector<uint64_t> mapping_ids_;                   // By module. 0 is none.
+  std::vector<std::pair<int64_t, int64_t>> functions_;  // The name and the file.
+  std::map<std::pair<int64_t, int64_t>, uint64_t> function_ids_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 // gperftools has no switch for huge pages, but it lets a program replace its source of memory.
+#include <array>
 #include <cstdint>
 
 #include "shim/backend.h"
@@ -13,6 +14,19 @@ class SysAllocator {
 
  protected:
   ~SysAllocator() = default;
+};
+
+// That of its MallocExtension, which is public and so fixed, as far as the two functions that we need.
+struct MallocExtension {
+  struct Functions {
+    std::array<void*, 15> others;
+    SysAllocator* (*get_system_allocator)(MallocExtension*);
+    void (*set_system_allocator)(MallocExtension*, SysAllocator*);
+  };
+
+  [[gnu::weak]] ALLOCSWAP_EXPORT static MallocExtension* instance();
+
+  const Functions* functions;
 };
 
 namespace {
@@ -37,6 +51,15 @@ class HugePageSource final : public SysAllocator {
 };
 
 constinit HugePageSource source;
+
+// A tcmalloc that was linked with -Bsymbolic-functions, as Ubuntu's is, never calls our override. Only what
+// it mapped before now then stays on small pages.
+[[gnu::constructor]] void take_over_late() {
+  if (source.inner != nullptr || &MallocExtension::instance == nullptr) return;
+  MallocExtension* tcmalloc = MallocExtension::instance();
+  source.inner = tcmalloc->functions->get_system_allocator(tcmalloc);
+  if (source.inner != nullptr) tcmalloc->functions->set_system_allocator(tcmalloc, &source);
+}
 
 }  // namespace
 

@@ -16,6 +16,7 @@ foreach name, build : {
   'plugin_host': {'flags': ['-fno-exceptions'], 'link': no_runtime},
   'static': {'sources': ['greeter.cpp'], 'link': ['-static']},
   'own_malloc': {'sources': ['greeter.cpp', 'bump_allocator.cpp'], 'link': ['-rdynamic']},
+  'side_effects': {},
   'own_api': {'sources': ['greeter.cpp'], 'flags': ['-DUSES_JEMALLOC_API'], 'link': ['-l:libjemalloc.so.2']},
   'links_jemalloc': {'sources': ['probe.cpp'], 'link': ['-Wl,--no-as-needed', '-l:libjemalloc.so.2']},
   'sanitized': {'sources': ['greeter.cpp'], 'link': ['-fsanitize=address']},

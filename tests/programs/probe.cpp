@@ -41,9 +41,11 @@ const char* owner_of(void* (*allocate)()) {
     return total;
   };
   const uint64_t jemalloc_before = jemalloc_total();
-  const size_t glibc_before = mallinfo2().uordblks;
+  // tcmalloc has a function of this name too.
+  auto* glibc_use = reinterpret_cast<decltype(mallinfo2)*>(dlsym(dlopen("libc.so.6", RTLD_NOW), "mallinfo2"));
+  const size_t glibc_before = glibc_use().uordblks;
   void* block = opaque(allocate());
-  if (mallinfo2().uordblks >= glibc_before + 5000) return "glibc";
+  if (glibc_use().uordblks >= glibc_before + 5000) return "glibc";
   if (jemalloc_total() >= jemalloc_before + 5000) return "jemalloc";
   if (auto* owns = api<bool(void*)>("mi_is_in_heap_region"); owns != nullptr && owns(block))
     return "mimalloc";
@@ -159,6 +161,10 @@ int main(int argc, char** argv) {
           {"tiny-blocks",
            [] {
              for (void* block : fill(800, 8)) EXPECT(reinterpret_cast<uintptr_t>(block) % 16 == 0);
+           }},
+          {"odd-alignment",
+           [] {
+             std::puts(opaque(aligned_alloc(opaque(24), 48)) != nullptr ? "rounded" : std::strerror(errno));
            }},
           {"signals", count_signals},
           {"spin", spin},

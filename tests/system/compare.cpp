@@ -53,6 +53,29 @@ TEST_CASE("compare: lockstep is chosen only where it is safe") {
       "sequential");
 }
 
+TEST_CASE("compare: the traced run tells which calls reach beyond the command") {
+  require_programs({"ipcmk"});
+  for (const auto& [scenario, reason] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"null-device", "CPU-bound"},
+           {"other-device", "writes /dev/p"},
+           {"truncating-read", "writes /"},
+           {"openat2-read", "CPU-bound"},
+           {"openat2-write", "writes /"},
+           {"signal-self", "CPU-bound"},
+           {"look-for-outsider", "CPU-bound"},
+           {"signal-outsider", "signal to another program"},
+           {"signal-by-descriptor", "signal to another program"},
+           {"shared-memory", "shares memory"},
+           {"fchmodat2", "changes files"}}) {
+    const Outcome outcome =
+        shell(cat("touch file; export OUTSIDER=$$ SEGMENT=$(ipcmk -M 1 | grep -oP '\\d+$'); trap 'ipcrm -m "
+                  "$SEGMENT' EXIT; ",
+                  "side_effects ", scenario, " && allocswap compare -r 2 -b glibc side_effects ", scenario));
+    if (outcome.code == 77) skip(cat("this kernel is too old for ", scenario));
+    CHECK_HAS(outcome.out + outcome.err, reason);
+  }
+}
+
 TEST_CASE("compare: a backend that fails, hangs or changes the output gets no ratio") {
   const Json comparison =
       compare(R"sh(--timeout 1 -b glibc+arena_max=1,jemalloc,mimalloc,tcmalloc sh -c 'case $LD_PRELOAD in
@@ -99,7 +122,7 @@ TEST_CASE("compare: every run gets the input and its hooks") {
       "-b jemalloc --setup 'printf s >>log' --prepare 'printf p >>log' --cleanup 'printf c >>log' sh -c "
       "'printf r >>log'");
   run("grep -qxE 's(pr)+c' log");
-  compare("-b jemalloc --pin 0 sh -c 'test $(nproc) = 1'");
+  compare("-b jemalloc --pin $(taskset -cp $$ | grep -oP '\\d+$') sh -c 'test $(nproc) = 1'");
   check_refusal("allocswap compare --export-csv no/x touch ran", {"folder"});
   check_refusal("allocswap compare --vs 'a | b' true", {"sh -c"});
   check_refusal("allocswap compare --budget soon true", {"not a duration"});
@@ -144,6 +167,7 @@ TEST_CASE("compare: memory is the tree's, with shared pages counted once") {
 }
 
 TEST_CASE("compare: a command's text stays text in every export") {
+  require_programs({"python3"});
   run(R"sh(allocswap compare -r 3 --export-csv r.csv --export-markdown r.md --export-html r.html --vs "echo '<img src=x>|*,\"'" echo)sh");
   CHECK(run(R"sh(python3 -c 'import csv; print(list(csv.DictReader(open("r.csv")))[1]["name"])')sh").out ==
         "echo '<img src=x>|*,\"'\n");
@@ -151,7 +175,6 @@ TEST_CASE("compare: a command's text stays text in every export") {
   const Json seen = evaluate_in_browser(
       "r.html",
       "return [document.images.length, document.querySelectorAll('svg').length, document.body.innerText];");
-  if (seen.is_null()) return;
   CHECK(seen[0] == 0);
   CHECK(seen[1] == 3);
   CHECK_HAS(seen[2], "<img src=x>|*");

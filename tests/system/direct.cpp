@@ -3,6 +3,14 @@
 namespace allocswap::testing {
 namespace {
 
+void require_zydis() {
+  if (ALLOCSWAP_HAS_ZYDIS) return;
+  const Outcome outcome = run("allocswap -b mimalloc+direct probe owner");
+  CHECK(outcome.out == "mimalloc\n");
+  CHECK_HAS(outcome.err, "+direct is left out, since this allocswap was built without Zydis 4");
+  skip("this build has no Zydis 4");
+}
+
 Json binding_of(const std::string& command) {
   run("allocswap -b mimalloc+direct --export-json s.json ", command);
   return json_file("s.json")["direct"];
@@ -11,6 +19,7 @@ Json binding_of(const std::string& command) {
 }  // namespace
 
 TEST_CASE("direct: calls keep their meaning, however the library was linked") {
+  require_zydis();
   for (const std::string program : {"direct_lazy", "direct_ibt", "direct_noplt"}) {
     CAPTURE(program);
     const std::string before = run("cksum $P/lib", program, ".so").out;
@@ -35,6 +44,7 @@ TEST_CASE("direct: calls keep their meaning, however the library was linked") {
 }
 
 TEST_CASE("direct: a damaged or untrusted plan is made again") {
+  require_zydis();
   const Json fresh = binding_of("direct_lazy");
   for (const char* damage :
        {"truncate -s 100 $plan", "printf xxxx | dd of=$plan bs=1 seek=120 conv=notrunc", "chmod 666 $plan"}) {
@@ -45,11 +55,12 @@ TEST_CASE("direct: a damaged or untrusted plan is made again") {
 }
 
 TEST_CASE("direct: where it cannot work, it says so and the rest of the spec runs") {
+  require_zydis();
   const Outcome homeless = run("HOME= XDG_CACHE_HOME= allocswap -b mimalloc+direct probe owner");
   CHECK(homeless.out == "mimalloc\n");
   CHECK_HAS(homeless.err, "cache folder");
   const Outcome denied = shell("direct_lazy allocswap -b mimalloc+direct probe owner");
-  if (denied.code == 77) return;  // This kernel cannot forbid it.
+  if (denied.code == 77) skip("this kernel cannot forbid changing code");
   CHECK(denied.out == "mimalloc\n");
   CHECK(denied.err == "allocswap: +direct is left out, since this system forbids changing code\n");
   CHECK(run("allocswap -b mimalloc+direct direct_lazy direct_lazy").out == "654303\n654303\n");

@@ -62,16 +62,10 @@ TEST_CASE("hazards: counts stay exact under threads, fork and dlopen") {
 
 TEST_CASE("hazards: a program that the swap cannot reach is named, and runs as it is") {
   run("printf '#!/usr/bin/env static\\n' >script; chmod +x script; ln -s $P/static link");
-  run("printf 'package main\\nimport \"fmt\"\\nfunc main() { fmt.Println(\"hello\") }' >go.go; CGO_ENABLED=0 "
-      "HOME=$PWD go build -o gopher go.go");
   const std::vector<std::pair<const char*, const char*>> cases{
-      {"static", "statically linked"},
-      {"./script", "statically linked"},
-      {"./link", "statically linked"},
-      {"./gopher", "Go"},
-      {"own_malloc", "its own malloc"},
-      {"own_api", "nallocx"},
-      {"ASAN_OPTIONS=detect_leaks=0 sanitized", "sanitizer"}};
+      {"static", "statically linked"}, {"./script", "statically linked"},
+      {"./link", "statically linked"}, {"own_malloc", "its own malloc"},
+      {"own_api", "nallocx"},          {"ASAN_OPTIONS=detect_leaks=0 sanitized", "sanitizer"}};
   for (const auto& [command, finding] : cases) {
     const Strings words = split(command, " ");
     const std::string prefix = words.size() > 1 ? words[0] : "";
@@ -83,13 +77,32 @@ TEST_CASE("hazards: a program that the swap cannot reach is named, and runs as i
     check_refusal(cat("allocswap --strict -b mimalloc ", words.back()), {finding, "--strict"});
   }
   CHECK(run("allocswap --strict -b jemalloc+narenas=1 own_api").err.empty());
-  if (geteuid() != 0)
-    return check_refusal("allocswap --strict -b mimalloc /usr/bin/passwd --help", {"setuid"});
-  if (run("cp /usr/bin/id . && chown 65534 id && chmod u+s id && ./id -u").out == "65534\n") {
-    check_refusal("allocswap --strict -b mimalloc ./id", {"setuid"});
+}
+
+TEST_CASE("hazards: a Go program is named, and runs as it is") {
+  require_programs({"go"});
+  run("printf 'package main\\nfunc main() { println(\"hello\") }' >go.go; CGO_ENABLED=0 go build -o gopher "
+      "go.go");
+  for (const char* mode : {"", "--stats", "profile -o p"}) {
+    const Outcome outcome = run("allocswap ", mode, " -b mimalloc ./gopher");
+    for (const char* part : {"hello", "Go"}) CHECK_HAS(outcome.err, part);
   }
 }
 
-TEST_CASE("hazards: real programs behave as they do without us") { run("$SOURCE/scripts/compat --quick"); }
+TEST_CASE("hazards: a setuid program is named") {
+  const bool is_root = geteuid() == 0;
+  if (shell(is_root ? "cp /usr/bin/id program && chown 65534 program && chmod u+s program && test "
+                      "$(./program -u) = 65534"
+                    : "ln -s /usr/bin/passwd program && test -u program && grep -q 'NoNewPrivs:.0' "
+                      "/proc/self/status")
+          .code != 0)
+    skip("there is no setuid program that takes effect here");
+  check_refusal("allocswap --strict -b mimalloc ./program", {"setuid"});
+}
+
+TEST_CASE("hazards: real programs behave as they do without us") {
+  require_programs({"git", "jq", "sqlite3", "ssh-keygen"});
+  run("$SOURCE/scripts/compat --quick");
+}
 
 }  // namespace allocswap::testing

@@ -1,4 +1,9 @@
+#include <protozero/pbf_reader.hpp>
+
+#include "launcher/target/search.h"
 #include "profiler/analysis/profile_file.h"
+#include "profiler/export/report.h"
+#include "support/gzip.h"
 #include "support/output_file.h"
 #include "tests/harness.h"
 
@@ -70,6 +75,7 @@ TEST_CASE("profile: an unloaded library keeps its names") {
 }
 
 TEST_CASE("profile: a stripped program gets offsets, or names from a debug file or a server") {
+  require_programs({"python3"});
   run(R"sh(id=$(readelf -n $P/sites | awk '/Build ID/ {print $3}'); mkdir -p debug/.build-id/${id:0:2} served/buildid/$id
          objcopy --only-keep-debug $P/sites served/buildid/$id/debuginfo; strip -o stripped $P/sites
          cp served/buildid/$id/debuginfo debug/.build-id/${id:0:2}/${id:2}.debug)sh");
@@ -78,6 +84,7 @@ TEST_CASE("profile: a stripped program gets offsets, or names from a debug file 
   CHECK(site_of(profile_of("./stripped known"), cat("stripped+0x", start))["peak"]["estimate"] == 40 << 20);
   CHECK_HAS(run("allocswap report p").out, "DEBUGINFOD_URLS");
   CHECK_HAS(site_of(profile_of("--debug-dir debug ./stripped known"), "shop::leak")["place"], "sites.cpp:");
+  if (!find_library("libdebuginfod.so.1")) skip("libdebuginfod is not installed");
   run(R"sh(python3 -u -m http.server 0 --bind 127.0.0.1 --directory served >log 2>&1 & trap 'kill $!' EXIT; await 'grep -q port log'
          no_proxy=127.0.0.1 DEBUGINFOD_URLS=http://127.0.0.1:$(grep -oP 'port \K\d+' log) allocswap profile -o p ./stripped known)sh");
   CHECK_HAS(run("rm -r stripped debug served cache; allocswap report p").out, "shop::leak");
@@ -94,6 +101,7 @@ TEST_CASE("profile: findings name their evidence") {
 }
 
 TEST_CASE("profile: pprof reads the export, and a diff shows what grew") {
+  require_programs({"go"});
   run("allocswap profile -o base sites known; allocswap profile --exact -o new sites wasteful; allocswap "
       "report base -o base.pb.gz");
   const std::string pprof = "HOME=$PWD go tool pprof -symbolize=none ";
@@ -105,6 +113,34 @@ TEST_CASE("profile: pprof reads the export, and a diff shows what grew") {
   CHECK(site_of(diff, "shop::leak")["leaked"]["estimate"] == -10'000);
   CHECK_HAS(run("allocswap report base --diff base").out, "Nothing grew");
   check_refusal("allocswap report base -o base", {"both an input and an output"});
+}
+
+TEST_CASE("profile: the pprof export numbers its parts in order, and starts with the program") {
+  run("allocswap profile -o p sh -c 'sites known; true'");
+  Profile profile = load_profile("p");
+  // Two functions of one name, the second in a file that was named earlier.
+  profile.locations[0].lines = {{"first", "a.c", 1}, {"twin", "b.c", 1}, {"twin", "a.c", 1}};
+  const std::string message = *gunzip(pprof_report({profile}), SIZE_MAX);
+  std::map<uint32_t, uint64_t> counts;
+  Strings strings;
+  int64_t first_file = 0;
+  for (protozero::pbf_reader root(message); root.next();) {
+    const uint64_t place = ++counts[root.tag()];
+    if (root.tag() == 6) {
+      strings.push_back(root.get_string());
+    } else if (root.tag() == 9) {
+      CHECK(std::abs(root.get_int64() / 1'000'000'000 - std::time(nullptr)) < 600);
+    } else if (root.tag() >= 3 && root.tag() <= 5) {
+      const bool is_first_mapping = root.tag() == 3 && place == 1;
+      protozero::pbf_reader part = root.get_message();
+      CHECK((part.next(1) && part.get_uint64() == place));
+      if (is_first_mapping && part.next(5)) first_file = part.get_int64();
+    } else {
+      root.skip();
+    }
+  }
+  CHECK(base_name(strings.at(first_file)) == "sites");
+  CHECK(counts[9] + counts[11] == 2);  // The time, and the period's type.
 }
 
 TEST_CASE("profile: the page zooms, searches and sorts, and names stay text") {
@@ -133,7 +169,6 @@ TEST_CASE("profile: the page zooms, searches and sorts, and names stay text") {
     seen.top = byId('spots').rows[1].cells[0].textContent;
     seen.table = byId('spots').textContent;
     return seen;)js");
-  if (seen.is_null()) return;
   CHECK(seen["images"] == 0);
   CHECK(seen["before"] != "100%");
   CHECK(seen["after"] == "100%");
@@ -144,6 +179,7 @@ TEST_CASE("profile: the page zooms, searches and sorts, and names stay text") {
 }
 
 TEST_CASE("profile: top watches and saves a running program") {
+  require_programs({"tmux"});
   const Outcome outcome = run(R"sh(
     allocswap profile -o p sites forever 2>/dev/null & launcher=$!
     t() { tmux -S "$PWD/tmux" "$@"; }; trap 'kill $launcher; t kill-server' EXIT
@@ -166,6 +202,7 @@ TEST_CASE("profile: saving keeps the lifetime of a site with few samples") {
 }
 
 TEST_CASE("profile: it says that Python keeps small objects from malloc") {
+  require_programs({"/usr/bin/python3"});
   CHECK_HAS(run("allocswap --stats /usr/bin/python3 -c pass").err, "PYTHONMALLOC=malloc");
   CHECK_LACKS(run("PYTHONMALLOC=malloc allocswap --stats /usr/bin/python3 -c pass").err, "small objects");
 }

@@ -13,6 +13,7 @@ std::string free_port() {
 }  // namespace
 
 TEST_CASE("servers: the load's numbers and the server's own use are compared") {
+  require_programs({"python3"});
   const std::string port = free_port();
   const std::string server = cat(" -- python3 -m http.server --bind 127.0.0.1 ", port);
   const std::string load = cat(R"sh('test -z "$LD_PRELOAD" && bash -c "</dev/tcp/127.0.0.1/)sh", port,
@@ -82,12 +83,19 @@ TEST_CASE("env: its lines behave as the launcher does") {
   CHECK_HAS(run("allocswap env --format docker", spec).out, R"(ENV MALLOC_CONF="prof_prefix:a\"b\$c%d\\e")");
   CHECK_HAS(run("allocswap env --format kubernetes", spec).out,
             R"(- name: MALLOC_CONF value: "prof_prefix:a\"b$$c%d\\e")");
-  CHECK_HAS(run("allocswap env", spec).out, "package libjemalloc2");
+  CHECK_HAS(run("allocswap env --format systemd", spec).out,
+            R"([Service] Environment="MALLOC_CONF=prof_prefix:a\"b$c%%d\\e")");
+  CHECK_HAS(run("allocswap env", spec).out, "/libjemalloc.so.2");
+  check_refusal("allocswap env -b mimalloc+direct", {"needs the launcher"});
+}
+
+TEST_CASE("env: systemd reads its lines as they are meant") {
+  require_programs({"systemd-analyze"});
+  const std::string spec = R"sh( -b 'jemalloc+prof_prefix=a"b$c%d\e')sh";
   const Outcome verified =
       run("{ allocswap env --format systemd", spec, "; echo ExecStart=/bin/true; } >a.service; ",
           "SYSTEMD_LOG_LEVEL=debug systemd-analyze verify --man=no ./a.service 2>&1");
   CHECK_HAS(verified.out, "Environment: MALLOC_CONF=prof_prefix:a\"b$c%d\\e");
-  check_refusal("allocswap env -b mimalloc+direct", {"needs the launcher"});
 }
 
 }  // namespace allocswap::testing

@@ -8,6 +8,14 @@ namespace {
 
 std::string path_of(const char* backend) { return open_library(backend).path; }
 
+// The four backends and `another`.
+Strings with_tbb_if_installed(const std::string& another) {
+  Strings specs = kBackends;
+  specs.push_back(another);
+  if (find_installed(tbbmalloc_backend())) specs.emplace_back("tbbmalloc");
+  return specs;
+}
+
 // What the model's calls added to the counts of a run that made none.
 void check_counts(const std::string& launcher, const std::string& to_json, int seed, const char* ending) {
   CAPTURE(launcher);
@@ -41,9 +49,14 @@ TEST_CASE("swap: the chosen allocator serves the blocks") {
     CHECK(run("allocswap -b ", backend, " sh -c 'probe owner'").out == backend + "\n");
   }
   CHECK(run("allocswap probe owner").out == "glibc\n");
-  CHECK(run("allocswap -b ", path_of("tbbmalloc"), " probe owner").out == "tbbmalloc\n");
   CHECK(run("allocswap -b glibc links_jemalloc owner").out == "glibc\n");
   CHECK(run("allocswap -b mimalloc links_jemalloc owner").out == "mimalloc\n");
+}
+
+TEST_CASE("swap: oneTBB's allocator serves the blocks") {
+  if (!find_installed(tbbmalloc_backend()))
+    skip("tbbmalloc is not installed, so the other tests leave it out too");
+  CHECK(run("allocswap -b ", path_of("tbbmalloc"), " probe owner").out == "tbbmalloc\n");
 }
 
 TEST_CASE("swap: a mimalloc with only mi_ names is routed to") {
@@ -58,13 +71,14 @@ TEST_CASE("swap: a mimalloc with only mi_ names is routed to") {
 
 TEST_CASE("swap: +thp and +nothp work on every backend and thread") {
   const std::string mode = kernel_huge_page_mode();
-  if (mode != "madvise" && mode != "always")
-    return CHECK_HAS(run("allocswap -b glibc+thp true").err, "has no effect");
-  for (const std::string backend :
-       {"glibc", "tcmalloc", "jemalloc", "mimalloc", "tbbmalloc", "$P/libbump.so"}) {
+  if (!offers_huge_pages(mode)) {
+    CHECK_HAS(run("allocswap -b glibc+thp true").err, "has no effect");
+    skip("this kernel offers no huge pages");
+  }
+  for (const std::string& backend : with_tbb_if_installed("$P/libbump.so")) {
     CAPTURE(backend);
     for (const std::string& share : split(run("allocswap -b ", backend, "+thp probe huge").out, "\n"))
-      CHECK(std::stoi(share) >= 60);
+      CHECK(std::stoi(share) >= 70);
     CHECK(run("allocswap -b ", backend, "+nothp probe thp-disabled").out == "1\n");
   }
   CHECK(run("allocswap -b jemalloc+nothp+thp=always probe huge").out == "0\n0\n");
@@ -76,8 +90,7 @@ TEST_CASE("swap: +thp and +nothp work on every backend and thread") {
 
 TEST_CASE("swap: counts match a model of random calls, and survive _exit and SIGKILL") {
   int seed = 0;
-  for (const std::string backend :
-       {"glibc", "tcmalloc", "jemalloc", "mimalloc", "tbbmalloc", "$P/libprefixed.so"}) {
+  for (const std::string& backend : with_tbb_if_installed("$P/libprefixed.so")) {
     run("allocswap -b ", backend, " model ", ++seed, " 5000");
     check_counts(cat("-b ", backend, " --export-json s.json"), "cat s.json", ++seed, "kill");
     check_counts(cat("profile -o p -b ", backend), "allocswap report p --format json", ++seed, "exit");
@@ -89,8 +102,9 @@ TEST_CASE("swap: what our own libraries allocate is left out") {
   const auto totals = [](const std::string& spec) {
     return run("allocswap -b ", spec, " --export-json - true").json()["totals"];
   };
-  for (const char* spec : {"glibc+thp", "tcmalloc", "jemalloc", "mimalloc", "tbbmalloc", "jemalloc+trim=1"}) {
-    CHECK_MESSAGE(totals(spec)["allocations"] == 0, std::string(spec));
+  CHECK(totals("glibc+thp")["allocations"] == 0);
+  for (const std::string& spec : with_tbb_if_installed("jemalloc+trim=1")) {
+    CHECK_MESSAGE(totals(spec)["allocations"] == 0, spec);
   }
 }
 
@@ -142,7 +156,9 @@ TEST_CASE("swap: bad input gets its cause and its cure") {
   check_refusal("allocswap -b", {"needs a value"});
   check_refusal("allocswap", {"no command"});
   check_refusal("allocswap -b glibc no-such-command", {"not found"}, kExitNotFound);
-  check_refusal("allocswap -b mimalloc compare true", {"must be the first argument"}, kExitNotFound);
+  // ImageMagick has a program of this name.
+  check_refusal("PATH=$BUILD allocswap -b mimalloc compare true", {"must be the first argument"},
+                kExitNotFound);
   check_refusal("allocswap -b mimalloc compart true", {"check the spelling"}, kExitNotFound);
   check_refusal("touch report; allocswap ./report", {"chmod +x"}, kExitCannotRun);
   check_refusal("allocswap comprae -- true", {"did you mean 'compare'"}, kExitNotFound);

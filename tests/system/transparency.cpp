@@ -29,6 +29,7 @@ TEST_CASE("transparency: a signal arrives once, whether sent to us or to the gro
 }
 
 TEST_CASE("transparency: Ctrl-Z, fg and Ctrl-C work in a terminal") {
+  require_programs({"tmux"});
   const Outcome outcome = run(R"sh(
     t() { tmux -S "$PWD/tmux" "$@"; }; trap 't kill-server' EXIT
     shows() { await "t capture-pane -p -S -100 | grep -q '$1'"; }

@@ -13,6 +13,7 @@ std::string variables_for(const Description& backend, Version version, const Str
   Strings notes;
   Environment environment;
   backend.write(translate_settings(values, backend, version, notes), environment);
+  CHECK(join(notes, "") == "");
   return join(environment.entries(), " ");
 }
 
@@ -41,11 +42,56 @@ TEST_CASE("unit: settings follow the allocator's version") {
   CHECK_HAS(variables_for(glibc_backend(), {2, 36}, {"top_pad=1M"}), "mmap_threshold=33554432");
 }
 
+TEST_CASE("unit: a setting that this version ignores is left out, with a note") {
+  for (const auto& [spec, version] : std::initializer_list<std::pair<const char*, Version>>{
+           {"glibc+mxfast=0", {2, 43}},
+           {"jemalloc+cache_oblivious=false", {5, 3}},
+           {"mimalloc+eager_commit=0", {3, 0, 1}},
+           {"mimalloc+eager_commit_delay=0", {3, 1, 5}},
+           {"mimalloc+abandoned_page_purge=1", {3, 4, 1}}}) {
+    const Spec parsed = Spec::parse(spec);
+    Strings notes;
+    CHECK(translate_settings(parsed.settings, *open_library(parsed.backend).description, version, notes)
+              .empty());
+    CHECK_HAS(join(notes, ""), "has no effect");
+  }
+}
+
+TEST_CASE("unit: the allocators' less usual settings are accepted") {
+  CHECK_HAS(variables_for(glibc_backend(), {2, 42}, {"tcache_max=4M"}), "tcache_max=4194280");
+  CHECK_HAS(variables_for(jemalloc_backend(), {5, 3},
+                          {"hpa=on", "narenas_ratio=0.5", "prof_accum=1", "bin_shards=1-160:16"}),
+            "hpa:true,narenas_ratio:0.5,prof_accum:true,bin_shards:1-160:16");
+  CHECK_HAS(variables_for(mimalloc_backend(), {3, 1, 5}, {"page_max_reclaim=4"}),
+            "MIMALLOC_PAGE_MAX_RECLAIM=4");
+  CHECK_HAS(variables_for(mimalloc_backend(), {2, 0, 9}, {"disallow_os_alloc=1"}),
+            "MIMALLOC_LIMIT_OS_ALLOC=1");
+  CHECK_HAS(variables_for(tcmalloc_backend(), {2, 10}, {"memfs_abort_on_fail=yes"}),
+            "TCMALLOC_MEMFS_ABORT_ON_FAIL=1");
+}
+
+TEST_CASE("unit: each version of mimalloc is timed with huge pages and without") {
+  const Description& mimalloc = mimalloc_backend();
+  CHECK(mimalloc.page_modifiers({2, 0, 9}, "madvise") == Strings{"thp"});
+  CHECK(mimalloc.page_modifiers({2, 0, 9}, "always") == Strings{"thp", "nothp"});
+  CHECK(mimalloc.page_modifiers({2, 1, 7}, "always") == Strings{"thp"});
+  CHECK(mimalloc.page_modifiers({2, 2, 6}, "madvise") == Strings{"nothp"});
+  CHECK(mimalloc.page_modifiers({3, 0, 1}, "madvise") == Strings{"thp"});
+  CHECK(mimalloc.page_modifiers({3, 3, 2}, "madvise") == Strings{"nothp"});
+  CHECK(mimalloc.page_modifiers({3, 3, 2}, "never").empty());
+  const SearchSpace space{{{Spec::parse("mimalloc"), &mimalloc, {3, 4, 1}}}, "madvise"};
+  CHECK(space.openings(Knob::kSpeed, {})[0].text() == "mimalloc");
+  CHECK(space.openings(Knob::kSpeed, {})[1].text() == "mimalloc+nothp");
+  CHECK(mimalloc.presets(Spec::parse("mimalloc+thp"), {3, 0, 1}).page_helper == "thp-mmap");
+  CHECK_HAS(join(mimalloc.presets(Spec::parse("mimalloc+thp+lean"), {2, 1, 7}).notes, ""),
+            "never gives back");
+}
+
 TEST_CASE("unit: every preset and knob is valid on every version") {
   const std::vector<std::pair<const Description*, Version>> builds{
-      {&glibc_backend(), {2, 35}},      {&glibc_backend(), {2, 43}},     {&tcmalloc_backend(), {2, 10}},
-      {&jemalloc_backend(), {5, 2, 1}}, {&jemalloc_backend(), {5, 3}},   {&mimalloc_backend(), {2, 0, 9}},
-      {&mimalloc_backend(), {2, 1, 7}}, {&mimalloc_backend(), {3, 4, 1}}};
+      {&glibc_backend(), {2, 35}},      {&glibc_backend(), {2, 43}},      {&tcmalloc_backend(), {2, 10}},
+      {&jemalloc_backend(), {5, 2, 1}}, {&jemalloc_backend(), {5, 3}},    {&mimalloc_backend(), {2, 0, 9}},
+      {&mimalloc_backend(), {2, 1, 7}}, {&mimalloc_backend(), {3, 0, 1}}, {&mimalloc_backend(), {3, 4, 1}}};
   for (const auto& build : builds) {
     for (const Knob& knob : build.first->knobs(build.second)) {
       CHECK_NOTHROW(variables_for(*build.first, build.second, split(cat("thp+", knob.modifiers), "+")));

@@ -109,6 +109,11 @@ TEST_CASE("statistics: lockstep gives way when memory is short or the stops add 
   CHECK(small.largest_group == 3);
   small.memory = 150.0 * kMiB;
   CHECK_HAS(race_of(small, kSeven, {.runs = 3}).schedule_reason, "do not fit in memory");
+  small.memory = 1e12;
+  small.processors = 0.5;
+  CHECK_HAS(race_of(small, kSeven, {.runs = 3}).schedule_reason, "CPU quota");
+  small.processors = 1;
+  CHECK(race_of(small, kSeven, {.runs = 3}).schedule == Schedule::kLockstep);
   SimulatedMachine purging(8, [](const std::string& name) {
     return Truth{.faults_per_neighbour = name == "mimalloc" ? 20'000.0 : 0};
   });

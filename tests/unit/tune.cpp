@@ -17,7 +17,11 @@ Tuned tune(uint64_t seed, Goal goal, const std::function<Truth(const std::string
   Comparison comparison;
   comparison.rows.push_back({{"stock", {"program"}}});
   SearchSpace space{{}, "madvise", direct};
-  for (const std::string& name : kBackends) space.add(Spec::parse(name), open_library(name));
+  for (const auto& [backend, version] : {std::pair{&glibc_backend(), Version{2, 36}},
+                                         {&tcmalloc_backend(), {2, 10}},
+                                         {&jemalloc_backend(), {5, 3}},
+                                         {&mimalloc_backend(), {2, 0, 9}}})
+    space.backends.push_back({Spec::of(backend->name, {}), backend, version});
   Search search(comparison, space, goal);
   Race race(comparison, machine, {.budget = goal.budget}, seed);
   search.run(race);
