@@ -4,7 +4,9 @@ project(
   version: '1.0.0',
   license: 'MIT',
   meson_version: '>= 0.61',
-  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2',
+    # Joining a target's files parses the big headers once for each batch, which halves a clean build.
+    'unity=on', 'unity_size=12'],
 )
 
 if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
@@ -23,13 +25,13 @@ if cpp.get_id() == 'gcc' and cpp.version().version_compare('< 13')
 endif
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
-# Static, because loading Abseil's many shared libraries would cost more than a whole plain swap.
-abseil = []
+# Static, because loading these as shared libraries would cost more than a whole plain swap.
+text_libraries = [dependency('libutf8proc', static: true, include_type: 'system')]
 foreach name : ['strings', 'str_format', 'flat_hash_map']
-  abseil += dependency('absl_' + name, static: true, include_type: 'system')
+  text_libraries += dependency('absl_' + name, static: true, include_type: 'system')
 endforeach
 
-reporting = abseil + [
+reporting = text_libraries + [
   dependency('libdw', include_type: 'system'),
   dependency('libelf', include_type: 'system'),
   dependency('nlohmann_json', include_type: 'system'),
@@ -49,7 +51,7 @@ allocswap = executable(
   'launcher/cli/front_main.cpp',
   link_with: [swap, support],
   link_args: ['-static-libstdc++', '-static-libgcc', '-Wl,-z,noseparate-code'],
-  dependencies: abseil,
+  dependencies: text_libraries,
   install: true,
 )
 allocswap_tools = executable(

@@ -43,7 +43,7 @@ swap = static_library(
     '-DALLOCSWAP_PRIVATE_DIR_FROM_BINDIR="@0@"'.format(private_dir_from_bindir),
   ],
   include_directories: root,
-  dependencies: abseil + zydis.partial_dependency(compile_args: true),
+  dependencies: text_libraries + zydis.partial_dependency(compile_args: true),
 )
 
 tools_dependencies = reporting + [

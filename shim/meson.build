@@ -8,6 +8,7 @@ injected = declare_dependency(
     '-fno-builtin-malloc',
     '-fno-builtin-free',
     '-fno-plt',
+    '-fsemantic-interposition',
     '-fsized-deallocation',
     '-fasynchronous-unwind-tables',
     '-ftls-model=initial-exec',

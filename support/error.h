@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include <absl/strings/str_cat.h>
+#include "support/text.h"
 
 namespace allocswap {
 
@@ -25,20 +25,6 @@ class Error : public std::runtime_error {
  private:
   int exit_code_;
 };
-
-namespace detail {
-inline absl::string_view piece(std::string_view text) { return {text.data(), text.size()}; }
-inline absl::string_view piece(const std::string& text) { return text; }
-inline const char* piece(const char* text) { return text; }
-template <typename Number>
-requires std::is_arithmetic_v<Number> Number piece(Number value) { return value; }
-}  // namespace detail
-
-// Joins text and numbers. Debian's Abseil has a string_view of its own, which this hides.
-template <typename... Parts>
-std::string cat(const Parts&... parts) {
-  return absl::StrCat(detail::piece(parts)...);
-}
 
 template <typename... Parts>
 [[noreturn]] void fail(const Parts&... parts) {

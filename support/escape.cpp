@@ -1,10 +1,11 @@
 #include "support/escape.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <optional>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_format.h>
 
 #include "support/error.h"
 
@@ -13,19 +14,11 @@ namespace {
 
 // The length of the printable UTF-8 character at the start of `text`, or 0.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  char32_t point = lead & (0xffU >> (length + 1));
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((static_cast<unsigned char>(byte) & 0xc0) != 0x80) return 0;
-    point = point << 6 | (static_cast<unsigned char>(byte) & 0x3f);
-  }
-  const char32_t smallest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+  utf8proc_int32_t point = 0;
+  const auto length =
+      utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &point);
   const bool reorders_text = (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-  return point < smallest || point > 0x10ffff || surrogate || reorders_text ? 0 : length;
+  return length < 0 || reorders_text || utf8proc_category(point) == UTF8PROC_CATEGORY_CC ? 0 : length;
 }
 
 // Reads up to the closing quote, which `at` is left on.
@@ -47,7 +40,7 @@ std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const size_t length = printable_length(text);
-    if (length == 0) result += absl::StrFormat("\\x%02x", static_cast<unsigned char>(text[0]));
+    if (length == 0) result += cat("\\x", hexadecimal(text.substr(0, 1)));
     result += text.substr(0, length);
     text.remove_prefix(std::max<size_t>(length, 1));
   }

@@ -11,5 +11,5 @@ support = static_library(
   'text.cpp',
   embed.process('page.css'),
   include_directories: root,
-  dependencies: abseil,
+  dependencies: text_libraries,
 )

@@ -1,11 +1,16 @@
 #include "support/text.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include <absl/strings/ascii.h>
-
-#include "support/error.h"
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 
 namespace allocswap {
 namespace {
@@ -24,34 +29,37 @@ size_t edit_distance(std::string_view left, std::string_view right) {
   return row.back();
 }
 
-bool continues_code_point(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+// Debian 12's Abseil has a string_view of its own.
+absl::string_view view(std::string_view text) { return {text.data(), text.size()}; }
+
+// The bytes and the columns of the character, or the colour code, at the start of `text`.
+std::pair<size_t, size_t> first_character(std::string_view text) {
+  if (text[0] == '\033') return {std::min(text.find('m'), text.size() - 1) + 1, 0};
+  utf8proc_int32_t letter = 0;
+  const auto length =
+      utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &letter);
+  return length > 0 ? std::pair<size_t, size_t>(length, utf8proc_charwidth(letter))
+                    : std::pair<size_t, size_t>(1, 1);
+}
 
 }  // namespace
 
+void append(std::string& text, std::string_view piece) { text += piece; }
+void append(std::string& text, double number) { absl::StrAppend(&text, number); }
+
 Strings split(std::string_view text, std::string_view separators) {
-  Strings pieces;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find_first_of(separators), text.size());
-    if (end > 0) pieces.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return pieces;
+  return absl::StrSplit(view(text), absl::ByAnyChar(view(separators)), absl::SkipEmpty());
 }
 
 std::string join(const Strings& pieces, std::string_view separator) {
-  std::string joined;
-  for (const std::string& piece : pieces) {
-    if (&piece != pieces.data()) joined += separator;
-    joined += piece;
-  }
-  return joined;
+  return absl::StrJoin(pieces, view(separator));
 }
-
-std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(detail::piece(text)); }
-std::string upper_case(std::string_view text) { return absl::AsciiStrToUpper(detail::piece(text)); }
+std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(view(text)); }
+std::string upper_case(std::string_view text) { return absl::AsciiStrToUpper(view(text)); }
+std::string hexadecimal(std::string_view bytes) { return absl::BytesToHexString(view(bytes)); }
 
 std::string_view trimmed(std::string_view text) {
-  const absl::string_view inner = absl::StripAsciiWhitespace(detail::piece(text));
+  const absl::string_view inner = absl::StripAsciiWhitespace(view(text));
   return {inner.data(), inner.size()};
 }
 
@@ -64,12 +72,7 @@ std::string directory_of(std::string_view path) {
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
-    result.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  return result.append(text);
+  return absl::StrReplaceAll(view(text), {{view(from), view(to)}});
 }
 
 bool contains(std::string_view text, std::string_view part) {
@@ -86,28 +89,32 @@ std::string last_lines(std::string_view text, size_t count) {
   return join(lines, "\n");
 }
 
-std::string suggest(std::string_view word, const Strings& known) {
+std::string nearest(std::string_view word, const Strings& known) {
   const std::string wanted = lower_case(word.substr(0, 100));
-  const std::string* nearest = nullptr;
+  std::string found;
   size_t least = std::max<size_t>(2, wanted.size() / 3) + 1;
   for (const std::string& candidate : known) {
     const bool abbreviated = wanted.size() >= 2 && candidate.starts_with(wanted);
     const size_t distance = abbreviated ? 1 : edit_distance(wanted, candidate);
     if (distance < least && distance < wanted.size()) {
       least = distance;
-      nearest = &candidate;
+      found = candidate;
     }
   }
-  return nearest != nullptr ? cat("did you mean '", *nearest, "'?") : cat("choose from ", join(known, ", "));
+  return found;
+}
+
+std::string suggest(std::string_view word, const Strings& known) {
+  const std::string found = nearest(word, known);
+  return found.empty() ? cat("choose from ", join(known, ", ")) : cat("did you mean '", found, "'?");
 }
 
 size_t display_width(std::string_view text) {
   size_t width = 0;
-  bool in_colour_code = false;
-  for (const char byte : text) {
-    if (byte == '\033') in_colour_code = true;
-    if (!in_colour_code && !continues_code_point(byte)) ++width;
-    if (byte == 'm') in_colour_code = false;
+  while (!text.empty()) {
+    const auto [bytes, columns] = first_character(text);
+    width += columns;
+    text.remove_prefix(bytes);
   }
   return width;
 }
@@ -115,9 +122,10 @@ size_t display_width(std::string_view text) {
 std::string shorten(std::string_view text, size_t width) {
   if (display_width(text) <= width) return std::string(text);
   size_t end = 0;
-  for (size_t kept = 0; kept + 3 < width && end < text.size(); ++kept) {
-    ++end;
-    while (end < text.size() && continues_code_point(text[end])) ++end;
+  for (size_t used = 3; end < text.size();) {
+    const auto [bytes, columns] = first_character(text.substr(end));
+    if ((used += columns) > width) break;
+    end += bytes;
   }
   return cat(text.substr(0, end), "...");
 }

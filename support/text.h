@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,18 @@
 namespace allocswap {
 
 using Strings = std::vector<std::string>;
+
+void append(std::string& text, std::string_view piece);
+void append(std::string& text, double number);
+void append(std::string& text, std::integral auto number) { text += std::to_string(number); }
+
+// Joins text and numbers.
+template <typename... Parts>
+std::string cat(const Parts&... parts) {
+  std::string text;
+  (append(text, parts), ...);
+  return text;
+}
 
 // Splits at any of `separators`, and drops empty pieces.
 Strings split(std::string_view text, std::string_view separators);
@@ -21,10 +34,14 @@ bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& list, std::string_view item);
 std::string last_lines(std::string_view text, size_t count);
 
+// The one of `known` that `word` may be a slip for, or nothing.
+std::string nearest(std::string_view word, const Strings& known);
 // "did you mean 'x'?" when one of `known` is close to `word`, else "choose from a, b, c".
 std::string suggest(std::string_view word, const Strings& known);
 
-// Columns that `text` takes in a terminal: colour codes take none, a code point takes one.
+std::string hexadecimal(std::string_view bytes);
+
+// Columns that `text` takes in a terminal. Colour codes take none.
 size_t display_width(std::string_view text);
 std::string shorten(std::string_view text, size_t width);
 // Breaks a paragraph at spaces. Lines after the first start with `indent`.

@@ -50,7 +50,7 @@ executable(
   cpp_args: ['-DALLOCSWAP_SAMPLES', '-fsanitize=thread', '-g'],
   link_args: '-fsanitize=thread',
   include_directories: root,
-  dependencies: abseil + threads,
+  dependencies: text_libraries + threads,
   override_options: ['b_sanitize=none', 'unity=off', 'optimization=1'],
   build_by_default: false,
 )

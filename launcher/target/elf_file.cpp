@@ -116,14 +116,7 @@ std::string_view ElfFile::note(std::string_view owner, uint32_t type) const {
   return {};
 }
 
-std::string ElfFile::build_id() const {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string hexadecimal;
-  for (const unsigned char byte : note("GNU", NT_GNU_BUILD_ID).substr(0, 32)) {
-    hexadecimal += {kDigits[byte >> 4], kDigits[byte & 15]};
-  }
-  return hexadecimal;
-}
+std::string ElfFile::build_id() const { return hexadecimal(note("GNU", NT_GNU_BUILD_ID).substr(0, 32)); }
 
 Elf64_Sym ElfFile::symbol_at(uint64_t index) const {
   return read<Elf64_Sym>(symbols_, index * sizeof(Elf64_Sym));

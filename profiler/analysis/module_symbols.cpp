@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include <absl/strings/escaping.h>
 #include <absl/strings/str_format.h>
 
 #include "profiler/analysis/names.h"
@@ -57,7 +56,7 @@ bool ModuleSymbols::open(const std::string& path) {
   const unsigned char* id = nullptr;
   GElf_Addr address = 0;
   const auto size = static_cast<size_t>(std::clamp(dwfl_module_build_id(module_, &id, &address), 0, 32));
-  return absl::BytesToHexString({reinterpret_cast<const char*>(id), size}) == file_.build_id;
+  return hexadecimal({reinterpret_cast<const char*>(id), size}) == file_.build_id;
 }
 
 std::optional<std::string> ModuleSymbols::local_debug_file() const {

@@ -4,8 +4,6 @@
 #include <functional>
 #include <numeric>
 
-#include <absl/strings/escaping.h>
-
 #include "support/error.h"
 
 namespace allocswap {
@@ -89,7 +87,7 @@ class SnapshotReader {
     if (detail_ != Detail::kSites) return true;
     snapshot_.modules[record.id] = {
         {reinterpret_cast<const char*>(&record + 1), path_size},
-        absl::BytesToHexString({reinterpret_cast<const char*>(record.build_id.data()), id_size})};
+        hexadecimal({reinterpret_cast<const char*>(record.build_id.data()), id_size})};
     return true;
   }
 

@@ -80,6 +80,13 @@ TEST_CASE(
   CHECK(listing.ends_with("\njemalloc\n"));
 }
 
+TEST_CASE("distributions: a jemalloc that was built without huge pages gets them from our helper") {
+  put("./libjemalloc.so.2",
+      replace_all(*read_file(open_library("jemalloc").path), "transparent_hugepage", "transparent_nothing_"));
+  CHECK_HAS(run("allocswap -b ./libjemalloc.so.2+thp printenv LD_PRELOAD").out, "thp-mmap");
+  run("allocswap backends --check ./libjemalloc.so.2");
+}
+
 TEST_CASE("distributions: each gets its own way to install an allocator") {
   for (const auto& [release, hint] : std::initializer_list<std::pair<const char*, const char*>>{
            {"ID=debian\nVERSION_ID=\"12\"", "sudo apt install libtcmalloc-minimal4"},

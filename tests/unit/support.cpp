@@ -36,6 +36,8 @@ TEST_CASE("unit: any word survives quoting for the shell") {
   CHECK(shell_split(shell_join(words)) == words);
   CHECK(run("printf '%s|' ", shell_join(words)).out == expected);
   CHECK(printable("a\033[1m\xff\xc2\x9b é") == "a\\x1b[1m\\xff\\xc2\\x9b é");
+  CHECK(display_width("\033[1m日本e\u0301\033[0m") == 5);
+  CHECK(shorten("日本語の文章", 8) == "日本...");
   CHECK(escape_csv("=1,\"") == "\"'=1,\"\"\"");
 }
 
