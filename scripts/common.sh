@@ -52,6 +52,8 @@ require_packages() {
   for package in "${missing[@]}"; do
     chosen+=("$(first_available "$package")")
   done
+  # Where a package takes systemd or something smaller, apt must choose the smaller.
+  is_installed systemd || chosen+=(systemd-)
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${chosen[@]}" >&2
 }
 
