@@ -1,26 +1,10 @@
 // The functions that every allocator has. Only the builds that route or record export them.
 #include <malloc.h>
 
-#include <cstring>
-
 #include "shim/family.h"
 #include "shim/loaded_object.h"
 
 namespace shim = allocswap::shim;
-
-namespace {
-
-// Taking the address keeps the call open to a program's own malloc.
-void* (*volatile program_malloc)(size_t) = malloc;
-
-char* copy_text(const char* text, size_t length) {
-  auto* copy = static_cast<char*>(program_malloc(length + 1));
-  if (copy == nullptr) return nullptr;
-  copy[length] = '\0';
-  return static_cast<char*>(std::memcpy(copy, text, length));
-}
-
-}  // namespace
 
 extern "C" {
 
@@ -38,13 +22,7 @@ ALLOCSWAP_EXPORT size_t malloc_usable_size(void* block) noexcept {
   return block == nullptr ? 0 : shim::backend.malloc_usable_size(block);
 }
 
-// Some builds of mimalloc replace the next three, and their blocks would pass us by.
-ALLOCSWAP_EXPORT char* strdup(const char* text) noexcept { return copy_text(text, std::strlen(text)); }
-
-ALLOCSWAP_EXPORT char* strndup(const char* text, size_t limit) noexcept {
-  return copy_text(text, strnlen(text, limit));
-}
-
+// Some builds of mimalloc replace this, and its blocks would pass us by.
 ALLOCSWAP_EXPORT char* realpath(const char* path, char* resolved) noexcept {
   static constinit std::atomic<char* (*)(const char*, char*)> next{};
   if (next == nullptr) {

@@ -34,6 +34,16 @@ Function* unwrapped(std::atomic<Function*>& cache, const char* name) {
   return cache;
 }
 
+// Taking the address keeps the call open to a program's own malloc.
+void* (*volatile program_malloc)(size_t) = malloc;
+
+char* copy_text(const char* text, size_t length) {
+  auto* copy = static_cast<char*>(program_malloc(length + 1));
+  if (copy == nullptr) return nullptr;
+  copy[length] = '\0';
+  return static_cast<char*>(std::memcpy(copy, text, length));
+}
+
 }  // namespace
 
 extern "C" {
@@ -84,6 +94,13 @@ ALLOCSWAP_EXPORT void free_aligned_sized(void* block, size_t /*alignment*/, size
   free(block);
 }
 ALLOCSWAP_EXPORT void cfree(void* block) noexcept { free(block); }
+
+// mimalloc 3 replaces these two, and would hand its blocks to a program that has its own free.
+ALLOCSWAP_EXPORT char* strdup(const char* text) noexcept { return copy_text(text, std::strlen(text)); }
+
+ALLOCSWAP_EXPORT char* strndup(const char* text, size_t limit) noexcept {
+  return copy_text(text, strnlen(text, limit));
+}
 
 ALLOCSWAP_EXPORT int malloc_trim(size_t pad) noexcept { return shim::release_free_memory(pad); }
 

@@ -101,7 +101,7 @@ TEST_CASE("docs: the injected libraries need libc alone, and export only what th
   };
   CHECK(exports_of("cxx") ==
         "aligned_alloc cfree free_aligned_sized free_sized malloc_trim memalign posix_memalign pvalloc "
-        "reallocarray valloc");
+        "reallocarray strdup strndup valloc");
   CHECK(exports_of("profile") ==
         "aligned_alloc calloc cfree free free_aligned_sized free_sized malloc malloc_trim malloc_usable_size "
         "memalign "

@@ -1,3 +1,4 @@
+#include "launcher/backend/library.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {
@@ -58,7 +59,10 @@ TEST_CASE("servers: each way to fail is told, with the log, and leaves no proces
 TEST_CASE("memory: +keep holds large blocks, and +lean and +trim give memory back") {
   for (const std::string& backend : kBackends) {
     CAPTURE(backend);
-    CHECK(run("allocswap -b ", backend, "+keep+nothp probe reuse").number() < 5000);
+    // mimalloc 3.0 and 3.1 map each block of over 32 MiB by itself, whatever they are told.
+    const Version version = open_library(backend).version();
+    const bool can_keep = backend != "mimalloc" || version < Version{3} || version >= Version{3, 2};
+    CHECK((run("allocswap -b ", backend, "+keep+nothp probe reuse").number() < 5000) == can_keep);
     CHECK(run("allocswap -b ", backend, "+lean+nothp probe reuse").number() > 50'000);
     CHECK(run("allocswap -b ", backend, "+keep probe idle").number() > 150);
     CHECK(run("allocswap -b ", backend, "+trim=0.1 probe idle").number() < 50);
