@@ -3,7 +3,7 @@
 
 _allocswap() {
   local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices='' index help valued
-  local commands='compare tune profile report top env backends' command=()
+  local commands='compare tune profile report top env backends help' command=()
   [[ $COMP_CWORD -gt 1 && " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=("${COMP_WORDS[1]}")
   help=$(allocswap "${command[@]}" --help 2>/dev/null)
   valued=$(sed -n 's/^  \(\(-.\), \|    \)\(--[a-z-]*\) [A-Z].*/ \2 \3 /p' <<<"$help")
@@ -29,6 +29,7 @@ _allocswap() {
     --format:*) choices='text json html pprof folded' ;;
     --metric:report:*) choices='allocations bytes peak leaked temporary' ;;
     --schedule:*) choices='auto lockstep sequential' ;;
+    help:help:*) choices=${commands% help} ;;
     --goal:*) choices='time memory' ;;
     *:*:-*) choices=$(sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p' <<<"$help") ;;
     *) ((COMP_CWORD > 1)) || choices=$commands ;;

@@ -23,6 +23,7 @@ profiler = static_library(
   'analysis/source_lines.cpp',
   'analysis/summary_json.cpp',
   'analysis/symbolizer.cpp',
+  'export/findings_text.cpp',
   'export/folded.cpp',
   'export/html.cpp',
   'export/json.cpp',

@@ -80,6 +80,9 @@ std::string shell_quote(std::string_view word) {
     return absl::ascii_isalnum(letter) || contains("+,-./:=@_%", {&letter, 1});
   };
   if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return std::string(word);
+  // A tab or a line break would not survive the way from a terminal back to a shell.
+  if (printable(word) != word)
+    return cat("$'", printable(replace_all(replace_all(word, "\\", "\\\\"), "'", "\\'")), "'");
   return cat("'", replace_all(word, "'", "'\\''"), "'");
 }
 

@@ -6,7 +6,6 @@
 
 #include <absl/strings/str_format.h>
 
-#include "support/error.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 

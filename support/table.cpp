@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "support/error.h"
 #include "support/escape.h"
 
 namespace allocswap {

@@ -1,8 +1,8 @@
 #include "tests/harness.h"
 
-#include "launcher/process/environment.h"
-#include "launcher/process/spawn.h"
-#include "launcher/target/search.h"
+#include "launcher/system/environment.h"
+#include "launcher/system/search.h"
+#include "launcher/system/spawn.h"
 #include "support/file.h"
 #include "support/output_file.h"
 

@@ -13,7 +13,7 @@
 
 #include <doctest/doctest.h>
 
-#include "launcher/process/spawn.h"
+#include "launcher/system/spawn.h"
 #include "support/error.h"
 #include "support/file.h"
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <random>
 
-#include "launcher/compare/executor.h"
+#include "launcher/measure/executor.h"
 #include "support/quantity.h"
 
 namespace allocswap::testing {
@@ -29,6 +29,7 @@ class SimulatedMachine : public Executor {
 
   // The machine's speed wanders. Runs in lockstep share it, and one run in twenty is disturbed.
   std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override {
+    if (clock_ > interrupt_at) throw Interrupted{SIGINT};
     drift_ = 0.8 * drift_ + 0.08 * normal_(random_);
     largest_group = std::max(largest_group, entrants.size());
     const bool is_cold = cold_rounds_() % 2 == 0;
@@ -42,20 +43,26 @@ class SimulatedMachine : public Executor {
       result.use.system_seconds = is_cold ? truth.cold_seconds : 0;
       result.seconds += result.use.system_seconds;
       result.wait_status = truth.crashes ? SIGSEGV : 0;
-      result.use.peak_resident_bytes = result.held_bytes = truth.bytes;
+      result.use.peak_resident_bytes = result.held_bytes = result.mean_bytes = truth.bytes;
       result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
       clock_ += result.seconds;
     }
     return results;
   }
 
-  std::string known_obstacle(const Variant& /*variant*/) override { return ""; }
+  std::optional<Obstacle> known_obstacle(const Variant& variant) override {
+    return is_tied && variant.spec.backend != own ? std::optional(Obstacle{Obstacle::kOwnApi}) : std::nullopt;
+  }
+  std::string own_backend(const Variant& /*variant*/) override { return own; }
   void begin_round() override {}
   [[nodiscard]] double clock() const override { return clock_; }
   void sit_out() override {}
   [[nodiscard]] double memory_to_spare() const override { return memory; }
   [[nodiscard]] double processors_allowed() const override { return processors; }
 
+  std::string own = "glibc";
+  bool is_tied = false;
+  double interrupt_at = INFINITY;
   double memory = 1e12;
   double processors = INFINITY;
   size_t largest_group = 0;

@@ -2,8 +2,7 @@
 
 #include <charconv>
 
-#include "launcher/backend/huge_page_mode.h"
-#include "support/error.h"
+#include "launcher/system/huge_page_mode.h"
 
 namespace allocswap {
 

@@ -7,9 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "launcher/backend/notice.h"
 #include "launcher/backend/spec.h"
-#include "launcher/process/environment.h"
-#include "launcher/target/elf_file.h"
+#include "launcher/system/elf_file.h"
+#include "launcher/system/environment.h"
 
 namespace allocswap {
 
@@ -48,7 +49,7 @@ struct Presets {
   Values values;
   std::string_view page_helper;  // One of our libraries, for an allocator that needs help with +thp.
   bool release_call_works = true;
-  Strings notes;
+  Notices notices;
 };
 
 // What an allocator does about huge pages when it is given no setting.

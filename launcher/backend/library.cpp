@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "launcher/backend/packages.h"
-#include "launcher/target/search.h"
+#include "launcher/system/search.h"
 #include "support/error.h"
 #include "support/file.h"
 

@@ -120,18 +120,13 @@ Presets mimalloc_presets(const Spec& spec, Version version) {
   }
   // mi_collect reaches only the calling thread's heap, so on a timer thread it releases nothing.
   presets.release_call_works = false;
-  if (spec.trim_seconds) {
-    presets.notes.emplace_back(
-        "mimalloc's release call has no effect on a timer, so +trim purges at each free, as +lean does");
-  }
+  if (spec.trim_seconds) presets.notices.push_back({Notice::kTrimActsAsLean});
   if (spec.retention == Spec::Retention::kLean || spec.trim_seconds) {
     assign(values, "purge_delay", "0");
     if (version.major < 3) assign(values, "abandoned_page_purge", "1");
     if (before_purging) assign(values, "segment_decommit_delay", "0");
-    if (version < kPurgesHugePages && spec.huge_pages == true) {
-      presets.notes.emplace_back(
-          "this mimalloc never gives back memory that is on huge pages; leave out +thp to save memory");
-    }
+    if (version < kPurgesHugePages && spec.huge_pages == true)
+      presets.notices.push_back({Notice::kHugePagesStayPinned});
   }
   return presets;
 }

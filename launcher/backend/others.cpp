@@ -2,7 +2,6 @@
 #include <array>
 
 #include "launcher/backend/description.h"
-#include "support/error.h"
 
 namespace allocswap {
 namespace {
@@ -21,8 +20,7 @@ Presets generic_presets(const Spec& spec, Version /*version*/) {
 
 Presets unknown_presets(const Spec& spec, Version version) {
   Presets presets = generic_presets(spec, version);
-  if (spec.trim_seconds)
-    presets.notes.emplace_back("+trim has an effect on this library only if it defines malloc_trim");
+  if (spec.trim_seconds) presets.notices.push_back({Notice::kTrimNeedsMallocTrim});
   return presets;
 }
 

@@ -1,6 +1,5 @@
 #include "launcher/backend/packages.h"
 
-#include "support/error.h"
 #include "support/file.h"
 #include "support/quantity.h"
 

@@ -12,7 +12,7 @@ struct Package {
 
 // `root` is the folder that has etc/ in it.
 Package package_of(const Description& description, std::string_view root = "");
-// "sudo apt install libjemalloc2", or else which file to look for.
+// For an error: "sudo apt install libjemalloc2", or else which file to look for.
 std::string install_hint(const Description& description, std::string_view root = "");
 
 }  // namespace allocswap

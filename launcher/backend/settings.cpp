@@ -59,7 +59,7 @@ std::string_view name_in(const Setting& setting, Version version) {
 }  // namespace
 
 Values translate_settings(const Values& values, const Description& description, Version version,
-                          Strings& notes) {
+                          Notices& notices) {
   const std::string title = cat(description.name, " ", version.text());
   const bool unfamiliar = !version.is_known() || version > description.newest_known;
   if (!version.is_known()) version = description.newest_known;
@@ -82,15 +82,14 @@ Values translate_settings(const Values& values, const Description& description, 
       if (version >= setting.heeded_since && version < setting.heeded_until) {
         assign(translated, name_in(setting, version), checked);
       } else {
-        notes.push_back(cat("'", key, "' has no effect on ", title, ", and is left out"));
+        notices.push_back({Notice::kSettingIgnored, key, title});
       }
       continue;
     }
     if (description.settings.empty())
       fail("+", key, ": no settings are known for this library; set its own variables instead");
     if (unfamiliar && (key + value).find_first_of(kSeparators) == std::string::npos) {
-      notes.push_back(cat("'", key, "' is passed on unchecked, since ", title,
-                          " is newer than the versions that we know"));
+      notices.push_back({Notice::kSettingUnchecked, key, title});
       assign(translated, key, translate_value({key, Setting::kText}, value, description, what));
       continue;
     }

@@ -5,8 +5,8 @@
 namespace allocswap {
 
 // Checks each setting, and gives it the name and the form that this version of the allocator reads.
-// Adds to `notes` for one that is passed on unchecked.
+// Adds a notice for one that is left out, or passed on unchecked.
 Values translate_settings(const Values& values, const Description& description, Version version,
-                          Strings& notes);
+                          Notices& notices);
 
 }  // namespace allocswap

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "launcher/backend/description.h"
-#include "launcher/target/search.h"
+#include "launcher/system/search.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/quantity.h"
@@ -113,6 +113,13 @@ std::string Spec::text() const {
   std::string text = backend;
   for (const std::string& modifier : modifiers()) text += cat("+", modifier);
   return text;
+}
+
+bool Spec::depends_on_timers() const {
+  return trim_seconds || std::any_of(settings.begin(), settings.end(), [](const auto& setting) {
+           return setting.first.ends_with("decay_ms") || setting.first.ends_with("purge_delay") ||
+                  setting.first.ends_with("decommit_delay");
+         });
 }
 
 size_t Spec::complexity() const {

@@ -36,8 +36,10 @@ struct Spec {
 
   [[nodiscard]] bool is_path() const { return contains(backend, "/"); }
   [[nodiscard]] bool is_stock() const { return backend == kStock; }
+  [[nodiscard]] bool changes_nothing() const { return is_stock() && modifiers().empty(); }
   [[nodiscard]] Strings modifiers() const;
   [[nodiscard]] std::string text() const;
+  [[nodiscard]] bool depends_on_timers() const;
   // Orders specs by how much a user must take on to deploy them.
   [[nodiscard]] size_t complexity() const;
 };

@@ -1,6 +1,6 @@
-#include "launcher/backend/huge_page_mode.h"
 #include "launcher/cli/commands.h"
 #include "launcher/cli/comparison_session.h"
+#include "launcher/measure/stopping.h"
 #include "support/error.h"
 #include "support/escape.h"
 
@@ -10,19 +10,17 @@ namespace {
 constexpr size_t kMostVariants = 64;
 
 // Stock is nearly always glibc, so plain glibc is tried only against a program that links another.
-std::vector<Spec> default_specs(const ComparisonRequest& request, Strings& notes) {
+std::vector<Spec> default_specs(const ComparisonRequest& request, ComparisonSession& session) {
   const bool links_another =
       request.execution.setup.empty() && !inspect_target(request.command).linked_allocator.empty();
-  const std::string mode = kernel_huge_page_mode();
   std::vector<Spec> specs;
-  for (const Library& library : default_libraries(notes)) {
+  for (const Library& library : session.default_libraries()) {
     const std::string_view name = library.description->name;
     if (links_another || !library.description->is_libc()) specs.push_back(Spec::of(name, {}));
-    for (const std::string& pages : library.description->page_modifiers(library.version(), mode))
+    for (const std::string& pages :
+         library.description->page_modifiers(library.version(), session.comparison.huge_page_mode))
       specs.push_back(Spec::of(name, {pages}));
   }
-  if (!offers_huge_pages(mode))
-    notes.push_back(cat("Huge pages were not tried: the kernel's mode is '", mode, "'."));
   return specs;
 }
 
@@ -49,7 +47,7 @@ int compare_command(const Strings& arguments) {
   ComparisonSession session(request);
   Comparison& comparison = session.comparison;
   std::vector<Spec> specs =
-      request.specs.empty() && others.empty() ? default_specs(request, comparison.notes) : request.specs;
+      request.specs.empty() && others.empty() ? default_specs(request, session) : request.specs;
   if (specs.size() + others.size() > kMostVariants)
     fail("compare takes at most ", kMostVariants, " variants; 'allocswap tune' searches many");
   if (request.direct && specs.empty()) specs.emplace_back();
@@ -61,8 +59,7 @@ int compare_command(const Strings& arguments) {
   for (const Variant& other : others) comparison.rows.push_back({other});
   if (comparison.rows.size() < 2)
     fail("there is nothing to compare stock with; name a --backend, or a command with --vs");
-  return session.run([](Race& race) { race.run(); },
-                     [&] { return advise(comparison, recommend(comparison)); });
+  return session.run([&](Rounds& rounds) { compare_all(comparison, rounds); });
 }
 
 }  // namespace allocswap

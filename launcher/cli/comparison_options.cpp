@@ -1,6 +1,6 @@
 #include "launcher/cli/comparison_options.h"
 
-#include "launcher/compare/report.h"
+#include "launcher/report/comparison.h"
 #include "support/error.h"
 
 namespace allocswap {
@@ -37,42 +37,43 @@ Option duration_option(const char* name, const char* help, double& seconds, doub
 }
 
 std::vector<Option> measuring_options(ComparisonRequest& request) {
-  RaceOptions& race = request.race;
+  Method& method = request.method;
   ExecutionOptions& execution = request.execution;
   return {
       duration_option(
           "budget",
-          race.budget > 60 ? "time to spend in all (default: 5m)" : "time to spend in all (default: 60s)",
-          race.budget, 0.001),
+          method.budget > 60 ? "time to spend in all (default: 5m)" : "time to spend in all (default: 60s)",
+          method.budget, 0.001),
       {"precision", 0, "PERCENT", "stop when intervals are this narrow (default: 1%)",
        [&](Value value) {
-         request.precision = parse_percent(value, "--precision");
-         if (request.precision <= 0 || request.precision >= 1)
+         request.goal.precision = parse_percent(value, "--precision");
+         if (request.goal.precision <= 0 || request.goal.precision >= 1)
            fail("--precision must be above 0% and below 100%");
        }},
       {"runs", 'r', "N", "time exactly N rounds",
-       [&](Value value) { race.runs = parse_integer(value, "--runs", 2, 100'000); }},
+       [&](Value value) { method.runs = parse_integer(value, "--runs", 2, 100'000); }},
       {"warmup", 'w', "N", "untimed rounds to play first",
-       [&](Value value) { race.warmup = parse_integer(value, "--warmup", 0, 100'000); }},
+       [&](Value value) { method.warmup = parse_integer(value, "--warmup", 0, 100'000); }},
       {"schedule", 0, "HOW", "auto (the default), lockstep or sequential",
        [&](Value value) {
          const std::string name = choose_one(value, {"auto", "lockstep", "sequential"}, "--schedule");
-         race.schedule = name == "auto"       ? Schedule::kAuto
-                         : name == "lockstep" ? Schedule::kLockstep
-                                              : Schedule::kSequential;
+         method.schedule = name == "auto"       ? Schedule::kAuto
+                           : name == "lockstep" ? Schedule::kLockstep
+                                                : Schedule::kSequential;
        }},
       duration_option("slice", "length of a turn in lockstep (default: 10ms)", execution.slice, 0.001),
       duration_option("timeout", "give up on a run after this long (default: 10 times the baseline's time)",
-                      race.timeout, 0.001),
+                      method.timeout, 0.001),
       {"pin", 0, "CPUS", "run on these CPUs, such as 0-3,6",
        [&](Value value) { execution.cpus = parse_cpus(value); }},
       text_option("setup", 0, "COMMAND", "a shell command to run once, first", execution.setup),
       text_option("prepare", 0, "COMMAND", "a shell command to run before each run", execution.prepare),
       text_option("cleanup", 0, "COMMAND", "a shell command to run once, last", execution.cleanup),
       text_option("input", 0, "FILE", "stdin for every run; - reads a pipe of up to 1 GiB", execution.input),
-      switch_option("ignore-failure", 'i', "accept a command that exits with an error", race.ignore_failure),
+      switch_option("ignore-failure", 'i', "accept a command that exits with an error",
+                    method.ignore_failure),
       {"no-check-output", 0, nullptr, "accept a backend that changes stdout",
-       [&](Value) { race.check_output = false; }},
+       [&](Value) { method.check_output = false; }},
       switch_option("direct", 0, "also try +direct", request.direct),
       text_option("profile", 0, "DIR", "save an untimed profile of each variant", request.profile_folder),
   };
@@ -88,7 +89,7 @@ std::vector<Option> server_options(ServerOptions& server) {
                       0.001),
       {"metric", 0, "METRIC",
        "NAME:higher|lower:REGEX, a number that the load prints; repeatable, and the first decides",
-       [&](Value value) { server.metrics.push_back(LoadMetric::parse(value)); }},
+       [&](Value value) { server.metrics.push_back(PrintedMetric::parse(value)); }},
       duration_option("idle", "wait after the load, before measuring memory", server.idle, 0),
       {"stop-signal", 0, "SIGNAL", "how to stop the server (default: TERM)",
        [&](Value value) { server.stop_signal = parse_signal(value, "--stop-signal"); }},
@@ -115,10 +116,10 @@ void check_server_options(const ComparisonRequest& request) {
   if (server.load.empty()) return;
   if (!server.ready)
     fail("--load needs to know when the server is up; add --ready tcp:PORT, log:REGEX or cmd:COMMAND");
-  if (request.race.schedule == Schedule::kLockstep)
+  if (request.method.schedule == Schedule::kLockstep)
     fail("servers cannot run in lockstep; leave out --schedule");
   Strings names{kTime.name, kCpuTime.name, kHeldMemory.name};
-  for (const LoadMetric& metric : server.metrics) {
+  for (const PrintedMetric& metric : server.metrics) {
     if (contains(names, metric.name)) fail("--metric: the name '", metric.name, "' is taken; choose another");
     names.push_back(metric.name);
   }
@@ -128,7 +129,7 @@ void check_server_options(const ComparisonRequest& request) {
 
 ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments, double default_budget) {
   ComparisonRequest request;
-  request.race.budget = default_budget;
+  request.method.budget = default_budget;
   usage.options.insert(
       usage.options.begin(),
       {"backend", 'b', "SPECS",
@@ -142,7 +143,7 @@ ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments
     usage.options.insert(usage.options.end(), more.begin(), more.end());
   }
   request.command = parse_options(usage, arguments);
-  request.race.has_prepare = !request.execution.prepare.empty();
+  request.method.has_prepare = !request.execution.prepare.empty();
   check_server_options(request);
   return request;
 }

@@ -2,24 +2,23 @@
 #pragma once
 
 #include "launcher/cli/options.h"
-#include "launcher/compare/advice.h"
-#include "launcher/compare/process_executor.h"
-#include "launcher/compare/race.h"
+#include "launcher/measure/comparison.h"
+#include "launcher/measure/process_executor.h"
 
 namespace allocswap {
 
 struct Export {
   std::string path;
-  std::string (*write)(const Comparison&, const Advice&);
+  std::string (*write)(const Comparison&);
 };
 
 struct ComparisonRequest {
   Strings command;
   Strings other_inputs;  // Words that may name files, which no export may replace.
   std::vector<Spec> specs;
-  RaceOptions race;
+  Goal goal;
+  Method method;
   ExecutionOptions execution;
-  double precision = 0.01;
   bool direct = false;
   std::string profile_folder;
   std::vector<Export> exports;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "launcher/cli/comparison_options.h"
+#include "launcher/measure/rounds.h"
 #include "support/output_file.h"
 #include "support/terminal.h"
 
@@ -9,30 +10,27 @@ namespace allocswap {
 // All that surrounds the measuring in `compare` and `tune`: checks, hooks, progress, the report.
 class ComparisonSession {
  public:
-  // Checks the specs and the outputs, before anything runs.
+  // Checks the outputs, before anything runs.
   explicit ComparisonSession(const ComparisonRequest& request);
 
-  // Fails if the spec is bad, and keeps its notes for the report. A repeat adds nothing.
+  // The installed allocators that are compared by default. Takes note of those that are missing.
+  std::vector<Library> default_libraries();
+  // Fails if the spec is bad, and keeps its notices for the report. A repeat adds nothing.
   void add_spec(const Spec& spec);
-  // Runs `measure`, and then reports what `conclude` makes of it, after Ctrl-C too. Returns the exit code.
-  int run(const std::function<void(Race&)>& measure, const std::function<Advice()>& conclude);
+  // Runs `measure`, and then reports, after Ctrl-C too. Returns the exit code.
+  int run(const std::function<void(Rounds&)>& measure);
 
   Comparison comparison;
-  std::function<std::string()> describe_leader = [] { return ""; };
 
  private:
-  void show_progress(const Race& race, std::string_view activity);
   void save_profiles();
-  void report(const Advice& advice);
+  void report();
 
   const ComparisonRequest& request_;
   std::vector<OutputFile> outputs_;
-  bool stdout_is_taken_ = false;
+  int report_descriptor_ = STDOUT_FILENO;
   ProcessExecutor executor_;
   ProgressBar progress_;
 };
-
-// The installed allocators that are compared by default. Adds a note for each that is missing.
-std::vector<Library> default_libraries(Strings& notes);
 
 }  // namespace allocswap

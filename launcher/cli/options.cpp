@@ -17,7 +17,8 @@ std::string help_text(const Usage& usage, const std::vector<Option>& options) {
   constexpr size_t kWidth = 80;
   constexpr size_t kColumn = 28;
   std::string text =
-      cat("Usage: ", usage.name, " ", usage.synopsis, "\n\n", wrap(usage.about, kWidth), "\n\nOptions:\n");
+      cat("Usage: ", usage.name, " ", usage.synopsis, "\n\n",
+          contains(usage.about, "\n") ? usage.about : wrap(usage.about, kWidth), "\n\nOptions:\n");
   const std::string indent(kColumn, ' ');
   for (const Option& option : options) {
     std::string left = option.letter != 0 ? cat("  -", std::string(1, option.letter), ", --") : "      --";
@@ -25,7 +26,7 @@ std::string help_text(const Usage& usage, const std::vector<Option>& options) {
     left += left.size() + 2 > kColumn ? cat("\n", indent) : std::string(kColumn - left.size(), ' ');
     text += cat(left, wrap(indent + option.help, kWidth, indent).substr(kColumn), "\n");
   }
-  return *usage.epilogue != '\0' ? cat(text, "\n", usage.epilogue) : text;
+  return usage.epilogue != nullptr ? cat(text, "\n", usage.epilogue()) : text;
 }
 
 [[noreturn]] void reject(const Usage& usage, const std::vector<Option>& options, std::string_view word) {
@@ -33,9 +34,10 @@ std::string help_text(const Usage& usage, const std::vector<Option>& options) {
   for (const Option& option : options) names.push_back(cat("--", option.name));
   const std::string_view name = word.substr(0, word.find('='));
   if (contains(names, name)) fail("option '", name, "' takes no value");
-  const std::string hint = suggest(name.starts_with("--") ? std::string(name) : cat("-", name), names);
+  const std::string meant = nearest(name.starts_with("--") ? std::string(name) : cat("-", name), names);
   fail("unknown option '", name, "'; ",
-       hint.starts_with("did") && name.size() > 3 ? hint : cat("see '", usage.name, " --help'"));
+       !meant.empty() && name.size() > 3 ? cat("did you mean '", meant, "'?")
+                                         : cat("see '", usage.name, " --help'"));
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ struct Usage {
   const char* about;
   Operands operands;
   std::vector<Option> options;
-  const char* epilogue = "";
+  std::string (*epilogue)() = nullptr;
 };
 
 // Applies the options and returns the other words. For --help it prints and exits.

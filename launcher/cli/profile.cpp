@@ -3,8 +3,6 @@
 #include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/export/report.h"
-#include "support/error.h"
-#include "support/escape.h"
 #include "support/output_file.h"
 
 namespace allocswap {
@@ -39,9 +37,7 @@ int profile_command(const Strings& arguments) {
     print_to_stderr(cat("\n", text_report({.profile = profile, .style = style})));
     if (path.empty()) output = OutputFile(default_path(recorded.run.pid), {}, OutputFile::kPrivate);
     output.write(encode_profile(profile));
-    if (output.is_stdout()) return;
-    print_to_stderr(cat("Saved. For a flame graph: allocswap report ", printable(shell_quote(output.path())),
-                        " -o profile.html\n"));
+    if (!output.is_stdout()) print_to_stderr(saved_line(output.path()));
   });
 }
 

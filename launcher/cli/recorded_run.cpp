@@ -1,33 +1,13 @@
 #include "launcher/cli/recorded_run.h"
 
-#include <csignal>
-#include <set>
-
-#include "launcher/process/run_summary.h"
+#include "launcher/report/launch_text.h"
+#include "launcher/report/run_text.h"
+#include "launcher/run/run_summary.h"
 #include "support/error.h"
 #include "support/escape.h"
-#include "support/quantity.h"
 #include "support/terminal.h"
 
 namespace allocswap {
-namespace {
-
-Strings coverage_notes(const RecordedRun& recorded, const Launch& launch) {
-  if (!launch.obstacle.empty()) return {cat("Not covered: ", launch.obstacle, ".")};
-  if (recorded.snapshot.processes.empty()) return {"No process took the preload, so nothing was counted."};
-  std::set<int> running;
-  for (const ProcessSummary& process : recorded.snapshot.processes) {
-    const auto status = read_process_status(process.pid);
-    if (status && status->state != 'Z' && read_link(cat("/proc/", process.pid, "/exe")) == process.program)
-      running.insert(process.pid);
-  }
-  if (running.empty()) return {};
-  return {cat(plural(running.size(), "process"), " (pid ", *running.begin(),
-              running.size() > 1 ? " and more" : "",
-              ") outlived the command, and counted only up to now; --wait waits for daemons.")};
-}
-
-}  // namespace
 
 Option debug_folder_option(Strings& folders) {
   return {"debug-dir", 0, "DIR", "also look for debug files in DIR/.build-id",
@@ -42,24 +22,23 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, recordi
   try {
     recording.emplace(mode, shell_join(request.command), request.spec.text());
   } catch (const Error& error) {
-    if (request.launch.strict) throw;
+    if (request.strict) throw;
     warn(cat(error.what(), "; the program runs unrecorded"));
   }
   LaunchOptions options = request.launch;
   options.recording = recording ? recording->address() : "";
   options.sample = mode != recording::Mode::kCount;
   const Launch launch = prepare_launch(request.spec, target, options);
-  for (const std::string& note : launch.notes) warn(note);
+  announce(launch, request.strict);
   if (!recording) execute(launch.command(target));
 
   RecordedRun recorded;
-  recorded.run =
-      run_in_foreground(launch.command(target), request.wait_for_descendants,
-                        [&](const std::vector<ProcessStatus>& living, const MemoryUse& memory) {
-                          if (!options.sample || memory.resident == 0 || !recording->is_intact()) return;
-                          recording->add_to_timeline(
-                              live_bytes_of(recording->read(Detail::kProcesses), living), memory.resident);
-                        });
+  recorded.run = run_in_foreground(
+      launch.command(target), request.wait_for_descendants, [&](const TreeSampler::Sample& sample) {
+        if (!options.sample || sample.resident_bytes == 0 || !recording->is_intact()) return;
+        recording->add_to_timeline(live_bytes_of(recording->read(Detail::kProcesses), sample.processes),
+                                   sample.resident_bytes);
+      });
   if (recording->is_intact()) {
     recorded.snapshot = recording->read(Detail::kSites);
   } else {
@@ -70,16 +49,7 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, recordi
   recorded.summary.spec = request.spec.text();
   recorded.summary.use = recorded.run.use;
   recorded.summary.exit_code = exit_code_of(recorded.run.wait_status);
-  recorded.summary.notes = coverage_notes(recorded, launch);
-  if (std::string note = own_heap_note(recorded.summary, request.command); !note.empty())
-    recorded.summary.notes.push_back(std::move(note));
-  const int code = *recorded.summary.exit_code;
-  if ((code == 128 + SIGSEGV || code == 128 + SIGABRT) && launch.library &&
-      !launch.library->description->is_libc()) {
-    recorded.summary.notes.emplace_back(
-        "The program crashed on a swapped allocator. If it loads plugins with RTLD_DEEPBIND, only glibc is "
-        "compatible: try again with no --backend.");
-  }
+  recorded.summary.notes = notes_on_run(recorded.summary, launch, request.command);
   return recorded;
 }
 

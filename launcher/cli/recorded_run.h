@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/cli/run_options.h"
-#include "launcher/process/foreground.h"
+#include "launcher/run/foreground.h"
 #include "profiler/recording/recording.h"
 
 namespace allocswap {

@@ -4,6 +4,7 @@
 
 #include "launcher/cli/commands.h"
 #include "launcher/cli/options.h"
+#include "launcher/run/run_summary.h"
 #include "profiler/analysis/profile_file.h"
 #include "support/error.h"
 #include "support/output_file.h"
@@ -46,24 +47,24 @@ const Format& format_for(const std::string& path) {
 
 int report_command(const Strings& arguments) {
   const Format* format = nullptr;
-  const Metric* metric = nullptr;
+  const SiteMetric* metric = nullptr;
   std::string base_path;
   std::string output_path = "-";
-  const Strings files =
-      parse_options({"allocswap report",
-                     "FILE [OPTION]...",
-                     "Show or convert a profile that 'allocswap profile' saved.",
-                     Usage::kOthers,
-                     {
-                         {"format", 0, "FORMAT",
-                          "text, json, html, pprof or folded (default: by the ending of -o, else text)",
-                          [&](const std::string& value) { format = &named(kFormats, value, "--format"); }},
-                         {"metric", 0, "METRIC", "allocations, bytes, peak, leaked or temporary",
-                          [&](const std::string& value) { metric = &named(kMetrics, value, "--metric"); }},
-                         text_option("diff", 0, "BASE", "show what grew since the profile BASE", base_path),
-                         text_option("output", 'o', "FILE", "where to write (default: stdout)", output_path),
-                     }},
-                    arguments);
+  const Strings files = parse_options(
+      {"allocswap report",
+       "FILE [OPTION]...",
+       "Show or convert a profile that 'allocswap profile' saved.",
+       Usage::kOthers,
+       {
+           {"format", 0, "FORMAT",
+            "text, json, html, pprof or folded (default: by the ending of -o, else text)",
+            [&](const std::string& value) { format = &named(kFormats, value, "--format"); }},
+           {"metric", 0, "METRIC", "allocations, bytes, peak, leaked or temporary",
+            [&](const std::string& value) { metric = &named(kSiteMetrics, value, "--metric"); }},
+           text_option("diff", 0, "BASE", "show what grew since the profile BASE", base_path),
+           text_option("output", 'o', "FILE", "where to write (default: stdout)", output_path),
+       }},
+      arguments);
   if (files.size() != 1)
     fail("report takes one profile, not ", files.size(), "; write: allocswap report FILE [--diff BASE]");
   if (format == nullptr) format = &format_for(output_path);
@@ -72,6 +73,7 @@ int report_command(const Strings& arguments) {
     fail("the pprof format is binary; name a file with -o");
   }
   Profile profile = load_profile(files[0]);
+  profile.summary.traits = traits_of(profile.summary.spec);
   std::optional<Profile> base;
   if (!base_path.empty()) profile = subtract(std::move(profile), base.emplace(load_profile(base_path)));
   output.write(format->write(

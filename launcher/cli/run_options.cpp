@@ -2,21 +2,20 @@
 
 #include <cstdlib>
 
+#include "launcher/cli/commands.h"
 #include "support/error.h"
 #include "support/terminal.h"
 
 namespace allocswap {
 namespace {
 
-constexpr const char* kRunEpilogue = R"(Other commands, each with its own --help:
-  allocswap compare -- COMMAND   time every allocator, and recommend one
-  allocswap tune -- COMMAND      search allocators and their settings
-  allocswap profile -- COMMAND   find where the program allocates
-  allocswap report FILE          show or convert a saved profile
-  allocswap top [PID]            watch a program that runs under profile
-  allocswap env --backend SPEC   print the variables for a deployment
-  allocswap backends             list the installed allocators
+constexpr const char* kAbout = R"(Run a program on another memory allocator, with no rebuild.
 
+  allocswap compare -- COMMAND             which allocator is best for it?
+  allocswap --backend mimalloc -- COMMAND  run it on that one
+  allocswap profile -- COMMAND             where does it allocate?)";
+
+constexpr const char* kSpecHelp = R"(
 SPEC is NAME[+MODIFIER]..., such as mimalloc+thp or glibc+arena_max=2.
   NAME             glibc, tcmalloc, jemalloc, mimalloc, tbbmalloc, or a path
   +thp, +nothp     huge pages on or off
@@ -38,7 +37,7 @@ SwapRequest parse_swap_request(Usage usage, const Strings& arguments) {
           {"backend", 'b', "SPEC", "the allocator and its settings (default: the program's own)",
            [&](const std::string& value) { request.spec = Spec::parse(value); }},
           switch_option("thp", 0, "add +thp to the SPEC", huge_pages),
-          switch_option("strict", 0, "refuse a program that the swap cannot reach", request.launch.strict),
+          switch_option("strict", 0, "refuse a program that the swap cannot reach", request.strict),
           switch_option("no-children", 0, "keep our variables from the programs that it starts",
                         request.launch.no_children),
           switch_option("wait", 0, "report only when every descendant has ended, daemons too",
@@ -54,7 +53,7 @@ RunRequest parse_run_request(const Strings& arguments) {
   request.swap = parse_swap_request(
       {"allocswap",
        "[OPTION]... [--] COMMAND...",
-       "Run COMMAND on another memory allocator, with no rebuild.",
+       kAbout,
        Usage::kCommand,
        {
            switch_option("stats", 0, "count the calls, and print a summary on stderr", request.stats),
@@ -65,17 +64,17 @@ RunRequest parse_run_request(const Strings& arguments) {
               std::exit(0);
             }},
        },
-       kRunEpilogue},
+       [] {
+         std::string text = "Subcommands, each explained by 'allocswap help SUBCOMMAND':\n";
+         for (const auto& [name, summary] : kSubcommandWords)
+           text += cat("  ", name, std::string(10 - name.size(), ' '), summary, "\n");
+         return text + kSpecHelp;
+       }},
       arguments);
   if (request.swap.wait_for_descendants && !request.stats && request.json_path.empty()) {
     fail("--wait delays a report, and a plain run has none; add --stats");
   }
   return request;
-}
-
-const Strings& subcommand_names() {
-  static const Strings names{"compare", "tune", "profile", "report", "top", "env", "backends"};
-  return names;
 }
 
 }  // namespace allocswap

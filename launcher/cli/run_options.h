@@ -1,8 +1,8 @@
 // The command line of a plain run, which both programs read.
 #pragma once
 
-#include "launcher/backend/launch.h"
 #include "launcher/cli/options.h"
+#include "launcher/launch/launch.h"
 
 namespace allocswap {
 
@@ -10,6 +10,7 @@ namespace allocswap {
 struct SwapRequest {
   Spec spec;
   LaunchOptions launch;
+  bool strict = false;
   bool wait_for_descendants = false;
   Strings command;
 };
@@ -24,8 +25,5 @@ struct RunRequest {
 };
 
 RunRequest parse_run_request(const Strings& arguments);
-
-// The words that are a subcommand when they come first.
-const Strings& subcommand_names();
 
 }  // namespace allocswap

@@ -1,11 +1,9 @@
 // Everything but the plain swap. The front program calls this, with the command as the first argument.
-#include <map>
-
 #include "launcher/cli/commands.h"
 #include "launcher/cli/options.h"
-#include "launcher/direct/cache.h"
-#include "launcher/direct/planner.h"
-#include "launcher/target/elf_file.h"
+#include "launcher/launch/direct_cache.h"
+#include "launcher/launch/direct_planner.h"
+#include "launcher/system/elf_file.h"
 #include "support/error.h"
 #include "support/output_file.h"
 
@@ -26,13 +24,11 @@ int plan_command(const Strings& arguments) {
 }
 
 int run_tools(const Strings& arguments) {
-  static const std::map<std::string, int (*)(const Strings&)> commands{
-      {"stats", stats_command},     {"compare", compare_command},   {"tune", tune_command},
-      {"profile", profile_command}, {"report", report_command},     {"top", top_command},
-      {"env", env_command},         {"backends", backends_command}, {kPlanCommand, plan_command}};
-  const auto command = arguments.empty() ? commands.end() : commands.find(arguments[0]);
-  if (command == commands.end()) fail("this program is part of allocswap; run 'allocswap --help'");
-  return command->second({arguments.begin() + 1, arguments.end()});
+  const auto is = [&](std::string_view name) { return !arguments.empty() && arguments[0] == name; };
+  CommandFunction* command = is("stats") ? stats_command : is(kPlanCommand) ? plan_command : nullptr;
+  for (const Subcommand& subcommand : kSubcommands) command = is(subcommand.name) ? subcommand.run : command;
+  if (command == nullptr) fail("this program is part of allocswap; run 'allocswap --help'");
+  return command({arguments.begin() + 1, arguments.end()});
 }
 
 }  // namespace

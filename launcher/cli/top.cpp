@@ -6,11 +6,10 @@
 
 #include "launcher/cli/commands.h"
 #include "launcher/cli/recorded_run.h"
-#include "launcher/process/run_summary.h"
+#include "launcher/run/run_summary.h"
 #include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/export/report.h"
-#include "profiler/export/summary_text.h"
 #include "support/error.h"
 #include "support/output_file.h"
 #include "support/quantity.h"
@@ -93,39 +92,19 @@ class FullScreen {
   bool has_keys_;
 };
 
-std::string rate_line(const RunSummary& summary, const RunSummary& earlier, const Style& style) {
-  const Counts counts = total_counts(summary.processes);
-  const Counts before = total_counts(earlier.processes);
-  const auto rate = [&](uint64_t (Counts::*total)() const) {
-    return static_cast<double>((counts.*total)() - (before.*total)()) /
-           (summary.use.seconds - earlier.use.seconds);
-  };
-  return cat(style.dim("now       "), format_count(rate(&Counts::allocations)), " allocations/s, ",
-             format_count(rate(&Counts::frees)), " frees/s, ", format_bytes(rate(&Counts::allocated_bytes)),
-             "/s\n");
-}
-
 // False if the user quit, and true if the program ended.
 bool watch(const Watched& watched, Symbolizer& symbolizer) {
   const FullScreen screen;
-  const Metric* metric = kMetrics.data();
+  const SiteMetric* metric = kSiteMetrics.data();
   RunSummary earlier;
   for (char key = 0; key != 'q'; key = screen.next_key()) {
     const auto launcher = read_process_status(watched.launcher);
     if (!launcher || launcher->state == 'Z') return true;
-    for (const Metric& candidate : kMetrics) {
+    for (const SiteMetric& candidate : kSiteMetrics) {
       if (key == candidate.name[0]) metric = &candidate;
     }
-    const Style style = Style::of(STDOUT_FILENO);
     const Profile profile = profile_now(watched.recording, symbolizer);
-    std::string text =
-        cat(summary_lines(profile.summary, style), rate_line(profile.summary, earlier, style),
-            timeline_lines(profile, style),
-            style.dim("keys      a allocations, b bytes, p peak, l live, t temporary, q quit"), "\n\n");
-    const size_t used = std::count(text.begin(), text.end(), '\n') + 2;
-    text += hot_spot_table({.profile = profile, .style = style}, *metric,
-                           style.height - std::min(used, style.height))
-                .to_text(style);
+    const std::string text = top_screen({profile, nullptr, metric, Style::of(STDOUT_FILENO)}, earlier);
     print(cat("\033[H", replace_all(text, "\n", "\033[K\n"), "\033[J"));
     earlier = profile.summary;
   }
@@ -154,8 +133,7 @@ int top_command(const Strings& arguments) {
     OutputFile(snapshot_path, {}, OutputFile::kPrivate)
         .write(encode_profile(profile_now(watched.recording, symbolizer)));
   } else if (isatty(STDOUT_FILENO) != 0) {
-    if (watch(watched, symbolizer))
-      print("The program has ended. 'allocswap report' opens the profile that it left.\n");
+    if (watch(watched, symbolizer)) print(kEndOfWatching);
   } else {
     print(text_report({profile_now(watched.recording, symbolizer)}));
   }

@@ -1,16 +1,15 @@
 #include <algorithm>
 
-#include "launcher/backend/huge_page_mode.h"
 #include "launcher/cli/commands.h"
 #include "launcher/cli/comparison_session.h"
-#include "launcher/tune/search.h"
+#include "launcher/tune/tuner.h"
 #include "support/error.h"
 
 namespace allocswap {
 
 int tune_command(const Strings& arguments) {
-  Goal goal;
-  const ComparisonRequest request = parse_comparison_request(
+  Goal goal{.weighs_memory = false};
+  ComparisonRequest request = parse_comparison_request(
       {"allocswap tune",
        "[OPTION]... [--] COMMAND...",
        "Run COMMAND many times to find the best allocator and settings, and confirm them on fresh runs.",
@@ -35,24 +34,22 @@ int tune_command(const Strings& arguments) {
        }},
       arguments, 300);
   if (goal.aim == Knob::kMemory && std::isinf(goal.max_slowdown)) goal.max_slowdown = 0.05;
-  goal.budget = request.race.budget;
-  goal.warmup = request.race.warmup;
+  goal.precision = request.goal.precision;
+  request.goal = goal;
 
   ComparisonSession session(request);
-  SearchSpace space{{}, kernel_huge_page_mode(), request.direct};
+  SearchSpace space{{}, session.comparison.huge_page_mode, request.direct};
   for (const Spec& spec : request.specs) {
     if (spec.is_stock()) fail("tune always measures against stock; name allocators to search, such as glibc");
     space.add(spec, *prepare_launch(spec, Target{}).library);
   }
   for (const Library& library :
-       request.specs.empty() ? default_libraries(session.comparison.notes) : std::vector<Library>()) {
+       request.specs.empty() ? session.default_libraries() : std::vector<Library>()) {
     space.add(Spec::of(library.description->name, {}), library);
   }
-  std::reverse(space.backends.begin(),
-               space.backends.end());  // If time is short, the likelier winners go first.
-  Search search(session.comparison, space, goal);
-  session.describe_leader = [&] { return search.describe_leader(); };
-  return session.run([&](Race& race) { search.run(race); }, [&] { return search.conclude(); });
+  // If time is short, the likelier winners go first.
+  std::reverse(space.backends.begin(), space.backends.end());
+  return session.run([&](Rounds& rounds) { tune(session.comparison, rounds, space); });
 }
 
 }  // namespace allocswap

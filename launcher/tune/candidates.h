@@ -21,6 +21,7 @@ struct SearchSpace {
   std::vector<Backend> backends;
   std::string huge_page_mode;
   bool direct = false;
+  std::string own_backend = "glibc";  // What stock is.
 
   void add(const Spec& start, const Library& library) {
     backends.push_back({start, library.description, library.version()});

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "launcher/backend/description.h"
-#include "support/error.h"
-
 namespace allocswap {
 namespace {
 
 constexpr double kLargestSurprise = 2.5;  // In standard deviations.
+// How large each kind of effect on a logarithm tends to be, before any run.
+constexpr double kSpecSpread = 0.008, kBackendSpread = 0.15;
+constexpr double kWeightySpread = 0.15, kWeightyPairSpread = 0.03;
+constexpr double kSettingSpread = 0.015, kSettingPairSpread = 0.02;
 const Term kRoundTerm{"this round", 3};
 
 bool uses_huge_pages(const Spec& spec) { return spec.huge_pages == true; }
@@ -22,20 +23,21 @@ void Scoreboard::Noise::adjust(double surprise, double expected_variance) {
   variance *= 1 + share * (ratio - 1) / std::min(readings + 3, 30.0);
 }
 
-Scoreboard::Scoreboard(Measure measure, Expectations expected)
-    : measure_(std::move(measure)),
+Scoreboard::Scoreboard(RunMetric metric, Expectations expected)
+    : metric_(std::move(metric)),
       expected_(std::move(expected)),
       noise_{std::pow(expected_.noise, 2)},
       huge_page_noise_{std::pow(expected_.huge_page_noise, 2)} {}
 
 // The spec's own term comes first.
 Sum Scoreboard::terms_of(const Spec& spec) const {
-  const std::string backend(spec.is_stock() ? glibc_backend().name : spec.backend);
-  Sum terms{{cat("spec ", spec.text()), 0.008}, {cat("backend ", backend), 0.15}};
+  const std::string backend(spec.is_stock() ? expected_.own_backend : spec.backend);
+  Sum terms{{cat("spec ", spec.text()), kSpecSpread}, {cat("backend ", backend), kBackendSpread}};
   for (const std::string& modifier : spec.modifiers()) {
     const bool is_weighty = contains(expected_.weighty_modifiers, modifier);
-    terms.push_back({cat("modifier ", modifier), is_weighty ? 0.15 : 0.015});
-    terms.push_back({cat("pair ", backend, "+", modifier), is_weighty ? 0.03 : 0.02});
+    terms.push_back({cat("modifier ", modifier), is_weighty ? kWeightySpread : kSettingSpread});
+    terms.push_back(
+        {cat("pair ", backend, "+", modifier), is_weighty ? kWeightyPairSpread : kSettingPairSpread});
   }
   for (Term& term : terms) term.spread *= expected_.effects;
   return terms;
@@ -68,7 +70,7 @@ void Scoreboard::record(const Row& reference, const std::vector<Row*>& rows) {
   };
   std::vector<Reading> readings{{&reference.variant.spec, 0}};
   for (const Row* row : rows) {
-    const double score = measure_.gain(row->runs.back(), row->partners.back());
+    const double score = metric_.gain(row->runs.back(), row->partners.back());
     if (std::isfinite(score)) readings.push_back({&row->variant.spec, score});
   }
   beliefs_.renew(kRoundTerm);

@@ -1,4 +1,4 @@
-// What the rounds of a search have shown about one measure.
+// What the rounds of a search have shown about one metric.
 //
 // A minute allows few runs of each spec, so specs share what they have in common. The logarithm of a
 // run's figure is taken as a sum: its backend, each modifier, each modifier on that backend, a rest for
@@ -10,7 +10,7 @@
 
 #include <cmath>
 
-#include "launcher/compare/comparison.h"
+#include "launcher/measure/comparison.h"
 #include "launcher/tune/beliefs.h"
 
 namespace allocswap {
@@ -29,13 +29,15 @@ class Scoreboard {
  public:
   // What to expect before any run. The two kinds of noise are then adjusted to what is seen.
   struct Expectations {
+    std::string own_backend;
     Strings weighty_modifiers;
-    double effects = 1;  // The size of effects, as a multiple of those on a typical program's time.
-    double noise = 0;    // Of one run.
-    double huge_page_noise = 0;
+    // These defaults are for memory.
+    double effects = 10;  // The size of effects, as a multiple of those on a typical program's time.
+    double noise = 0.03;  // Of one run.
+    double huge_page_noise = 0.01;
   };
 
-  Scoreboard(Measure measure, Expectations expected);
+  Scoreboard(RunMetric metric, Expectations expected);
 
   // Takes in the round that `rows` have just played against `reference`.
   void record(const Row& reference, const std::vector<Row*>& rows);
@@ -60,7 +62,7 @@ class Scoreboard {
   }
   void learn(const Spec& spec, double score, bool is_first_of_its_pages);
 
-  Measure measure_;
+  RunMetric metric_;
   Expectations expected_;
   Noise noise_, huge_page_noise_;
   Beliefs beliefs_;

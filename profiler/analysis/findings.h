@@ -1,3 +1,4 @@
+// Wasteful patterns in a profile.
 #pragma once
 
 #include "profiler/analysis/hot_spots.h"
@@ -5,9 +6,11 @@
 namespace allocswap {
 
 struct Finding {
-  std::string kind;
-  std::string evidence;
-  std::string advice;
+  enum Kind { kLargeBlocks, kHeldMemory, kReallocGrowth, kTemporaries };
+
+  Kind kind;
+  const HotSpot* spot = nullptr;
+  const TimelinePoint* moment = nullptr;  // In place of a spot, for kHeldMemory.
 };
 
 std::vector<Finding> find_problems(const Profile& profile, const std::vector<HotSpot>& spots);

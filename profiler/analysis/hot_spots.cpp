@@ -5,7 +5,6 @@
 #include <set>
 
 #include "profiler/analysis/names.h"
-#include "support/error.h"
 
 namespace allocswap {
 namespace {
@@ -47,7 +46,7 @@ std::vector<std::vector<Step>> steps_of(const Profile& profile) {
       std::string name = location.named ? short_name(line.function) : line.function;
       const bool is_wrapper =
           in_runtime || contains(line.file, "/include/c++/") || line.file.starts_with("/rustc/") ||
-          (location.named ? is_allocation_wrapper(name) : unnamed_wrappers.contains(name));
+          (location.named ? is_allocation_wrapper(line.function) : unnamed_wrappers.contains(name));
       steps.back().push_back({std::move(name), &line, &location, is_wrapper});
     }
   }
@@ -69,7 +68,7 @@ std::vector<const Step*> blame(const Profile::Site& site, const std::vector<std:
 
 }  // namespace
 
-std::vector<HotSpot> find_hot_spots(const Profile& profile, const Metric& metric, bool by_line) {
+std::vector<HotSpot> find_hot_spots(const Profile& profile, const SiteMetric& metric, bool by_line) {
   const std::vector<std::vector<Step>> steps = steps_of(profile);
   std::vector<HotSpot> spots;
   std::vector<double> largest_stack;

@@ -19,7 +19,7 @@ struct HotSpot {
 
 // Largest first by `metric`. `by_line` tells apart the calls in one function; a comparison of two
 // builds must not, since lines move.
-std::vector<HotSpot> find_hot_spots(const Profile& profile, const Metric& metric, bool by_line = true);
+std::vector<HotSpot> find_hot_spots(const Profile& profile, const SiteMetric& metric, bool by_line = true);
 
 struct NamedStack {
   std::vector<uint32_t> functions;  // Into NamedStacks::names, outermost first.

@@ -8,7 +8,6 @@
 #include <absl/strings/str_format.h>
 
 #include "profiler/analysis/names.h"
-#include "support/error.h"
 #include "support/file.h"
 
 namespace allocswap {

@@ -82,11 +82,14 @@ std::string short_name(std::string_view function) {
   return name.empty() ? std::string(function) : name;
 }
 
-bool is_allocation_wrapper(std::string_view short_function) {
-  if (starts_with_any(short_function, {"std::", "__gnu_cxx::", "operator new",
-                                       "alloc::", "core::", "hashbrown::", "__rust", "__rdl_"})) {
+bool is_allocation_wrapper(std::string_view function) {
+  const std::string short_function = short_name(function);
+  // Only C++ names end in a list of parameters, and C++ has no claim on Rust's namespaces.
+  const bool is_cxx =
+      function.find_last_of("):>") != std::string_view::npos && function[function.find_last_of("):>")] == ')';
+  if (starts_with_any(short_function, {"std::", "__gnu_cxx::", "operator new"}) ||
+      (!is_cxx && starts_with_any(short_function, {"alloc::", "core::", "hashbrown::", "__rust", "__rdl_"})))
     return true;
-  }
   static const Strings verbs = split(
       "malloc calloc realloc reallocarray memalign strdup strndup memdup xmalloc xcalloc xrealloc xnmalloc "
       "xnrealloc "
@@ -108,8 +111,9 @@ bool is_allocation_wrapper(std::string_view short_function) {
 }
 
 bool is_runtime_library(std::string_view path) {
-  return starts_with_any(base_name(path), {"libc.so", "ld-linux", "libstdc++.so", "libc++.so", "libc++abi.so",
-                                           recording::kOwnLibraryPrefix});
+  return recording::is_own_library(path) ||
+         starts_with_any(base_name(path),
+                         {"libc.so", "ld-linux", "libstdc++.so", "libc++.so", "libc++abi.so"});
 }
 
 }  // namespace allocswap

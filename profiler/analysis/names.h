@@ -11,7 +11,7 @@ std::string demangle(const std::string& symbol);
 // Without template arguments, parameters or return type: "std::vector<>::push_back".
 std::string short_name(std::string_view function);
 // True for a function that only passes an allocation on, so that its caller is the one to blame.
-bool is_allocation_wrapper(std::string_view short_function);
+bool is_allocation_wrapper(std::string_view function);
 // libc, the loader and the C++ runtime, whose insides no user can act on.
 bool is_runtime_library(std::string_view path);
 

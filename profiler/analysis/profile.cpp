@@ -32,7 +32,7 @@ Profile subtract(Profile newer, const Profile& base) {
   for (const Profile::Site& site : base.sites) {
     Profile::Site negative{0, site.stack, {}};
     for (uint32_t& location : negative.stack) location += first_location;
-    for (const Metric& metric : kMetrics) {
+    for (const SiteMetric& metric : kSiteMetrics) {
       const Estimate& amount = site.figures.*metric.figure;
       negative.figures.*metric.figure = {-amount.value, amount.variance};
     }

@@ -45,18 +45,18 @@ struct Profile {
   [[nodiscard]] bool is_sampled() const;
 };
 
-struct Metric {
+struct SiteMetric {
   std::string_view name, title;
   Estimate SiteFigures::*figure;
   bool is_bytes;
 };
 
-inline constexpr std::array kMetrics{
-    Metric{"allocations", "allocations", &SiteFigures::allocations, false},
-    Metric{"bytes", "bytes allocated", &SiteFigures::bytes, true},
-    Metric{"peak", "bytes live at the peak", &SiteFigures::peak, true},
-    Metric{"leaked", "bytes never freed", &SiteFigures::leaked, true},
-    Metric{"temporary", "temporary allocations", &SiteFigures::temporary, false},
+inline constexpr std::array kSiteMetrics{
+    SiteMetric{"allocations", "allocations", &SiteFigures::allocations, false},
+    SiteMetric{"bytes", "bytes allocated", &SiteFigures::bytes, true},
+    SiteMetric{"peak", "bytes live at the peak", &SiteFigures::peak, true},
+    SiteMetric{"leaked", "bytes never freed", &SiteFigures::leaked, true},
+    SiteMetric{"temporary", "temporary allocations", &SiteFigures::temporary, false},
 };
 
 // `newer`, with the sites of `base` added in as negative amounts. Sums by name then give the growth.

@@ -21,9 +21,17 @@ struct ResourceUse {
   [[nodiscard]] double faults() const { return minor_faults + major_faults; }
 };
 
+// What reports need to know of a spec, which only the launcher can read. It is not saved.
+struct SpecTraits {
+  bool is_glibc = false, is_direct = false;
+  // The spec with that modifier. Empty if it has it already, or cannot take it.
+  std::string with_keep = {}, with_trim = {};
+};
+
 struct RunSummary {
   std::string command;
   std::string spec;
+  SpecTraits traits;
   double start_time = 0;         // Seconds since 1970, or 0 if unknown.
   std::optional<int> exit_code;  // Empty while it runs.
   ResourceUse use;

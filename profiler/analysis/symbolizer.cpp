@@ -6,7 +6,6 @@
 
 #include "profiler/analysis/module_symbols.h"
 #include "profiler/recording/layout.h"
-#include "support/error.h"
 
 namespace allocswap {
 namespace {
@@ -25,7 +24,7 @@ class ProfileBuilder {
     std::vector<uint32_t> stack;
     for (const recording::Frame frame : site.frames) {
       const size_t module = module_index(frame >> recording::kFrameOffsetBits);
-      if (base_name(profile_.modules[module].path).starts_with(recording::kOwnLibraryPrefix)) continue;
+      if (recording::is_own_library(profile_.modules[module].path)) continue;
       stack.push_back(location_index(module, module == 0 ? kUnknown : recording::make_frame(0, frame)));
     }
     if (stack.empty()) stack.push_back(location_index(0, site.frames.empty() ? kOverflow : kUnknown));

@@ -1,5 +1,4 @@
 #include "profiler/export/report.h"
-#include "support/error.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 

@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "profiler/analysis/findings.h"
 #include "profiler/export/report.h"
 #include "profiler/export/summary_text.h"
-#include "support/error.h"
 #include "support/escape.h"
 #include "support/html.h"
 #include "support/json.h"
@@ -28,7 +26,7 @@ constexpr const char* kFlameControls = R"(<h2>Flame graph</h2>
 
 Json amounts_of(const SiteFigures& figures, double (*part)(const Estimate&)) {
   Json amounts = Json::array();
-  for (const Metric& metric : kMetrics) amounts.push_back(std::llround(part(figures.*metric.figure)));
+  for (const SiteMetric& metric : kSiteMetrics) amounts.push_back(std::llround(part(figures.*metric.figure)));
   return amounts;
 }
 
@@ -37,9 +35,9 @@ std::string page_data(const ReportRequest& request, const std::vector<HotSpot>& 
   constexpr size_t kMostSpots = 1000;
   const auto value = [](const Estimate& estimate) { return estimate.value; };
   const NamedStacks named = name_stacks(request.profile);
-  Json data{{"chosen", &request.chosen_metric() - kMetrics.data()}, {"names", named.names}};
+  Json data{{"chosen", &request.chosen_metric() - kSiteMetrics.data()}, {"names", named.names}};
   for (const char* list : {"metrics", "stacks", "spots"}) data[list] = Json::array();
-  for (const Metric& metric : kMetrics) {
+  for (const SiteMetric& metric : kSiteMetrics) {
     data["metrics"].push_back({{"name", metric.name}, {"title", metric.title}, {"isBytes", metric.is_bytes}});
   }
   for (const NamedStack& stack : named.stacks) {
@@ -92,10 +90,9 @@ std::string html_report(const ReportRequest& request) {
   if (request.base != nullptr) {
     sentences.push_back(
         cat("The flame graph and the table show what grew since: ", request.base->summary.command));
-  } else {
-    for (const Finding& finding : find_problems(profile, spots))
-      sentences.push_back(cat(finding.evidence, " ", finding.advice));
   }
+  for (const WordedFinding& finding : worded_findings(request, spots))
+    sentences.push_back(cat(finding.evidence, " ", finding.advice));
   body += cat(html_paragraphs(sentences), kFlameControls,
               "<div class=\"pair\"><section><h2>Memory over time</h2>", timeline_chart(profile),
               "</section><section><h2>Allocations by size</h2>",

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "profiler/analysis/findings.h"
 #include "profiler/analysis/summary_json.h"
 #include "profiler/export/report.h"
 
@@ -17,7 +16,7 @@ Json totals_with_heap(const Profile& profile, double leaked_bytes) {
 Json spot_to_json(const HotSpot& spot) {
   Json json{
       {"function", spot.function}, {"place", spot.place}, {"module", spot.module}, {"callers", spot.callers}};
-  for (const Metric& metric : kMetrics) {
+  for (const SiteMetric& metric : kSiteMetrics) {
     const Estimate& amount = spot.figures.*metric.figure;
     json[std::string(metric.name)] = {{"estimate", std::llround(amount.value)},
                                       {"margin", std::llround(amount.margin())}};
@@ -44,8 +43,7 @@ std::string json_report(const ReportRequest& request) {
   for (const HotSpot& spot : spots) sites.push_back(spot_to_json(spot));
   json["sites"] = std::move(sites);
   json["findings"] = Json::array();
-  for (const Finding& finding :
-       request.base == nullptr ? find_problems(profile, spots) : std::vector<Finding>()) {
+  for (const WordedFinding& finding : worded_findings(request, spots)) {
     json["findings"].push_back(
         {{"kind", finding.kind}, {"evidence", finding.evidence}, {"advice", finding.advice}});
   }

@@ -18,7 +18,7 @@ class PprofWriter {
  public:
   explicit PprofWriter(const Profile& profile) : profile_(profile) { string_id(""); }
 
-  std::string write(const Metric& shown) {
+  std::string write(const SiteMetric& shown) {
     for (const auto& [type, unit] : {std::pair{"alloc_objects", "count"},
                                      {"alloc_space", "bytes"},
                                      {"inuse_objects", "count"},
@@ -42,7 +42,7 @@ class PprofWriter {
                                               "temporary_objects"};
     root_.add_int64(9, std::llround(profile_.summary.start_time * 1e9));
     root_.add_int64(10, std::llround(profile_.summary.use.seconds * 1e9));
-    root_.add_int64(14, string_id(kTypeOfMetric.at(&shown - kMetrics.data())));
+    root_.add_int64(14, string_id(kTypeOfMetric.at(&shown - kSiteMetrics.data())));
     for (const std::string& text : strings_) root_.add_string(6, text);
     return gzip(message_);
   }

@@ -8,12 +8,14 @@ namespace allocswap {
 
 struct ReportRequest {
   const Profile& profile;
-  const Profile* base = nullptr;   // With one, `profile` came from subtract().
-  const Metric* metric = nullptr;  // Null for the default view.
+  const Profile* base = nullptr;       // With one, `profile` came from subtract().
+  const SiteMetric* metric = nullptr;  // Null for the default view.
   Style style = {};
 
-  [[nodiscard]] const Metric& chosen_metric() const { return metric != nullptr ? *metric : kMetrics[0]; }
-  [[nodiscard]] std::vector<HotSpot> hot_spots(const Metric& order) const {
+  [[nodiscard]] const SiteMetric& chosen_metric() const {
+    return metric != nullptr ? *metric : kSiteMetrics[0];
+  }
+  [[nodiscard]] std::vector<HotSpot> hot_spots(const SiteMetric& order) const {
     return find_hot_spots(profile, order, base == nullptr);
   }
 };
@@ -24,9 +26,16 @@ std::string html_report(const ReportRequest& request);
 std::string pprof_report(const ReportRequest& request);
 std::string folded_report(const ReportRequest& request);
 
-// The largest `rows` spots by `metric`, to fit the style's width.
-Table hot_spot_table(const ReportRequest& request, const Metric& metric, size_t rows);
-// Live bytes above resident memory, on one scale. Empty for a very short run.
-std::string timeline_lines(const Profile& profile, const Style& style);
+struct WordedFinding {
+  std::string kind, evidence, advice;
+};
+// None for a diff.
+std::vector<WordedFinding> worded_findings(const ReportRequest& request, const std::vector<HotSpot>& spots);
+
+// One screen of `top`. Rates are since `earlier`.
+std::string top_screen(const ReportRequest& request, const RunSummary& earlier);
+inline constexpr const char* kEndOfWatching =
+    "The program has ended. 'allocswap report' opens the profile that it left.\n";
+std::string saved_line(const std::string& path);
 
 }  // namespace allocswap

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "support/error.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 
@@ -85,8 +84,7 @@ std::string summary_lines(const RunSummary& summary, const Style& style) {
   add("memory    ", cat("peak RSS ", format_bytes(use.peak_resident_bytes), ", huge pages ",
                         use.huge_page_share ? format_percent(*use.huge_page_share) : "not sampled",
                         summary.exit_code ? cat(", ", format_count(use.faults()), " page faults") : ""));
-  if (const Binding& binding = summary.binding;
-      binding.bound_calls > 0 || contains(summary.spec, "+direct")) {
+  if (const Binding& binding = summary.binding; binding.bound_calls > 0 || summary.traits.is_direct) {
     add("direct    ",
         cat(plural(binding.bound_calls, "call site"), " bound (", format_exact_count(binding.inlined_calls),
             " inlined), ", plural(binding.private_pages, "code page"), " made private"));

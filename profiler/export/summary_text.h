@@ -6,6 +6,8 @@
 
 namespace allocswap {
 
+inline constexpr const char* kOwnMallocTitle = "its own malloc, not counted";
+
 // The whole report of --stats.
 std::string stats_report(const RunSummary& summary, const Style& style);
 

@@ -1,17 +1,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "profiler/analysis/findings.h"
 #include "profiler/export/report.h"
 #include "profiler/export/summary_text.h"
-#include "support/error.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
 
-std::string format_amount(const Metric& metric, double value, bool with_sign) {
+std::string format_amount(const SiteMetric& metric, double value, bool with_sign) {
   return cat(with_sign && value >= 0.5 ? "+" : "",
              metric.is_bytes ? format_bytes(value) : format_count(value));
 }
@@ -37,7 +35,7 @@ std::string heap_line(const ReportRequest& request) {
   const SiteFigures total = profile.total();
   if (request.base != nullptr) {
     Strings changes;
-    for (const Metric& metric : kMetrics)
+    for (const SiteMetric& metric : kSiteMetrics)
       changes.push_back(cat(format_amount(metric, (total.*metric.figure).value, true), " ", metric.name));
     return cat(request.style.dim("change    "), join(changes, ", "), "\n");
   }
@@ -57,9 +55,19 @@ std::string symbol_hint(const std::vector<HotSpot>& spots) {
              ", install its debug package, set DEBUGINFOD_URLS or pass --debug-dir, and profile again.");
 }
 
-}  // namespace
+std::string rate_line(const RunSummary& summary, const RunSummary& earlier, const Style& style) {
+  const Counts counts = total_counts(summary.processes);
+  const Counts before = total_counts(earlier.processes);
+  const auto rate = [&](uint64_t (Counts::*total)() const) {
+    return static_cast<double>((counts.*total)() - (before.*total)()) /
+           (summary.use.seconds - earlier.use.seconds);
+  };
+  return cat(style.dim("now       "), format_count(rate(&Counts::allocations)), " allocations/s, ",
+             format_count(rate(&Counts::frees)), " frees/s, ", format_bytes(rate(&Counts::allocated_bytes)),
+             "/s\n");
+}
 
-Table hot_spot_table(const ReportRequest& request, const Metric& metric, size_t rows) {
+Table hot_spot_table(const ReportRequest& request, const SiteMetric& metric, size_t rows) {
   const bool is_diff = request.base != nullptr;
   const bool is_wide = request.style.width >= 100 && !is_diff;
   const double total = (request.profile.total().*metric.figure).value;
@@ -108,6 +116,23 @@ std::string timeline_lines(const Profile& profile, const Style& style) {
              format_bytes(resident.back()), "\n");
 }
 
+}  // namespace
+
+std::string top_screen(const ReportRequest& request, const RunSummary& earlier) {
+  const Style& style = request.style;
+  const std::string text =
+      cat(summary_lines(request.profile.summary, style), rate_line(request.profile.summary, earlier, style),
+          timeline_lines(request.profile, style),
+          style.dim("keys      a allocations, b bytes, p peak, l live, t temporary, q quit"), "\n\n");
+  const size_t used = std::count(text.begin(), text.end(), '\n') + 2;
+  return text +
+         hot_spot_table(request, *request.metric, style.height - std::min(used, style.height)).to_text(style);
+}
+
+std::string saved_line(const std::string& path) {
+  return cat("Saved. For a flame graph: allocswap report ", shell_quote(path), " -o profile.html\n");
+}
+
 std::string text_report(const ReportRequest& request) {
   const Profile& profile = request.profile;
   const Style& style = request.style;
@@ -119,8 +144,9 @@ std::string text_report(const ReportRequest& request) {
   if (request.metric != nullptr) {
     tables.push_back(hot_spot_table(request, *request.metric, 20));
   } else {
-    for (const Metric& metric : std::span(kMetrics).first(3))
-      tables.push_back(hot_spot_table(request, metric, &metric == kMetrics.data() ? rows + 1 : rows - 1));
+    for (const SiteMetric& metric :
+         std::span(kSiteMetrics).first(request.base != nullptr ? kSiteMetrics.size() : 3))
+      tables.push_back(hot_spot_table(request, metric, &metric == kSiteMetrics.data() ? rows + 1 : rows - 1));
   }
   if (many_processes) tables.push_back(process_table(profile.summary, 4));
   const size_t heading_size = text.size();
@@ -134,8 +160,8 @@ std::string text_report(const ReportRequest& request) {
   Strings sentences = caveats(profile.summary);
   if (const std::string hint = symbol_hint(spots); !hint.empty()) sentences.push_back(hint);
   if (request.base == nullptr && !profile.sites.empty()) {
-    const std::vector<Finding> findings = find_problems(profile, spots);
-    for (const Finding& finding : findings)
+    const std::vector<WordedFinding> findings = worded_findings(request, spots);
+    for (const WordedFinding& finding : findings)
       sentences.push_back(cat("* ", finding.evidence, " ", finding.advice));
     if (findings.empty())
       sentences.emplace_back(

@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace allocswap::recording {
 
@@ -17,6 +18,10 @@ namespace allocswap::recording {
 inline constexpr const char* kVariable = "ALLOCSWAP_RECORDING";
 // The start of the file name of every library that we inject.
 inline constexpr const char* kOwnLibraryPrefix = "liballocswap-";
+constexpr bool is_own_library(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path.starts_with(kOwnLibraryPrefix);
+}
 inline constexpr uint64_t kMagic = 0x3143'4552'5057'5341;  // "ASWPREC1"; the digit is the version.
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
 inline constexpr size_t kPage = 4096;

@@ -7,7 +7,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 #include <initializer_list>
 
 #define EXPECT(condition) expect(condition, #condition, __LINE__)
@@ -23,13 +22,6 @@ template <typename T>
 [[gnu::always_inline]] inline T opaque(T value) {
   asm volatile("" : "+r"(value) : : "memory");
   return value;
-}
-
-// Counts processor time, so that a busy machine makes it longer and never shorter.
-inline void spin_for(double seconds) {
-  while (static_cast<double>(std::clock()) < seconds * CLOCKS_PER_SEC) {
-    for (int step = 0; step < 100'000; ++step) opaque(step);
-  }
 }
 
 struct Scenario {

@@ -6,6 +6,7 @@ extern "C" size_t nallocx(size_t size, int flags);
 #endif
 
 int main() {
+  if (std::getenv("ABORT") != nullptr) std::abort();
 #ifdef USES_JEMALLOC_API
   EXPECT(nallocx(100, 0) >= 100);
 #endif

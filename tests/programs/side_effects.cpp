@@ -1,4 +1,4 @@
-// Each scenario makes one system call that the traced run must judge, and then keeps a processor busy.
+// Each scenario makes one system call that the traced run must judge.
 // Those that this kernel lacks exit with 77.
 #include <fcntl.h>
 #include <sys/shm.h>
@@ -30,7 +30,7 @@ void open_with_openat2(uint64_t flags) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const int status = run_scenario(
+  return run_scenario(
       argc, argv,
       {{"null-device", [] { expect_success(open("/dev/null", O_WRONLY)); }},
        {"other-device", [] { expect_success(open("/dev/ptmx", O_WRONLY | O_NOCTTY)); }},
@@ -48,6 +48,4 @@ int main(int argc, char** argv) {
         }},
        {"shared-memory",
         [] { expect_success(reinterpret_cast<long>(shmat(number_in("SEGMENT"), nullptr, 0))); }}});
-  spin_for(0.09);
-  return status;
 }

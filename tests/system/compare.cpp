@@ -1,4 +1,8 @@
-#include "launcher/process/resource_meter.h"
+#include <sys/shm.h>
+
+#include "launcher/run/timed_run.h"
+#include "launcher/run/tree_sampler.h"
+#include "support/quantity.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {
@@ -33,6 +37,22 @@ TEST_CASE("compare: by default it tries every backend, and exports hyperfine's f
   }
 }
 
+TEST_CASE("compare: every field of the released JSON is still there, with its type") {
+  const Json now = compare("-b jemalloc true");
+  const Json released = json_file(SOURCE_DIR "/tests/samples/version-1.json");
+  const Json fields = released.flatten();
+  for (const auto& [path, value] : fields.items()) {
+    // These are lists of sentences, or keyed by this machine's files.
+    if (path.starts_with("/advice/") || contains(path, ".so.")) continue;
+    const Json::json_pointer pointer(path);
+    REQUIRE_MESSAGE(now.contains(pointer), path);
+    const bool is_unknown = released.at(pointer).is_null();
+    CHECK_MESSAGE(
+        (is_unknown || std::string_view(now.at(pointer).type_name()) == released.at(pointer).type_name()),
+        path);
+  }
+}
+
 TEST_CASE("compare: lockstep is chosen only where it is safe") {
   const auto reason_for = [](const std::string& arguments) {
     const Json comparison = compare(cat("-b jemalloc ", arguments));
@@ -40,11 +60,11 @@ TEST_CASE("compare: lockstep is chosen only where it is safe") {
                comparison["schedule_reason"].get<std::string>());
   };
   CHECK_HAS(reason_for("sh -c 'probe spin >/dev/null; probe spin'"), "lockstep");
-  CHECK_HAS(reason_for("sh -c 'probe spin; probe spin >out'"), "sequential: the command writes");
+  CHECK_HAS(reason_for("sh -c 'probe spin; probe spin >>out'"), "sequential: the command writes");
   CHECK_HAS(reason_for("sh -c 'probe spin; flock 3 3</etc/passwd; probe spin'"), "takes a lock");
   CHECK_HAS(reason_for("sleep 0.15"), "sleeps");
   CHECK_HAS(reason_for("--prepare true probe spin"), "--prepare");
-  CHECK_HAS(reason_for("--vs 'sh -c \"probe spin; probe spin >out\"' probe spin"), "writes");
+  CHECK_HAS(reason_for("--vs 'sh -c \"probe spin; probe spin >>out\"' probe spin"), "writes");
   CHECK_HAS(reason_for("--schedule lockstep sh -c 'setsid -w probe spin; setsid -w probe spin'"),
             "keeps running");
   CHECK_HAS(
@@ -54,25 +74,33 @@ TEST_CASE("compare: lockstep is chosen only where it is safe") {
 }
 
 TEST_CASE("compare: the traced run tells which calls reach beyond the command") {
-  require_programs({"ipcmk"});
-  for (const auto& [scenario, reason] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"null-device", "CPU-bound"},
-           {"other-device", "writes /dev/p"},
-           {"truncating-read", "writes /"},
-           {"openat2-read", "CPU-bound"},
-           {"openat2-write", "writes /"},
-           {"signal-self", "CPU-bound"},
-           {"look-for-outsider", "CPU-bound"},
-           {"signal-outsider", "signal to another program"},
-           {"signal-by-descriptor", "signal to another program"},
-           {"shared-memory", "shares memory"},
-           {"fchmodat2", "changes files"}}) {
-    const Outcome outcome =
-        shell(cat("touch file; export OUTSIDER=$$ SEGMENT=$(ipcmk -M 1 | grep -oP '\\d+$'); trap 'ipcrm -m "
-                  "$SEGMENT' EXIT; ",
-                  "side_effects ", scenario, " && allocswap compare -r 2 -b glibc side_effects ", scenario));
-    if (outcome.code == 77) skip(cat("this kernel is too old for ", scenario));
-    CHECK_HAS(outcome.out + outcome.err, reason);
+  using enum SideEffect::Kind;
+  // The segment goes with the last process that has it attached.
+  const int segment = shmget(IPC_PRIVATE, 1, 0600);
+  shmat(segment, nullptr, 0);
+  shmctl(segment, IPC_RMID, nullptr);
+  run("touch file");
+  for (const auto& [scenario, kind] :
+       std::initializer_list<std::pair<const char*, std::optional<SideEffect::Kind>>>{
+           {"null-device", {}},
+           {"other-device", kWritesFile},
+           {"truncating-read", kWritesFile},
+           {"openat2-read", {}},
+           {"openat2-write", kWritesFile},
+           {"signal-self", {}},
+           {"look-for-outsider", {}},
+           {"signal-outsider", kSendsSignal},
+           {"signal-by-descriptor", kSendsSignal},
+           {"shared-memory", kSharesMemory},
+           {"fchmodat2", kChangesFiles}}) {
+    INFO(std::string(scenario));
+    const RunResult result = run_to_end({.command = {BUILD_DIR "/tests/programs/side_effects",
+                                                     {"side_effects", scenario},
+                                                     {cat("OUTSIDER=", getpid()), cat("SEGMENT=", segment)}},
+                                         .trace = true});
+    if (exit_code_of(result.wait_status) == 77) skip(cat("this kernel is too old for ", scenario));
+    CHECK(result.wait_status == 0);
+    CHECK((result.side_effect ? std::optional(result.side_effect->kind) : std::nullopt) == kind);
   }
 }
 
@@ -150,8 +178,8 @@ TEST_CASE("compare: an export to /dev/stdout has it to itself") {
 }
 
 TEST_CASE("compare: our own size is not taken for a small command's") {
-  ResourceMeter meter;
-  meter.add_sample({.resident = 2.0 * kMiB});
+  TreeSampler meter(false);
+  meter.add_memory({.resident = 2.0 * kMiB});
   rusage usage{};
   usage.ru_maxrss = 25 * kKiB;
   meter.add_ended(usage);
@@ -194,6 +222,15 @@ TEST_CASE("compare: Ctrl-C keeps the results, and no ending leaves a process beh
       "kill -TSTP $!; wait $!; grep -q stopped /proc/$!/status && test $(pgrep -cf \"^$PWD/worker\") = 0 && "
       "sleep 2 && paused=yes; kill -CONT $!; sleep 0.5; kill -INT $!; wait -f; test $paused");
   CHECK(json_file("r.json")["results"][1]["max"] < 2);
+}
+
+TEST_CASE("compare: the line to paste keeps a tab") {
+  const std::string report =
+      run(R"sh(allocswap compare -r 6 -b jemalloc --no-check-output sh -c 'test -n "$LD_PRELOAD" || sleep 0.15; echo "$0"' $'a\tb')sh")
+          .out;
+  const size_t start = report.find("allocswap --backend");
+  REQUIRE_MESSAGE(start != std::string::npos, report);
+  CHECK(run(report.substr(start, report.find('\n', start) - start)).out == "a\tb\n");
 }
 
 TEST_CASE("compare: long commands that start alike get labels that differ") {

@@ -1,9 +1,9 @@
 // What differs between distributions, kernels and containers, imitated where this machine is not one.
-#include "launcher/backend/huge_page_mode.h"
 #include "launcher/backend/library.h"
 #include "launcher/backend/packages.h"
-#include "launcher/process/control_group.h"
-#include "launcher/target/target.h"
+#include "launcher/launch/target.h"
+#include "launcher/system/control_group.h"
+#include "launcher/system/huge_page_mode.h"
 #include "support/file.h"
 #include "support/output_file.h"
 #include "tests/harness.h"

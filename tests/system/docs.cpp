@@ -1,4 +1,4 @@
-#include "launcher/cli/run_options.h"
+#include "launcher/cli/commands.h"
 #include "support/escape.h"
 #include "support/file.h"
 #include "tests/harness.h"
@@ -33,10 +33,11 @@ TEST_CASE("docs: --help, the man page and the completions list the same options"
     return std::string();
   };
   Strings all;
-  Strings commands = subcommand_names();
-  commands.emplace_back();
+  Strings commands{""};
+  for (const auto& [name, summary] : kSubcommandWords) commands.emplace_back(name);
   for (const std::string& command : commands) {
     const std::string help = run("allocswap ", command, " --help").out;
+    CHECK(run("allocswap help ", command).out == help);
     CHECK(run("allocswap ", command, " --help | awk 'length > 80'").out.empty());
     const Strings offered =
         split(run("source $SOURCE/completion/allocswap.bash; COMP_WORDS=(allocswap ", command,
@@ -86,6 +87,13 @@ TEST_CASE("docs: every example's options and specs are accepted") {
     }
   }
   CHECK(examples >= 20);
+}
+
+TEST_CASE("docs: an include against the order of the folders is caught") {
+  run("cp -r $SOURCE/{support,profiler,shim,launcher} . && $SOURCE/scripts/check-includes .");
+  check_refusal(
+      R"(echo '#include "launcher/run/monitor.h"' >>launcher/backend/spec.h; $SOURCE/scripts/check-includes .)",
+      {"launcher/backend may include only"}, 1);
 }
 
 TEST_CASE("docs: the injected libraries need libc alone, and export only what they should") {

@@ -76,6 +76,7 @@ TEST_CASE("hazards: a program that the swap cannot reach is named, and runs as i
     }
     check_refusal(cat("allocswap --strict -b mimalloc ", words.back()), {finding, "--strict"});
   }
+  CHECK_LACKS(shell("ABORT=1 allocswap --stats -b mimalloc static").err, "crashed on a swapped");
   CHECK(run("allocswap --strict -b jemalloc+narenas=1 own_api").err.empty());
 }
 

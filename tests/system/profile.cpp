@@ -1,6 +1,6 @@
 #include <protozero/pbf_reader.hpp>
 
-#include "launcher/target/search.h"
+#include "launcher/system/search.h"
 #include "profiler/analysis/profile_file.h"
 #include "profiler/export/report.h"
 #include "support/gzip.h"
@@ -97,6 +97,9 @@ TEST_CASE("profile: findings name their evidence") {
   CHECK_HAS(item_with(findings, "kind", "large-blocks")["advice"], "glibc+keep");
   CHECK_HAS(item_with(findings, "kind", "held-memory")["advice"], "glibc+trim");
   CHECK(split(run("allocswap report p").out, "\n").size() <= 40);
+  CHECK_HAS(item_with(profile_of("-b glibc+trim_threshold=1G sites wasteful")["findings"], "kind",
+                      "held-memory")["advice"],
+            "glibc+trim=1+trim_threshold=1G");
   CHECK(profile_of("sites known")["findings"].empty());
 }
 
@@ -141,6 +144,17 @@ TEST_CASE("profile: the pprof export numbers its parts in order, and starts with
   }
   CHECK(base_name(strings.at(first_file)) == "sites");
   CHECK(counts[9] + counts[11] == 2);  // The time, and the period's type.
+}
+
+TEST_CASE("profile: a diff shows growth in leaks or temporaries alone") {
+  const Profile base = load_profile(SOURCE_DIR "/tests/samples/version-1.profile");
+  for (const auto figure : {&SiteFigures::leaked, &SiteFigures::temporary}) {
+    Profile newer = base;
+    (newer.sites[0].figures.*figure).value += 777;
+    const std::string text = text_report({subtract(newer, base), &base});
+    CHECK_HAS(text, "site that grew");
+    CHECK_LACKS(text, "Nothing grew");
+  }
 }
 
 TEST_CASE("profile: the page zooms, searches and sorts, and names stay text") {

@@ -1,5 +1,5 @@
-#include "launcher/backend/huge_page_mode.h"
 #include "launcher/backend/library.h"
+#include "launcher/system/huge_page_mode.h"
 #include "profiler/recording/layout.h"
 #include "tests/harness.h"
 
@@ -152,6 +152,7 @@ TEST_CASE("swap: bad input gets its cause and its cure") {
                 {"not a whole"});
   check_refusal("cp $P/libbump.so . && chmod 666 libbump.so && allocswap -b ./libbump.so true",
                 {"other users can write"});
+  check_refusal("allocswap help tnue", {"did you mean 'tune'"});
   check_refusal("allocswap --stat true", {"did you mean '--stats'"});
   check_refusal("allocswap -b", {"needs a value"});
   check_refusal("allocswap", {"no command"});

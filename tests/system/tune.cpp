@@ -6,7 +6,8 @@ TEST_CASE("tune: it finds what helps, within its limits") {
   const Outcome outcome =
       run("allocswap tune -b tcmalloc --goal memory --max-slowdown 100% --budget 20s -r 4 sh -c 'probe idle "
           ">/dev/null'");
-  for (const char* part : {"fresh rounds", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"})
+  for (const char* part :
+       {"fresh rounds", "mean memory", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"})
     CHECK_HAS(outcome.out, part);
   check_refusal("allocswap tune --budget 2s sleep 0.5", {"too small", "--budget"});
   const Json failing =
@@ -24,6 +25,12 @@ TEST_CASE("tune: for a server, the load's metric decides") {
           .json();
   CHECK(result["recommended"] == "jemalloc+keep");
   CHECK(item_with(result["results"], "name", "jemalloc+keep")["speedup"]["estimate"] == doctest::Approx(3));
+}
+
+TEST_CASE("tune: a program that calls jemalloc's API gets jemalloc's settings") {
+  const Json result = run("allocswap tune --budget 60s -r 2 --precision 50% --export-json - own_api").json();
+  CHECK_HAS(result["notes"].dump(), "Tried");
+  CHECK(item_with(result["results"], "name", "mimalloc")["verdict"] == "not-swapped");
 }
 
 TEST_CASE("tune: Ctrl-C gives the best so far, marked unconfirmed") {

@@ -10,10 +10,10 @@ std::string variables_for(const Description& backend, Version version, const Str
   const Spec spec = Spec::of(backend.name, modifiers);
   Values values = backend.presets(spec, version).values;
   values.insert(values.end(), spec.settings.begin(), spec.settings.end());
-  Strings notes;
+  Notices notes;
   Environment environment;
   backend.write(translate_settings(values, backend, version, notes), environment);
-  CHECK(join(notes, "") == "");
+  CHECK(notes.empty());
   return join(environment.entries(), " ");
 }
 
@@ -50,10 +50,10 @@ TEST_CASE("unit: a setting that this version ignores is left out, with a note") 
            {"mimalloc+eager_commit_delay=0", {3, 1, 5}},
            {"mimalloc+abandoned_page_purge=1", {3, 4, 1}}}) {
     const Spec parsed = Spec::parse(spec);
-    Strings notes;
+    Notices notes;
     CHECK(translate_settings(parsed.settings, *open_library(parsed.backend).description, version, notes)
               .empty());
-    CHECK_HAS(join(notes, ""), "has no effect");
+    CHECK(notes.at(0).kind == Notice::kSettingIgnored);
   }
 }
 
@@ -83,8 +83,8 @@ TEST_CASE("unit: each version of mimalloc is timed with huge pages and without")
   CHECK(space.openings(Knob::kSpeed, {})[0].text() == "mimalloc");
   CHECK(space.openings(Knob::kSpeed, {})[1].text() == "mimalloc+nothp");
   CHECK(mimalloc.presets(Spec::parse("mimalloc+thp"), {3, 0, 1}).page_helper == "thp-mmap");
-  CHECK_HAS(join(mimalloc.presets(Spec::parse("mimalloc+thp+lean"), {2, 1, 7}).notes, ""),
-            "never gives back");
+  CHECK(mimalloc.presets(Spec::parse("mimalloc+thp+lean"), {2, 1, 7}).notices.at(0).kind ==
+        Notice::kHugePagesStayPinned);
 }
 
 TEST_CASE("unit: every preset and knob is valid on every version") {

@@ -1,8 +1,8 @@
 // Seeded fuzzing of each reader of untrusted bytes. FUZZ_ROUNDS makes it longer.
 #include <random>
 
-#include "launcher/backend/launch.h"
-#include "launcher/process/run_summary.h"
+#include "launcher/report/launch_text.h"
+#include "launcher/run/run_summary.h"
 #include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/export/report.h"
@@ -100,7 +100,7 @@ TEST_CASE("fuzz: a damaged program cannot crash the check of the target") {
     const ElfFile file({exact.data(), exact.size()});
     Target target;
     inspect_binary(file, target);
-    return cat(target.finding, file.build_id());
+    return cat(target.obstacle ? describe(*target.obstacle) : "", file.build_id());
   };
   CHECK_HAS(finding_in(sound), "nallocx");
   CHECK_HAS(finding_in(replace_all(sound, "ld-linux-x", "ld-musl-xx")), "musl");

@@ -30,11 +30,13 @@ TEST_CASE("unit: any word survives quoting for the shell") {
   for (int count = 0; count < 300; ++count) {
     words.emplace_back();
     for (unsigned length = random() % 8; length > 0; --length)
-      words.back() += "a '\"\\$`*;\n~#!|="[random() % 15];
+      words.back() += "a '\"\\$`*;\n\t~#!|="[random() % 16];
     expected += words.back() + "|";
   }
-  CHECK(shell_split(shell_join(words)) == words);
+  CHECK(printable(shell_join(words)) == shell_join(words));
   CHECK(run("printf '%s|' ", shell_join(words)).out == expected);
+  std::erase_if(words, [](const std::string& word) { return printable(word) != word; });
+  CHECK(shell_split(shell_join(words)) == words);
   CHECK(printable("a\033[1m\xff\xc2\x9b é") == "a\\x1b[1m\\xff\\xc2\\x9b é");
   CHECK(display_width("\033[1m日本e\u0301\033[0m") == 5);
   CHECK(shorten("日本語の文章", 8) == "日本...");
@@ -53,9 +55,11 @@ TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
   CHECK(demangle("_RNvCs1234_7mycrate5parse") == "mycrate::parse");
   CHECK(short_name("<alloc::string::String as core::clone::Clone>::clone") == "alloc::string::String::clone");
   for (const char* name :
-       {"xmalloc", "jv_mem_alloc", "sqlite3DbMallocRaw", "PyMem_RawMalloc", "luaM_realloc_", "operator new"})
+       {"xmalloc", "jv_mem_alloc", "sqlite3DbMallocRaw", "PyMem_RawMalloc", "luaM_realloc_",
+        "alloc::raw_vec::finish_grow", "core::ptr::drop_in_place<(A, B)>", "operator new"})
     CHECK(is_allocation_wrapper(name));
-  for (const char* name : {"jvp_string_alloc", "allocate_nodes", "main", "Parser::parse"})
+  for (const char* name : {"jvp_string_alloc", "allocate_nodes", "main", "Parser::parse",
+                           "core::Parser::parse(int) const", "alloc::pool()"})
     CHECK(!is_allocation_wrapper(name));
 }
 

@@ -1,5 +1,6 @@
 // The search, on simulated runs.
-#include "launcher/tune/search.h"
+#include "launcher/measure/recommendation.h"
+#include "launcher/tune/tuner.h"
 #include "tests/harness.h"
 #include "tests/simulated_machine.h"
 
@@ -11,10 +12,11 @@ struct Tuned {
   Ratio speedup;
 };
 
-Tuned tune(uint64_t seed, Goal goal, const std::function<Truth(const std::string&)>& truth,
-           bool direct = false) {
-  SimulatedMachine machine(seed, truth);
+Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goal = {}, bool direct = false) {
   Comparison comparison;
+  comparison.goal = goal;
+  comparison.goal.weighs_memory = false;
+  comparison.method.budget = budget;
   comparison.rows.push_back({{"stock", {"program"}}});
   SearchSpace space{{}, "madvise", direct};
   for (const auto& [backend, version] : {std::pair{&glibc_backend(), Version{2, 36}},
@@ -22,12 +24,21 @@ Tuned tune(uint64_t seed, Goal goal, const std::function<Truth(const std::string
                                          {&jemalloc_backend(), {5, 3}},
                                          {&mimalloc_backend(), {2, 0, 9}}})
     space.backends.push_back({Spec::of(backend->name, {}), backend, version});
-  Search search(comparison, space, goal);
-  Race race(comparison, machine, {.budget = goal.budget}, seed);
-  search.run(race);
-  CHECK(machine.clock() <= goal.budget * 1.05);
-  const Row& winner = *search.conclude().recommended;
+  Rounds rounds(comparison, machine, seed);
+  try {
+    tune(comparison, rounds, space);
+  } catch (const Interrupted&) {
+    comparison.interrupted = true;
+  }
+  CHECK(machine.clock() <= budget * 1.05);
+  const Row& winner = *recommend(comparison).choice;
   return {winner.variant.name, comparison.speedup(winner).value_or(Ratio{})};
+}
+
+Tuned tuned(uint64_t seed, double budget, const std::function<Truth(const std::string&)>& truth,
+            Goal goal = {}, bool direct = false) {
+  SimulatedMachine machine(seed, truth);
+  return tuned_on(machine, seed, budget, goal, direct);
 }
 
 }  // namespace
@@ -35,7 +46,7 @@ Tuned tune(uint64_t seed, Goal goal, const std::function<Truth(const std::string
 TEST_CASE("tune: with no true difference it recommends stock") {
   int stock = 0;
   for (int seed = 0; seed < 200; ++seed)
-    stock += tune(seed, {.budget = 200}, [](const std::string&) { return Truth{}; }).spec == "stock" ? 1 : 0;
+    stock += tuned(seed, 200, [](const std::string&) { return Truth{}; }).spec == "stock" ? 1 : 0;
   MESSAGE("stock in ", stock, " of 200");
   CHECK(stock >= 190);
 }
@@ -43,9 +54,8 @@ TEST_CASE("tune: with no true difference it recommends stock") {
 TEST_CASE("tune: the reported interval covers the true gain, although the winner was picked from many") {
   int covered = 0;
   for (int seed = 0; seed < 200; ++seed) {
-    const Ratio speedup = tune(seed, {.budget = 200}, [](const std::string& name) {
-                            return Truth{name == "stock" ? 1.2 : 1};
-                          }).speedup;
+    const Ratio speedup =
+        tuned(seed, 200, [](const std::string& name) { return Truth{name == "stock" ? 1.2 : 1}; }).speedup;
     covered += speedup.low <= 1.2 && 1.2 <= speedup.high ? 1 : 0;
   }
   MESSAGE("covered in ", covered, " of 200");
@@ -60,10 +70,10 @@ TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memor
   };
   int shortest = 0;
   for (int seed = 0; seed < 20; ++seed) {
-    const std::string name = tune(seed, {.budget = 400}, truth).spec;
+    const std::string name = tuned(seed, 400, truth).spec;
     CHECK_HAS(name, "+keep");
     shortest += name == "jemalloc+keep" ? 1 : 0;
-    const std::string limited = tune(seed, {.max_memory_growth = 0.1, .budget = 400}, truth).spec;
+    const std::string limited = tuned(seed, 400, truth, {.max_memory_growth = 0.1}).spec;
     CHECK(limited.starts_with("jemalloc"));
     CHECK_LACKS(limited, "+keep");
   }
@@ -80,7 +90,7 @@ TEST_CASE("tune: huge pages that are slow in some rounds do not hide the best se
   };
   int best = 0;
   for (int seed = 0; seed < 100; ++seed)
-    best += tune(seed, {.budget = 60}, truth).spec.starts_with("mimalloc+thp+keep") ? 1 : 0;
+    best += tuned(seed, 60, truth).spec.starts_with("mimalloc+thp+keep") ? 1 : 0;
   MESSAGE("the best in ", best, " of 100");
   CHECK(best >= 75);
 }
@@ -89,8 +99,27 @@ TEST_CASE("tune: a modifier that crashes the program does not cost it the backen
   const auto truth = [](const std::string& name) {
     return Truth{.seconds = name.starts_with("tcmalloc") ? 0.8 : 1, .crashes = contains(name, "+direct")};
   };
-  for (int seed = 0; seed < 10; ++seed)
-    CHECK(tune(seed, {.budget = 400}, truth, true).spec.starts_with("tcmalloc"));
+  for (int seed = 0; seed < 10; ++seed) CHECK(tuned(seed, 400, truth, {}, true).spec.starts_with("tcmalloc"));
+}
+
+TEST_CASE("tune: Ctrl-C names no runner-up while stock leads") {
+  for (int moment = 30; moment < 200; moment += 10) {
+    SimulatedMachine machine(moment,
+                             [](const std::string& name) { return Truth{name == "stock" ? 1 : 1.3}; });
+    machine.interrupt_at = moment;
+    CHECK(tuned_on(machine, moment, 200).spec == "stock");
+  }
+}
+
+TEST_CASE("tune: a program that links jemalloc is tried on glibc, or else on jemalloc's settings") {
+  for (const bool is_tied : {false, true}) {
+    SimulatedMachine machine(1, [](const std::string& name) {
+      return Truth{name.starts_with("glibc") ? 0.6 : name == "jemalloc+thp" ? 0.8 : 1};
+    });
+    machine.own = "jemalloc";
+    machine.is_tied = is_tied;
+    CHECK(tuned_on(machine, 1, 400).spec == (is_tied ? "jemalloc+thp" : "glibc"));
+  }
 }
 
 TEST_CASE("tune: the goal of memory keeps to the limit on slowdown") {
@@ -99,10 +128,8 @@ TEST_CASE("tune: the goal of memory keeps to the limit on slowdown") {
     return Truth{1, (name.starts_with("glibc+trim") ? 40.0 : 100.0) * kMiB};
   };
   for (int seed = 0; seed < 10; ++seed) {
-    CHECK_HAS(tune(seed, {.aim = Knob::kMemory, .max_slowdown = 0.2, .budget = 400}, truth).spec,
-              "glibc+trim=1");
-    CHECK(
-        tune(seed, {.aim = Knob::kMemory, .max_slowdown = 1, .budget = 400}, truth).spec.ends_with("+lean"));
+    CHECK_HAS(tuned(seed, 400, truth, {.aim = Knob::kMemory, .max_slowdown = 0.2}).spec, "glibc+trim=1");
+    CHECK(tuned(seed, 400, truth, {.aim = Knob::kMemory, .max_slowdown = 1}).spec.ends_with("+lean"));
   }
 }
 

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace allocswap {
+
+// Something about a spec that its user should hear before the program starts.
+struct Notice {
+  enum Kind {
+    kSettingIgnored,
+    kSettingUnchecked,
+    kTrimActsAsLean,
+    kTrimNeedsMallocTrim,
+    kHugePagesStayPinned,
+    kKernelHasNoHugePages,
+    kPreloadLeftOut,
+    kDirectNeedsZydis,
+    kDirectForbidden,
+    kDirectUnderAudit,
+    kDirectNeedsCache,
+    kDirectPlansNotSaved,
+  };
+
+  Kind kind;
+  std::string subject = {};    // The setting, the kernel's mode or the file.
+  std::string allocator = {};  // With its version.
+};
+using Notices = std::vector<Notice>;
+
+}  // namespace allocswap

@@ -1,0 +1,18 @@
+// Writing LD_PRELOAD.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "launcher/backend/notice.h"
+#include "launcher/system/environment.h"
+
+namespace allocswap {
+
+std::string own_library_name(std::string_view job);
+
+// Puts `paths` in front of what the user preloads. An outer call's shim goes, and if `swaps`, so does
+// any other allocator: two of them would free each other's blocks.
+void set_preloads(const Strings& paths, bool swaps, Environment& environment, Notices& notices);
+
+}  // namespace allocswap

@@ -1,0 +1,59 @@
+// Runs variants. The scheduling and the statistics see only this, so tests can simulate the runs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launcher/backend/spec.h"
+#include "launcher/run/run_result.h"
+#include "launcher/system/interruption.h"
+
+namespace allocswap {
+
+// One row of a comparison: a spec for the command, or another command.
+struct Variant {
+  std::string name;
+  Strings command;
+  Spec spec = {};
+  bool is_other_command = false;
+};
+
+enum class Watch { kNothing, kCalls, kSideEffects };
+
+struct Entrant {
+  const Variant* variant;
+  double expected_seconds;
+  double timeout;
+};
+
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // Both may throw Interrupted or Suspended, and then leave nothing running.
+  virtual RunResult run_alone(const Entrant& entrant, Watch watch) = 0;
+  virtual std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) = 0;
+  // Why the variant cannot take effect, if that is known without running it.
+  virtual std::optional<Obstacle> known_obstacle(const Variant& variant) = 0;
+  // The name of the backend that its command has without us.
+  virtual std::string own_backend(const Variant& variant) = 0;
+  virtual void begin_round() = 0;
+  // Seconds, without the time that we spent suspended.
+  [[nodiscard]] virtual double clock() const = 0;
+  virtual void sit_out() = 0;
+  [[nodiscard]] virtual double memory_to_spare() const = 0;
+  [[nodiscard]] virtual double processors_allowed() const = 0;
+
+  // Does `step` again, from its start, whenever it is cut short by a suspension.
+  template <typename Step>
+  auto until_not_suspended(Step step) {
+    for (;; sit_out()) {
+      try {
+        return step();
+      } catch (const Suspended&) {
+      }
+    }
+  }
+};
+
+}  // namespace allocswap

@@ -1,0 +1,35 @@
+// What the user asked for.
+#pragma once
+
+#include <cmath>
+
+#include "launcher/backend/description.h"
+
+namespace allocswap {
+
+enum class Schedule { kAuto, kLockstep, kSequential };
+
+struct Goal {
+  Knob::Aim aim = Knob::kSpeed;
+  bool weighs_memory = true;  // Against speed. `tune` takes limits instead.
+  double max_memory_bytes = INFINITY;
+  double max_memory_growth = INFINITY;  // As a share of stock's peak.
+  double max_slowdown = INFINITY;
+  double precision = 0.01;
+
+  // The gain that a modifier must bring, to be worth its place in a spec.
+  [[nodiscard]] double tolerance() const { return aim == Knob::kSpeed ? precision / 2 : 0.05; }
+};
+
+struct Method {
+  Schedule schedule = Schedule::kAuto;
+  double budget = 60;
+  size_t runs = 0;  // A fixed number of rounds, or 0 to adapt.
+  size_t warmup = 0;
+  double timeout = INFINITY;
+  bool ignore_failure = false;
+  bool check_output = true;
+  bool has_prepare = false;
+};
+
+}  // namespace allocswap

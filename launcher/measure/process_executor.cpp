@@ -1,0 +1,136 @@
+#include "launcher/measure/process_executor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "launcher/run/run_summary.h"
+#include "launcher/run/timed_run.h"
+#include "launcher/system/interruption.h"
+#include "profiler/analysis/costs.h"
+#include "support/error.h"
+
+namespace allocswap {
+namespace {
+
+// Empty if the spec's allocator served the program. A shell or another wrapper that took the preload
+// proves nothing, so the work must have been done by a process that we saw.
+std::optional<Obstacle> obstacle_seen(const Library& library, const RunSummary& summary,
+                                      const RunResult& run) {
+  const std::string& busiest = run.busiest_program;
+  // One that was started as another user has the preload, but cannot open the recording.
+  bool busiest_has_it = busiest.empty() || run.busiest_is_preloaded;
+  uint64_t served = 0;
+  uint64_t others = 0;
+  std::string other_allocator;
+  for (const ProcessSummary& process : summary.processes) {
+    if (process.allocator == process.program && process.program == busiest)
+      return {{Obstacle::kOwnMalloc, busiest}};
+    const bool is_ours = real_path(process.allocator) == library.real_path;
+    (is_ours ? served : others) += process.counts.allocations() + 1;
+    if (!is_ours) other_allocator = process.allocator;
+    busiest_has_it |= process.program == busiest;
+  }
+  if (others > served) return {{Obstacle::kOtherAllocator, "", other_allocator}};
+  if (served == 0) return {{Obstacle::kNoProcessTookIt}};
+  if (!busiest_has_it) return {{Obstacle::kWorkerLacksIt, busiest}};
+  return std::nullopt;
+}
+
+}  // namespace
+
+const ProcessExecutor::Prepared& ProcessExecutor::prepared(const Variant& variant) {
+  const std::pair key{variant.spec.text(), variant.command};
+  if (!prepared_.contains(key)) {
+    Target target = inspect_target(variant.command);
+    Launch launch = prepare_launch(variant.spec, target);
+    prepared_.emplace(key, Prepared{std::move(target), std::move(launch)});
+  }
+  return prepared_.at(key);
+}
+
+std::optional<Obstacle> ProcessExecutor::known_obstacle(const Variant& variant) {
+  const Launch& launch = prepared(variant).launch;
+  return launch.reaches_program() ? std::nullopt : launch.obstacle;
+}
+
+std::string ProcessExecutor::own_backend(const Variant& variant) {
+  const std::string& linked = prepared(variant).target.linked_allocator;
+  return linked.empty() ? std::string(glibc_backend().name) : linked;
+}
+
+// The environment's length moves the stack, which can change a program's speed by itself. So within a
+// round all variants start at the same offset in a page, and from round to round that offset varies.
+RunPlan ProcessExecutor::prepare_run(const Entrant& entrant, const Launch& launch, Descriptor& input) {
+  run_hook("--prepare", options_.prepare);
+  input = input_.open();
+  Command command = launch.command(prepared(*entrant.variant).target);
+  size_t length = 0;
+  for (const std::string& entry : command.environment) length += entry.size() + 1 + sizeof(char*);
+  command.environment.push_back(
+      cat("ALLOCSWAP_PADDING=", std::string((padding_ - length) % static_cast<size_t>(kPageBytes), '.')));
+  return {
+      .command = std::move(command), .input = input.get(), .cpus = options_.cpus, .timeout = entrant.timeout};
+}
+
+void ProcessExecutor::begin_round() { padding_ = random_(); }
+
+void ProcessExecutor::sit_out() { suspended_ += sit_out_suspension(); }
+
+void ProcessExecutor::run_hook(std::string_view option, const std::string& line) {
+  if (line.empty()) return;
+  hooks_with_daemons_.remove_if([](const MonitoredRun& hook) { return hook.is_all_over(); });
+  std::list<MonitoredRun> hook;
+  MonitoredRun& run = hook.emplace_back(RunPlan{
+      .command = Command::shell(line), .log_stdout = true, .spare_daemons = true, .sample_interval = 1});
+  run.resume();
+  wait_for_end(run, INFINITY);
+  if (run.left_daemons()) return hooks_with_daemons_.splice(hooks_with_daemons_.end(), hook);
+  const RunResult result = collect(run, 0);
+  if (result.wait_status != 0) {
+    fail("the ", option, " command failed with ", describe_status(result.wait_status),
+         "; add '|| true' if that is fine\n", result.log);
+  }
+}
+
+RunResult ProcessExecutor::run_one(const RunPlan& plan) const {
+  return options_.is_server() ? run_server(plan, options_.server) : run_to_end(plan);
+}
+
+RunResult ProcessExecutor::run_alone(const Entrant& entrant, Watch watch) {
+  if (watch == Watch::kCalls)
+    return run_recorded(entrant, Recording(recording::Mode::kCount, "", entrant.variant->spec.text()), false);
+  Descriptor input;
+  RunPlan plan = prepare_run(entrant, prepared(*entrant.variant).launch, input);
+  plan.trace = watch == Watch::kSideEffects;
+  return run_one(plan);
+}
+
+RunResult ProcessExecutor::run_recorded(const Entrant& entrant, const Recording& recording, bool sample) {
+  const Spec& spec = entrant.variant->spec;
+  const Launch launch = prepare_launch(spec, prepared(*entrant.variant).target,
+                                       {.recording = recording.address(), .sample = sample});
+  Descriptor input;
+  RunPlan plan = prepare_run(entrant, launch, input);
+  plan.sample_closely = true;
+  RunResult result = run_one(plan);
+  auto summary = std::make_shared<RunSummary>(summarise(recording.read(Detail::kProcesses)));
+  summary->use = result.use;
+  summary->exit_code = exit_code_of(result.wait_status);
+  if (!spec.is_stock()) result.obstacle = obstacle_seen(*launch.library, *summary, result);
+  result.summary = std::move(summary);
+  return result;
+}
+
+std::vector<RunResult> ProcessExecutor::run_in_lockstep(const std::vector<Entrant>& entrants) {
+  std::vector<Descriptor> inputs;
+  std::vector<RunPlan> plans;
+  std::vector<double> expected_seconds;
+  for (const Entrant& entrant : entrants) {
+    plans.push_back(prepare_run(entrant, prepared(*entrant.variant).launch, inputs.emplace_back()));
+    plans.back().sample_interval *= static_cast<double>(entrants.size());
+    expected_seconds.push_back(entrant.expected_seconds);
+  }
+  return run_in_turns(plans, expected_seconds, options_.slice);
+}
+
+}  // namespace allocswap

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <random>
+
+#include "launcher/launch/launch.h"
+#include "launcher/measure/executor.h"
+#include "launcher/run/input.h"
+#include "launcher/run/lockstep.h"
+#include "launcher/run/server.h"
+#include "launcher/system/control_group.h"
+#include "profiler/recording/recording.h"
+#include "support/clock.h"
+
+namespace allocswap {
+
+struct ExecutionOptions {
+  std::string setup, prepare, cleanup, input;
+  std::optional<cpu_set_t> cpus;
+  double slice = kDefaultSlice;
+  ServerOptions server;
+
+  [[nodiscard]] bool is_server() const { return !server.load.empty(); }
+};
+
+// Runs real processes.
+class ProcessExecutor : public Executor {
+ public:
+  explicit ProcessExecutor(ExecutionOptions options)
+      : options_(std::move(options)),
+        input_(options_.input, !options_.setup.empty() || !options_.prepare.empty()) {}
+
+  RunResult run_alone(const Entrant& entrant, Watch watch) override;
+  std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override;
+  std::optional<Obstacle> known_obstacle(const Variant& variant) override;
+  std::string own_backend(const Variant& variant) override;
+  void begin_round() override;
+  [[nodiscard]] double clock() const override { return now() - suspended_; }
+  void sit_out() override;
+  [[nodiscard]] double memory_to_spare() const override { return 0.7 * available_memory(); }
+  [[nodiscard]] double processors_allowed() const override { return cpu_quota(); }
+
+  // One untimed run under `recording`.
+  RunResult run_recorded(const Entrant& entrant, const Recording& recording, bool sample);
+  // Runs --setup, --prepare or --cleanup, if it is set. Fails if the command does. A daemon that it
+  // starts lives as long as we do.
+  void run_hook(std::string_view option, const std::string& line);
+  [[nodiscard]] const ReplayedInput& input() const { return input_; }
+
+ private:
+  struct Prepared {
+    Target target;
+    Launch launch;
+  };
+
+  const Prepared& prepared(const Variant& variant);
+  // Runs --prepare. `input` must outlive the run.
+  RunPlan prepare_run(const Entrant& entrant, const Launch& launch, Descriptor& input);
+  [[nodiscard]] RunResult run_one(const RunPlan& plan) const;
+
+  ExecutionOptions options_;
+  ReplayedInput input_;
+  std::map<std::pair<std::string, Strings>, Prepared> prepared_;
+  std::list<MonitoredRun> hooks_with_daemons_;
+  std::mt19937 random_{std::random_device()()};
+  size_t padding_ = 0;
+  double suspended_ = 0;
+};
+
+}  // namespace allocswap

@@ -1,0 +1,38 @@
+// Plays rounds: one run of each row, in random order, paired with a run of the reference.
+#pragma once
+
+#include <random>
+
+#include "launcher/measure/scheduler.h"
+
+namespace allocswap {
+
+class Rounds {
+ public:
+  // The comparison must have its baseline.
+  Rounds(Comparison& comparison, Executor& executor, uint64_t seed, Runner::OnProgress on_progress = {})
+      : runner(comparison, executor, std::move(on_progress)), comparison_(comparison), random_(seed) {}
+
+  // These two come first, in this order.
+  void run_baseline_once();
+  void study_baseline();
+  // A lone, counted run: the proof of the swap, and the yardstick for lockstep's guard.
+  void vet(Row& row);
+  void warm_up(const Rows& rows);
+  // Rows that fail are disqualified.
+  void play(Row& reference, Rows rows);
+  [[nodiscard]] double cost_of_round(const Row& reference, const Rows& rows) const;
+
+  Runner runner;
+
+ private:
+  bool play_group(Row& reference, Rows group);
+
+  Comparison& comparison_;
+  RunChecker checker_{comparison_, runner};
+  Scheduler scheduler_{comparison_, runner, checker_};
+  std::mt19937_64 random_;
+  bool is_warming_up_ = false;
+};
+
+}  // namespace allocswap

@@ -1,0 +1,38 @@
+#include "launcher/measure/run_checker.h"
+
+#include <sys/wait.h>
+
+namespace allocswap {
+
+std::optional<RunFailure> RunChecker::failure_of(const Row& row, const RunResult& result) const {
+  const int status = result.wait_status;
+  const bool is_expected = !comparison_.method.ignore_failure
+                               ? status == 0
+                               : row.variant.is_other_command || comparison_.is_baseline(row) ||
+                                     status == comparison_.first_run->wait_status ||
+                                     (WIFEXITED(status) && status_varies_);
+  return result.failure || is_expected ? result.failure : RunFailure{RunFailure::kStatus, status};
+}
+
+bool RunChecker::output_differs(const RunResult& result) const {
+  return comparison_.method.check_output && !comparison_.output_varies && !comparison_.is_server &&
+         comparison_.first_run && result.output_hash != comparison_.first_run->output_hash;
+}
+
+bool RunChecker::accept(Row& row, const RunResult& result) {
+  if (row.is_disqualified()) return false;
+  row.failure = failure_of(row, result);
+  if (comparison_.is_baseline(row)) {
+    if (row.failure) throw BaselineFailed{*std::exchange(row.failure, std::nullopt), result.log};
+    status_varies_ |= comparison_.first_run && result.wait_status != comparison_.first_run->wait_status;
+    comparison_.output_varies |= output_differs(result);
+  } else if (!row.failure && output_differs(result)) {
+    // A backend is blamed only if the baseline still prints what it did at first.
+    if (!row.variant.is_other_command) accept(comparison_.rows[0], runner_.run_alone(comparison_.baseline()));
+    row.output_differs = !comparison_.output_varies;
+  }
+  if (row.is_disqualified()) row.log = result.log;
+  return !row.is_disqualified();
+}
+
+}  // namespace allocswap

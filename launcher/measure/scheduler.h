@@ -1,0 +1,33 @@
+// Chooses between lockstep and one run at a time, and watches that lockstep stays fair.
+#pragma once
+
+#include "launcher/measure/run_checker.h"
+
+namespace allocswap {
+
+class Scheduler {
+ public:
+  Scheduler(Comparison& comparison, Runner& runner, RunChecker& checker)
+      : comparison_(comparison), runner_(runner), checker_(checker) {}
+
+  // After the baseline's first run.
+  void choose();
+  // After the row's lone run. Leaves lockstep if that does not suit the row.
+  void admit(const Row& row);
+  // Each group runs with the reference, and fits in memory with it. Empty if a row does not.
+  [[nodiscard]] std::vector<Rows> make_groups(const Row& reference, const Rows& rows) const;
+  // False if these runs show that the schedule had to change. All rounds so far are then forgotten.
+  bool guard(const Rows& rows, const std::vector<RunResult>& results);
+  void fall_back(ScheduleReason reason);
+
+ private:
+  std::optional<ScheduleReason> objection_to_lockstep(const Row& row, const RunResult& lone);
+  std::optional<ScheduleReason> trouble_in_lockstep(Row& row, const RunResult& result);
+
+  Comparison& comparison_;
+  Runner& runner_;
+  RunChecker& checker_;
+  size_t largest_group_ = SIZE_MAX;
+};
+
+}  // namespace allocswap

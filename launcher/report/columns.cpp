@@ -1,0 +1,309 @@
+// Every figure of a row, once, for the tables that people read and the JSON and CSV that scripts do.
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "launcher/report/comparison.h"
+#include "profiler/analysis/summary_json.h"
+#include "support/escape.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+// A row, and the metric that its table is about.
+struct Cell {
+  const Comparison& comparison;
+  const Row& row;
+  const RunMetric& metric;
+  Style style = {};
+
+  [[nodiscard]] std::optional<Ratio> ratio() const { return comparison.ratio(row, metric); }
+  [[nodiscard]] Verdict verdict() const { return comparison.verdict(row, metric); }
+  [[nodiscard]] bool has_runs() const { return !row.runs.empty() && !row.is_disqualified(); }
+};
+
+// The kinds of output that have a column.
+enum Shown : unsigned { kCsv = 1, kRatioTable = 2, kResources = 4, kWideResources = 8, kHistoryTable = 16 };
+
+struct Column {
+  const char* field;  // Its path in a JSON result, or null.
+  std::function<Json(const Cell&)> value;
+  unsigned shown = 0;
+  const char* title = "";  // Empty for the metric's name.
+  char alignment = 'r';
+  std::function<std::string(const Cell&)> text = {};
+};
+
+const char* name_of(Verdict verdict) {
+  return std::array{"baseline",     "faster", "slower",         "same",
+                    "inconclusive", "failed", "output-differs", "not-swapped"}[static_cast<size_t>(verdict)];
+}
+
+std::string verdict_text(const Cell& cell) {
+  const bool is_speed = &cell.metric == cell.comparison.metrics.data();
+  if (cell.verdict() == Verdict::kFaster) return cell.style.good(is_speed ? "faster" : "better");
+  if (cell.verdict() == Verdict::kSlower) return cell.style.bad(is_speed ? "slower" : "worse");
+  return cell.row.is_disqualified() ? cell.style.bad(name_of(cell.verdict())) : name_of(cell.verdict());
+}
+
+std::string ratio_text(const Cell& cell, bool as_interval) {
+  const auto ratio = cell.ratio();
+  if (!ratio || cell.verdict() == Verdict::kBaseline) return "";
+  const int decimals = ratio->half_width() < 0.01 ? 3 : 2;
+  if (!as_interval) return format_ratio(ratio->estimate, decimals);
+  return ratio->high > 100 * ratio->low
+             ? "too few rounds"
+             : cat(format_fixed(ratio->low, decimals), " to ", format_fixed(ratio->high, decimals));
+}
+
+Json ratio_json(const Cell& cell) {
+  const auto ratio = cell.ratio();
+  return ratio ? Json{{"estimate", ratio->estimate}, {"low", ratio->low}, {"high", ratio->high}} : Json();
+}
+
+std::string typical_text(const Cell& cell, const RunMetric& metric) {
+  return cell.has_runs() ? formatter_of(metric)(cell.row.typical(metric)) : "";
+}
+
+Column typical(const char* field, const RunMetric& metric, unsigned shown, const char* title = "") {
+  return {field, [&](const Cell& cell) { return cell.row.typical(metric); },  shown, title,
+          'r',   [&](const Cell& cell) { return typical_text(cell, metric); }};
+}
+
+// Null for a row with too few runs.
+Column statistic(const char* field, const RunMetric& metric,
+                 const std::function<double(const std::vector<double>&)>& of, size_t fewest = 1) {
+  return {field,
+          [=](const Cell& cell) {
+            return cell.row.runs.size() < fewest ? Json() : Json(of(cell.row.values(metric)));
+          },
+          kCsv};
+}
+
+Column each_run(const char* field, const std::function<Json(const RunResult&)>& of) {
+  return {field, [=](const Cell& cell) {
+            Json values = Json::array();
+            for (const RunResult& run : cell.row.runs) values.push_back(of(run));
+            return values;
+          }};
+}
+
+// In most of its runs.
+bool is_still_growing(const Row& row) {
+  return 2 * std::count_if(row.runs.begin(), row.runs.end(),
+                           [](const RunResult& run) { return run.history && run.history->growing; }) >
+         std::ssize(row.runs);
+}
+
+std::string curve_text(const Cell& cell) {
+  double top = 0;
+  for (const Row& row : cell.comparison.rows) top = std::max(top, row.typical(kPeakMemory));
+  std::vector<double> bytes;
+  for (const MemoryPoint& point : history_of(cell.row)->curve) bytes.push_back(point.bytes);
+  return cell.style.sparkline(bytes, top, 24);
+}
+
+std::optional<double> huge_page_share(const Row& row) {
+  return row.lone ? row.lone->use.huge_page_share : std::nullopt;
+}
+Json served_by(const Row& row) {
+  return row.summary() != nullptr ? Json(row.summary()->allocator_titles) : Json::object();
+}
+
+// The first twelve are hyperfine's.
+const std::vector<Column>& columns() {
+  static const std::vector<Column> all{
+      {"command", [](const Cell& cell) { return paste_line(cell.row.variant); }, kCsv},
+      statistic("mean", kTime, mean),
+      statistic("stddev", kTime, standard_deviation, 2),
+      statistic("median", kTime, median),
+      statistic("user", kUserTime, mean),
+      statistic("system", kSystemTime, mean),
+      statistic("min", kTime,
+                [](const auto& times) { return *std::min_element(times.begin(), times.end()); }),
+      statistic("max", kTime,
+                [](const auto& times) { return *std::max_element(times.begin(), times.end()); }),
+      each_run("times", kTime.of),
+      each_run("memory_usage_byte", [](const RunResult& run) { return std::llround(kPeakMemory.of(run)); }),
+      each_run("exit_codes", [](const RunResult& run) { return exit_code_of(run.wait_status); }),
+      {"parameters/backend", [](const Cell& cell) { return cell.row.variant.spec.text(); }},
+      {"name", [](const Cell& cell) { return cell.row.variant.name; }, kCsv},
+      {nullptr, {}, kRatioTable, "", 'r', [](const Cell& cell) { return typical_text(cell, cell.metric); }},
+      {"speedup", ratio_json, kRatioTable, "gain", 'r',
+       [](const Cell& cell) { return ratio_text(cell, false); }},
+      {"speedup/estimate", {}, kCsv},
+      {"speedup/low",
+       {},
+       kCsv | kRatioTable,
+       "95% interval",
+       'l',
+       [](const Cell& cell) { return ratio_text(cell, true); }},
+      {"speedup/high", {}, kCsv},
+      {"verdict", [](const Cell& cell) { return name_of(cell.verdict()); }, kCsv | kRatioTable, "verdict",
+       'l', verdict_text},
+      {"note", [](const Cell& cell) { return note_on(cell.row); }},
+      {"stderr_tail", [](const Cell& cell) { return cell.row.log; }},
+      typical("memory/peak_bytes", kPeakMemory, kCsv | kResources | kHistoryTable, "peak mem"),
+      typical("memory/mean_bytes", kMeanMemory, kCsv | kHistoryTable, "mean"),
+      typical("memory/held_bytes", kHeldMemory, kCsv),
+      each_run("page_faults", kFaults.of),
+      typical(nullptr, kFaults, kResources, "faults"),
+      typical(nullptr, kSystemTime, kWideResources, "system"),
+      {"huge_page_share", [](const Cell& cell) { return or_null(huge_page_share(cell.row)); }, kWideResources,
+       "huge", 'r',
+       [](const Cell& cell) {
+         return huge_page_share(cell.row) && cell.has_runs() ? format_percent(*huge_page_share(cell.row))
+                                                             : "";
+       }},
+      {"served_by", [](const Cell& cell) { return served_by(cell.row); }},
+      {nullptr,
+       {},
+       kHistoryTable,
+       "at the end of the load",
+       'l',
+       [](const Cell& cell) {
+         return is_still_growing(cell.row) ? cell.style.bad("still growing") : "steady";
+       }},
+      {nullptr, {}, kHistoryTable, "memory over time", 'l', curve_text},
+  };
+  return all;
+}
+
+Json result_of(const Comparison& comparison, const Row& row) {
+  Json json;
+  for (const Column& column : columns()) {
+    if (column.field != nullptr && column.value)
+      json[Json::json_pointer(cat("/", column.field))] =
+          column.value({comparison, row, comparison.metrics[0]});
+  }
+  if (const MemoryHistory* history = history_of(row)) {
+    json["memory"]["growing"] = is_still_growing(row);
+    for (const MemoryPoint& point : history->curve)
+      json["memory"]["curve"].push_back({point.seconds, point.bytes});
+  }
+  for (const RunMetric& metric : comparison.metrics) {
+    json["metrics"][metric.name] = {{"better", metric.higher_is_better ? "higher" : "lower"},
+                                    {"values", row.values(metric)},
+                                    {"gain", ratio_json({comparison, row, metric})},
+                                    {"verdict", name_of(comparison.verdict(row, metric))}};
+  }
+  return json;
+}
+
+// A spec stays whole, to be pasted. Another command is shortened, and its sentence has all of it.
+std::string label_of(const Comparison& comparison, const Row& row, size_t width) {
+  std::string name = printable(row.variant.name);
+  if (!row.variant.is_other_command) return name;
+  // Where two would look alike, start at the word in which they differ.
+  size_t shared = 0;
+  for (const Row& other : comparison.rows) {
+    const std::string other_name = printable(other.variant.name);
+    if (other_name == name || shorten(other_name, width) != shorten(name, width)) continue;
+    const auto difference = std::mismatch(name.begin(), name.end(), other_name.begin(), other_name.end());
+    shared = std::max<size_t>(shared, difference.first - name.begin());
+  }
+  const size_t word = shared > 0 ? name.find_last_of(" /", shared - 1) : std::string::npos;
+  return shorten(word == std::string::npos ? name : cat("...", name.substr(word)), width);
+}
+
+Table table_of(const Comparison& comparison, const RunMetric& metric, unsigned shown, const Style& style,
+               size_t name_width) {
+  Strings header{"variant"};
+  std::string alignment = "l";
+  for (const Column& column : columns()) {
+    if ((column.shown & shown) == 0) continue;
+    header.push_back(*column.title != '\0' ? column.title : printable(metric.name));
+    alignment += column.alignment;
+  }
+  Table table(header, alignment);
+  for (const Row& row : comparison.rows) {
+    if (shown == kHistoryTable && history_of(row) == nullptr) continue;
+    Strings cells{label_of(comparison, row, name_width)};
+    for (const Column& column : columns()) {
+      if ((column.shown & shown) != 0) cells.push_back(column.text({comparison, row, metric, style}));
+    }
+    table.add(cells);
+  }
+  return table;
+}
+
+}  // namespace
+
+Formatter formatter_of(const RunMetric& metric) {
+  const Formatter printed = [](double value) {
+    return value >= 1000 ? format_count(value) : format_fixed(value, value >= 10 ? 1 : 3);
+  };
+  return std::array<Formatter, 4>{format_duration, format_bytes, format_count, printed}[metric.unit];
+}
+
+const MemoryHistory* history_of(const Row& row) {
+  return row.runs.empty() || row.is_disqualified() ? nullptr : row.runs.back().history.get();
+}
+
+std::vector<Table> comparison_tables(const Comparison& comparison, const Style& style, size_t name_width) {
+  unsigned resources = comparison.is_server ? 0U
+                       : style.width >= 100 ? kResources | kWideResources
+                                            : kResources;
+  std::vector<Table> tables;
+  for (const RunMetric& metric : comparison.metrics)
+    tables.push_back(
+        table_of(comparison, metric, kRatioTable | std::exchange(resources, 0), style, name_width));
+  if (comparison.is_server)
+    tables.push_back(table_of(comparison, kHeldMemory, kHistoryTable, style, name_width));
+  return tables;
+}
+
+std::string comparison_json(const Comparison& comparison) {
+  const Recommendation found = recommend(comparison);
+  Answer answer = answer_of(comparison, found);
+  if (!answer.headline.empty()) answer.findings.push_back(answer.headline);
+  const RunSummary* summary = comparison.baseline().summary();
+  utsname system{};
+  uname(&system);
+  Json json{{"format_version", 1},
+            {"schedule", name_of(comparison.schedule)},
+            {"schedule_reason", describe_schedule(comparison)},
+            {"groups", comparison.groups},
+            {"rounds", comparison.rounds},
+            {"precision", comparison.goal.precision},
+            {"interrupted", comparison.interrupted},
+            {"recommended", found.choice->variant.name},
+            {"advice", answer.findings},
+            {"notes", notes_on(comparison)},
+            {"host",
+             {{"name", system.nodename},
+              {"kernel", system.release},
+              {"cpus", std::thread::hardware_concurrency()},
+              {"huge_page_mode", comparison.huge_page_mode},
+              {"libraries", Json::object()}}},
+            {"totals", summary != nullptr ? totals_to_json(total_counts(summary->processes)) : Json()}};
+  for (const Row& row : comparison.rows) {
+    json["host"]["libraries"].update(served_by(row));
+    json["results"].push_back(result_of(comparison, row));
+  }
+  return to_text(json);
+}
+
+std::string comparison_csv(const Comparison& comparison) {
+  std::vector<Strings> lines(comparison.rows.size() + 1);
+  std::vector<Json> results;
+  for (const Row& row : comparison.rows) results.push_back(result_of(comparison, row));
+  for (const Column& column : columns()) {
+    if ((column.shown & kCsv) == 0) continue;
+    lines[0].push_back(replace_all(column.field, "/", "_"));
+    const Json::json_pointer pointer(cat("/", column.field));
+    for (size_t index = 0; index < results.size(); ++index) {
+      const Json value = results[index].contains(pointer) ? results[index].at(pointer) : Json();
+      lines[index + 1].push_back(value.is_string() ? escape_csv(value.get<std::string>())
+                                 : value.is_null() ? ""
+                                                   : value.dump());
+    }
+  }
+  std::string text;
+  for (const Strings& line : lines) text += cat(join(line, ","), "\n");
+  return text;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,50 @@
+// A comparison in each output format.
+#pragma once
+
+#include "launcher/measure/recommendation.h"
+#include "launcher/measure/run_checker.h"
+#include "support/table.h"
+
+namespace allocswap {
+
+std::string comparison_text(const Comparison& comparison, const Style& style);
+std::string comparison_markdown(const Comparison& comparison);
+std::string comparison_html(const Comparison& comparison);
+std::string comparison_json(const Comparison& comparison);
+std::string comparison_csv(const Comparison& comparison);
+
+// What is said before, during and in place of a report.
+std::string opening_line(const Comparison& comparison);
+std::string progress_line(const Comparison& comparison, double seconds_left, const Row* lone);
+std::string describe(const BaselineFailed& failed, const Comparison& comparison);
+
+// From here on, the parts that the formats share.
+struct Answer {
+  Strings findings;
+  std::string headline;
+  Strings commands;  // Lines to paste.
+};
+Answer answer_of(const Comparison& comparison, const Recommendation& found);
+// The shell line that runs the variant.
+std::string paste_line(const Variant& variant);
+
+struct Remark {
+  std::string sentence;
+  std::string log = {};
+};
+// The schedule, the allocation summary, the notes, and what went wrong with any row.
+std::vector<Remark> remarks_on(const Comparison& comparison);
+Strings notes_on(const Comparison& comparison);
+std::string note_on(const Row& row);
+std::string note_on_partial_profile(const Row& row);
+std::string describe_schedule(const Comparison& comparison);
+const char* name_of(Schedule schedule);
+
+// Names are cut to `name_width`.
+std::vector<Table> comparison_tables(const Comparison& comparison, const Style& style, size_t name_width);
+using Formatter = std::string (*)(double value);
+Formatter formatter_of(const RunMetric& metric);
+// The row's last run, for a server. Otherwise null.
+const MemoryHistory* history_of(const Row& row);
+
+}  // namespace allocswap

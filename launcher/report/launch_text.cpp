@@ -1,0 +1,89 @@
+#include "launcher/report/launch_text.h"
+
+#include "support/error.h"
+#include "support/terminal.h"
+
+namespace allocswap {
+
+std::string describe(const Notice& notice) {
+  const std::string subject = cat("'", notice.subject, "'");
+  const auto no_direct = [](const char* reason) { return cat("+direct is left out, since ", reason); };
+  switch (notice.kind) {
+    case Notice::kSettingIgnored:
+      return cat(subject, " has no effect on ", notice.allocator, ", and is left out");
+    case Notice::kSettingUnchecked:
+      return cat(subject, " is passed on unchecked, since ", notice.allocator,
+                 " is newer than the versions that we know");
+    case Notice::kTrimActsAsLean:
+      return "mimalloc's release call has no effect on a timer, so +trim purges at each free, as +lean does";
+    case Notice::kTrimNeedsMallocTrim:
+      return "+trim has an effect on this library only if it defines malloc_trim";
+    case Notice::kHugePagesStayPinned:
+      return "this mimalloc never gives back memory that is on huge pages; leave out +thp to save memory";
+    case Notice::kKernelHasNoHugePages:
+      return cat("+thp has no effect: this kernel's huge-page mode is ", subject,
+                 "; as root, write madvise to /sys/kernel/mm/transparent_hugepage/enabled");
+    case Notice::kPreloadLeftOut:
+      return cat(subject, " is left out of LD_PRELOAD, since --backend chooses the allocator");
+    case Notice::kDirectNeedsZydis:
+      return no_direct("this allocswap was built without Zydis 4");
+    case Notice::kDirectForbidden:
+      return no_direct("this system forbids changing code");
+    case Notice::kDirectUnderAudit:
+      return no_direct("LD_AUDIT expects to see every call");
+    case Notice::kDirectNeedsCache:
+      return no_direct("it needs a private cache folder; set HOME or XDG_CACHE_HOME");
+    default:
+      return no_direct("its plans could not be saved");
+  }
+}
+
+std::string describe(const Obstacle& obstacle) {
+  const auto it = [&](const auto&... parts) { return cat("'", obstacle.program, "' ", parts...); };
+  switch (obstacle.kind) {
+    case Obstacle::kGoWithC:
+      return it("is a Go program, so only its C code uses malloc");
+    case Obstacle::kStatic:
+      return it("is statically linked");
+    case Obstacle::kStaticGo:
+      return it("is a static Go program, with Go's own heap");
+    case Obstacle::kSetuid:
+      return it("is setuid, so the loader ignores preloads");
+    case Obstacle::kSetgid:
+      return it("is setgid, so the loader ignores preloads");
+    case Obstacle::kCapabilities:
+      return it("has file capabilities, so the loader ignores preloads");
+    case Obstacle::k32Bit:
+      return it("is a 32-bit program");
+    case Obstacle::kForeign:
+      return it("is damaged, or built for another processor");
+    case Obstacle::kMusl:
+      return it("uses musl, not glibc");
+    case Obstacle::kSanitizer:
+      return it("is a sanitizer build, which must keep the sanitizer's malloc");
+    case Obstacle::kOwnMalloc:
+      return it("has its own malloc built in");
+    case Obstacle::kOwnApi:
+      return it("links ", obstacle.allocator, " and calls its own API (", obstacle.symbol, ")");
+    case Obstacle::kOtherAllocator:
+      return cat("its calls went to ", obstacle.allocator);
+    case Obstacle::kNoProcessTookIt:
+      return "no process took the preload";
+    default:
+      return it("did the work without the preload: it is static, or a wrapper cleared the environment");
+  }
+}
+
+void announce(const Launch& launch, bool strict) {
+  if (const auto& obstacle = launch.obstacle) {
+    if (strict)
+      fail(describe(*obstacle), "; --strict refuses to run it, so drop --strict to run it as it is");
+    const std::string allocator =
+        obstacle->kind == Obstacle::kOwnApi ? obstacle->allocator : "its own allocator";
+    warn(cat(describe(*obstacle),
+             obstacle->is_partial() ? "" : cat("; it runs on ", allocator, ", not swapped or counted")));
+  }
+  for (const Notice& notice : launch.notices) warn(describe(notice));
+}
+
+}  // namespace allocswap

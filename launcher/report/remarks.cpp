@@ -1,0 +1,150 @@
+// How a comparison went, in words.
+#include <algorithm>
+#include <map>
+
+#include "launcher/backend/packages.h"
+#include "launcher/report/comparison.h"
+#include "launcher/report/launch_text.h"
+#include "launcher/report/run_text.h"
+#include "launcher/run/run_summary.h"
+#include "launcher/system/huge_page_mode.h"
+#include "profiler/export/summary_text.h"
+#include "support/escape.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+
+std::string opening_line(const Comparison& comparison) {
+  const Method& method = comparison.method;
+  return cat("Running this command many times, ",
+             method.runs > 0 ? cat("in ", method.runs, " rounds")
+                             : cat("for up to ", format_duration(method.budget)),
+             ": ", shell_join(comparison.baseline().variant.command), "\n");
+}
+
+std::string progress_line(const Comparison& comparison, double seconds_left, const Row* lone) {
+  std::string line =
+      comparison.method.runs > 0 ? "" : cat(format_duration(std::max(seconds_left, 0.0)), " left, ");
+  for (const Row& row : comparison.rows) line += row.is_leader ? cat("leader ", row.variant.name, ", ") : "";
+  return line +
+         (lone != nullptr ? cat("checking ", lone->variant.name) : cat("round ", comparison.rounds + 1));
+}
+
+std::string describe(const BaselineFailed& failed, const Comparison& comparison) {
+  return cat(comparison.is_server ? "the server " : "the command ", describe(failed.failure),
+             failed.failure.kind == RunFailure::kStatus ? "; mend it, or pass -i to time it anyway" : "",
+             "\n", failed.log);
+}
+
+const char* name_of(Schedule schedule) { return schedule == Schedule::kLockstep ? "lockstep" : "sequential"; }
+
+std::string describe_schedule(const Comparison& comparison) {
+  const ScheduleReason& reason = comparison.schedule_reason;
+  const std::string who = reason.variant.empty() ? "the command" : reason.variant;
+  switch (reason.kind) {
+    case ScheduleReason::kAsked:
+      return "as asked";
+    case ScheduleReason::kSafe:
+      return "the command is CPU-bound, and uses no shared file, lock or socket";
+    case ScheduleReason::kServer:
+      return "one server runs at a time";
+    case ScheduleReason::kPrepare:
+      return "--prepare suggests that runs share state";
+    case ScheduleReason::kMemoryGoal:
+      return "how much memory is held depends on timers, which lockstep would stretch";
+    case ScheduleReason::kNoRoom:
+      return "two copies of the command do not fit in memory";
+    case ScheduleReason::kTooShort:
+      return cat(who, " is too short to slice");
+    case ScheduleReason::kWaits:
+      return cat(who, " sleeps or waits for input and output, which it could do for free while stopped");
+    case ScheduleReason::kQuota:
+      return cat(who, " uses up its container's CPU quota, whose pauses would fall on single slices");
+    case ScheduleReason::kSideEffect:
+      return cat(who, " ", describe(reason.effect));
+    case ScheduleReason::kFailsWhenTraced:
+      return cat(who, " fails when traced, so we cannot tell what it touches");
+    case ScheduleReason::kFailsInLockstep:
+      return cat(who, " failed or changed its output in lockstep, but not alone");
+    case ScheduleReason::kPurgeTimers:
+      return cat(who, " depends on purge timers");
+    default:
+      return cat(comparison.schedule == Schedule::kLockstep ? "in small groups, since " : "",
+                 "the stops changed ", who, "'s page faults or CPU time (", format_count(reason.faults_alone),
+                 " faults alone, ", format_count(reason.faults_in_lockstep), " in lockstep)");
+  }
+}
+
+std::string note_on(const Row& row) {
+  if (row.failure) return describe(*row.failure);
+  if (row.obstacle) return describe(*row.obstacle);
+  if (!row.output_differs) return row.dropped ? "dropped early, being clearly behind" : "";
+  return cat("its output differs from the baseline's",
+             row.is_disqualified() ? ", which is the same each time; --no-check-output allows that" : "");
+}
+
+std::string note_on_partial_profile(const Row& row) {
+  return cat("The profile of ", row.variant.name, " is partial: the run ", describe(*row.profile_failure),
+             ".");
+}
+
+Strings notes_on(const Comparison& comparison) {
+  Strings notes;
+  const auto say = [&](const auto&... parts) {
+    if (!contains(notes, cat(parts...))) notes.push_back(cat(parts...));
+  };
+  if (comparison.left_a_pipe_unread)
+    say("Stdin is a pipe, and was left unread; --input - gives it to every run.");
+  for (const Description* missing : comparison.missing_backends)
+    say(missing->name, " is not installed: ", install_hint(*missing));
+  if (comparison.chose_its_own_specs && !offers_huge_pages(comparison.huge_page_mode))
+    say("Huge pages were not tried: the kernel's mode is '", comparison.huge_page_mode, "'.");
+  for (const Notice& notice : comparison.notices) say("Note: ", describe(notice), ".");
+  if (comparison.output_varies)
+    say("The command's output varies from run to run by itself, so it was not compared.");
+  if (comparison.candidates_tried > 0)
+    say("Tried ", plural(*comparison.candidates_tried, "candidate"),
+        comparison.rounds > 0 ? ". The figures come from fresh rounds alone." : ".");
+  for (const Row& row : comparison.rows) {
+    if (row.profile_failure) say(note_on_partial_profile(row));
+  }
+  if (!comparison.profile_folder.empty())
+    say("Saved the profiles in ", comparison.profile_folder, ", for 'allocswap report'.");
+  return notes;
+}
+
+std::vector<Remark> remarks_on(const Comparison& comparison) {
+  const Row& baseline = comparison.baseline();
+  const bool is_tree = std::any_of(baseline.runs.begin(), baseline.runs.end(),
+                                   [](const RunResult& run) { return run.most_processes > 1; });
+  std::vector<Remark> remarks{{cat(
+      comparison.interrupted ? "Interrupted after " : "", plural(comparison.rounds, "round"), ", ",
+      name_of(comparison.schedule), comparison.groups > 1 ? cat(" in ", comparison.groups, " groups") : "",
+      ": ", describe_schedule(comparison),
+      ". Figures are medians. Ratios are taken within each round, and so may differ from the ratio of two "
+      "medians. Memory is ",
+      is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
+  if (const RunSummary* summary = baseline.summary(); summary != nullptr && !summary->processes.empty()) {
+    Strings programs;
+    for (const ProcessSummary& process : summary->processes) {
+      if (programs.size() < 8 && !contains(programs, base_name(process.program)))
+        programs.emplace_back(base_name(process.program));
+    }
+    remarks.push_back(
+        {cat("The program makes ",
+             allocation_sentence(total_counts(summary->processes), baseline.expected_seconds),
+             ". Covered: ", join(programs, ", "),
+             summary->processes.size() > 1 ? cat(" (", plural(summary->processes.size(), "process"), ").")
+                                           : ".")});
+    if (hides_objects_in_python(*summary, baseline.variant.command)) remarks.push_back({kPythonNote});
+  }
+  for (const std::string& note : notes_on(comparison)) remarks.push_back({note});
+  std::map<std::pair<std::string, std::string>, Strings> names_by_note;
+  for (const Row& row : comparison.rows) names_by_note[{note_on(row), row.log}].push_back(row.variant.name);
+  for (const auto& [note, names] : names_by_note) {
+    if (!note.first.empty()) remarks.push_back({cat(join(names, ", "), ": ", note.first, "."), note.second});
+  }
+  return remarks;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,83 @@
+#include "launcher/report/run_text.h"
+
+#include "launcher/report/launch_text.h"
+#include "launcher/run/run_summary.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+
+std::string describe(const RunFailure& failure) {
+  const std::string status = describe_status(failure.wait_status);
+  const std::string time = format_duration(failure.seconds);
+  const auto ended = [&](const char* when) {
+    return cat("ended with ", status, when,
+               failure.wait_status == 0 ? "; keep the server in the foreground" : "");
+  };
+  switch (failure.kind) {
+    case RunFailure::kStatus:
+      return cat("failed with ", status);
+    case RunFailure::kTimeout:
+      return cat("timed out after ", time);
+    case RunFailure::kNotReady:
+      return cat("was not ready after ", time, "; check --ready, or raise --ready-timeout");
+    case RunFailure::kEndedBeforeReady:
+      return ended(" before it was ready");
+    case RunFailure::kEndedUnderLoad:
+      return ended(" under the load");
+    case RunFailure::kEndedWhileIdle:
+      return ended(" while idle");
+    case RunFailure::kLoadTimeout:
+      return cat("had a load that timed out after ", time);
+    case RunFailure::kLoadStatus:
+      return cat("had a load that failed with ", status);
+    default:
+      return cat("had a load whose output has no number above 0 for --metric ", failure.metric,
+                 "; check its pattern");
+  }
+}
+
+std::string describe(const SideEffect& effect) {
+  switch (effect.kind) {
+    case SideEffect::kWritesFile:
+      return cat("writes ", effect.path.data());
+    case SideEffect::kRemovesFiles:
+      return "renames or removes files";
+    case SideEffect::kCreatesFiles:
+      return "creates files";
+    case SideEffect::kChangesFiles:
+      return "changes files";
+    case SideEffect::kTakesLock:
+      return "takes a lock";
+    case SideEffect::kUsesSocket:
+      return "uses a socket";
+    case SideEffect::kSharesMemory:
+      return "shares memory or queues with other programs";
+    case SideEffect::kSendsSignal:
+      return "sends a signal to another program";
+    case SideEffect::kLeavesGroup:
+      return "has a process that keeps running while its group is stopped";
+    default:
+      return "cannot be traced here, so we cannot tell what it touches";
+  }
+}
+
+Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Strings& command) {
+  if (!launch.reaches_program()) return {cat("Not covered: ", describe(*launch.obstacle), ".")};
+  if (summary.processes.empty()) return {"No process took the preload, so nothing was counted."};
+  Strings notes;
+  if (const std::set<int> running = still_running(summary); !running.empty()) {
+    notes.push_back(cat(plural(running.size(), "process"), " (pid ", *running.begin(),
+                        running.size() > 1 ? " and more" : "",
+                        ") outlived the command, and counted only up to now; --wait waits for daemons."));
+  }
+  if (hides_objects_in_python(summary, command)) notes.emplace_back(kPythonNote);
+  if ((summary.exit_code == 128 + SIGSEGV || summary.exit_code == 128 + SIGABRT) && launch.library &&
+      !launch.library->description->is_libc()) {
+    notes.emplace_back(
+        "The program crashed on a swapped allocator. If it loads plugins with RTLD_DEEPBIND, only glibc is "
+        "compatible: try again with no --backend.");
+  }
+  return notes;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,75 @@
+#include "launcher/run/lockstep.h"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+
+#include "launcher/run/timed_run.h"
+#include "support/clock.h"
+
+namespace allocswap {
+namespace {
+
+// Each stop is a free sample of where the program is. The last field of this file is its next instruction.
+bool is_stopped_in_plt(pid_t pid) {
+  const Strings fields = split(read_file(cat("/proc/", pid, "/syscall")).value_or(""), " \n");
+  if (fields.size() != 3) return false;
+  std::array<char, 8> code{};
+  const iovec local{code.data(), code.size()};
+  const iovec remote{reinterpret_cast<void*>(std::strtoull(fields[2].c_str(), nullptr, 16)), code.size()};
+  if (process_vm_readv(pid, &local, 1, &remote, 1, 0) <= 0) return false;
+  std::string_view next(code.data(), code.size());
+  for (const std::string_view lead_in : {"\xf3\x0f\x1e\xfa", "\xf2"}) {  // endbr64, bnd
+    if (next.starts_with(lead_in)) next.remove_prefix(lead_in.size());
+  }
+  return next.starts_with("\xff\x25");  // jmp *disp(%rip)
+}
+
+struct TurnTaker {
+  TurnTaker(const RunPlan& plan, double its_slice) : run(plan), slice(its_slice), timeout(plan.timeout) {}
+
+  [[nodiscard]] bool is_active() const { return !ended && seconds < timeout; }
+
+  void take_turn() {
+    const double start = now();
+    run.resume();
+    ended = wait_for_end(run, slice);
+    seconds += (ended ? now() : run.pause()) - start;
+    ended = ended || run.wait(0);
+    if (ended) return;
+    ++stops;
+    stops_in_plt += is_stopped_in_plt(run.pid()) ? 1 : 0;
+  }
+
+  MonitoredRun run;
+  double slice, timeout, seconds = 0;
+  int stops = 0, stops_in_plt = 0;
+  bool ended = false;
+};
+
+}  // namespace
+
+std::vector<RunResult> run_in_turns(const std::vector<RunPlan>& plans,
+                                    const std::vector<double>& expected_seconds, double slice) {
+  const double mean = std::accumulate(expected_seconds.begin(), expected_seconds.end(), 0.0) /
+                      static_cast<double>(plans.size());
+  std::deque<TurnTaker> runners;
+  for (const RunPlan& plan : plans)
+    runners.emplace_back(plan, slice * std::clamp(expected_seconds[runners.size()] / mean, 0.1, 10.0));
+  while (std::any_of(runners.begin(), runners.end(), std::mem_fn(&TurnTaker::is_active))) {
+    for (TurnTaker& runner : runners) {
+      if (runner.is_active()) runner.take_turn();
+    }
+  }
+  std::vector<RunResult> results;
+  for (TurnTaker& runner : runners) {
+    RunResult& result = results.emplace_back(collect(runner.run, runner.seconds, runner.ended));
+    result.stops = runner.stops;
+    result.stops_in_plt = runner.stops_in_plt;
+  }
+  return results;
+}
+
+}  // namespace allocswap

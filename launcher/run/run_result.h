@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "launcher/launch/obstacle.h"
+#include "launcher/run/monitor.h"
+
+namespace allocswap {
+
+struct RunFailure {
+  enum Kind {
+    kStatus,
+    kTimeout,
+    kNotReady,
+    kEndedBeforeReady,
+    kEndedUnderLoad,
+    kEndedWhileIdle,
+    kLoadTimeout,
+    kLoadStatus,
+    kNoMetric
+  };
+
+  Kind kind;
+  int wait_status = 0;
+  double seconds = 0;
+  std::string metric = {};
+};
+
+// A server's memory over one run.
+struct MemoryHistory {
+  std::vector<MemoryPoint> curve;
+  bool growing = false;  // When the load ended.
+};
+
+struct RunResult {
+  double seconds = 0;  // For a server, the load's time. `use` is then the server's.
+  ResourceUse use;
+  double mean_bytes = 0;
+  double held_bytes = 0;  // A server's memory after idling; otherwise the mean.
+  std::vector<double> metrics;
+  std::shared_ptr<const MemoryHistory> history;
+
+  int wait_status = 0;
+  std::optional<RunFailure> failure;  // Never kStatus: whether a status is a failure is judged later.
+  std::string log;                    // Its last lines.
+  uint64_t output_hash = 0;
+
+  std::optional<SideEffect> side_effect;
+  double idle_share = 0;                     // NaN if it was too short to tell.
+  int most_processes = 1, most_threads = 1;  // Threads that wanted a processor at one time.
+  int stops = 0, stops_in_plt = 0;
+
+  // From a counted run.
+  std::shared_ptr<const RunSummary> summary;
+  std::string busiest_program;
+  bool busiest_is_preloaded = false;
+  std::optional<Obstacle> obstacle;
+};
+
+}  // namespace allocswap

@@ -1,0 +1,79 @@
+#include "launcher/run/run_summary.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "launcher/backend/library.h"
+#include "launcher/system/environment.h"
+#include "profiler/export/summary_text.h"
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace allocswap {
+
+RunSummary summarise(const Snapshot& snapshot) {
+  RunSummary summary;
+  summary.command = snapshot.command;
+  summary.spec = snapshot.spec;
+  summary.traits = traits_of(snapshot.spec);
+  summary.processes = snapshot.processes;
+  summary.losses = snapshot.losses;
+  summary.binding = snapshot.binding;
+  summary.use.seconds = std::max(now() - snapshot.started, 0.0);
+  summary.start_time = std::round(static_cast<double>(std::time(nullptr)) - summary.use.seconds);
+  for (const TimelinePoint& point : snapshot.timeline) {
+    summary.use.peak_resident_bytes = std::max(summary.use.peak_resident_bytes, point.resident_bytes);
+  }
+  for (const ProcessSummary& process : snapshot.processes) {
+    if (summary.allocator_titles.contains(process.allocator)) continue;
+    const bool built_in = process.allocator == process.program;
+    summary.allocator_titles[process.allocator] =
+        built_in ? kOwnMallocTitle : allocator_title(process.allocator);
+  }
+  return summary;
+}
+
+double live_bytes_of(const Snapshot& snapshot, const std::vector<ProcessStatus>& living) {
+  std::map<int, double> latest;  // After exec, only the newest image of a process holds memory.
+  for (const ProcessSummary& process : snapshot.processes) latest[process.pid] = process.live_bytes;
+  double sum = 0;
+  for (const ProcessStatus& process : living) sum += latest[process.pid];
+  return sum;
+}
+
+std::set<int> still_running(const RunSummary& summary) {
+  std::set<int> running;
+  for (const ProcessSummary& process : summary.processes) {
+    const auto status = read_process_status(process.pid);
+    if (status && status->state != 'Z' && read_link(cat("/proc/", process.pid, "/exe")) == process.program)
+      running.insert(process.pid);
+  }
+  return running;
+}
+
+bool hides_objects_in_python(const RunSummary& summary, const Strings& command) {
+  return inherited_variable("PYTHONMALLOC").empty() && !contains(join(command, " "), "PYTHONMALLOC=") &&
+         std::any_of(summary.processes.begin(), summary.processes.end(), [](const ProcessSummary& process) {
+           return base_name(process.program).starts_with("python");
+         });
+}
+
+SpecTraits traits_of(const std::string& spec_text) {
+  Spec spec;
+  try {
+    spec = Spec::parse(spec_text);
+  } catch (const Error&) {
+    return {};  // A later release saved it.
+  }
+  if (spec.is_stock()) spec.backend = glibc_backend().name;
+  SpecTraits traits{.is_glibc = spec.backend == glibc_backend().name, .is_direct = spec.direct};
+  if (spec.is_path() || spec.backend == tbbmalloc_backend().name) return traits;
+  Spec keeping = spec;
+  keeping.retention = Spec::Retention::kKeep;
+  if (spec.retention != keeping.retention) traits.with_keep = keeping.text();
+  if (!std::exchange(spec.trim_seconds, 1)) traits.with_trim = spec.text();
+  return traits;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "launcher/system/process_tree.h"
+#include "profiler/analysis/summary.h"
+#include "support/text.h"
+
+namespace allocswap {
+
+// Everything that a snapshot can tell by itself.
+RunSummary summarise(const Snapshot& snapshot);
+// What the processes that are still `living` hold.
+double live_bytes_of(const Snapshot& snapshot, const std::vector<ProcessStatus>& living);
+
+std::set<int> still_running(const RunSummary& summary);
+// Python has a heap of its own for small objects, unless it is told not to.
+bool hides_objects_in_python(const RunSummary& summary, const Strings& command);
+SpecTraits traits_of(const std::string& spec_text);
+
+}  // namespace allocswap

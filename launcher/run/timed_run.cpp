@@ -1,0 +1,51 @@
+#include "launcher/run/timed_run.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "launcher/system/interruption.h"
+#include "support/clock.h"
+
+namespace allocswap {
+
+bool wait_for_end(const MonitoredRun& run, double seconds) {
+  // A signal that lands just before a wait does not cut it short, so no wait is long.
+  constexpr double kLongestWait = 0.25;
+  for (const double deadline = now() + seconds;;) {
+    const bool ended = run.wait(std::min(deadline - now(), kLongestWait));
+    throw_if_interrupted();
+    if (ended || now() >= deadline) return ended;
+  }
+}
+
+RunResult collect(MonitoredRun& run, double seconds, bool ended) {
+  const MonitorReport& report = run.abandon();
+  RunResult result;
+  result.use = report.use;
+  result.seconds = result.use.seconds = seconds;
+  if (!ended) result.failure = {.kind = RunFailure::kTimeout, .seconds = seconds};
+  result.mean_bytes = result.held_bytes =
+      report.samples >= 3 ? report.mean_resident_bytes : report.use.peak_resident_bytes;
+  result.wait_status = report.wait_status;
+  result.output_hash = report.output_hash;
+  result.log = last_lines(run.log(2000), 6);
+  result.side_effect = report.left_its_group ? SideEffect{SideEffect::kLeavesGroup} : report.side_effect;
+  // One sample may fall in the gap between two programs. Of very few, only "never idle" says anything.
+  const bool is_telling = report.samples >= 5 || (report.samples >= 2 && report.idle_samples == 0);
+  result.idle_share = is_telling ? std::max(report.idle_samples - 1.0, 0.0) / report.samples : NAN;
+  result.busiest_program = report.busiest_program.data();
+  result.busiest_is_preloaded = report.busiest_is_preloaded;
+  result.most_processes = report.most_processes;
+  result.most_threads = report.most_threads;
+  return result;
+}
+
+RunResult run_to_end(const RunPlan& plan) {
+  MonitoredRun run(plan);
+  const double start = now();
+  run.resume();
+  const bool ended = wait_for_end(run, plan.timeout);
+  return collect(run, now() - start, ended);
+}
+
+}  // namespace allocswap

@@ -1,0 +1,15 @@
+// Waiting for one run, and reading what it used.
+#pragma once
+
+#include "launcher/run/monitored_run.h"
+#include "launcher/run/run_result.h"
+
+namespace allocswap {
+
+// True if it ended in time. Throws on an interruption.
+bool wait_for_end(const MonitoredRun& run, double seconds);
+// Ends the run, which has had `seconds`. If it has not ended by itself, it timed out.
+RunResult collect(MonitoredRun& run, double seconds, bool ended = true);
+RunResult run_to_end(const RunPlan& plan);
+
+}  // namespace allocswap

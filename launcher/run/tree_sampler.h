@@ -1,0 +1,42 @@
+// Adds up what our descendants use, from samples while they live and from wait4 as they end.
+#pragma once
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "launcher/system/process_tree.h"
+#include "profiler/analysis/summary.h"
+
+namespace allocswap {
+
+class TreeSampler {
+ public:
+  struct Sample {
+    std::vector<ProcessStatus> processes;
+    double resident_bytes = 0;
+  };
+
+  explicit TreeSampler(bool reads_huge_pages) : reads_huge_pages_(reads_huge_pages) {}
+
+  // The next is due after `interval`, or later if sampling would take over 2% of a processor.
+  Sample take(double interval);
+  void add_memory(const MemoryUse& memory);
+  void add_ended(const rusage& usage);
+  // The kernel's peak for a command starts at `inherited_bytes`, its size between fork and exec. Up to
+  // there, the samples know better.
+  [[nodiscard]] ResourceUse result(double seconds, double inherited_bytes = 0) const;
+
+  ProcessTree tree{getpid()};
+  double next_due = 0;
+
+ private:
+  MemoryUse measure(const std::vector<ProcessStatus>& processes);
+
+  bool reads_huge_pages_;
+  ResourceUse use_;
+  MemoryUse largest_;
+  double kernels_peak_ = 0;
+  double next_walk_ = 0;
+};
+
+}  // namespace allocswap

@@ -1,0 +1,138 @@
+// The recommendation, on figures that are written down here.
+#include "launcher/report/comparison.h"
+#include "support/quantity.h"
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+struct Figures {
+  const char* spec = "stock";
+  double seconds = 1;
+  double mebibytes = 100;
+  double noise = 0.001;  // Rounds are off by this much, up and down in turn.
+  double system_seconds = 0;
+  double faults = 100'000;
+};
+
+Comparison comparison_of(const std::vector<Figures>& rivals, const Goal& goal = {},
+                         const Figures& stock = {}) {
+  const auto row_of = [](const Figures& figures) {
+    Row row{.variant = {figures.spec, {"program"}, Spec::parse(figures.spec)},
+            .expected_seconds = figures.seconds};
+    for (int round = 0; round < 12; ++round) {
+      RunResult& run = row.runs.emplace_back();
+      run.seconds = figures.seconds * std::exp(round % 2 == 0 ? figures.noise : -figures.noise);
+      run.mean_bytes = figures.mebibytes * kMiB;
+      run.use = {run.seconds,
+                 run.seconds - figures.system_seconds,
+                 figures.system_seconds,
+                 figures.faults,
+                 0,
+                 run.mean_bytes,
+                 {}};
+    }
+    return row;
+  };
+  Comparison comparison;
+  comparison.goal = goal;
+  comparison.rows = {row_of(stock)};
+  for (const Figures& rival : rivals)
+    comparison.rows.emplace_back(row_of(rival)).partners = comparison.rows[0].runs;
+  return comparison;
+}
+
+}  // namespace
+
+TEST_CASE("recommendation: the choice and its kind") {
+  struct Case {
+    const char* about;
+    std::vector<Figures> rivals;
+    const char* choice;
+    Recommendation::Kind kind;
+    Goal goal = {};
+  };
+  using enum Recommendation::Kind;
+  const Goal memory{.aim = Knob::kMemory, .weighs_memory = false, .max_slowdown = 0.05};
+  for (const Case& test : std::vector<Case>{
+           {"the faster", {{"jemalloc", 0.9}, {"mimalloc", 0.8}}, "mimalloc", kProven},
+           {"a tie goes to the simpler", {{"mimalloc+thp", 0.8}, {"mimalloc", 0.801}}, "mimalloc", kProven},
+           {"a small gain for much memory", {{"mimalloc", 0.98, 200}}, "stock", kGainCostsTooMuch},
+           {"a large gain for much memory", {{"mimalloc", 0.7, 200}}, "mimalloc", kProven},
+           {"tune does not weigh memory",
+            {{"mimalloc", 0.98, 200}},
+            "mimalloc",
+            kProven,
+            {.weighs_memory = false}},
+           {"as fast, and much leaner", {{"jemalloc", 1, 50}}, "jemalloc", kProven},
+           {"leaner, but slower", {{"jemalloc", 1.03, 50}}, "stock", kNoGain},
+           {"a gain within the noise", {{"mimalloc", 0.97, 100, 0.1}}, "stock", kNoGainShown},
+           {"all the same", {{"mimalloc"}}, "stock", kNoGain},
+           {"a limit on memory",
+            {{"mimalloc", 0.7, 120}, {"jemalloc", 0.9, 105}},
+            "jemalloc",
+            kProven,
+            {.max_memory_growth = 0.1}},
+           {"only a slower one fits",
+            {{"jemalloc", 1.2, 40}},
+            "jemalloc",
+            kProven,
+            {.max_memory_bytes = 50.0 * kMiB}},
+           {"nothing fits",
+            {{"jemalloc", 0.9, 90}},
+            "stock",
+            kOverMemoryLimit,
+            {.max_memory_bytes = 50.0 * kMiB}},
+           {"the goal of memory",
+            {{"jemalloc+lean", 1.2, 20}, {"glibc+trim", 1.02, 60}},
+            "glibc+trim",
+            kProven,
+            memory},
+           {"too small a saving", {{"glibc+trim", 1, 98}}, "stock", kNoGain, memory}}) {
+    INFO(std::string(test.about));
+    const Comparison comparison = comparison_of(test.rivals, test.goal);
+    CHECK(recommend(comparison).choice->variant.name == test.choice);
+    CHECK(recommend(comparison).kind == test.kind);
+  }
+}
+
+TEST_CASE("recommendation: a row that failed or was not swapped is never chosen") {
+  Comparison comparison = comparison_of({{"mimalloc", 0.5}});
+  comparison.rows[1].obstacle = {Obstacle::kOwnApi};
+  CHECK(recommend(comparison).kind == Recommendation::kTiedToAllocator);
+  comparison.rows[1].obstacle.reset();
+  comparison.rows[1].failure = {RunFailure::kTimeout};
+  CHECK(recommend(comparison).kind == Recommendation::kNoBackendRan);
+}
+
+TEST_CASE("recommendation: the reason names the time that fell") {
+  const auto text_for = [](const Figures& winner) {
+    return comparison_text(comparison_of({winner}, {}, {.system_seconds = 0.5}), {});
+  };
+  const std::string system = text_for({.spec = "mimalloc", .seconds = 0.75, .system_seconds = 0.25});
+  CHECK_HAS(system, "1.33x as fast (25% less time)");
+  CHECK_HAS(system, "Why: system time fell from 500 ms to 250 ms.");
+  CHECK_HAS(text_for({.spec = "mimalloc", .seconds = 0.75, .system_seconds = 0.25, .faults = 10}),
+            "Why: page faults fell");
+  CHECK_HAS(text_for({.spec = "mimalloc", .seconds = 0.75, .system_seconds = 0.5}), "Why: user time fell");
+}
+
+TEST_CASE("recommendation: a small saving of memory is still stated, if it is the goal") {
+  CHECK_HAS(comparison_text(
+                comparison_of({{"glibc+trim", 1, 85}}, {.aim = Knob::kMemory, .weighs_memory = false}), {}),
+            "mean memory 85.0 MiB against 100 MiB");
+}
+
+TEST_CASE("recommendation: a win on huge pages has a caveat where the host takes free memory back") {
+  const auto has_caveat = [](const char* spec, double mebibytes, bool returns_huge_pages) {
+    Comparison comparison = comparison_of({{spec, 0.7, mebibytes}}, {}, {.mebibytes = mebibytes});
+    comparison.machine_returns_huge_pages = returns_huge_pages;
+    return recommend(comparison).may_gain_less_after_a_pause;
+  };
+  CHECK(has_caveat("mimalloc+thp", 200, true));
+  CHECK_FALSE(has_caveat("mimalloc+thp", 200, false));
+  CHECK_FALSE(has_caveat("mimalloc+thp", 2, true));
+  CHECK_FALSE(has_caveat("mimalloc", 200, true));
+}
+
+}  // namespace allocswap::testing
