@@ -125,6 +125,11 @@ mimalloc with and without huge pages. *tune* searches settings too, and confirms
 *-b*, *--backend* _SPEC_[,_SPEC_]...
 	What to compare, or where *tune* starts. Repeatable.
 
+*--shell* _SHELL_
+	Run _COMMAND_ as a line for _SHELL_, which may have options of its own. Without this option, a
+	single argument that names no program and looks like a shell line runs through sh. With *none*, it
+	is only split into words.
+
 *--vs* '_OTHER COMMAND_'
 	*compare* only: another command for the same table. Its quotes are read as a shell would, but no
 	pattern or variable is expanded.

@@ -18,12 +18,20 @@ constexpr const char* kPageStyle =
 #include "page.css.inc"
     ;
 constexpr double kChartWidth = 600;
+constexpr double kLetterWidth = 7, kLineHeight = 15;
+constexpr size_t kLongestLabel = 28;
+constexpr const char* kMarkedColour = "#1e9e5a";
 
 const char* colour(size_t index) {
-  static constexpr std::array kColours{"#7a7a7a", "#2b7bd6", "#e8730c", "#1e9e5a", "#d6336c",
-                                       "#8e5bd0", "#0aa6b8", "#b59a00", "#a0522d", "#ef8fc0"};
+  static constexpr std::array kColours{"#7a7a7a", "#2b7bd6", "#e8730c", "#d6336c", "#8e5bd0",
+                                       "#0aa6b8", "#b59a00", "#a0522d", "#ef8fc0"};
   return kColours[index % kColours.size()];
 }
+
+std::string label_for(const std::string& name, bool is_marked) {
+  return cat(is_marked ? "★ " : "", shorten(name, kLongestLabel));
+}
+double width_of(const std::string& label) { return kLetterWidth * static_cast<double>(display_width(label)); }
 
 // Maps values to pixels, with its ends on round numbers.
 class Scale {
@@ -54,8 +62,9 @@ class Scale {
   double first_, last_, step_, low_, steps_;
 };
 
-std::string svg_text(double x, double y, const char* anchor, std::string_view text) {
-  return StrFormat(R"(<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>)", x, y, anchor, escape_html(text));
+std::string svg_text(double x, double y, const char* anchor, std::string_view text, bool is_marked = false) {
+  return StrFormat(R"(<text x="%.1f" y="%.1f" text-anchor="%s"%s>%s</text>)", x, y, anchor,
+                   is_marked ? R"( class="marked")" : "", escape_html(text));
 }
 
 std::string svg_line(const char* kind, double x1, double y1, double x2, double y2) {
@@ -68,8 +77,9 @@ std::string svg_dot(double x, double y, double radius, const char* fill, std::st
 }
 
 std::string svg(double height, std::string_view content) {
-  return cat(StrFormat(R"(<svg role="img" viewBox="0 0 %.0f %.0f">)", kChartWidth, height), content,
-             "</svg>\n");
+  return cat(
+      StrFormat(R"(<div class="figures"><svg role="img" viewBox="0 0 %.0f %.0f">)", kChartWidth, height),
+      content, "</svg></div>\n");
 }
 
 }  // namespace
@@ -90,55 +100,75 @@ std::string html_paragraphs(const Strings& sentences) {
 }
 
 std::string xy_chart(const std::vector<Series>& series, Axis x, Axis y, Marks marks) {
-  constexpr double kLeft = 70, kRight = kChartWidth - 35, kTop = 26, kBottom = 250;
-  double most_x = 0;
-  double most_y = 0;
+  constexpr double kLeft = 70, kTop = 26;
+  std::vector<double> xs, ys;
+  std::vector<const Series*> drawn;
+  double label_width = 0;
   for (const Series& one : series) {
     for (const auto& [point_x, point_y] : one.points) {
-      most_x = std::max(most_x, point_x);
-      most_y = std::max(most_y, point_y);
+      xs.push_back(point_x);
+      ys.push_back(point_y);
     }
+    if (!one.points.empty()) drawn.push_back(&one);
+    label_width = std::max(label_width, width_of(label_for(one.name, one.is_marked)));
   }
-  if (most_y <= 0) return "<p>No samples: the run was too short, or was not watched over time.</p>";
-  const Scale to_x(0, most_x, kLeft, kRight, x.format == format_bytes);
-  const Scale to_y(0, most_y, kBottom, kTop, y.format == format_bytes);
+  if (drawn.empty()) return "<p>No samples: the run was too short, or was not watched over time.</p>";
+  const double right = kChartWidth - label_width - 40;
+  const double bottom = std::max(250.0, kTop + kLineHeight * static_cast<double>(drawn.size()));
+  const auto scale_for = [&](const std::vector<double>& values, const Axis& axis, double first, double last) {
+    const auto [low, high] = std::minmax_element(values.begin(), values.end());
+    // Differences of a few percent must not look large.
+    const double room = marks == Marks::kDots ? 0.03 * *high : 0;
+    return Scale(marks == Marks::kDots ? std::max(*low - room, 0.0) : 0, *high + room, first, last,
+                 axis.format == format_bytes);
+  };
+  const Scale to_x = scale_for(xs, x, kLeft, right);
+  const Scale to_y = scale_for(ys, y, bottom, kTop);
   std::string content =
-      svg_text((kLeft + kRight) / 2, kBottom + 36, "middle", x.title) + svg_text(kLeft, 12, "start", y.title);
+      svg_text((kLeft + right) / 2, bottom + 36, "middle", x.title) + svg_text(kLeft, 12, "start", y.title);
   for (const double tick : to_x.ticks())
-    content += svg_text(to_x(tick), kBottom + 17, "middle", x.format(tick));
-  for (const double tick : to_y.ticks()) {
-    content += svg_line("grid", kLeft, to_y(tick), kRight, to_y(tick)) +
+    content += svg_text(to_x(tick), bottom + 17, "middle", x.format(tick));
+  for (const double tick : to_y.ticks())
+    content += svg_line("grid", kLeft, to_y(tick), right, to_y(tick)) +
                svg_text(kLeft - 6, to_y(tick) + 4, "end", y.format(tick));
-  }
-  std::string legend = R"(<p class="legend">)";
-  for (size_t index = 0; index < series.size(); ++index) {
+  // Labels go down the right side in the order of their points, each as near its point as the others allow.
+  std::stable_sort(drawn.begin(), drawn.end(), [](const Series* left, const Series* other) {
+    return left->points.back().second > other->points.back().second;
+  });
+  double label_y = kTop - kLineHeight;
+  for (auto left = static_cast<double>(drawn.size()); const Series* one : drawn) {
+    const char* paint = one->is_marked ? kMarkedColour : colour(one - series.data());
+    const auto [last_x, last_y] = one->points.back();
+    label_y = std::min(std::max(to_y(last_y), label_y + kLineHeight), bottom - kLineHeight * --left);
     std::string path;
-    for (const auto& [point_x, point_y] : series[index].points) {
+    for (const auto& [point_x, point_y] : one->points)
       path += StrFormat("%.1f,%.1f ", to_x(point_x), to_y(point_y));
-      if (marks == Marks::kDots)
-        content += svg_dot(to_x(point_x), to_y(point_y), 5, colour(index), series[index].name);
-    }
-    if (marks == Marks::kLines)
-      content += cat(R"(<polyline fill="none" stroke-width="1.8" stroke=")", colour(index), R"(" points=")",
-                     path, "\"/>");
-    legend += cat(R"(<span><b style="color:)", colour(index), "\">●</b> ", escape_html(series[index].name),
-                  "</span>");
+    content +=
+        cat(svg_line("leader", to_x(last_x), to_y(last_y), right + 18, label_y),
+            StrFormat(R"(<polyline fill="none" stroke-width="%.1f" stroke="%s" points="%s"/>)",
+                      one->is_marked ? 3 : 1.6, paint, path),
+            svg_dot(to_x(last_x), to_y(last_y),
+                    marks == Marks::kLines ? 2
+                    : one->is_marked       ? 7
+                                           : 4.5,
+                    paint, one->name),
+            svg_dot(right + 22, label_y, 3.5, paint, one->name),
+            svg_text(right + 30, label_y + 4, "start", label_for(one->name, one->is_marked), one->is_marked));
   }
-  return cat(svg(kBottom + 42, content), legend, "</p>");
+  return svg(bottom + 42, content);
 }
 
 std::string span_chart(const std::vector<Span>& spans, double reference, Formatter format) {
   constexpr double kRow = 20;
-  constexpr size_t kLongestLabel = 32;
   double low = reference;
   double high = reference;
-  size_t label_width = 0;
+  double label_width = 0;
   for (const Span& span : spans) {
     low = std::min(low, span.low);
     high = std::max(high, span.high);
-    label_width = std::max(label_width, std::min(display_width(span.label), kLongestLabel));
+    label_width = std::max(label_width, width_of(label_for(span.label, span.is_marked)));
   }
-  const double left = 16 + 7 * static_cast<double>(label_width);
+  const double left = 16 + label_width;
   const double bottom = kRow * static_cast<double>(spans.size());
   const Scale to_x(low, high, left, kChartWidth - 60, false);
   std::string content = svg_line("reference", to_x(reference), 0, to_x(reference), bottom);
@@ -149,10 +179,11 @@ std::string span_chart(const std::vector<Span>& spans, double reference, Formatt
   double middle = kRow / 2;
   for (const Span& span : spans) {
     const double thickness = span.mark ? 4 : 13;
-    content += svg_text(left - 10, middle + 4, "end", shorten(span.label, kLongestLabel));
+    content += svg_text(left - 10, middle + 4, "end", label_for(span.label, span.is_marked), span.is_marked);
+    const char* paint = span.is_marked ? kMarkedColour : span.is_faint ? "#2b7bd666" : colour(1);
     content += StrFormat(R"(<rect x="%.1f" y="%.1f" width="%.1f" height="%.0f" fill="%s"/>)", to_x(span.low),
-                         middle - thickness / 2, to_x(span.high) - to_x(span.low), thickness, colour(1));
-    if (span.mark) content += svg_dot(to_x(*span.mark), middle, 4.5, colour(1), span.note);
+                         middle - thickness / 2, to_x(span.high) - to_x(span.low), thickness, paint);
+    if (span.mark) content += svg_dot(to_x(*span.mark), middle, 4.5, paint, span.note);
     content += svg_text(to_x(span.high) + 8, middle + 4, "start", span.note);
     middle += kRow;
   }

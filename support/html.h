@@ -23,9 +23,10 @@ struct Axis {
 struct Series {
   std::string name;
   std::vector<std::pair<double, double>> points;
+  bool is_marked = false;
 };
 enum class Marks { kLines, kDots };
-// Both axes start at 0.
+// Each series is named beside its last point. Lines have axes that start at 0, and dots ones that fit them.
 std::string xy_chart(const std::vector<Series>& series, Axis x, Axis y, Marks marks);
 
 // A bar, or with a `mark` an interval around an estimate.
@@ -34,6 +35,7 @@ struct Span {
   double low, high;
   std::optional<double> mark;
   std::string note;
+  bool is_marked = false, is_faint = false;
 };
 std::string span_chart(const std::vector<Span>& spans, double reference, Formatter format);
 

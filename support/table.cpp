@@ -6,7 +6,8 @@
 
 namespace allocswap {
 
-void Table::add(Strings cells) {
+void Table::add(Strings cells, bool is_marked) {
+  if (is_marked) marked_ = rows_.size();
   cells.resize(rows_.front().size());
   rows_.push_back(std::move(cells));
 }
@@ -24,7 +25,8 @@ std::string Table::to_text(const Style& style) const {
     for (size_t column = 0; column < row.size(); ++column) {
       if (widths[column] == 0) continue;
       const std::string padding(widths[column] - display_width(row[column]), ' ');
-      line += alignment_[column] == 'l' ? cat(row[column], padding, "  ") : cat(padding, row[column], "  ");
+      const std::string cell = is_marked(row) ? style.bold(row[column]) : row[column];
+      line += alignment_[column] == 'l' ? cat(cell, padding, "  ") : cat(padding, cell, "  ");
     }
     line.erase(line.find_last_not_of(' ') + 1);
     text += cat(&row == rows_.data() ? style.bold(line) : line, "\n");
@@ -35,7 +37,10 @@ std::string Table::to_text(const Style& style) const {
 std::string Table::to_markdown() const {
   std::string text;
   for (const Strings& row : rows_) {
-    for (const std::string& cell : row) text += cat("| ", escape_markdown(cell), " ");
+    for (const std::string& cell : row) {
+      const char* stars = is_marked(row) && !cell.empty() ? "**" : "";
+      text += cat("| ", stars, escape_markdown(cell), stars, " ");
+    }
     text += "|\n";
     if (&row != rows_.data()) continue;
     for (size_t column = 0; column < row.size(); ++column)
@@ -46,17 +51,17 @@ std::string Table::to_markdown() const {
 }
 
 std::string Table::to_html() const {
-  std::string html = "<table>";
+  std::string html = "<div class=\"figures\"><table>";
   for (const Strings& row : rows_) {
     const char* tag = &row == rows_.data() ? "th" : "td";
-    html += "<tr>";
+    html += is_marked(row) ? "<tr class=\"marked\">" : "<tr>";
     for (size_t column = 0; column < row.size(); ++column) {
       html += cat("<", tag, alignment_[column] == 'r' ? " class=\"number\">" : ">", escape_html(row[column]),
                   "</", tag, ">");
     }
     html += "</tr>\n";
   }
-  return html + "</table>";
+  return html + "</table></div>";
 }
 
 }  // namespace allocswap

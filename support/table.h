@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,8 @@ class Table {
   // `alignment` has an 'l' or an 'r' for each column.
   Table(Strings header, std::string_view alignment) : rows_{std::move(header)}, alignment_(alignment) {}
 
-  void add(Strings cells);
+  // One row may be marked, to stand out.
+  void add(Strings cells, bool is_marked = false);
   [[nodiscard]] bool empty() const { return rows_.size() == 1; }
   // Cells are printed as they are, colour codes included: pass a user's text through printable().
   [[nodiscard]] std::string to_text(const Style& style) const;
@@ -23,8 +25,13 @@ class Table {
   [[nodiscard]] std::string to_html() const;
 
  private:
+  [[nodiscard]] bool is_marked(const Strings& row) const {
+    return static_cast<size_t>(&row - rows_.data()) == marked_;
+  }
+
   std::vector<Strings> rows_;
   std::string alignment_;
+  size_t marked_ = SIZE_MAX;
 };
 
 }  // namespace allocswap

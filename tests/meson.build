@@ -20,9 +20,9 @@ test_runner = executable(
   'system/transparency.cpp',
   'system/tune.cpp',
   'unit/backends.cpp',
+  'unit/deciding.cpp',
   'unit/readers.cpp',
   'unit/recommendation.cpp',
-  'unit/rounds.cpp',
   'unit/support.cpp',
   'unit/tune.cpp',
   cpp_args: [

@@ -32,19 +32,22 @@ class SimulatedMachine : public Executor {
     if (clock_ > interrupt_at) throw Interrupted{SIGINT};
     drift_ = 0.8 * drift_ + 0.08 * normal_(random_);
     largest_group = std::max(largest_group, entrants.size());
+    const double shared = huge_page_noise * normal_(cold_rounds_);
     const bool is_cold = cold_rounds_() % 2 == 0;
     std::vector<RunResult> results;
     for (const Entrant& entrant : entrants) {
       const Truth truth = truth_(entrant.variant->name);
       RunResult& result = results.emplace_back();
-      const double outlier = random_() % 20 == 0 ? 0.3 * std::abs(normal_(random_)) : 0;
+      const double outlier = random_() % 20 == 0 && has_outliers ? 0.3 * std::abs(normal_(random_)) : 0;
       result.seconds = result.use.user_seconds =
-          truth.seconds * std::exp(drift_ + 0.01 * normal_(random_) + outlier);
+          truth.seconds * std::exp(drift_ + noise * normal_(random_) + outlier +
+                                   (entrant.variant->spec.huge_pages == true ? shared : 0));
       result.use.system_seconds = is_cold ? truth.cold_seconds : 0;
       result.seconds += result.use.system_seconds;
       result.wait_status = truth.crashes ? SIGSEGV : 0;
       result.use.peak_resident_bytes = result.held_bytes = result.mean_bytes = truth.bytes;
       result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
+      result.served_by = {{"library", entrant.variant->name}};
       clock_ += result.seconds;
     }
     return results;
@@ -61,13 +64,16 @@ class SimulatedMachine : public Executor {
   [[nodiscard]] double processors_allowed() const override { return processors; }
 
   std::string own = "glibc";
+  bool has_outliers = true;
   bool is_tied = false;
   double interrupt_at = INFINITY;
+  double noise = 0.01;         // Of one run.
+  double huge_page_noise = 0;  // Of one round, for all runs on huge pages at once.
   double memory = 1e12;
   double processors = INFINITY;
   size_t largest_group = 0;
 
- private:
+ protected:
   std::mt19937_64 random_, cold_rounds_;
   std::normal_distribution<double> normal_;
   std::function<Truth(const std::string&)> truth_;

@@ -1,8 +1,7 @@
 #include "launcher/cli/commands.h"
 #include "launcher/cli/comparison_session.h"
-#include "launcher/measure/stopping.h"
+#include "launcher/measure/decide.h"
 #include "support/error.h"
-#include "support/escape.h"
 
 namespace allocswap {
 namespace {
@@ -17,9 +16,16 @@ std::vector<Spec> default_specs(const ComparisonRequest& request, ComparisonSess
   for (const Library& library : session.default_libraries()) {
     const std::string_view name = library.description->name;
     if (links_another || !library.description->is_libc()) specs.push_back(Spec::of(name, {}));
+    const Description& description = *library.description;
+    const bool for_memory = request.goal.aim == Knob::kMemory;
     for (const std::string& pages :
-         library.description->page_modifiers(library.version(), session.comparison.huge_page_mode))
-      specs.push_back(Spec::of(name, {pages}));
+         description.page_modifiers(library.version(), session.comparison.huge_page_mode)) {
+      if (!for_memory || pages == "nothp") specs.push_back(Spec::of(name, {pages}));
+    }
+    if (!for_memory) continue;
+    const Spec trimming = Spec::of(name, {"trim=1"});
+    if (description.presets(trimming, library.version()).release_call_works) specs.push_back(trimming);
+    specs.push_back(Spec::of(name, {"lean"}));
   }
   return specs;
 }
@@ -36,12 +42,11 @@ int compare_command(const Strings& arguments) {
                                 Usage::kCommand,
                                 {{"vs", 0, "COMMAND", "another command for the same table; repeatable",
                                   [&](const std::string& line) {
-                                    others.push_back({line, shell_split(line), {}, true});
-                                    if (others.back().command.empty()) fail("--vs needs a command");
+                                    others.push_back({line, {}, {}, true});
                                   }}}},
                                arguments, 60);
-  for (const Variant& other : others) {
-    request.other_inputs.insert(request.other_inputs.end(), other.command.begin(), other.command.end());
+  for (Variant& other : others) {
+    other.command = request.command_for(other.name);
     if (request.execution.setup.empty()) inspect_target(other.command);
   }
   ComparisonSession session(request);
@@ -59,7 +64,7 @@ int compare_command(const Strings& arguments) {
   for (const Variant& other : others) comparison.rows.push_back({other});
   if (comparison.rows.size() < 2)
     fail("there is nothing to compare stock with; name a --backend, or a command with --vs");
-  return session.run([&](Rounds& rounds) { compare_all(comparison, rounds); });
+  return session.run([&](Rounds& /*rounds*/) { return listed_field(comparison); });
 }
 
 }  // namespace allocswap

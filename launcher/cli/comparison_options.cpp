@@ -1,7 +1,9 @@
 #include "launcher/cli/comparison_options.h"
 
 #include "launcher/report/comparison.h"
+#include "launcher/system/search.h"
 #include "support/error.h"
+#include "support/escape.h"
 
 namespace allocswap {
 namespace {
@@ -40,18 +42,22 @@ std::vector<Option> measuring_options(ComparisonRequest& request) {
   Method& method = request.method;
   ExecutionOptions& execution = request.execution;
   return {
-      duration_option(
-          "budget",
-          method.budget > 60 ? "time to spend in all (default: 5m)" : "time to spend in all (default: 60s)",
-          method.budget, 0.001),
+      {"budget", 0, "DURATION",
+       method.budget > 60 ? "time to spend in all (default: 5m)"
+                          : "time to spend in all (default: 60s, or what a long command needs)",
+       [&](Value value) {
+         method.budget = parse_duration(value, "--budget");
+         method.budget_was_given = true;
+         if (method.budget < 0.001) fail("--budget must be at least 1ms");
+       }},
       {"precision", 0, "PERCENT", "stop when intervals are this narrow (default: 1%)",
        [&](Value value) {
          request.goal.precision = parse_percent(value, "--precision");
          if (request.goal.precision <= 0 || request.goal.precision >= 1)
            fail("--precision must be above 0% and below 100%");
        }},
-      {"runs", 'r', "N", "time exactly N rounds",
-       [&](Value value) { method.runs = parse_integer(value, "--runs", 2, 100'000); }},
+      {"runs", 'r', "N", "time exactly N rounds; 1 gives a look, with no verdict",
+       [&](Value value) { method.runs = parse_integer(value, "--runs", 1, 100'000); }},
       {"warmup", 'w', "N", "untimed rounds to play first",
        [&](Value value) { method.warmup = parse_integer(value, "--warmup", 0, 100'000); }},
       {"schedule", 0, "HOW", "auto (the default), lockstep or sequential",
@@ -79,6 +85,33 @@ std::vector<Option> measuring_options(ComparisonRequest& request) {
   };
 }
 
+std::vector<Option> goal_options(ComparisonRequest& request) {
+  Goal& goal = request.goal;
+  return {
+      {"goal", 0, "GOAL", "time (the default), or memory: what it holds on average, or a server after idling",
+       [&](Value value) {
+         goal.aim = choose_one(value, {"time", "memory"}, "--goal") == "time" ? Knob::kSpeed : Knob::kMemory;
+       }},
+      {"metric", 0, "METRIC",
+       "NAME:higher|lower:REGEX, a number that COMMAND or the load prints, to judge by in place of time; "
+       "repeatable, and the first decides",
+       [&](Value value) { request.execution.metrics.push_back(PrintedMetric::parse(value)); }},
+      {"max-memory", 0, "LIMIT", "the most peak memory: +10% over stock, or a size",
+       [&](Value value) {
+         if (value.ends_with('%')) {
+           goal.max_memory_growth = parse_percent(value, "--max-memory");
+         } else {
+           goal.max_memory_bytes = static_cast<double>(parse_bytes(value, "--max-memory"));
+         }
+       }},
+      {"max-slowdown", 0, "PERCENT", "the most time to give up for memory (default: 5%)",
+       [&](Value value) { goal.max_slowdown = parse_percent(value, "--max-slowdown"); }},
+      text_option("shell", 0, "SHELL",
+                  "run COMMAND as a line for this shell, or none (default: sh, if it is one quoted line)",
+                  request.shell),
+  };
+}
+
 std::vector<Option> server_options(ServerOptions& server) {
   return {
       text_option("load", 0, "COMMAND", "treat COMMAND as a server, and run this shell command against it",
@@ -87,9 +120,6 @@ std::vector<Option> server_options(ServerOptions& server) {
        [&](Value value) { server.ready = Readiness::parse(value); }},
       duration_option("ready-timeout", "how long to wait for that (default: 30s)", server.ready_timeout,
                       0.001),
-      {"metric", 0, "METRIC",
-       "NAME:higher|lower:REGEX, a number that the load prints; repeatable, and the first decides",
-       [&](Value value) { server.metrics.push_back(PrintedMetric::parse(value)); }},
       duration_option("idle", "wait after the load, before measuring memory", server.idle, 0),
       {"stop-signal", 0, "SIGNAL", "how to stop the server (default: TERM)",
        [&](Value value) { server.stop_signal = parse_signal(value, "--stop-signal"); }},
@@ -108,28 +138,54 @@ std::vector<Option> export_options(std::vector<Export>& exports) {
           option("export-html", "save them as one web page with charts", comparison_html)};
 }
 
-void check_server_options(const ComparisonRequest& request) {
+void check_combination(const ComparisonRequest& request) {
   const ServerOptions& server = request.execution.server;
-  if (server.load.empty() && (server.ready || !server.metrics.empty() || server.idle > 0)) {
-    fail("--ready, --metric and --idle are for a server; add --load 'COMMAND'");
-  }
-  if (server.load.empty()) return;
-  if (!server.ready)
-    fail("--load needs to know when the server is up; add --ready tcp:PORT, log:REGEX or cmd:COMMAND");
-  if (request.method.schedule == Schedule::kLockstep)
-    fail("servers cannot run in lockstep; leave out --schedule");
-  Strings names{kTime.name, kCpuTime.name, kHeldMemory.name};
-  for (const PrintedMetric& metric : server.metrics) {
+  Strings names{kTime.name, kCpuTime.name, kHeldMemory.name, kMeanMemory.name};
+  for (const PrintedMetric& metric : request.execution.metrics) {
     if (contains(names, metric.name)) fail("--metric: the name '", metric.name, "' is taken; choose another");
     names.push_back(metric.name);
   }
+  if (server.load.empty() && (server.ready || server.idle > 0))
+    fail("--ready and --idle are for a server; add --load 'COMMAND'");
+  if (!server.load.empty() && !server.ready)
+    fail("--load needs to know when the server is up; add --ready tcp:PORT, log:REGEX or cmd:COMMAND");
+  if (request.method.schedule == Schedule::kLockstep &&
+      (!server.load.empty() || !request.execution.metrics.empty()))
+    fail(
+        "the stops of lockstep would upset a server, or a number that a command works out itself; leave out "
+        "--schedule");
+}
+
+// People quote a whole line, as they do for hyperfine.
+void read_shell_line(ComparisonRequest& request) {
+  const Strings words = request.command;
+  const bool looks_like_a_line = words[0].find_first_of(" \t\n|&;<>$`(*") != std::string::npos &&
+                                 access(words[0].c_str(), F_OK) != 0 && !try_find_program(words[0]);
+  if (looks_like_a_line && words.size() > 1 && request.execution.setup.empty())
+    fail("'", words[0],
+         "' is no program; quote the whole line as one argument, and give each other command with --vs");
+  if (request.shell == "default" || (request.shell.empty() && looks_like_a_line && words.size() == 1))
+    request.shell = "sh";
+  if (!request.shell.empty() && (words.size() == 1 || request.shell != "none"))
+    request.command = request.command_for(words.size() == 1 ? words[0] : shell_join(words));
 }
 
 }  // namespace
 
+Strings ComparisonRequest::command_for(const std::string& line) {
+  for (std::string& word : split(line, " \t\n|&;<>()'\"")) other_inputs.push_back(std::move(word));
+  const bool has_shell = !shell.empty() && shell != "none";
+  Strings words = shell_split(has_shell ? shell : line);
+  if (words.empty() || trimmed(line).empty()) fail("a command is empty; give one to run");
+  if (has_shell) words.insert(words.end(), {"-c", line});
+  other_inputs.insert(other_inputs.end(), words.begin(), words.end());
+  return words;
+}
+
 ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments, double default_budget) {
   ComparisonRequest request;
   request.method.budget = default_budget;
+  request.method.budget_was_given = false;
   usage.options.insert(
       usage.options.begin(),
       {"backend", 'b', "SPECS",
@@ -138,13 +194,18 @@ ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments
          if (split(list, ", ").empty()) fail("--backend needs a SPEC, such as mimalloc+thp");
          for (const std::string& text : split(list, ",")) request.specs.push_back(Spec::parse(text));
        }});
-  for (const auto& more : {measuring_options(request), export_options(request.exports),
+  for (const auto& more : {goal_options(request), measuring_options(request), export_options(request.exports),
                            server_options(request.execution.server)}) {
     usage.options.insert(usage.options.end(), more.begin(), more.end());
   }
   request.command = parse_options(usage, arguments);
   request.method.has_prepare = !request.execution.prepare.empty();
-  check_server_options(request);
+  if (request.goal.aim == Knob::kMemory) {
+    request.goal.weighs_memory = false;
+    if (std::isinf(request.goal.max_slowdown)) request.goal.max_slowdown = 0.05;
+  }
+  check_combination(request);
+  read_shell_line(request);
   return request;
 }
 

@@ -22,6 +22,10 @@ struct ComparisonRequest {
   bool direct = false;
   std::string profile_folder;
   std::vector<Export> exports;
+  std::string shell;
+
+  // A line runs through the shell if the main command does, so that both pay for it.
+  Strings command_for(const std::string& line);
 };
 
 // Parses `arguments` by `usage`, to which it adds the shared options.

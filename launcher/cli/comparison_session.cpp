@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/measure/decide.h"
 #include "launcher/report/comparison.h"
 #include "launcher/system/huge_page_mode.h"
 #include "launcher/system/interruption.h"
@@ -16,12 +17,12 @@ namespace {
 
 std::vector<RunMetric> metrics_for(const ComparisonRequest& request) {
   std::vector<RunMetric> metrics;
-  for (const PrintedMetric& metric : request.execution.server.metrics) {
+  for (const PrintedMetric& metric : request.execution.metrics) {
     metrics.push_back({metric.name, RunMetric::kPrinted,
                        [index = metrics.size()](const RunResult& run) { return run.metrics.at(index); },
                        metric.higher_is_better});
   }
-  if (metrics.empty()) metrics.push_back(kTime);
+  if (metrics.empty() || !request.execution.is_server()) metrics.push_back(kTime);
   if (request.execution.is_server()) {
     metrics.insert(metrics.end(), {kCpuTime, kHeldMemory});
   } else if (request.goal.aim == Knob::kMemory) {
@@ -44,6 +45,7 @@ std::vector<Library> ComparisonSession::default_libraries() {
   for (const Description* description : all_backends()) {
     if (!description->compared_by_default) continue;
     if (auto library = find_installed(*description)) {
+      note_pages(std::string(description->name), *library);
       libraries.push_back(std::move(*library));
     } else {
       comparison.missing_backends.push_back(description);
@@ -82,6 +84,11 @@ ComparisonSession::ComparisonSession(const ComparisonRequest& request)
   if (request.execution.setup.empty()) inspect_target(request.command);
 }
 
+void ComparisonSession::note_pages(const std::string& backend, const Library& library) {
+  if (library.description->page_modifiers(library.version(), comparison.huge_page_mode) == Strings{"nothp"})
+    comparison.backends_on_huge_pages.push_back(backend);
+}
+
 void ComparisonSession::add_spec(const Spec& spec) {
   const auto is_same = [&](const Row& row) {
     return !row.variant.is_other_command && row.variant.name == spec.text();
@@ -94,10 +101,15 @@ void ComparisonSession::add_spec(const Spec& spec) {
     target.linked_allocator = inspect_target(request_.command).linked_allocator;
   for (const Notice& notice : can_check ? prepare_launch(spec, target).notices : Notices())
     comparison.notices.push_back(notice);
+  if (!spec.is_stock()) note_pages(spec.backend, open_library(spec.backend));
   comparison.rows.push_back({{spec.text(), request_.command, spec}});
 }
 
-int ComparisonSession::run(const std::function<void(Rounds&)>& measure) {
+int ComparisonSession::run(const std::function<Field(Rounds&)>& make_field) {
+  constexpr size_t kRowsOfASearch = 5;
+  if (!request_.profile_folder.empty())
+    comparison.method.runs_afterwards = comparison.candidates_tried ? kRowsOfASearch : comparison.rows.size();
+  bool has_told_the_plan = false;
   write_all(report_descriptor_, opening_line(comparison));
   watch_for_interruptions();
   int ending_signal = 0;
@@ -109,6 +121,8 @@ int ComparisonSession::run(const std::function<void(Rounds&)>& measure) {
       ending_signal = interruption.signal;
     } catch (const BaselineFailed& failed) {
       failure.emplace(describe(failed, comparison));
+    } catch (const FirstRunDiffers& runs) {
+      failure.emplace(describe(runs, comparison));
     } catch (const Error& error) {
       if (!failure) failure = error;
     }
@@ -117,13 +131,17 @@ int ComparisonSession::run(const std::function<void(Rounds&)>& measure) {
   attempt([&] {
     executor_.until_not_suspended([&] { executor_.run_hook("--setup", request_.execution.setup); });
     Rounds rounds(comparison, executor_, std::random_device()(), [&](const Runner& runner, const Row* lone) {
+      if (comparison.plan && !std::exchange(has_told_the_plan, true)) {
+        progress_.clear();
+        write_all(report_descriptor_, Style::of(report_descriptor_).paragraph(plan_line(comparison)));
+      }
       const Method& method = comparison.method;
       progress_.show(method.runs > 0
                          ? static_cast<double>(comparison.rounds) / static_cast<double>(method.runs)
                          : runner.elapsed() / method.budget,
                      progress_line(comparison, runner.time_left(), lone));
     });
-    measure(rounds);
+    decide(comparison, rounds, [&] { return make_field(rounds); });
   });
   comparison.interrupted = ending_signal != 0 || failure;
   if (!comparison.interrupted) attempt([&] { save_profiles(); });

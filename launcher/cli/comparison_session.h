@@ -1,7 +1,7 @@
 #pragma once
 
 #include "launcher/cli/comparison_options.h"
-#include "launcher/measure/rounds.h"
+#include "launcher/measure/screen.h"
 #include "support/output_file.h"
 #include "support/terminal.h"
 
@@ -15,10 +15,12 @@ class ComparisonSession {
 
   // The installed allocators that are compared by default. Takes note of those that are missing.
   std::vector<Library> default_libraries();
+  // Takes note if the library uses huge pages unasked.
+  void note_pages(const std::string& backend, const Library& library);
   // Fails if the spec is bad, and keeps its notices for the report. A repeat adds nothing.
   void add_spec(const Spec& spec);
-  // Runs `measure`, and then reports, after Ctrl-C too. Returns the exit code.
-  int run(const std::function<void(Rounds&)>& measure);
+  // Decides among the field's specs, and then reports, after Ctrl-C too. Returns the exit code.
+  int run(const std::function<Field(Rounds&)>& make_field);
 
   Comparison comparison;
 

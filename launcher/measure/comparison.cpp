@@ -3,6 +3,31 @@
 #include <algorithm>
 
 namespace allocswap {
+namespace {
+
+// From here on, a row's own rounds say enough about its noise.
+constexpr size_t kRoundsForOwnSpread = 8;
+
+// For a row with few rounds, the spread comes from all rows that are like it. Huge pages add noise and
+// take none away, so a row without them can use every row. Ratios of one round share the baseline's run, and
+// so count as one.
+std::optional<Ratio> pooled_ratio(const Comparison& comparison, const Row& row, const RunMetric& metric) {
+  const auto pool_of = [&](bool all) {
+    std::vector<std::vector<double>> pool;
+    for (const Row& other : comparison.rows) {
+      if (other.is_choice() && !comparison.is_baseline(other) &&
+          (all || comparison.changes_pages(other.variant.spec) == comparison.changes_pages(row.variant.spec)))
+        pool.push_back(other.log_ratios(metric));
+    }
+    return pool_spread(pool);
+  };
+  Spread spread = pool_of(false);
+  if (spread.rounds < kRoundsForOwnSpread && !comparison.changes_pages(row.variant.spec))
+    spread = pool_of(true);
+  return estimate_ratio(row.log_ratios(metric), spread, comparison.shared_risk);
+}
+
+}  // namespace
 
 std::vector<double> Row::values(const RunMetric& metric) const {
   std::vector<double> all(runs.size());
@@ -12,17 +37,25 @@ std::vector<double> Row::values(const RunMetric& metric) const {
 
 std::vector<double> Row::log_ratios(const RunMetric& metric) const {
   std::vector<double> logs;
-  for (size_t index = 0; index < partners.size(); ++index) {
+  for (size_t index = counted_from; index < partners.size(); ++index) {
     if (const double gain = metric.gain(runs[index], partners[index]); std::isfinite(gain))
       logs.push_back(gain);
   }
   return logs;
 }
 
+bool Row::is_confirmed() const { return counted_rounds() >= (own_risk > 0 ? 2 : kRoundsForOwnSpread); }
+
+bool Comparison::changes_pages(const Spec& spec) const {
+  if (huge_page_mode == "always") return spec.huge_pages == false;
+  return spec.huge_pages.value_or(contains(backends_on_huge_pages, spec.backend));
+}
+
 void Comparison::forget_runs() {
   for (Row& row : rows) {
     row.runs.clear();
     row.partners.clear();
+    row.counted_from = 0;
     row.dropped = false;
   }
   rounds = 0;
@@ -31,9 +64,9 @@ void Comparison::forget_runs() {
 
 std::optional<Ratio> Comparison::ratio(const Row& row, const RunMetric& metric) const {
   if (row.is_disqualified()) return std::nullopt;
-  return is_baseline(row)
-             ? Ratio{}
-             : estimate_ratio(row.log_ratios(metric), risk / static_cast<double>(rows.size() - 1));
+  if (is_baseline(row)) return Ratio{};
+  if (!row.is_confirmed()) return row.counted_rounds() < 2 ? std::nullopt : pooled_ratio(*this, row, metric);
+  return estimate_ratio(row.log_ratios(metric), row.own_risk > 0 ? row.own_risk : shared_risk);
 }
 
 Verdict Comparison::verdict(const Row& row, const RunMetric& metric) const {

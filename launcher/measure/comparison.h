@@ -28,6 +28,7 @@ struct ScheduleReason {
     kServer,
     kPrepare,
     kMemoryGoal,
+    kPrintedMetric,
     kNoRoom,
     // These are about one variant.
     kTooShort,
@@ -37,6 +38,7 @@ struct ScheduleReason {
     kFailsWhenTraced,
     kFailsInLockstep,
     kBentByStops,
+    kEndsByClock,
     kPurgeTimers,
   };
 
@@ -46,11 +48,23 @@ struct ScheduleReason {
   double faults_alone = 0, faults_in_lockstep = 0;
 };
 
+// Made after the first run.
+struct Plan {
+  double seconds_per_run = 0;
+  double least_useful_seconds = 0;
+  double seconds = 0;  // The most that it will take. 0 if the budget leaves no room for a round.
+  bool raised_the_budget = false;
+};
+
 struct Row {
   Variant variant;
   std::vector<RunResult> runs = {};
   std::vector<RunResult> partners = {};  // The reference's run that met the same noise as each of `runs`.
-  std::optional<RunResult> lone = {};    // Untimed, and counted.
+  // The runs before this one picked the row, and so give no ratio.
+  size_t counted_from = 0;
+  double own_risk = 0;                  // That its interval misses, if it has been in a duel.
+  std::optional<RunResult> lone = {};   // Untimed.
+  std::optional<RunResult> proof = {};  // The run that showed who served malloc.
   std::optional<RunFailure> failure = {};
   std::optional<Obstacle> obstacle = {};
   bool output_differs = false;
@@ -58,7 +72,8 @@ struct Row {
   std::string log = {};  // The end of its stderr, if it is disqualified.
   double expected_seconds = 0;
   bool dropped = false;    // It was clearly behind the leader.
-  bool is_leader = false;  // Of a search.
+  bool is_out = false;     // A search has ended its screen, and left this row out of the duel.
+  bool is_leader = false;  // By the screen's model, which weighs all rounds.
 
   [[nodiscard]] bool is_disqualified() const {
     return failure || obstacle || (output_differs && !variant.is_other_command);
@@ -70,8 +85,13 @@ struct Row {
   [[nodiscard]] const RunSummary* summary() const { return lone ? lone->summary.get() : nullptr; }
   [[nodiscard]] std::vector<double> values(const RunMetric& metric) const;
   [[nodiscard]] double typical(const RunMetric& metric) const { return median(values(metric)); }
-  // Above 0 is better than the partner.
+  // Of the counted runs. Above 0 is better than the partner.
   [[nodiscard]] std::vector<double> log_ratios(const RunMetric& metric) const;
+  // The baseline, in the rounds that this row played.
+  [[nodiscard]] Row partners_as_row() const { return {.variant = {}, .runs = partners}; }
+  [[nodiscard]] size_t counted_rounds() const { return runs.size() - counted_from; }
+  // Its interval rests on its own rounds, and owes nothing to its having been picked.
+  [[nodiscard]] bool is_confirmed() const;
 };
 using Rows = std::vector<Row*>;
 
@@ -80,19 +100,21 @@ struct Comparison {
   Method method;
   std::deque<Row> rows;                      // The baseline first.
   std::vector<RunMetric> metrics = {kTime};  // The first decides the verdicts.
-  // That any interval misses. The rest of 5% is set aside for looking after every round.
-  double risk = 0.025;
+  double shared_risk = 0.001;  // That the interval misses, for each row that has no risk of its own.
+  std::string own_backend = "glibc";
   bool is_server = false;
   std::string huge_page_mode;
+  Strings backends_on_huge_pages;  // Those that ask for them unprompted.
   bool machine_returns_huge_pages = false;
 
   std::optional<RunResult> first_run;
+  std::optional<Plan> plan;
   Schedule schedule = Schedule::kSequential;
   ScheduleReason schedule_reason;
   size_t groups = 1;
   size_t rounds = 0;
-  double seconds_per_round = 0;
   std::optional<size_t> candidates_tried;  // By a search.
+  bool screen_is_over = false;
   bool interrupted = false;
   bool output_varies = false;
   bool left_a_pipe_unread = false;
@@ -107,6 +129,8 @@ struct Comparison {
   [[nodiscard]] const RunMetric& goal_metric() const {
     return goal.aim == Knob::kSpeed ? metrics[0] : memory_metric();
   }
+  // True if it is on the other side from stock, and so meets the swinging cost of fresh huge pages.
+  [[nodiscard]] bool changes_pages(const Spec& spec) const;
   void forget_runs();
   [[nodiscard]] std::optional<Ratio> ratio(const Row& row, const RunMetric& metric) const;
   [[nodiscard]] std::optional<Ratio> speedup(const Row& row) const { return ratio(row, metrics[0]); }

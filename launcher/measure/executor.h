@@ -18,12 +18,17 @@ struct Variant {
   bool is_other_command = false;
 };
 
-enum class Watch { kNothing, kCalls, kSideEffects };
+// What to learn from a run, beyond its figures. Counting and tracing slow it down.
+struct Watch {
+  bool calls = false;
+  bool side_effects = false;
+};
 
 struct Entrant {
   const Variant* variant;
   double expected_seconds;
   double timeout;
+  bool wants_proof = false;  // Look from outside for who serves malloc, and for huge pages.
 };
 
 class Executor {

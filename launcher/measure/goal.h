@@ -19,17 +19,21 @@ struct Goal {
 
   // The gain that a modifier must bring, to be worth its place in a spec.
   [[nodiscard]] double tolerance() const { return aim == Knob::kSpeed ? precision / 2 : 0.05; }
+  // A smaller gain is no reason to leave stock.
+  [[nodiscard]] double least_gain() const { return aim == Knob::kSpeed ? precision : tolerance(); }
 };
 
 struct Method {
   Schedule schedule = Schedule::kAuto;
   double budget = 60;
-  size_t runs = 0;  // A fixed number of rounds, or 0 to adapt.
+  bool budget_was_given = true;  // Otherwise it may be raised to the least that is useful.
+  size_t runs = 0;               // A fixed number of rounds, or 0 to adapt.
   size_t warmup = 0;
   double timeout = INFINITY;
   bool ignore_failure = false;
   bool check_output = true;
   bool has_prepare = false;
+  size_t runs_afterwards = 0;  // For --profile. The budget must cover them too.
 };
 
 }  // namespace allocswap

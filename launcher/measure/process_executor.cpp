@@ -14,18 +14,18 @@ namespace {
 
 // Empty if the spec's allocator served the program. A shell or another wrapper that took the preload
 // proves nothing, so the work must have been done by a process that we saw.
-std::optional<Obstacle> obstacle_seen(const Library& library, const RunSummary& summary,
+std::optional<Obstacle> obstacle_seen(const std::optional<Library>& library, const RunSummary& summary,
                                       const RunResult& run) {
   const std::string& busiest = run.busiest_program;
   // One that was started as another user has the preload, but cannot open the recording.
-  bool busiest_has_it = busiest.empty() || run.busiest_is_preloaded;
+  bool busiest_has_it = busiest.empty() || run.busiest_has_file;
   uint64_t served = 0;
   uint64_t others = 0;
   std::string other_allocator;
   for (const ProcessSummary& process : summary.processes) {
     if (process.allocator == process.program && process.program == busiest)
       return {{Obstacle::kOwnMalloc, busiest}};
-    const bool is_ours = real_path(process.allocator) == library.real_path;
+    const bool is_ours = !library || real_path(process.allocator) == library->real_path;
     (is_ours ? served : others) += process.counts.allocations() + 1;
     if (!is_ours) other_allocator = process.allocator;
     busiest_has_it |= process.program == busiest;
@@ -68,8 +68,19 @@ RunPlan ProcessExecutor::prepare_run(const Entrant& entrant, const Launch& launc
   for (const std::string& entry : command.environment) length += entry.size() + 1 + sizeof(char*);
   command.environment.push_back(
       cat("ALLOCSWAP_PADDING=", std::string((padding_ - length) % static_cast<size_t>(kPageBytes), '.')));
-  return {
-      .command = std::move(command), .input = input.get(), .cpus = options_.cpus, .timeout = entrant.timeout};
+  return {.command = std::move(command),
+          .input = input.get(),
+          .cpus = options_.cpus,
+          .sample_closely = entrant.wants_proof,
+          .wanted_file = launch.library ? launch.library->real_path : "",
+          .timeout = entrant.timeout};
+}
+
+// The baseline's counted run has shown that a preload reaches the program, so it is enough to see the library
+// there.
+void ProcessExecutor::add_proof(const Entrant& entrant, RunResult& result) {
+  const std::optional<Library>& library = prepared(*entrant.variant).launch.library;
+  if (library && result.busiest_has_file) result.served_by = {{library->path, library->title()}};
 }
 
 void ProcessExecutor::begin_round() { padding_ = random_(); }
@@ -93,30 +104,38 @@ void ProcessExecutor::run_hook(std::string_view option, const std::string& line)
 }
 
 RunResult ProcessExecutor::run_one(const RunPlan& plan) const {
-  return options_.is_server() ? run_server(plan, options_.server) : run_to_end(plan);
+  return options_.is_server() ? run_server(plan, options_.server, options_.metrics)
+                              : run_to_end(plan, options_.metrics);
 }
 
 RunResult ProcessExecutor::run_alone(const Entrant& entrant, Watch watch) {
-  if (watch == Watch::kCalls)
-    return run_recorded(entrant, Recording(recording::Mode::kCount, "", entrant.variant->spec.text()), false);
+  if (watch.calls)
+    return run_recorded(entrant, Recording(recording::Mode::kCount, "", entrant.variant->spec.text()), false,
+                        watch.side_effects);
   Descriptor input;
   RunPlan plan = prepare_run(entrant, prepared(*entrant.variant).launch, input);
-  plan.trace = watch == Watch::kSideEffects;
-  return run_one(plan);
+  plan.trace = watch.side_effects;
+  RunResult result = run_one(plan);
+  add_proof(entrant, result);
+  return result;
 }
 
-RunResult ProcessExecutor::run_recorded(const Entrant& entrant, const Recording& recording, bool sample) {
+RunResult ProcessExecutor::run_recorded(const Entrant& entrant, const Recording& recording, bool sample,
+                                        bool trace) {
   const Spec& spec = entrant.variant->spec;
   const Launch launch = prepare_launch(spec, prepared(*entrant.variant).target,
                                        {.recording = recording.address(), .sample = sample});
   Descriptor input;
   RunPlan plan = prepare_run(entrant, launch, input);
   plan.sample_closely = true;
+  plan.wanted_file = recording::kOwnLibraryPrefix;
+  plan.trace = trace;
   RunResult result = run_one(plan);
   auto summary = std::make_shared<RunSummary>(summarise(recording.read(Detail::kProcesses)));
   summary->use = result.use;
   summary->exit_code = exit_code_of(result.wait_status);
-  if (!spec.is_stock()) result.obstacle = obstacle_seen(*launch.library, *summary, result);
+  result.obstacle = obstacle_seen(spec.is_stock() ? std::nullopt : launch.library, *summary, result);
+  result.served_by = summary->allocator_titles;
   result.summary = std::move(summary);
   return result;
 }
@@ -130,7 +149,9 @@ std::vector<RunResult> ProcessExecutor::run_in_lockstep(const std::vector<Entran
     plans.back().sample_interval *= static_cast<double>(entrants.size());
     expected_seconds.push_back(entrant.expected_seconds);
   }
-  return run_in_turns(plans, expected_seconds, options_.slice);
+  std::vector<RunResult> results = run_in_turns(plans, expected_seconds, options_.slice);
+  for (size_t index = 0; index < results.size(); ++index) add_proof(entrants[index], results[index]);
+  return results;
 }
 
 }  // namespace allocswap

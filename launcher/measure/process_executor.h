@@ -19,6 +19,7 @@ struct ExecutionOptions {
   std::string setup, prepare, cleanup, input;
   std::optional<cpu_set_t> cpus;
   double slice = kDefaultSlice;
+  PrintedMetrics metrics;
   ServerOptions server;
 
   [[nodiscard]] bool is_server() const { return !server.load.empty(); }
@@ -42,7 +43,7 @@ class ProcessExecutor : public Executor {
   [[nodiscard]] double processors_allowed() const override { return cpu_quota(); }
 
   // One untimed run under `recording`.
-  RunResult run_recorded(const Entrant& entrant, const Recording& recording, bool sample);
+  RunResult run_recorded(const Entrant& entrant, const Recording& recording, bool sample, bool trace = false);
   // Runs --setup, --prepare or --cleanup, if it is set. Fails if the command does. A daemon that it
   // starts lives as long as we do.
   void run_hook(std::string_view option, const std::string& line);
@@ -57,6 +58,7 @@ class ProcessExecutor : public Executor {
   const Prepared& prepared(const Variant& variant);
   // Runs --prepare. `input` must outlive the run.
   RunPlan prepare_run(const Entrant& entrant, const Launch& launch, Descriptor& input);
+  void add_proof(const Entrant& entrant, RunResult& result);
   [[nodiscard]] RunResult run_one(const RunPlan& plan) const;
 
   ExecutionOptions options_;

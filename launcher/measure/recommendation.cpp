@@ -24,25 +24,37 @@ double memory_of(const Comparison& comparison, const Row& row) {
   return comparison.is_server ? (peak + row.typical(kHeldMemory)) / 2 : peak;
 }
 
+double growth_of(const Row& row, const Comparison& comparison) {
+  if (!comparison.goal.weighs_memory || row.runs.empty()) return 1;
+  return (memory_of(comparison, row) + kTrivialMemory) /
+         (memory_of(comparison, comparison.baseline()) + kTrivialMemory);
+}
+
+// On the goal's metric, as a logarithm, with no regard to its interval.
+double apparent_gain(const Row& row, const Comparison& comparison) {
+  const auto ratio = comparison.ratio(row, comparison.goal_metric());
+  return ratio ? std::log(ratio->estimate) : mean(row.log_ratios(comparison.goal_metric()));
+}
+
+bool keeps_limits(const Row& row, const Comparison& comparison) {
+  return row.is_choice() && !comparison.is_baseline(row) && fits_in_memory(row, comparison) &&
+         comparison.speedup(row).value_or(Ratio{}).estimate * (1 + comparison.goal.max_slowdown) >= 1;
+}
+
 // Empty for a row that breaks a limit, or has shown no gain over the baseline.
 std::optional<double> merit(const Comparison& comparison, const Row& row) {
   const Goal& goal = comparison.goal;
   const auto gain = comparison.ratio(row, comparison.goal_metric());
-  if (!row.is_choice() || !gain || !fits_in_memory(row, comparison) ||
-      comparison.speedup(row)->estimate * (1 + goal.max_slowdown) < 1)
-    return std::nullopt;
+  if (!gain || !keeps_limits(row, comparison)) return std::nullopt;
   const Verdict verdict = comparison.verdict(row, comparison.goal_metric());
-  const double growth = goal.weighs_memory
-                            ? (memory_of(comparison, row) + kTrivialMemory) /
-                                  (memory_of(comparison, comparison.baseline()) + kTrivialMemory)
-                            : 1;
-  const double shown = verdict == Verdict::kInconclusive ? std::min(gain->estimate, 1.0) : gain->estimate;
-  const double value = std::log(shown) - kMemoryWeight * std::log(growth);
-  const bool is_better =
-      value > (goal.aim == Knob::kMemory ? goal.tolerance() : 0) &&
-      (verdict == Verdict::kFaster || (growth <= kClearSaving && verdict != Verdict::kSlower));
+  // To win on memory alone, it must be worth its worst case in speed.
+  const double value = std::log(verdict == Verdict::kInconclusive ? gain->low : gain->estimate) -
+                       price_of_memory(row, comparison);
+  const bool is_better = value > goal.least_gain() &&
+                         (verdict == Verdict::kFaster ||
+                          (growth_of(row, comparison) <= kClearSaving && verdict != Verdict::kSlower));
   if (!is_better && fits_in_memory(comparison.baseline(), comparison)) return std::nullopt;
-  return worth_of(value, row.variant.spec, goal);
+  return value - price_of_length(row.variant.spec, goal);
 }
 
 // Of the rows for which `score` has a value. Null if there is none.
@@ -61,7 +73,8 @@ bool barely_allocates(const Row& baseline) {
          kNegligibleShare * baseline.typical(kCpuTime);
 }
 
-Recommendation::Causes causes_of_gain(const Row& baseline, const Row& winner) {
+Recommendation::Causes causes_of_gain(const Row& winner) {
+  const Row baseline = winner.partners_as_row();
   const auto saved = [&](const RunMetric& metric) {
     return baseline.typical(metric) - winner.typical(metric);
   };
@@ -70,43 +83,83 @@ Recommendation::Causes causes_of_gain(const Row& baseline, const Row& winner) {
           saved(kSystemTime) > least, saved(kUserTime) > least};
 }
 
-// An interval must either leave 1 or fit within the precision.
-double rounds_to_settle(const Comparison& comparison) {
-  double most = 0;
-  for (const Row& row : comparison.rows) {
-    const std::vector<double> logs = row.log_ratios(comparison.metrics[0]);
-    if (comparison.verdict(row) != Verdict::kInconclusive || logs.size() < 2) continue;
-    const double effect = std::max(std::abs(mean(logs)), comparison.goal.precision - std::abs(mean(logs)));
-    most = std::max(
-        {most, 3.0, rounds_to_show(effect, standard_deviation(logs)) - static_cast<double>(logs.size())});
+// More time is worth asking for only where it could change the choice, or settle another command.
+void add_open_questions(const Comparison& comparison, Recommendation& found) {
+  // Beyond this, the gain is too small for this machine's noise.
+  constexpr double kMostRoundsWorthAsking = 2000;
+  const Goal& goal = comparison.goal;
+  const RunMetric& metric = comparison.goal_metric();
+  const double least = goal.least_gain();
+  const double to_beat =
+      comparison.is_baseline(*found.choice)
+          ? 0
+          : apparent_gain(*found.choice, comparison) - price_of_memory(*found.choice, comparison);
+  const auto promise = [&](const Row& row) -> std::optional<double> {
+    if (row.runs.empty() || comparison.verdict(row, metric) != Verdict::kInconclusive) return std::nullopt;
+    if (row.variant.is_other_command) return std::max(std::abs(apparent_gain(row, comparison)), least / 2);
+    const double lead = apparent_gain(row, comparison) - price_of_memory(row, comparison) - to_beat;
+    const bool was_outplayed =
+        !row.is_leader && found.choice->is_leader && !comparison.is_baseline(*found.choice);
+    return keeps_limits(row, comparison) && lead > least && !was_outplayed ? std::optional(lead)
+                                                                           : std::nullopt;
+  };
+  found.unproven = best_by(
+      comparison, [&](const Row& row) { return promise(row) && row.is_leader ? INFINITY : promise(row); });
+  const double each = comparison.baseline().expected_seconds;
+  if (found.unproven != nullptr) {
+    const std::vector<double> logs = found.unproven->log_ratios(metric);
+    found.rounds_to_settle =
+        std::ceil(std::max({rounds_to_show(*promise(*found.unproven), standard_deviation(logs)),
+                            2.0 * static_cast<double>(logs.size()), 8.0}));
+    // A duel gets about half of a budget, and each of its rounds takes two runs.
+    if (found.rounds_to_settle <= kMostRoundsWorthAsking)
+      found.budget_to_settle = std::max(4 * each * found.rounds_to_settle, 2 * comparison.method.budget);
   }
-  return most;
+  for (const Row& row : comparison.rows) {
+    if (row.runs.empty() && !row.is_disqualified() && !comparison.interrupted && !comparison.candidates_tried)
+      found.untried.push_back(&row);
+  }
+  if (!found.untried.empty())
+    found.budget_to_settle =
+        std::max(found.budget_to_settle, 2.5 * each * static_cast<double>(comparison.rows.size() + 2));
 }
 
 Recommendation::Kind why_stock(const Comparison& comparison, const Recommendation& found) {
   const auto any = [&](auto condition) {
     return std::any_of(comparison.rows.begin() + 1, comparison.rows.end(), condition);
   };
-  if (comparison.baseline().runs.empty()) return Recommendation::kNothingMeasured;
-  if (!comparison.candidates_tried && !any([](const Row& row) { return !row.variant.is_other_command; }))
+  if (!comparison.candidates_tried && !any([](const Row& row) { return !row.variant.is_other_command; }) &&
+      !comparison.baseline().runs.empty())
     return Recommendation::kOnlyCommands;
-  if (!fits_in_memory(comparison.baseline(), comparison)) return Recommendation::kOverMemoryLimit;
-  if (!any(std::mem_fn(&Row::is_choice)) && comparison.candidates_tried.value_or(0) == 0) {
+  if (comparison.rows.size() > 1 && !any([](const Row& row) { return !row.is_disqualified(); }) &&
+      comparison.candidates_tried.value_or(0) == 0) {
     return any([](const Row& row) { return row.obstacle && row.obstacle->kind == Obstacle::kOwnApi; })
                ? Recommendation::kTiedToAllocator
                : Recommendation::kNoBackendRan;
   }
-  if (comparison.goal.aim == Knob::kSpeed && found.fastest != nullptr)
-    return Recommendation::kGainCostsTooMuch;
+  if (comparison.baseline().runs.empty())
+    return comparison.plan && !comparison.interrupted && !comparison.candidates_tried
+               ? Recommendation::kBudgetTooSmall
+               : Recommendation::kNothingMeasured;
+  if (comparison.rounds == 1) return Recommendation::kOneLook;
+  if (!found.pitfalls.empty() && found.pitfalls[0].kind == Pitfall::kFixedLength)
+    return Recommendation::kFixedLength;
+  if (!fits_in_memory(comparison.baseline(), comparison)) return Recommendation::kOverMemoryLimit;
+  if (found.best_on_goal != nullptr && found.unproven == nullptr) return Recommendation::kGainCostsTooMuch;
+  // A bound is an answer if it is one that a user could live with.
+  constexpr double kUsefulBound = 1.05;
+  if (found.largest_gain <= kUsefulBound) return Recommendation::kNoGain;
   if (comparison.goal.aim == Knob::kSpeed && barely_allocates(comparison.baseline()))
     return Recommendation::kBarelyAllocates;
-  return found.rounds_to_settle > 0 || comparison.candidates_tried ? Recommendation::kNoGainShown
-                                                                   : Recommendation::kNoGain;
+  return Recommendation::kNoGainShown;
 }
 
 void add_caveats(const Comparison& comparison, Recommendation& found) {
   const Row& baseline = comparison.baseline();
   const Row& choice = *found.choice;
+  const auto is_newly_on_huge_pages = [&](const Row& row) {
+    return comparison.huge_page_mode != "always" && comparison.changes_pages(row.variant.spec);
+  };
   int stops = 0, in_plt = 0;
   for (const RunResult& run : baseline.runs) {
     stops += run.stops;
@@ -117,22 +170,27 @@ void add_caveats(const Comparison& comparison, Recommendation& found) {
   for (const Row& row : comparison.rows) {
     if (row.variant.spec.direct) found.makes_many_library_calls = false;
     found.huge_pages_are_costly |=
-        row.is_choice() && row.variant.spec.huge_pages == true &&
+        row.is_choice() && is_newly_on_huge_pages(row) &&
         row.typical(kFaults) < baseline.typical(kFaults) / 2 &&
         row.typical(kSystemTime) >
             baseline.typical(kSystemTime) + 2 * kNegligibleShare * baseline.typical(kCpuTime);
   }
+  found.huge_pages_are_costly &= !is_newly_on_huge_pages(choice);
   // A run that follows another reuses its pages.
   found.may_gain_less_after_a_pause =
       comparison.machine_returns_huge_pages && !comparison.is_server && !found.huge_pages_are_costly &&
-      choice.variant.spec.huge_pages == true &&
+      is_newly_on_huge_pages(choice) &&
       kSecondsPerFreshByte * choice.typical(kPeakMemory) > kNegligibleShare * choice.typical(kTime);
 }
 
 }  // namespace
 
-double worth_of(double gain, const Spec& spec, const Goal& goal) {
-  return gain - goal.tolerance() * static_cast<double>(spec.complexity()) / 2;
+double price_of_length(const Spec& spec, const Goal& goal) {
+  return goal.tolerance() * static_cast<double>(spec.complexity()) / 2;
+}
+
+double price_of_memory(const Row& row, const Comparison& comparison) {
+  return kMemoryWeight * std::log(growth_of(row, comparison));
 }
 
 bool fits_in_memory(const Row& row, const Comparison& comparison) {
@@ -155,29 +213,53 @@ double calls_per_second(const Row& baseline) {
 
 Recommendation recommend(const Comparison& comparison) {
   using Score = std::optional<double>;
-  const Row& baseline = comparison.baseline();
-  Recommendation found;
-  found.fastest = best_by(comparison, [&](const Row& row) {
-    return row.is_choice() && comparison.verdict(row) == Verdict::kFaster
-               ? Score(comparison.speedup(row)->estimate)
+  const RunMetric& metric = comparison.goal_metric();
+  Recommendation found{.pitfalls = find_pitfalls(comparison)};
+  // Rows play different rounds, so their ratios do not rank them as well as the model does.
+  found.choice = best_by(comparison, [&](const Row& row) {
+    const Score score = merit(comparison, row);
+    return score && row.is_leader && row.is_confirmed() ? Score(INFINITY) : score;
+  });
+  found.kind = Recommendation::kProven;
+  if (found.choice == nullptr && comparison.interrupted && comparison.candidates_tried) {
+    found.choice = best_by(comparison, [&](const Row& row) {
+      return row.is_leader && !comparison.is_baseline(row) && !row.is_disqualified() ? Score(0)
+                                                                                     : std::nullopt;
+    });
+    found.kind = Recommendation::kUnconfirmed;
+  }
+  const bool is_stock = found.choice == nullptr;
+  if (is_stock) found.choice = &comparison.baseline();
+  found.best_on_goal = best_by(comparison, [&](const Row& row) {
+    return row.is_choice() && comparison.verdict(row, metric) == Verdict::kFaster &&
+                   apparent_gain(row, comparison) > comparison.goal.least_gain()
+               ? Score(comparison.ratio(row, metric)->low)
                : std::nullopt;
   });
+  // Beside a choice, it is worth naming only if it is clearly ahead.
+  if (!is_stock && found.best_on_goal != nullptr &&
+      comparison.ratio(*found.best_on_goal, metric)->low <=
+          comparison.ratio(*found.choice, metric).value_or(Ratio{}).estimate)
+    found.best_on_goal = nullptr;
   found.leanest = best_by(comparison, [&](const Row& row) {
-    return row.is_choice() ? Score(-memory_of(comparison, row)) : std::nullopt;
+    const double memory = memory_of(comparison, row);
+    const bool saves_much =
+        memory + kTrivialMemory <= kClearSaving * (memory_of(comparison, *found.choice) + kTrivialMemory);
+    return row.is_choice() && !comparison.is_baseline(row) && saves_much ? Score(-memory) : std::nullopt;
   });
-  if (!comparison.candidates_tried) found.rounds_to_settle = rounds_to_settle(comparison);
-  const bool is_cut_short = comparison.interrupted && comparison.candidates_tried;
-  found.choice = best_by(comparison, [&](const Row& row) -> Score {
-    if (comparison.is_baseline(row) || row.is_disqualified()) return std::nullopt;
-    return !is_cut_short ? merit(comparison, row) : row.is_leader ? Score(0) : std::nullopt;
-  });
-  found.kind = found.choice == nullptr ? why_stock(comparison, found)
-               : is_cut_short          ? Recommendation::kUnconfirmed
-                                       : Recommendation::kProven;
-  if (found.choice == nullptr) found.choice = &baseline;
-  if (found.kind == Recommendation::kBarelyAllocates) found.rounds_to_settle = 0;
-  if (found.kind == Recommendation::kProven && comparison.verdict(*found.choice) == Verdict::kFaster)
-    found.causes = causes_of_gain(baseline, *found.choice);
+  found.largest_gain = 1;
+  for (const Row& row : comparison.rows) {
+    if (!row.is_disqualified() && !row.variant.is_other_command)
+      found.largest_gain =
+          std::max(found.largest_gain, comparison.ratio(row, metric).value_or(Ratio{1, 0, INFINITY}).high);
+  }
+  add_open_questions(comparison, found);
+  if (is_stock) found.kind = why_stock(comparison, found);
+  if (found.kind == Recommendation::kBarelyAllocates || found.kind == Recommendation::kFixedLength)
+    found.budget_to_settle = 0;
+  if (found.kind == Recommendation::kProven && metric.unit == RunMetric::kSeconds && !comparison.is_server &&
+      comparison.verdict(*found.choice) == Verdict::kFaster)
+    found.causes = causes_of_gain(*found.choice);
   if (found.kind != Recommendation::kOnlyCommands) add_caveats(comparison, found);
   return found;
 }

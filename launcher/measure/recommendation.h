@@ -1,7 +1,7 @@
 // Judging: pure functions from what was measured to what to do.
 #pragma once
 
-#include "launcher/measure/comparison.h"
+#include "launcher/measure/pitfalls.h"
 
 namespace allocswap {
 
@@ -10,15 +10,18 @@ struct Recommendation {
     kProven,
     kUnconfirmed,  // A search was interrupted.
     // From here on, the choice is stock.
+    kBudgetTooSmall,
     kNothingMeasured,
     kOnlyCommands,
     kTiedToAllocator,
     kNoBackendRan,
+    kOneLook,
+    kFixedLength,
     kOverMemoryLimit,
     kGainCostsTooMuch,
     kBarelyAllocates,
     kNoGainShown,
-    kNoGain,
+    kNoGain,  // None beyond `largest_gain`.
   };
   // Where a gain in speed came from. With none of these, the program waited less.
   struct Causes {
@@ -27,19 +30,32 @@ struct Recommendation {
 
   Kind kind = kNothingMeasured;
   const Row* choice = nullptr;
-  const Row* fastest = nullptr;  // Null unless a row is shown to be faster.
-  const Row* leanest = nullptr;
-  std::optional<Causes> causes = {};
+  const Row* best_on_goal = nullptr;  // Null unless a row is shown to be better than stock.
+  const Row* leanest = nullptr;       // Null unless it saves much beside the choice.
+  double largest_gain = INFINITY;     // The highest end of any row's interval.
+  // A row that looks better than the choice, or another command, and the rounds in all that would tell.
+  const Row* unproven = nullptr;
   double rounds_to_settle = 0;
+  double budget_to_settle =
+      0;  // For that row, and for those left untried. 0 if more time would change nothing.
+  std::vector<const Row*> untried = {};
+  std::optional<Causes> causes = {};
+  std::vector<Pitfall> pitfalls = {};
   bool huge_pages_are_costly = false;
   bool may_gain_less_after_a_pause = false;
   bool makes_many_library_calls = false;
+
+  // Null where the report gives no verdict.
+  [[nodiscard]] const Row* winner() const {
+    return kind == kProven || kind >= kOverMemoryLimit ? choice : nullptr;
+  }
 };
 
 Recommendation recommend(const Comparison& comparison);
 
-// What a `gain` on the goal's metric is worth, once the spec's length is paid for. Both are logarithms.
-double worth_of(double gain, const Spec& spec, const Goal& goal);
+// The gains on the goal's metric, as logarithms, that a spec must bring to make up for these.
+double price_of_length(const Spec& spec, const Goal& goal);
+double price_of_memory(const Row& row, const Comparison& comparison);
 bool fits_in_memory(const Row& row, const Comparison& comparison);
 // NaN if the baseline was not counted.
 double calls_per_second(const Row& baseline);

@@ -2,39 +2,71 @@
 
 #include <algorithm>
 
+#include "launcher/measure/pitfalls.h"
+
 namespace allocswap {
 
 void Rounds::run_baseline_once() {
-  const RunResult result = runner.run_alone(comparison_.baseline());
-  checker_.accept(comparison_.rows[0], result);
+  Row& baseline = comparison_.rows[0];
+  // Whoever asks for a warm-up expects the very first run to differ, so nothing is learnt from it.
+  if (comparison_.method.warmup > 0) checker_.accept(baseline, runner.run_alone(baseline));
+  const RunResult result = runner.run_alone(baseline);
+  checker_.accept(baseline, result);
   comparison_.first_run = result;
-  comparison_.rows[0].expected_seconds = result.seconds;
+  comparison_.own_backend = runner.executor.own_backend(baseline.variant);
+  baseline.expected_seconds = result.seconds;
 }
 
-void Rounds::study_baseline() {
-  scheduler_.choose();
-  // This is also the baseline's second run, which shows whether its output varies by itself.
-  vet(comparison_.rows[0]);
-}
-
-void Rounds::vet(Row& row) {
-  if (row.is_disqualified() || row.lone) return;
-  if (!row.variant.spec.changes_nothing()) row.obstacle = runner.executor.known_obstacle(row.variant);
-  if (row.obstacle) return;
-  const RunResult result =
-      runner.run_alone(row, row.variant.is_other_command ? Watch::kNothing : Watch::kCalls);
+std::optional<RunResult> Rounds::count(Row& row, bool trace) {
+  const RunResult result = runner.run_alone(row, {.calls = true, .side_effects = trace});
   // Only the deployed form may be blamed, and the counted one is not that.
-  const bool try_again = checker_.is_suspect(row, result) && !row.variant.is_other_command && !result.failure;
-  if (!checker_.accept(row, try_again ? runner.run_alone(row) : result) || (row.obstacle = result.obstacle))
+  const bool try_again = checker_.is_suspect(row, result) && !result.failure;
+  return checker_.accept(row, try_again ? runner.run_alone(row) : result) ? std::optional(result)
+                                                                          : std::nullopt;
+}
+
+// One run counts the calls, traces the side effects, and shows whether the command does the same twice.
+void Rounds::study_baseline() {
+  Row& baseline = comparison_.rows[0];
+  const RunResult& first = *comparison_.first_run;
+  const RunResult second = *count(baseline, scheduler_.needs_trace(first));
+  if (!comparison_.is_server && !checker_.failure_of(baseline, second) && skips_the_work(first, second))
+    throw FirstRunDiffers{first.seconds, second.seconds};
+  scheduler_.admit(baseline, first, second);
+  baseline.proof = baseline.lone = second;
+  if (first.read_from_disk) baseline.expected_seconds = std::min(first.seconds, second.seconds);
+}
+
+void Rounds::admit(Row& row) {
+  if (!row.variant.is_other_command) {
+    // What keeps the counting preload from the program keeps any other from it too.
+    row.obstacle = runner.executor.known_obstacle(row.variant);
+    if (!row.obstacle) row.obstacle = comparison_.baseline().lone->obstacle;
     return;
-  row.lone = result;
-  if (row.expected_seconds == 0) row.expected_seconds = result.seconds;
-  scheduler_.admit(row);
+  }
+  const RunResult plain = runner.run_alone(row);
+  if (!checker_.accept(row, plain)) return;
+  row.expected_seconds = plain.seconds;
+  scheduler_.admit(row, plain,
+                   scheduler_.needs_trace(plain) ? runner.run_alone(row, {.side_effects = true}) : plain);
+  row.proof = row.lone = plain;
+}
+
+// A counted run is spent only where the timed one was too short to look at, or did not show the library.
+void Rounds::prove(Row& row, const RunResult& result) {
+  if (row.proof) return;
+  row.proof = result.served_by.empty() ? count(row, false) : result;
+  if (row.proof) row.obstacle = row.proof->obstacle;
 }
 
 void Rounds::warm_up(const Rows& rows) {
   is_warming_up_ = true;
-  for (size_t round = 0; round < comparison_.method.warmup; ++round) play(comparison_.rows[0], rows);
+  for (size_t round = 0; round < comparison_.method.warmup; ++round) {
+    if (comparison_.method.runs == 0 &&
+        cost_of_round(comparison_.baseline(), rows) > runner.time_left() - comparison_.method.budget / 2)
+      break;
+    play(comparison_.rows[0], rows);
+  }
   is_warming_up_ = false;
 }
 
@@ -67,12 +99,14 @@ bool Rounds::play_group(Row& reference, Rows group) {
   const std::vector<RunResult> results = runner.run_together(group);
   if (!scheduler_.guard(group, results)) return false;
   if (!checker_.accept(reference, results[place])) return true;
-  for (size_t index = 0; index < group.size(); ++index) checker_.accept(*group[index], results[index]);
+  for (size_t index = 0; index < group.size(); ++index) {
+    if (checker_.accept(*group[index], results[index])) prove(*group[index], results[index]);
+  }
   for (size_t index = 0; index < group.size(); ++index) {
     Row& row = *group[index];
     if (row.is_disqualified() || is_warming_up_) continue;
     row.runs.emplace_back(results[index]).log.clear();
-    if (index != place) row.partners.emplace_back(results[place]).log.clear();
+    row.partners.emplace_back(results[place]).log.clear();
     const std::vector<double> times = row.values(kTime);
     row.expected_seconds = median({times.end() - std::min(std::ssize(times), kRecentRuns), times.end()});
   }

@@ -16,8 +16,9 @@ class Rounds {
   // These two come first, in this order.
   void run_baseline_once();
   void study_baseline();
-  // A lone, counted run: the proof of the swap, and the yardstick for lockstep's guard.
-  void vet(Row& row);
+  // Before a row's first round. Finds what stands in its way, and gives another command its lone runs.
+  void admit(Row& row);
+  void admit_finalist(const Row& row) { scheduler_.admit_finalist(row); }
   void warm_up(const Rows& rows);
   // Rows that fail are disqualified.
   void play(Row& reference, Rows rows);
@@ -26,6 +27,9 @@ class Rounds {
   Runner runner;
 
  private:
+  // A lone, counted run. Empty if it disqualifies the row.
+  std::optional<RunResult> count(Row& row, bool trace);
+  void prove(Row& row, const RunResult& result);
   bool play_group(Row& reference, Rows group);
 
   Comparison& comparison_;

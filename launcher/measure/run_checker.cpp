@@ -23,7 +23,9 @@ bool RunChecker::accept(Row& row, const RunResult& result) {
   if (row.is_disqualified()) return false;
   row.failure = failure_of(row, result);
   if (comparison_.is_baseline(row)) {
-    if (row.failure) throw BaselineFailed{*std::exchange(row.failure, std::nullopt), result.log};
+    if (row.failure)
+      throw BaselineFailed{*std::exchange(row.failure, std::nullopt), result.log,
+                           comparison_.first_run && comparison_.rounds == 0};
     status_varies_ |= comparison_.first_run && result.wait_status != comparison_.first_run->wait_status;
     comparison_.output_varies |= output_differs(result);
   } else if (!row.failure && output_differs(result)) {

@@ -9,6 +9,7 @@ namespace allocswap {
 struct BaselineFailed {
   RunFailure failure;
   std::string log;
+  bool worked_at_first;
 };
 
 class RunChecker {

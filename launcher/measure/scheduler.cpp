@@ -9,6 +9,8 @@ namespace {
 
 // A run needs a few slices to share the others' noise.
 constexpr double kShortestRun = 0.03;
+// A lone run, and two rounds in place of those that are thrown away.
+constexpr double kRunsToStartAgain = 5;
 
 double busy_share(const RunResult& run) { return run.use.cpu_seconds() / run.seconds; }
 
@@ -28,50 +30,60 @@ bool is_bent(const RunResult& run, const RunResult& lone) {
          busy_share(run) > kBusyNoise * std::max(busy_share(lone), 1.0);
 }
 
+// A program that watches the clock ends on time, however little of that time it was given.
+bool ends_by_clock(const RunResult& run, const RunResult& lone) {
+  return run.use.cpu_seconds() < 0.7 * lone.use.cpu_seconds() && run.span_seconds > 0 &&
+         run.span_seconds < 1.25 * lone.seconds;
+}
+
 }  // namespace
 
-void Scheduler::choose() {
-  const Method& method = comparison_.method;
-  ScheduleReason& reason = comparison_.schedule_reason;
-  if (comparison_.is_server) {
-    reason = {ScheduleReason::kServer};
-  } else if (comparison_.goal.aim == Knob::kMemory) {
-    reason = {ScheduleReason::kMemoryGoal};
-  } else if (method.schedule != Schedule::kAuto) {
-    comparison_.schedule = method.schedule;
-  } else if (method.has_prepare) {
-    reason = {ScheduleReason::kPrepare};
-  } else {
-    reason = objection_to_lockstep(comparison_.baseline(), *comparison_.first_run)
-                 .value_or(ScheduleReason{ScheduleReason::kSafe});
-    if (reason.kind == ScheduleReason::kSafe) comparison_.schedule = Schedule::kLockstep;
-  }
+bool Scheduler::needs_trace(const RunResult& plain) const {
+  return comparison_.method.schedule == Schedule::kAuto && !objection_to_lockstep(plain, nullptr) &&
+         (!comparison_.baseline().lone || comparison_.schedule == Schedule::kLockstep);
 }
 
-void Scheduler::admit(const Row& row) {
-  if (comparison_.schedule != Schedule::kLockstep) return;
-  if (comparison_.candidates_tried && row.variant.spec.depends_on_timers())
-    return fall_back({ScheduleReason::kPurgeTimers, row.variant.name});
-  if (!row.variant.is_other_command || comparison_.method.schedule != Schedule::kAuto) return;
-  if (auto objection = objection_to_lockstep(row, *row.lone)) {
-    objection->variant = row.variant.name;
+void Scheduler::admit(const Row& row, const RunResult& plain, const RunResult& traced) {
+  const bool is_first = comparison_.is_baseline(row);
+  if (!is_first && comparison_.schedule != Schedule::kLockstep) return;
+  auto objection = objection_to_lockstep(plain, &traced);
+  if (!objection && comparison_.method.schedule == Schedule::kAuto && checker_.failure_of(row, traced))
+    objection = {ScheduleReason::kFailsWhenTraced};
+  if (objection) {
+    if (!is_first) objection->variant = row.variant.name;
     fall_back(*objection);
+  } else {
+    comparison_.schedule = Schedule::kLockstep;
+    comparison_.schedule_reason = {comparison_.method.schedule == Schedule::kAuto ? ScheduleReason::kSafe
+                                                                                  : ScheduleReason::kAsked};
   }
 }
 
-std::optional<ScheduleReason> Scheduler::objection_to_lockstep(const Row& row, const RunResult& lone) {
-  if (lone.seconds < kShortestRun) return {{ScheduleReason::kTooShort}};
-  if (lone.side_effect) return {{ScheduleReason::kSideEffect, "", *lone.side_effect}};
+void Scheduler::admit_finalist(const Row& row) {
+  if (comparison_.schedule == Schedule::kLockstep && row.variant.spec.depends_on_timers())
+    fall_back({ScheduleReason::kPurgeTimers, row.variant.name});
+}
+
+std::optional<ScheduleReason> Scheduler::objection_to_lockstep(const RunResult& plain,
+                                                               const RunResult* traced) const {
+  const Method& method = comparison_.method;
+  if (comparison_.is_server) return {{ScheduleReason::kServer}};
+  if (comparison_.goal.aim == Knob::kMemory) return {{ScheduleReason::kMemoryGoal}};
+  if (comparison_.metrics[0].unit == RunMetric::kPrinted) return {{ScheduleReason::kPrintedMetric}};
+  if (method.schedule == Schedule::kSequential) return {{ScheduleReason::kAsked}};
+  if (method.schedule == Schedule::kLockstep) return std::nullopt;
+  if (method.has_prepare) return {{ScheduleReason::kPrepare}};
+  if (plain.seconds < kShortestRun) return {{ScheduleReason::kTooShort}};
+  for (const RunResult* run : {&plain, traced}) {
+    if (run != nullptr && run->side_effect) return {{ScheduleReason::kSideEffect, "", *run->side_effect}};
+  }
   // One thread under a quota of one processor is never held back.
   const double quota = runner_.executor.processors_allowed();
-  if (busy_share(lone) > 0.9 * quota && (quota < 1 || lone.most_threads > 1))
+  if (busy_share(plain) > 0.9 * quota && (quota < 1 || plain.most_threads > 1))
     return {{ScheduleReason::kQuota}};
   // The first run may have waited for a cold disk.
-  if (!is_cpu_bound(lone) && (lone.use.major_faults == 0 || !is_cpu_bound(runner_.run_alone(row))))
-    return {{ScheduleReason::kWaits}};
-  const RunResult traced = runner_.run_alone(row, Watch::kSideEffects);
-  if (traced.side_effect) return {{ScheduleReason::kSideEffect, "", *traced.side_effect}};
-  if (checker_.failure_of(row, traced)) return {{ScheduleReason::kFailsWhenTraced}};
+  const bool next_run_may_tell = plain.read_from_disk && (traced == nullptr || is_cpu_bound(*traced));
+  if (!is_cpu_bound(plain) && !next_run_may_tell) return {{ScheduleReason::kWaits}};
   return std::nullopt;
 }
 
@@ -106,17 +118,25 @@ std::vector<Rows> Scheduler::make_groups(const Row& reference, const Rows& rows)
 std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const RunResult& result) {
   const std::string name = comparison_.is_baseline(row) ? "" : row.variant.name;
   if (result.side_effect) return {{ScheduleReason::kSideEffect, name, *result.side_effect}};
+  // A hang is too costly to see twice, and the traced run has ruled out a shared lock.
+  if (result.failure && comparison_.method.schedule == Schedule::kAuto) return std::nullopt;
   if (checker_.is_suspect(row, result) && checker_.accept(row, runner_.run_alone(row)) &&
       checker_.is_suspect(row, result))
     return {{ScheduleReason::kFailsInLockstep, name}};
-  // It takes its first two rounds, and two lone runs, to rule out chance.
-  const auto both_are_bent = [&](const RunResult& lone) {
-    return is_bent(row.runs[0], lone) && is_bent(result, lone);
-  };
-  if (row.runs.size() != 1 || !row.lone || row.lone->seconds == 0 || !both_are_bent(*row.lone) ||
-      !both_are_bent(runner_.run_alone(row)))
+  if (row.is_disqualified()) return std::nullopt;
+  if (row.runs.empty() && row.lone && ends_by_clock(result, *row.lone))
+    return {{ScheduleReason::kEndsByClock, name}};
+  // It takes two rounds, and a fresh lone run, to rule out chance. A row that faults each page in only once
+  // needs no lone run.
+  RunResult yardstick = row.lone.value_or(*comparison_.baseline().lone);
+  if (!row.lone) yardstick.use.minor_faults = kPeakMemory.of(result) / kPageBytes;
+  const auto both_are_bent = [&] { return is_bent(row.runs[0], yardstick) && is_bent(result, yardstick); };
+  if (row.runs.size() != 1 || !both_are_bent() ||
+      (comparison_.method.runs == 0 && runner_.time_left() < kRunsToStartAgain * runner_.cost_of(row)))
     return std::nullopt;
-  return {{ScheduleReason::kBentByStops, name, {}, row.lone->use.faults(), result.use.faults()}};
+  yardstick = row.lone.emplace(runner_.run_alone(row));
+  if (!both_are_bent()) return std::nullopt;
+  return {{ScheduleReason::kBentByStops, name, {}, yardstick.use.faults(), result.use.faults()}};
 }
 
 bool Scheduler::guard(const Rows& rows, const std::vector<RunResult>& results) {

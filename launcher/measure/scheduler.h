@@ -10,10 +10,12 @@ class Scheduler {
   Scheduler(Comparison& comparison, Runner& runner, RunChecker& checker)
       : comparison_(comparison), runner_(runner), checker_(checker) {}
 
-  // After the baseline's first run.
-  void choose();
-  // After the row's lone run. Leaves lockstep if that does not suit the row.
-  void admit(const Row& row);
+  // Given a plain run of the row: true if a traced one should follow, as lockstep is still open.
+  [[nodiscard]] bool needs_trace(const RunResult& plain) const;
+  // Decides, for the baseline, and for each other command leaves lockstep if that does not suit it.
+  void admit(const Row& row, const RunResult& plain, const RunResult& traced);
+  // For a search, which may try settings that lockstep would bend.
+  void admit_finalist(const Row& row);
   // Each group runs with the reference, and fits in memory with it. Empty if a row does not.
   [[nodiscard]] std::vector<Rows> make_groups(const Row& reference, const Rows& rows) const;
   // False if these runs show that the schedule had to change. All rounds so far are then forgotten.
@@ -21,7 +23,8 @@ class Scheduler {
   void fall_back(ScheduleReason reason);
 
  private:
-  std::optional<ScheduleReason> objection_to_lockstep(const Row& row, const RunResult& lone);
+  [[nodiscard]] std::optional<ScheduleReason> objection_to_lockstep(const RunResult& plain,
+                                                                    const RunResult* traced) const;
   std::optional<ScheduleReason> trouble_in_lockstep(Row& row, const RunResult& result);
 
   Comparison& comparison_;

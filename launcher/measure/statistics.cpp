@@ -7,6 +7,20 @@
 #include <boost/math/distributions/students_t.hpp>
 
 namespace allocswap {
+namespace {
+
+double errors_for(double risk, double degrees_of_freedom) {
+  using Fast = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return quantile(
+      complement(boost::math::students_t_distribution<double, Fast>(degrees_of_freedom), risk / 2));
+}
+
+Ratio around(double centre, double margin) {
+  margin = std::min(margin, 20.0);  // So that the ends stay finite.
+  return {std::exp(centre), std::exp(centre - margin), std::exp(centre + margin)};
+}
+
+}  // namespace
 
 double Ratio::half_width() const { return std::log(high / low) / 2; }
 
@@ -14,7 +28,7 @@ std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk) {
   const size_t count = logs.size();
   if (count < 2) return std::nullopt;
   // With few rounds, trimming would cost more degrees of freedom than it could repay.
-  const size_t trimmed = count < 8 ? 0 : count / 6;
+  const size_t trimmed = count < 8 ? 0 : count / 5;
   std::sort(logs.begin(), logs.end());
   const auto kept = static_cast<double>(count - 2 * trimmed);
   const double centre = std::accumulate(logs.data() + trimmed, logs.data() + count - trimmed, 0.0) / kept;
@@ -23,10 +37,40 @@ std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk) {
   for (double& value : logs) value = std::clamp(value, least, most);
   const double error =
       standard_deviation(logs) * std::sqrt(static_cast<double>(count - 1) / (kept * (kept - 1)));
-  using Fast = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  const boost::math::students_t_distribution<double, Fast> distribution(kept - 1);
-  const double margin = std::min(error * quantile(complement(distribution, risk / 2)), 20.0);
-  return Ratio{std::exp(centre), std::exp(centre - margin), std::exp(centre + margin)};
+  return around(centre, error * errors_for(risk, kept - 1));
+}
+
+Spread pool_spread(const std::vector<std::vector<double>>& series) {
+  double squares = 0;
+  double weights = 0;
+  size_t rounds = 0;
+  for (const std::vector<double>& values : series) {
+    const auto weight = static_cast<double>(std::max<size_t>(values.size(), 1) - 1);
+    squares += weight * std::pow(standard_deviation(values), 2);
+    weights += weight;
+    rounds = std::max(rounds, values.size());
+  }
+  return {std::sqrt(squares / weights), rounds};
+}
+
+std::optional<Ratio> estimate_ratio(const std::vector<double>& logs, Spread spread, double risk) {
+  if (logs.size() < 2) return std::nullopt;
+  const auto [least, most] = std::minmax_element(logs.begin(), logs.end());
+  const double error = spread.deviation / std::sqrt(static_cast<double>(logs.size()));
+  return around(mean(logs),
+                std::max(error * errors_for(risk, static_cast<double>(spread.rounds - 1)), *most - *least));
+}
+
+double chance_to_show(const std::vector<double>& logs, double more_rounds, Forecast forecast, double risk) {
+  const auto so_far = estimate_ratio(logs, risk);
+  const auto played = static_cast<double>(logs.size());
+  const double rounds = played + more_rounds;
+  if (more_rounds < 1 || rounds < 2) return so_far && so_far->low > 1 ? 1 : 0;
+  const double needed_sum = errors_for(risk, rounds - 1) * forecast.noise * std::sqrt(rounds);
+  const double sum =
+      played * (so_far ? std::log(so_far->estimate) : mean(logs)) + more_rounds * forecast.effect;
+  const double spread = std::hypot(more_rounds * forecast.error, std::sqrt(more_rounds) * forecast.noise);
+  return std::erfc((needed_sum - sum) / (spread * std::sqrt(2.0))) / 2;
 }
 
 double mean(const std::vector<double>& values) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <vector>
 
@@ -18,9 +19,27 @@ struct Ratio {
 // Empty for fewer than two.
 std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk);
 
+// The standard deviation of one round, and the rounds that it was judged from.
+struct Spread {
+  double deviation = 0;
+  size_t rounds = 0;
+};
+// Of series that were measured in the same rounds, each around its own mean.
+Spread pool_spread(const std::vector<std::vector<double>>& series);
+// The plain mean, with a borrowed spread. One disturbed round of a few must not decide, so the interval
+// reaches at least as far as the rounds lie apart.
+std::optional<Ratio> estimate_ratio(const std::vector<double>& logs, Spread spread, double risk);
+
 // About the rounds that it takes to tell `effect` from nothing, where one round has this `noise`: those that
 // bring the error down to a quarter of it.
 inline double rounds_to_show(double effect, double noise) { return 16 * noise * noise / (effect * effect); }
+
+// What later rounds will give: an effect that is known to within `error`, and the noise of each round.
+struct Forecast {
+  double effect, error, noise;
+};
+// The chance that `logs`, with so many rounds more, end in an interval above 1.
+double chance_to_show(const std::vector<double>& logs, double more_rounds, Forecast forecast, double risk);
 
 double mean(const std::vector<double>& values);
 double median(std::vector<double> values);

@@ -1,4 +1,6 @@
 // The recommendation in words.
+#include <algorithm>
+
 #include "launcher/report/comparison.h"
 #include "support/escape.h"
 #include "support/quantity.h"
@@ -6,54 +8,112 @@
 namespace allocswap {
 namespace {
 
+// As --budget takes it, rounded up.
+std::string budget_option(double seconds) {
+  const auto [unit, letter] = seconds > 7200  ? std::pair{3600.0, "h"}
+                              : seconds > 100 ? std::pair{60.0, "m"}
+                                              : std::pair{1.0, "s"};
+  return cat("--budget ", format_fixed(std::ceil(seconds / unit), 0), letter);
+}
+
 std::string describe_gain(const Comparison& comparison, const Row& row) {
   const RunMetric& metric = comparison.metrics[0];
-  const double speedup = comparison.speedup(row).value_or(Ratio{}).estimate;
+  const Ratio gain = comparison.speedup(row).value_or(Ratio{});
   const Verdict verdict = comparison.verdict(row);
-  if (verdict == Verdict::kSame)
-    return row.variant.is_other_command ? "as fast as the baseline" : "as fast as stock";
-  if (verdict == Verdict::kInconclusive) return "not measurably faster or slower";
-  if (metric.unit == RunMetric::kPrinted) return cat(format_ratio(speedup), " as good on ", metric.name);
-  return cat(format_ratio(speedup), " as fast (", format_percent(std::abs(1 - 1 / speedup)),
-             speedup >= 1 ? " less time)" : " more time)");
+  const char* other = row.variant.is_other_command ? "the baseline" : "stock";
+  const bool is_time = metric.unit != RunMetric::kPrinted;
+  const std::string as_good =
+      is_time ? cat("as fast as ", other) : cat("as good as ", other, " on ", metric.name);
+  if (verdict == Verdict::kSame) return as_good;
+  const std::string interval =
+      cat("95% interval ", format_fixed(gain.low, 2), " to ", format_fixed(gain.high, 2));
+  if (verdict == Verdict::kInconclusive)
+    return cat("not measurably ", is_time ? "faster or slower" : "better or worse", " than ", other,
+               gain.high > gain.low && gain.high < 10 ? cat(" (", interval, ")") : "");
+  return cat(format_ratio(gain.estimate), " ", as_good, " (",
+             is_time ? cat(format_percent(std::abs(1 - 1 / gain.estimate)),
+                           gain.estimate >= 1 ? " less time; " : " more time; ")
+                     : "",
+             interval, ")");
 }
 
-std::string from_to(const Row& baseline, const Row& row, const RunMetric& metric) {
-  const Formatter format = formatter_of(metric);
-  return cat(" from ", format(baseline.typical(metric)), " to ", format(row.typical(metric)));
-}
-
-std::string describe_memory(const Comparison& comparison, const Row& row) {
+std::string describe_row(const Comparison& comparison, const Row& row) {
   const auto against = [&](const RunMetric& metric) {
     return cat(metric.name, " ", format_bytes(row.typical(metric)), " against ",
                format_bytes(comparison.baseline().typical(metric)));
   };
-  const bool shows_both = comparison.is_server || comparison.goal.aim == Knob::kMemory;
-  return cat(shows_both ? cat(against(comparison.memory_metric()), " and ") : "", against(kPeakMemory));
+  const auto saving = comparison.ratio(row, comparison.memory_metric());
+  if (comparison.goal.aim == Knob::kMemory && saving) {
+    return cat("needs ", format_percent(1 - 1 / saving->estimate), " less memory than stock (",
+               against(comparison.memory_metric()), ", ", against(kPeakMemory), "), and is ",
+               describe_gain(comparison, row), ".");
+  }
+  return cat("is ", describe_gain(comparison, row), ", with ",
+             comparison.is_server ? cat(against(kHeldMemory), " and ") : "", against(kPeakMemory), ".");
 }
 
-std::string explain_gain(const Row& baseline, const Row& winner, const Recommendation::Causes& causes) {
+std::string explain_gain(const Row& winner, const Recommendation::Causes& causes) {
+  const Row baseline = winner.partners_as_row();
   Strings reasons;
-  if (causes.fewer_faults) reasons.push_back(cat("page faults fell", from_to(baseline, winner, kFaults)));
-  if (causes.less_system_time)
-    reasons.push_back(cat("system time fell", from_to(baseline, winner, kSystemTime)));
-  if (causes.less_user_time) reasons.push_back(cat("user time fell", from_to(baseline, winner, kUserTime)));
+  const auto fell = [&](bool did, const char* what, const RunMetric& metric) {
+    const Formatter format = formatter_of(metric);
+    if (did)
+      reasons.push_back(
+          cat(what, " fell from ", format(baseline.typical(metric)), " to ", format(winner.typical(metric))));
+  };
+  fell(causes.fewer_faults, "page faults", kFaults);
+  fell(causes.less_system_time, "system time", kSystemTime);
+  fell(causes.less_user_time, "user time", kUserTime);
   return cat(
       "Why: ",
       reasons.empty() ? "it spends less time waiting, for about the same CPU time" : join(reasons, "; "),
       ".");
 }
 
+std::string describe(const Pitfall& pitfall, const Comparison& comparison) {
+  const char* metric = "judge it by a number that it prints, with --metric 'NAME:higher:REGEX'.";
+  const std::string& log = comparison.baseline().lone ? comparison.baseline().lone->log : "";
+  const std::string printed = log.empty() ? "" : cat(" It printed: ", shorten(last_lines(log, 1), 200));
+  switch (pitfall.kind) {
+    case Pitfall::kFixedLength:
+      return cat("Every run took about ", format_duration(pitfall.amount),
+                 ", whatever the allocator. If that length is fixed, time shows nothing: ", metric);
+    case Pitfall::kMostlyWaits:
+      return cat("The command computes for only ", format_percent(pitfall.amount),
+                 " of its time, and an allocator can speed up only that part. If another process does the "
+                 "work, compare that one, with --load. If it runs for a fixed time, ",
+                 metric);
+    case Pitfall::kTooShort:
+      return cat("A run takes only ", format_duration(pitfall.amount),
+                 ", so this mostly times the start of a process. Give the command more work, and check that "
+                 "it gets its input: stdin is empty without --input.",
+                 printed);
+    case Pitfall::kLeavesWork:
+      return "The command leaves processes running when it ends. They were stopped, and their work was not "
+             "timed: keep them in the foreground, or add 'wait'.";
+    case Pitfall::kAlwaysFails:
+      return cat("Every run ended with status ", pitfall.amount,
+                 ", so this may time the way to an error, and not the work.", printed);
+    default:
+      return cat("Stock's last runs took ", format_ratio(pitfall.amount),
+                 " as long as its first ones. If each run leaves something behind for the next, undo that "
+                 "with --prepare.");
+  }
+}
+
 std::string headline_of(const Comparison& comparison, const Recommendation& found) {
   const Row& choice = *found.choice;
   const auto stock = [](const auto&... why) { return cat("Recommended: stock. ", why...); };
+  const bool for_memory = comparison.goal.aim == Knob::kMemory;
   switch (found.kind) {
     case Recommendation::kProven:
-      return cat("Recommended: ", choice.variant.name, ", ", describe_gain(comparison, choice), ", with ",
-                 describe_memory(comparison, choice), ".");
+      return cat("Recommended: ", choice.variant.name, ". It ", describe_row(comparison, choice));
     case Recommendation::kUnconfirmed:
-      return cat("Best so far, unconfirmed: ", choice.variant.name,
-                 ". Confirm it with the first line, and any options that you gave tune.");
+      return cat("Best so far, unconfirmed: ", choice.variant.name, ".");
+    case Recommendation::kBudgetTooSmall:
+      return cat("Nothing was compared: one run takes ", format_duration(comparison.plan->seconds_per_run),
+                 ", and the budget of ", format_duration(comparison.method.budget),
+                 " leaves no room for a round.");
     case Recommendation::kNothingMeasured:
       return "No round was completed, so there is nothing to recommend.";
     case Recommendation::kOnlyCommands:
@@ -62,19 +122,65 @@ std::string headline_of(const Comparison& comparison, const Recommendation& foun
       return stock(
           "The program is tied to its allocator, but 'allocswap tune' can search that one's settings.");
     case Recommendation::kNoBackendRan:
-      return stock("No backend could be measured; the notes say why.");
+      return stock("No backend could be measured; the notes below say why.");
+    case Recommendation::kOneLook:
+      return "No verdict: one round is only a look, and noise alone can move each figure by several percent.";
+    case Recommendation::kFixedLength:
+      return "No verdict on speed: the command seems to run for a fixed time.";
     case Recommendation::kOverMemoryLimit:
       return stock("It is over --max-memory too, but nothing tried keeps within that.");
     case Recommendation::kGainCostsTooMuch:
-      return stock("No gain in speed is worth what it costs in memory.");
+      return stock(for_memory ? "No saving is large enough, within --max-slowdown."
+                              : "No gain in speed is worth what it costs in memory.");
     case Recommendation::kBarelyAllocates:
       return stock("This program barely allocates (", format_count(calls_per_second(choice)),
                    " calls a second), so no backend will help.");
     case Recommendation::kNoGainShown:
       return stock("No backend has been shown to beat it.");
     default:
-      return stock("No backend beats it.");
+      return stock(comparison.candidates_tried ? "The best that the search found " : "Nothing ",
+                   comparison.candidates_tried ? (for_memory ? "saves no" : "gains no")
+                                               : (for_memory ? "saves" : "gains"),
+                   " more than ",
+                   format_percent(std::max(std::ceil(100 * (found.largest_gain - 1)), 1.0) / 100), " here.");
   }
+}
+
+std::string next_step(const Comparison& comparison, const Recommendation& found) {
+  const Variant& choice = found.choice->variant;
+  if (found.kind == Recommendation::kBudgetTooSmall)
+    return cat("Next: give it ", budget_option(comparison.plan->least_useful_seconds),
+               " or more, or use a smaller input.");
+  if (found.kind == Recommendation::kUnconfirmed)
+    return cat("Next: confirm it with 'allocswap compare --backend ", choice.name,
+               "', and any options that you gave tune.");
+  if (found.kind == Recommendation::kOneLook)
+    return cat("Next: for a verdict, ",
+               comparison.method.runs > 0
+                   ? "leave out --runs"
+                   : cat("give it ", budget_option(comparison.plan->least_useful_seconds)),
+               ".");
+  if (found.budget_to_settle > 0 && !comparison.interrupted) {
+    const std::string more = comparison.method.runs > 0 ? cat("--runs ", found.rounds_to_settle)
+                                                        : budget_option(found.budget_to_settle);
+    if (found.unproven == nullptr) return cat("Next: ", more, " would give every row a turn.");
+    const Variant& open = found.unproven->variant;
+    return cat("Next: ",
+               open.is_other_command ? cat("'", open.name, "' is not settled")
+                                     : cat(open.name, " may be better, but that is not proven"),
+               "; ", more, " should tell.");
+  }
+  if (found.kind != Recommendation::kProven)
+    return found.kind >= Recommendation::kGainCostsTooMuch && found.pitfalls.empty() &&
+                   found.kind != Recommendation::kBarelyAllocates
+               ? "Next: 'allocswap profile' shows where the program allocates."
+               : "";
+  return cat(
+      "Next: ",
+      choice.spec.direct
+          ? "start the program with the line above"
+          : cat("'allocswap env --backend ", choice.name, "' prints the variables for a deployment"),
+      comparison.candidates_tried ? "." : ", and 'allocswap tune' tries the allocators' settings too.");
 }
 
 }  // namespace
@@ -86,26 +192,27 @@ std::string paste_line(const Variant& variant) {
 }
 
 Answer answer_of(const Comparison& comparison, const Recommendation& found) {
-  Answer answer{{}, headline_of(comparison, found), {}};
+  Answer answer{headline_of(comparison, found), {}, {}, next_step(comparison, found)};
   const auto say = [&](const auto&... parts) { answer.findings.push_back(cat(parts...)); };
-  const Variant& choice = found.choice->variant;
+  if (!comparison.is_baseline(*found.choice)) answer.commands = {paste_line(found.choice->variant)};
   for (const Row& row : comparison.rows) {
-    if (row.variant.is_other_command && !row.is_disqualified())
+    if (row.variant.is_other_command && !row.is_disqualified() && !row.runs.empty())
       say("'", row.variant.name, "' is ", describe_gain(comparison, row), ".");
   }
-  if (found.fastest != nullptr && found.fastest != found.choice)
-    say("Fastest: ", found.fastest->variant.name, ", ", describe_gain(comparison, *found.fastest), ", with ",
-        describe_memory(comparison, *found.fastest), ".");
-  if (found.leanest != nullptr && found.leanest != found.choice && !comparison.is_baseline(*found.leanest))
-    say("Leanest: ", found.leanest->variant.name, ", with ", describe_memory(comparison, *found.leanest),
-        ".");
-  if (found.rounds_to_settle > 0) {
-    const bool by_rounds = comparison.method.runs > 0;
-    say("About ",
-        by_rounds ? plural(std::llround(found.rounds_to_settle), "round")
-                  : format_duration(found.rounds_to_settle * comparison.seconds_per_round),
-        " more would settle the inconclusive rows: raise ", by_rounds ? "--runs" : "--budget",
-        ", or loosen --precision.");
+  if (found.kind == Recommendation::kOnlyCommands) {
+    answer.headline = answer.findings.empty() ? "No other command could be timed; the notes below say why."
+                                              : join(answer.findings, " ");
+    answer.findings.clear();
+  }
+  if (found.causes) say(explain_gain(*found.choice, *found.causes));
+  for (const Pitfall& pitfall : found.pitfalls) say(describe(pitfall, comparison));
+  for (const Row* row : {found.best_on_goal, found.leanest != found.best_on_goal ? found.leanest : nullptr}) {
+    if (row != nullptr && row != found.choice) say(row->variant.name, " ", describe_row(comparison, *row));
+  }
+  if (found.kind != Recommendation::kBudgetTooSmall && !found.untried.empty()) {
+    Strings names;
+    for (const Row* row : found.untried) names.push_back(row->variant.name);
+    say("The budget left these untried: ", join(names, ", "), ".");
   }
   if (found.huge_pages_are_costly)
     say("Huge pages cut the faults but raised system time: here they are slow to come by, as on a VM that "
@@ -115,14 +222,6 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
         "To time such runs, use --prepare 'sleep 5'.");
   if (found.makes_many_library_calls)
     say("This program makes many calls through the PLT: add --direct to try binding them at load time.");
-  if (found.causes) say(explain_gain(comparison.baseline(), *found.choice, *found.causes));
-  if (comparison.is_baseline(*found.choice)) return answer;
-  if (found.kind == Recommendation::kUnconfirmed)
-    answer.commands = {
-        cat("allocswap compare --backend ", shell_quote(choice.name), " -- ", shell_join(choice.command))};
-  answer.commands.push_back(paste_line(choice));
-  if (comparison.candidates_tried && !choice.spec.direct)
-    answer.commands.push_back(cat("allocswap env --backend ", shell_quote(choice.name)));
   return answer;
 }
 

@@ -25,7 +25,14 @@ struct Cell {
 };
 
 // The kinds of output that have a column.
-enum Shown : unsigned { kCsv = 1, kRatioTable = 2, kResources = 4, kWideResources = 8, kHistoryTable = 16 };
+enum Shown : unsigned {
+  kCsv = 1,
+  kRatioTable = 2,
+  kResources = 4,
+  kWideResources = 8,
+  kServerResources = 16,
+  kHistoryTable = 32
+};
 
 struct Column {
   const char* field;  // Its path in a JSON result, or null.
@@ -41,8 +48,16 @@ const char* name_of(Verdict verdict) {
                     "inconclusive", "failed", "output-differs", "not-swapped"}[static_cast<size_t>(verdict)];
 }
 
+const char* stage_of(const Cell& cell) {
+  return (cell.comparison.is_baseline(cell.row) ? cell.row.runs.size() > 1 : cell.row.is_confirmed())
+             ? "confirmed"
+             : "screened";
+}
+
 std::string verdict_text(const Cell& cell) {
-  const bool is_speed = &cell.metric == cell.comparison.metrics.data();
+  // Its stage says all that there is to say.
+  if (cell.verdict() == Verdict::kInconclusive && !cell.row.is_confirmed()) return "";
+  const bool is_speed = cell.metric.name == kTime.name;
   if (cell.verdict() == Verdict::kFaster) return cell.style.good(is_speed ? "faster" : "better");
   if (cell.verdict() == Verdict::kSlower) return cell.style.bad(is_speed ? "slower" : "worse");
   return cell.row.is_disqualified() ? cell.style.bad(name_of(cell.verdict())) : name_of(cell.verdict());
@@ -50,10 +65,11 @@ std::string verdict_text(const Cell& cell) {
 
 std::string ratio_text(const Cell& cell, bool as_interval) {
   const auto ratio = cell.ratio();
-  if (!ratio || cell.verdict() == Verdict::kBaseline) return "";
+  if (cell.verdict() == Verdict::kBaseline || !cell.has_runs()) return "";
+  if (!ratio) return as_interval ? "" : format_ratio(std::exp(mean(cell.row.log_ratios(cell.metric))));
   const int decimals = ratio->half_width() < 0.01 ? 3 : 2;
   if (!as_interval) return format_ratio(ratio->estimate, decimals);
-  return ratio->high > 100 * ratio->low
+  return ratio->high > 4 * ratio->low
              ? "too few rounds"
              : cat(format_fixed(ratio->low, decimals), " to ", format_fixed(ratio->high, decimals));
 }
@@ -106,11 +122,9 @@ std::string curve_text(const Cell& cell) {
 }
 
 std::optional<double> huge_page_share(const Row& row) {
-  return row.lone ? row.lone->use.huge_page_share : std::nullopt;
+  return row.proof ? row.proof->use.huge_page_share : std::nullopt;
 }
-Json served_by(const Row& row) {
-  return row.summary() != nullptr ? Json(row.summary()->allocator_titles) : Json::object();
-}
+Json served_by(const Row& row) { return row.proof ? Json(row.proof->served_by) : Json::object(); }
 
 // The first twelve are hyperfine's.
 const std::vector<Column>& columns() {
@@ -143,14 +157,22 @@ const std::vector<Column>& columns() {
       {"speedup/high", {}, kCsv},
       {"verdict", [](const Cell& cell) { return name_of(cell.verdict()); }, kCsv | kRatioTable, "verdict",
        'l', verdict_text},
+      {"stage", [](const Cell& cell) { return stage_of(cell); }, kResources | kServerResources, "stage", 'l',
+       [](const Cell& cell) -> std::string {
+         return cell.verdict() == Verdict::kBaseline || cell.row.is_disqualified() ? ""
+                : cell.row.runs.empty()                                            ? "untried"
+                                                                                   : stage_of(cell);
+       }},
+      {"rounds", [](const Cell& cell) { return cell.row.counted_rounds(); },
+       kWideResources | kServerResources, "rounds", 'r',
+       [](const Cell& cell) { return cell.has_runs() ? cat(cell.row.counted_rounds()) : ""; }},
       {"note", [](const Cell& cell) { return note_on(cell.row); }},
       {"stderr_tail", [](const Cell& cell) { return cell.row.log; }},
       typical("memory/peak_bytes", kPeakMemory, kCsv | kResources | kHistoryTable, "peak mem"),
       typical("memory/mean_bytes", kMeanMemory, kCsv | kHistoryTable, "mean"),
       typical("memory/held_bytes", kHeldMemory, kCsv),
       each_run("page_faults", kFaults.of),
-      typical(nullptr, kFaults, kResources, "faults"),
-      typical(nullptr, kSystemTime, kWideResources, "system"),
+      typical(nullptr, kFaults, kWideResources, "faults"),
       {"huge_page_share", [](const Cell& cell) { return or_null(huge_page_share(cell.row)); }, kWideResources,
        "huge", 'r',
        [](const Cell& cell) {
@@ -208,8 +230,8 @@ std::string label_of(const Comparison& comparison, const Row& row, size_t width)
   return shorten(word == std::string::npos ? name : cat("...", name.substr(word)), width);
 }
 
-Table table_of(const Comparison& comparison, const RunMetric& metric, unsigned shown, const Style& style,
-               size_t name_width) {
+Table table_of(const Comparison& comparison, const Row* winner, const RunMetric& metric, unsigned shown,
+               const Style& style, size_t name_width) {
   Strings header{"variant"};
   std::string alignment = "l";
   for (const Column& column : columns()) {
@@ -224,7 +246,7 @@ Table table_of(const Comparison& comparison, const RunMetric& metric, unsigned s
     for (const Column& column : columns()) {
       if ((column.shown & shown) != 0) cells.push_back(column.text({comparison, row, metric, style}));
     }
-    table.add(cells);
+    table.add(cells, &row == winner);
   }
   return table;
 }
@@ -242,23 +264,31 @@ const MemoryHistory* history_of(const Row& row) {
   return row.runs.empty() || row.is_disqualified() ? nullptr : row.runs.back().history.get();
 }
 
-std::vector<Table> comparison_tables(const Comparison& comparison, const Style& style, size_t name_width) {
-  unsigned resources = comparison.is_server ? 0U
+std::vector<Table> comparison_tables(const Comparison& comparison, const Row* winner, const Style& style,
+                                     size_t name_width) {
+  unsigned resources = comparison.is_server ? kServerResources
                        : style.width >= 100 ? kResources | kWideResources
                                             : kResources;
   std::vector<Table> tables;
-  for (const RunMetric& metric : comparison.metrics)
-    tables.push_back(
-        table_of(comparison, metric, kRatioTable | std::exchange(resources, 0), style, name_width));
+  if (comparison.rounds == 0) return tables;
+  // The table that decides comes first.
+  for (const bool decides : {true, false}) {
+    for (const RunMetric& metric : comparison.metrics) {
+      if ((metric.name == comparison.goal_metric().name) == decides)
+        tables.push_back(table_of(comparison, winner, metric, kRatioTable | std::exchange(resources, 0),
+                                  style, name_width));
+    }
+  }
   if (comparison.is_server)
-    tables.push_back(table_of(comparison, kHeldMemory, kHistoryTable, style, name_width));
+    tables.push_back(table_of(comparison, winner, kHeldMemory, kHistoryTable, style, name_width));
   return tables;
 }
 
 std::string comparison_json(const Comparison& comparison) {
   const Recommendation found = recommend(comparison);
   Answer answer = answer_of(comparison, found);
-  if (!answer.headline.empty()) answer.findings.push_back(answer.headline);
+  if (!answer.next.empty()) answer.findings.push_back(answer.next);
+  answer.findings.push_back(answer.headline);
   const RunSummary* summary = comparison.baseline().summary();
   utsname system{};
   uname(&system);

@@ -15,14 +15,17 @@ std::string comparison_csv(const Comparison& comparison);
 
 // What is said before, during and in place of a report.
 std::string opening_line(const Comparison& comparison);
+std::string plan_line(const Comparison& comparison);
 std::string progress_line(const Comparison& comparison, double seconds_left, const Row* lone);
 std::string describe(const BaselineFailed& failed, const Comparison& comparison);
+std::string describe(const FirstRunDiffers& runs, const Comparison& comparison);
 
 // From here on, the parts that the formats share.
 struct Answer {
-  Strings findings;
   std::string headline;
   Strings commands;  // Lines to paste.
+  Strings findings;  // The reason, and the caveats that apply.
+  std::string next;
 };
 Answer answer_of(const Comparison& comparison, const Recommendation& found);
 // The shell line that runs the variant.
@@ -41,7 +44,8 @@ std::string describe_schedule(const Comparison& comparison);
 const char* name_of(Schedule schedule);
 
 // Names are cut to `name_width`.
-std::vector<Table> comparison_tables(const Comparison& comparison, const Style& style, size_t name_width);
+std::vector<Table> comparison_tables(const Comparison& comparison, const Row* winner, const Style& style,
+                                     size_t name_width);
 using Formatter = std::string (*)(double value);
 Formatter formatter_of(const RunMetric& metric);
 // The row's last run, for a server. Otherwise null.

@@ -6,59 +6,96 @@
 namespace allocswap {
 namespace {
 
-std::string section(std::string_view title, std::string_view content) {
-  return cat("<section><h2>", escape_html(title), "</h2>", content, "</section>");
+constexpr const char* kCopyButton =
+    R"html(<button onclick="navigator.clipboard.writeText(this.previousSibling.textContent).then(() => this.textContent = 'Copied')">Copy</button>)html";
+
+std::string section(std::string_view title, std::string_view content, std::string_view caption = "") {
+  return cat("<section><h2>", escape_html(title), "</h2>", content, "<p class=\"caption\">",
+             escape_html(caption), "</p></section>");
 }
 
-std::string interval_chart(const Comparison& comparison) {
+std::string charts(const Comparison& comparison, const Row* winner) {
+  const RunMetric& metric = comparison.goal_metric();
   std::vector<Span> spans;
+  std::vector<Series> trade_offs, rounds, curves;
   for (const Row& row : comparison.rows) {
-    const auto ratio = comparison.speedup(row);
-    if (!ratio || ratio->high > 1000) continue;
-    spans.push_back(
-        {row.variant.name, ratio->low, ratio->high, ratio->estimate, format_ratio(ratio->estimate)});
+    if (row.is_disqualified() || row.runs.empty()) continue;
+    const std::string& name = row.variant.name;
+    const bool wins = &row == winner;
+    const auto estimate_of = [&](const RunMetric& which) {
+      return comparison.ratio(row, which).value_or(Ratio{std::exp(mean(row.log_ratios(which)))}).estimate;
+    };
+    const double estimate = estimate_of(metric);
+    Ratio ratio = comparison.ratio(row, metric).value_or(Ratio{1, 0, INFINITY});
+    // An interval that says nothing would squeeze all the others.
+    if (ratio.high > 2 * ratio.low) ratio = {estimate, estimate, estimate};
+    const bool is_faint = !row.is_confirmed() && !comparison.is_baseline(row);
+    spans.push_back({name, ratio.low, ratio.high, estimate, format_ratio(estimate), wins, is_faint});
+    trade_offs.push_back({name,
+                          {{row.typical(comparison.goal.aim == Knob::kMemory ? metric : kPeakMemory),
+                            estimate_of(comparison.metrics[0])}},
+                          wins});
+    if (const MemoryHistory* history = history_of(row)) {
+      curves.push_back({name, {}, wins});
+      for (const MemoryPoint& point : history->curve)
+        curves.back().points.emplace_back(point.seconds, point.bytes);
+    }
   }
-  return span_chart(spans, 1, [](double value) { return format_ratio(value); });
+  // Two lines can be told apart, and these are the two that the answer rests on.
+  const Row* shown = &comparison.rows.back();
+  for (const Row& row : comparison.rows) {
+    if (!comparison.is_baseline(row) &&
+        (&row == winner || (shown != winner && row.runs.size() > shown->runs.size())))
+      shown = &row;
+  }
+  for (const Row& row : {shown->partners_as_row(), *shown}) {
+    rounds.push_back({rounds.empty() ? comparison.baseline().variant.name : row.variant.name,
+                      {},
+                      !rounds.empty() && shown == winner});
+    for (const double value : row.values(metric))
+      rounds.back().points.emplace_back(rounds.back().points.size() + 1, value);
+  }
+  const Formatter as_ratio = [](double value) { return format_ratio(value); };
+  return cat(
+      section("Gain over the baseline", span_chart(spans, 1, as_ratio),
+              "Bars are 95% intervals. A faint row was only screened."),
+      section("Speed against memory",
+              xy_chart(trade_offs,
+                       {comparison.goal.aim == Knob::kMemory ? metric.name : kPeakMemory.name, format_bytes},
+                       {"gain", as_ratio}, Marks::kDots),
+              "Higher is faster, and further left is leaner."),
+      section("Each round",
+              xy_chart(rounds, {"round", [](double value) { return cat(value); }},
+                       {metric.name, formatter_of(metric)}, Marks::kLines),
+              "Where both lines move together, the machine changed speed."),
+      curves.empty()
+          ? ""
+          : section("Memory over time",
+                    xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines),
+                    "Each variant's last run."));
 }
 
 }  // namespace
 
 std::string comparison_html(const Comparison& comparison) {
-  const Answer answer = answer_of(comparison, recommend(comparison));
-  const RunMetric& measure = comparison.metrics[0];
-  std::vector<Series> rounds;
-  std::vector<Series> trade_offs;
-  std::vector<Series> curves;
-  for (const Row& row : comparison.rows) {
-    if (row.is_disqualified() || row.runs.empty()) continue;
-    rounds.push_back({row.variant.name, {}});
-    for (const double value : row.values(measure))
-      rounds.back().points.emplace_back(rounds.back().points.size() + 1, value);
-    trade_offs.push_back({row.variant.name, {{row.typical(kPeakMemory), row.typical(measure)}}});
-    if (const MemoryHistory* history = history_of(row)) {
-      curves.push_back({row.variant.name, {}});
-      for (const MemoryPoint& point : history->curve)
-        curves.back().points.emplace_back(point.seconds, point.bytes);
-    }
+  const Recommendation found = recommend(comparison);
+  const Answer answer = answer_of(comparison, found);
+  std::string body = cat("<p class=\"answer\">", escape_html(answer.headline), "</p>");
+  for (const std::string& command : answer.commands)
+    body += cat("<div class=\"command\"><pre>", escape_html(command), "</pre>", kCopyButton, "</div>");
+  body += html_paragraphs(answer.findings);
+  for (const Table& table : comparison_tables(comparison, found.winner(), {}, SIZE_MAX))
+    body += table.to_html();
+  if (comparison.rounds > 0)
+    body += cat("<div class=\"pair\">", charts(comparison, found.winner()), "</div>");
+  body +=
+      cat("<h2>Method</h2><pre>", escape_html(shell_join(comparison.baseline().variant.command)), "</pre>");
+  for (const Remark& remark : remarks_on(comparison)) {
+    body += html_paragraphs({remark.sentence});
+    for (const std::string& line : split(remark.log, "\n"))
+      body += cat("<pre class=\"log\">", escape_html(line), "</pre>");
   }
-  std::string body = cat("<pre>", escape_html(shell_join(comparison.rows[0].variant.command)), "</pre>",
-                         html_paragraphs(answer.findings), html_paragraphs({answer.headline}));
-  for (const std::string& command : answer.commands) body += cat("<pre>", escape_html(command), "</pre>");
-  for (const Table& table : comparison_tables(comparison, {}, SIZE_MAX)) body += cat(table.to_html(), "<br>");
-  const Axis measured{measure.name, formatter_of(measure)};
-  body += cat("<div class=\"pair\">",
-              section("Gain over the baseline, with 95% intervals", interval_chart(comparison)),
-              section("Each round", xy_chart(rounds, {"round", [](double value) { return cat(value); }},
-                                             measured, Marks::kLines)),
-              section("Speed against memory",
-                      xy_chart(trade_offs, {"peak memory", format_bytes}, measured, Marks::kDots)));
-  if (!curves.empty())
-    body += section("Memory over time",
-                    xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines));
-  Strings remarks;
-  for (const Remark& remark : remarks_on(comparison))
-    remarks.push_back(cat(remark.sentence, " ", replace_all(remark.log, "\n", " / ")));
-  return html_page("allocswap comparison", cat(body, "</div>", section("Method", html_paragraphs(remarks))));
+  return html_page("allocswap comparison", body + html_paragraphs({answer.next}));
 }
 
 }  // namespace allocswap

@@ -15,11 +15,31 @@
 namespace allocswap {
 
 std::string opening_line(const Comparison& comparison) {
-  const Method& method = comparison.method;
-  return cat("Running this command many times, ",
-             method.runs > 0 ? cat("in ", method.runs, " rounds")
-                             : cat("for up to ", format_duration(method.budget)),
-             ": ", shell_join(comparison.baseline().variant.command), "\n");
+  return cat("Running this command many times: ", shell_join(comparison.baseline().variant.command), "\n");
+}
+
+std::string plan_line(const Comparison& comparison) {
+  const Plan& plan = *comparison.plan;
+  const std::string start = cat("One run takes ", format_duration(plan.seconds_per_run), ". ");
+  const std::string time = format_duration(plan.seconds);
+  const size_t rivals = comparison.rows.size() - 1;
+  if (plan.raised_the_budget) {
+    return cat(start, "The smallest useful comparison takes about ", time,
+               ", and starts now. To stop, press Ctrl-C; to choose a length, give --budget.");
+  }
+  if (comparison.candidates_tried)
+    return cat(start, "Plan: search, then confirm the best against stock, in at most ", time, ".");
+  if (comparison.method.runs > 0)
+    return cat(start, "Plan: ", plural(comparison.method.runs, "round"), " of ", rivals + 1,
+               " variants, in about ", time, ".");
+  const auto specs = std::count_if(comparison.rows.begin() + 1, comparison.rows.end(),
+                                   [](const Row& row) { return !row.variant.is_other_command; });
+  return cat(start, "Plan: ",
+             specs <= 1 ? cat("time it against ", plural(rivals, "variant"))
+             : plan.seconds < plan.least_useful_seconds
+                 ? cat("there is no time to screen ", specs, " variants, so try the likeliest against stock")
+                 : cat("screen up to ", specs, " variants, then confirm the best against stock"),
+             ", in at most ", time, ".");
 }
 
 std::string progress_line(const Comparison& comparison, double seconds_left, const Row* lone) {
@@ -30,10 +50,20 @@ std::string progress_line(const Comparison& comparison, double seconds_left, con
          (lone != nullptr ? cat("checking ", lone->variant.name) : cat("round ", comparison.rounds + 1));
 }
 
+std::string describe(const FirstRunDiffers& runs, const Comparison& comparison) {
+  return cat("the first run took ", format_duration(runs.first_seconds), " and the second only ",
+             format_duration(runs.second_seconds), ", so later runs would skip the work; ",
+             comparison.method.has_prepare ? "make --prepare undo all that a run leaves"
+                                           : "undo it before each run with --prepare 'COMMAND'",
+             ", or pass --warmup 1 if the later runs are what you mean to time");
+}
+
 std::string describe(const BaselineFailed& failed, const Comparison& comparison) {
+  const char* cure = failed.worked_at_first ? ", though it worked the first time; if a run changes its "
+                                              "files, put them back with --prepare 'COMMAND'"
+                                            : "; mend it, or pass -i to time it anyway";
   return cat(comparison.is_server ? "the server " : "the command ", describe(failed.failure),
-             failed.failure.kind == RunFailure::kStatus ? "; mend it, or pass -i to time it anyway" : "",
-             "\n", failed.log);
+             failed.failure.kind == RunFailure::kStatus ? cure : "", "\n", failed.log);
 }
 
 const char* name_of(Schedule schedule) { return schedule == Schedule::kLockstep ? "lockstep" : "sequential"; }
@@ -52,6 +82,10 @@ std::string describe_schedule(const Comparison& comparison) {
       return "--prepare suggests that runs share state";
     case ScheduleReason::kMemoryGoal:
       return "how much memory is held depends on timers, which lockstep would stretch";
+    case ScheduleReason::kPrintedMetric:
+      return "the stops of lockstep would upset a number that the command works out itself";
+    case ScheduleReason::kEndsByClock:
+      return cat(who, " ends by the clock, which runs on while it is stopped");
     case ScheduleReason::kNoRoom:
       return "two copies of the command do not fit in memory";
     case ScheduleReason::kTooShort:
@@ -78,7 +112,8 @@ std::string describe_schedule(const Comparison& comparison) {
 std::string note_on(const Row& row) {
   if (row.failure) return describe(*row.failure);
   if (row.obstacle) return describe(*row.obstacle);
-  if (!row.output_differs) return row.dropped ? "dropped early, being clearly behind" : "";
+  if (!row.output_differs)
+    return row.runs.empty() ? "not tried" : row.dropped ? "dropped early, being clearly behind" : "";
   return cat("its output differs from the baseline's",
              row.is_disqualified() ? ", which is the same each time; --no-check-output allows that" : "");
 }
@@ -117,13 +152,15 @@ std::vector<Remark> remarks_on(const Comparison& comparison) {
   const Row& baseline = comparison.baseline();
   const bool is_tree = std::any_of(baseline.runs.begin(), baseline.runs.end(),
                                    [](const RunResult& run) { return run.most_processes > 1; });
+  const bool is_screened = std::any_of(comparison.rows.begin() + 1, comparison.rows.end(),
+                                       [](const Row& row) { return row.is_choice() && !row.is_confirmed(); });
   std::vector<Remark> remarks{{cat(
       comparison.interrupted ? "Interrupted after " : "", plural(comparison.rounds, "round"), ", ",
       name_of(comparison.schedule), comparison.groups > 1 ? cat(" in ", comparison.groups, " groups") : "",
-      ": ", describe_schedule(comparison),
-      ". Figures are medians. Ratios are taken within each round, and so may differ from the ratio of two "
-      "medians. Memory is ",
-      is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
+      ": ", describe_schedule(comparison), ". Figures are medians, and ratios are taken within each round. ",
+      is_screened ? "A screened row had only a few rounds, and gets a verdict only if it is far off. " : "",
+      "Memory is ", is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
+  if (comparison.rounds == 0 && !comparison.interrupted) remarks.clear();
   if (const RunSummary* summary = baseline.summary(); summary != nullptr && !summary->processes.empty()) {
     Strings programs;
     for (const ProcessSummary& process : summary->processes) {
@@ -140,9 +177,12 @@ std::vector<Remark> remarks_on(const Comparison& comparison) {
   }
   for (const std::string& note : notes_on(comparison)) remarks.push_back({note});
   std::map<std::pair<std::string, std::string>, Strings> names_by_note;
-  for (const Row& row : comparison.rows) names_by_note[{note_on(row), row.log}].push_back(row.variant.name);
+  for (const Row& row : comparison.rows) {
+    if (row.is_disqualified() || row.output_differs)
+      names_by_note[{note_on(row), row.log}].push_back(row.variant.name);
+  }
   for (const auto& [note, names] : names_by_note) {
-    if (!note.first.empty()) remarks.push_back({cat(join(names, ", "), ": ", note.first, "."), note.second});
+    remarks.push_back({cat(join(names, ", "), ": ", note.first, "."), note.second});
   }
   return remarks;
 }

@@ -31,8 +31,8 @@ std::string describe(const RunFailure& failure) {
     case RunFailure::kLoadStatus:
       return cat("had a load that failed with ", status);
     default:
-      return cat("had a load whose output has no number above 0 for --metric ", failure.metric,
-                 "; check its pattern");
+      return cat(failure.wait_status != 0 ? cat("failed with ", status, ", and ") : "",
+                 "gave no number above 0 for --metric ", failure.metric, "; check its pattern");
   }
 }
 

@@ -12,7 +12,6 @@
 #include <span>
 
 #include "launcher/run/tree_sampler.h"
-#include "profiler/recording/layout.h"
 #include "support/clock.h"
 #include "support/file.h"
 
@@ -135,7 +134,9 @@ class Monitor {
         tracer_.on_stop(pid, status);
         continue;
       }
-      if (!plan_.trace) sampler_.add_ended(usage);
+      // A tracer hears of each descendant, and the root's figures include those that it waited for.
+      if (!plan_.trace || pid == root_) sampler_.add_ended(usage);
+      report_.read_from_disk |= usage.ru_inblock > 0 || usage.ru_majflt > 0;
       if (pid == root_) report_.wait_status = status;
       ended_ = ended_ || pid == root_;
     }
@@ -145,6 +146,7 @@ class Monitor {
   // Orphans come to us, so the tree is gone when we have no child.
   void kill_tree() {
     if (!ended_) killpg(root_, SIGKILL);
+    report_.left_running = ended_ && reap(WNOHANG) && !sampler_.tree.descendants().empty();
     for (int tries = 0; tries < 10'000 && reap(WNOHANG); ++tries) {
       for (const ProcessStatus& process : sampler_.tree.descendants()) kill(process.pid, SIGKILL);
       usleep(1000);
@@ -159,9 +161,9 @@ class Monitor {
           ++times_running_[program] <= most_times_running_)
         continue;
       most_times_running_ = times_running_[program];
-      if (program == report_.busiest_program.data() && report_.busiest_is_preloaded) continue;
-      report_.busiest_is_preloaded =
-          contains(read_file(cat("/proc/", member.pid, "/maps")).value_or(""), recording::kOwnLibraryPrefix);
+      if (program == report_.busiest_program.data() && report_.busiest_has_file) continue;
+      report_.busiest_has_file =
+          contains(read_file(cat("/proc/", member.pid, "/maps")).value_or(""), plan_.wanted_file);
       report_.busiest_program = {};
       program.copy(report_.busiest_program.data(), report_.busiest_program.size() - 1);
     }
@@ -182,6 +184,11 @@ class Monitor {
     for (const ProcessStatus& member : members) running += running_threads(member);
     report_.most_threads = std::max(report_.most_threads, running);
     if (running == 0) ++report_.idle_samples;
+    // A process with threads shows only its first one's state, so there any wait may be for the disk.
+    if (running == 0 && std::any_of(members.begin(), members.end(), [](const auto& member) {
+          return member.state == 'D' || member.threads > 1;
+        }))
+      ++report_.disk_samples;
     report_.mean_resident_bytes += (taken.resident_bytes - report_.mean_resident_bytes) / ++report_.samples;
     if (report_.samples % curve_stride_ != 0) return;
     report_.curve[report_.curve_size++] = {now(), taken.resident_bytes};

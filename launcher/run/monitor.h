@@ -22,10 +22,11 @@ struct RunPlan {
   int input = -1;  // A descriptor for stdin, or -1 for none.
   std::optional<cpu_set_t> cpus = std::nullopt;
   bool trace = false;
-  bool log_stdout = false;      // Otherwise stdout is hashed, and only stderr is logged.
-  bool sample_closely = false;  // Adds huge pages and the busiest program, at a cost.
-  bool spare_daemons = false;   // If the command succeeds, what it leaves runs on until it is abandoned.
-  double timeout = INFINITY;    // The launcher keeps to this, since only it knows the run's own time.
+  bool log_stdout = false;       // Otherwise stdout is hashed, and only stderr is logged.
+  bool sample_closely = false;   // Adds huge pages and the busiest program, at a cost.
+  std::string wanted_file = {};  // What it then looks for among that program's mappings.
+  bool spare_daemons = false;    // If the command succeeds, what it leaves runs on until it is abandoned.
+  double timeout = INFINITY;     // The launcher keeps to this, since only it knows the run's own time.
   double sample_interval = 0.02;
   // How to end the command if it is abandoned. It is killed after the timeout.
   int stop_signal = SIGKILL;
@@ -48,9 +49,9 @@ struct MonitorReport {
   double inherited_bytes;
   double mean_resident_bytes;
   uint64_t output_hash;
-  int samples, idle_samples, most_processes, most_threads;
+  int samples, idle_samples, disk_samples, most_processes, most_threads;
   bool left_its_group;
-  bool busiest_is_preloaded;
+  bool busiest_has_file, left_running, read_from_disk;
   std::optional<SideEffect> side_effect;
   std::array<char, 256> busiest_program;
   size_t curve_size;

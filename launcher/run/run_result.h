@@ -34,7 +34,8 @@ struct MemoryHistory {
 };
 
 struct RunResult {
-  double seconds = 0;  // For a server, the load's time. `use` is then the server's.
+  double seconds = 0;       // For a server, the load's time. `use` is then the server's.
+  double span_seconds = 0;  // From its start to its end, with the stops of lockstep.
   ResourceUse use;
   double mean_bytes = 0;
   double held_bytes = 0;  // A server's memory after idling; otherwise the mean.
@@ -49,12 +50,16 @@ struct RunResult {
   std::optional<SideEffect> side_effect;
   double idle_share = 0;                     // NaN if it was too short to tell.
   int most_processes = 1, most_threads = 1;  // Threads that wanted a processor at one time.
+  bool left_running = false;                 // Some process outlived the command.
+  bool read_from_disk = false, waited_for_disk = false;
   int stops = 0, stops_in_plt = 0;
 
+  // From a run that was sampled closely, or counted.
+  std::string busiest_program;
+  bool busiest_has_file = false;
+  std::map<std::string, std::string> served_by;  // The title of each allocator, by its path.
   // From a counted run.
   std::shared_ptr<const RunSummary> summary;
-  std::string busiest_program;
-  bool busiest_is_preloaded = false;
   std::optional<Obstacle> obstacle;
 };
 

@@ -16,13 +16,6 @@
 namespace allocswap {
 namespace {
 
-std::shared_ptr<const RE2> compile(const std::string& text, std::string_view option) {
-  auto pattern = std::make_shared<const RE2>(cat("(?m)", text), RE2::Quiet);
-  if (text.empty() || !pattern->ok())
-    fail(option, ": '", text, "' is not a regular expression (", pattern->error(), "); RE2's syntax applies");
-  return pattern;
-}
-
 template <typename Address>
 bool connects(int family, const Address& address) {
   const Descriptor probe = adopt(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -61,9 +54,9 @@ class ServerRun {
  public:
   ServerRun(const RunPlan& plan, const ServerOptions& options) : options_(options), server_(plan) {}
 
-  RunResult run(double load_timeout) {
+  RunResult run(double load_timeout, const PrintedMetrics& metrics) {
     server_.resume();
-    const bool served = await_readiness() && apply_load(load_timeout) && idle();
+    const bool served = await_readiness() && apply_load(load_timeout, metrics) && idle();
     if (served) held_bytes_ = resident_bytes(server_.members());
     const double idled = now();
     stop();
@@ -106,7 +99,7 @@ class ServerRun {
     return true;
   }
 
-  bool apply_load(double timeout) {
+  bool apply_load(double timeout, const PrintedMetrics& metrics) {
     MonitoredRun load({.command = Command::shell(options_.load), .log_stdout = true, .sample_interval = 1});
     load_start_ = now();
     load.resume();
@@ -122,19 +115,11 @@ class ServerRun {
       } else if (status != 0) {
         failure_ = {RunFailure::kLoadStatus, status};
       } else {
-        read_metrics(output);
+        failure_ = read_metrics(metrics, output, metrics_);
       }
     }
     if (failure_) load_log_ = last_lines(output, 6);
     return !failure_;
-  }
-
-  void read_metrics(const std::string& output) {
-    for (const PrintedMetric& metric : options_.metrics) {
-      const auto value = metric.read(output);
-      if (!value || *value <= 0) failure_ = {.kind = RunFailure::kNoMetric, .metric = metric.name};
-      metrics_.push_back(value.value_or(0));
-    }
   }
 
   bool idle() { return survives(options_.idle, RunFailure::kEndedWhileIdle); }
@@ -174,40 +159,12 @@ Readiness Readiness::parse(const std::string& text) {
   const std::string rest = text.size() > 4 ? text.substr(4) : "";
   if (kind == "tcp:")
     return {kTcp, static_cast<int>(parse_integer(rest, "--ready tcp:PORT", 1, 65535)), rest, nullptr};
-  if (kind == "log:") return {kLog, 0, rest, compile(rest, "--ready")};
+  if (kind == "log:") return {kLog, 0, rest, compile_pattern(rest, "--ready")};
   if (kind == "cmd:" && !rest.empty()) return {kCommand, 0, rest, nullptr};
   fail("--ready: '", text, "' is not understood; write tcp:PORT, log:REGEX or cmd:COMMAND");
 }
 
-PrintedMetric PrintedMetric::parse(const std::string& text) {
-  PrintedMetric metric;
-  std::string direction;
-  std::string pattern;
-  if (!RE2::FullMatch(text, "(?s)([^:]+):((?i)higher|lower):(.+)", &metric.name, &direction, &pattern)) {
-    fail("--metric: '", text,
-         "' is not understood; write NAME:higher:REGEX or NAME:lower:REGEX, such as 'tps:higher:tps = "
-         "([0-9.]+)'");
-  }
-  metric.higher_is_better = lower_case(direction) == "higher";
-  metric.pattern = compile(pattern, "--metric");
-  return metric;
-}
-
-std::optional<double> PrintedMetric::read(const std::string& output) const {
-  static const RE2 number(R"(((?:\B-)?(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]?\d+)?)))");
-  std::optional<double> value;
-  std::array<re2::StringPiece, 2> groups;
-  const int count = pattern->NumberOfCapturingGroups() > 0 ? 2 : 1;
-  for (size_t at = 0; at < output.size() &&
-                      pattern->Match(output, at, output.size(), RE2::UNANCHORED, groups.data(), count);) {
-    if (std::string digits; RE2::PartialMatch(groups[count - 1], number, &digits))
-      value = to_number(replace_all(digits, ",", ""));
-    at = groups[0].data() - output.data() + std::max<size_t>(groups[0].size(), 1);
-  }
-  return value;
-}
-
-RunResult run_server(RunPlan server, const ServerOptions& options) {
+RunResult run_server(RunPlan server, const ServerOptions& options, const PrintedMetrics& metrics) {
   if (is_ready(*options.ready, nullptr)) {
     if (options.ready->kind == Readiness::kTcp)
       fail("port ", options.ready->port,
@@ -219,7 +176,7 @@ RunResult run_server(RunPlan server, const ServerOptions& options) {
   server.log_stdout = true;
   server.stop_signal = options.stop_signal;
   server.stop_timeout = options.stop_timeout;
-  return ServerRun(server, options).run(server.timeout);
+  return ServerRun(server, options).run(server.timeout, metrics);
 }
 
 }  // namespace allocswap

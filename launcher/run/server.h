@@ -3,11 +3,7 @@
 
 #include <memory>
 
-#include "launcher/run/run_result.h"
-
-namespace re2 {
-class RE2;
-}
+#include "launcher/run/printed_metric.h"
 
 namespace allocswap {
 
@@ -20,21 +16,9 @@ struct Readiness {
   static Readiness parse(const std::string& text);
 };
 
-// A number that the load prints.
-struct PrintedMetric {
-  std::string name;
-  bool higher_is_better = false;
-  std::shared_ptr<const re2::RE2> pattern;
-
-  static PrintedMetric parse(const std::string& text);
-  // From the pattern's last match, and its first group if it has one.
-  [[nodiscard]] std::optional<double> read(const std::string& output) const;
-};
-
 struct ServerOptions {
   std::string load;
   std::optional<Readiness> ready;
-  std::vector<PrintedMetric> metrics;
   double ready_timeout = 30;
   double idle = 0;
   int stop_signal = SIGTERM;
@@ -44,6 +28,6 @@ struct ServerOptions {
 // A fault that may be the variant's comes back as the result's `failure`. One that must end the
 // comparison, such as a busy port or a server that had to be killed, is thrown. The plan's timeout is for the
 // load.
-RunResult run_server(RunPlan server, const ServerOptions& options);
+RunResult run_server(RunPlan server, const ServerOptions& options, const PrintedMetrics& metrics);
 
 }  // namespace allocswap

@@ -89,14 +89,14 @@ bool is_stateless_device(const struct stat& status) {
          (number == 3 || number == 5 || (number >= 7 && number <= 9));
 }
 
-// The pipes that it got from us are harmless too.
+// The pipes and the recording that it got from us are harmless too.
 std::optional<SideEffect> effect_of_opening(pid_t thread, int64_t descriptor) {
   const std::string link = cat("/proc/", thread, "/fd/", descriptor);
   const std::string path = read_link(link);
   struct stat status {};
   if (stat(link.c_str(), &status) != 0) return SideEffect{kUntraceable};
-  const bool harmless =
-      is_stateless_device(status) || path.starts_with("pipe:") || path.starts_with("/proc/");
+  const bool harmless = is_stateless_device(status) || path.starts_with("pipe:") ||
+                        path.starts_with("/memfd:") || path.starts_with("/proc/");
   SideEffect effect{kWritesFile};
   path.copy(effect.path.data(), effect.path.size() - 1);
   return harmless ? std::nullopt : std::optional(effect);

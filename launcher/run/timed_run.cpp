@@ -22,6 +22,10 @@ RunResult collect(MonitoredRun& run, double seconds, bool ended) {
   const MonitorReport& report = run.abandon();
   RunResult result;
   result.use = report.use;
+  result.span_seconds = report.use.seconds;
+  result.waited_for_disk = report.read_from_disk && 4 * report.disk_samples > report.idle_samples;
+  result.left_running = report.left_running;
+  result.read_from_disk = report.read_from_disk;
   result.seconds = result.use.seconds = seconds;
   if (!ended) result.failure = {.kind = RunFailure::kTimeout, .seconds = seconds};
   result.mean_bytes = result.held_bytes =
@@ -34,18 +38,24 @@ RunResult collect(MonitoredRun& run, double seconds, bool ended) {
   const bool is_telling = report.samples >= 5 || (report.samples >= 2 && report.idle_samples == 0);
   result.idle_share = is_telling ? std::max(report.idle_samples - 1.0, 0.0) / report.samples : NAN;
   result.busiest_program = report.busiest_program.data();
-  result.busiest_is_preloaded = report.busiest_is_preloaded;
+  result.busiest_has_file = report.busiest_has_file;
   result.most_processes = report.most_processes;
   result.most_threads = report.most_threads;
   return result;
 }
 
-RunResult run_to_end(const RunPlan& plan) {
+RunResult run_to_end(RunPlan plan, const PrintedMetrics& metrics) {
+  plan.log_stdout |= !metrics.empty();
   MonitoredRun run(plan);
   const double start = now();
   run.resume();
   const bool ended = wait_for_end(run, plan.timeout);
-  return collect(run, now() - start, ended);
+  RunResult result = collect(run, now() - start, ended);
+  if (ended && !metrics.empty()) {
+    result.failure = read_metrics(metrics, run.log(), result.metrics);
+    if (result.failure) result.failure->wait_status = result.wait_status;
+  }
+  return result;
 }
 
 }  // namespace allocswap

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/run/monitored_run.h"
-#include "launcher/run/run_result.h"
+#include "launcher/run/printed_metric.h"
 
 namespace allocswap {
 
@@ -10,6 +10,6 @@ namespace allocswap {
 bool wait_for_end(const MonitoredRun& run, double seconds);
 // Ends the run, which has had `seconds`. If it has not ended by itself, it timed out.
 RunResult collect(MonitoredRun& run, double seconds, bool ended = true);
-RunResult run_to_end(const RunPlan& plan);
+RunResult run_to_end(RunPlan plan, const PrintedMetrics& metrics = {});
 
 }  // namespace allocswap

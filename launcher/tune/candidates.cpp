@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/quantity.h"
 
 namespace allocswap {
 namespace {
@@ -13,22 +12,6 @@ bool applies(const Knob& knob, Knob::Aim aim, const Habits& habits) {
 }
 
 }  // namespace
-
-Habits habits_of(const RunSummary& summary) {
-  // Large blocks and frequent calls matter from where they could cost a percent of the time.
-  constexpr size_t kLargeBlock = 256 * kKiB;
-  constexpr double kFrequentCalls = 2e5;
-  const Counts counts = total_counts(summary.processes);
-  double large_bytes = 0;  // At least: each size class is counted at its lower edge.
-  for (size_t index = recording::size_class(kLargeBlock); index < counts.sizes.size(); ++index) {
-    large_bytes += static_cast<double>(counts.sizes[index]) * static_cast<double>(uint64_t{4} << index);
-  }
-  return {.threaded = std::any_of(summary.processes.begin(), summary.processes.end(),
-                                  [](const auto& process) { return process.threads > 1; }),
-          .large_blocks = large_bytes > static_cast<double>(counts.allocated_bytes()) / 4,
-          .frequent_calls =
-              static_cast<double>(counts.allocations()) > kFrequentCalls * summary.use.cpu_seconds()};
-}
 
 std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const Habits& habits) const {
   // "thp" and "nothp" stand for the side with and without huge pages, whatever a backend calls that side.

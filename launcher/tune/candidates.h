@@ -2,7 +2,6 @@
 #pragma once
 
 #include "launcher/backend/library.h"
-#include "profiler/analysis/summary.h"
 
 namespace allocswap {
 
@@ -21,7 +20,6 @@ struct SearchSpace {
   std::vector<Backend> backends;
   std::string huge_page_mode;
   bool direct = false;
-  std::string own_backend = "glibc";  // What stock is.
 
   void add(const Spec& start, const Library& library) {
     backends.push_back({start, library.description, library.version()});
@@ -34,7 +32,5 @@ struct SearchSpace {
   // `spec` with one modifier less, for each that may go.
   [[nodiscard]] std::vector<Spec> simplifications(const Spec& spec) const;
 };
-
-Habits habits_of(const RunSummary& summary);
 
 }  // namespace allocswap

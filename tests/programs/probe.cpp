@@ -168,6 +168,12 @@ int main(int argc, char** argv) {
            }},
           {"signals", count_signals},
           {"spin", spin},
+          {"until-the-clock",
+           [] {
+             for (const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
+                  std::chrono::steady_clock::now() < end;)
+               free(opaque(malloc(100)));
+           }},
           {"shared",
            [] {
              fill(100 * kMiB, 4000);

@@ -224,6 +224,103 @@ TEST_CASE("compare: Ctrl-C keeps the results, and no ending leaves a process beh
   CHECK(json_file("r.json")["results"][1]["max"] < 2);
 }
 
+TEST_CASE("compare: it keeps to a budget that one run nearly fills") {
+  const std::string text = run("allocswap compare --budget 1s -- sh -c 'echo x >>runs; sleep 0.5'").out;
+  CHECK(run("wc -l <runs").number() == 1);
+  for (const char* part : {"Nothing was compared", "Next: give it --budget"}) CHECK_HAS(text, part);
+}
+
+TEST_CASE("compare: it stops when later runs would skip the work, or fail") {
+  const std::string once = " -b jemalloc sh -c 'test -e made || { sleep 1.5; touch made; }'";
+  check_refusal("allocswap compare" + once, {"the first run took", "--prepare", "--warmup 1"});
+  run("rm made; allocswap compare -r 2 --warmup 1", once);
+  check_refusal("touch in; allocswap compare -b jemalloc rm in", {"worked the first time", "--prepare"});
+}
+
+TEST_CASE("compare: a command of fixed length keeps that length, and gets no winner") {
+  const Json result =
+      run("allocswap compare -r 3 -b jemalloc,mimalloc,tcmalloc --export-json - probe until-the-clock")
+          .json();
+  for (const Json& row : result["results"]) CHECK(row["min"] >= 0.3);
+  CHECK(result["recommended"] == "stock");
+  for (const char* part : {"fixed time", "--metric"}) CHECK_HAS(result["advice"].dump(), part);
+}
+
+TEST_CASE("compare: it says when the runs time something other than the work") {
+  const auto advice_on = [](const char* arguments) {
+    return compare(cat("-b jemalloc ", arguments))["advice"].dump();
+  };
+  CHECK_HAS(advice_on("sleep 0.3"), "computes for only");
+  CHECK_HAS(advice_on("'sleep 5 & probe spin'"), "leaves processes running");
+  CHECK_HAS(advice_on("-i 'echo no such input >&2; exit 3'"),
+            "ended with status 3, so this may time the way to an error, and not the work. It printed: no "
+            "such input");
+  const std::string sound = advice_on("probe spin");
+  for (const char* part :
+       {"computes for only", "leaves processes", "ended with status", "start of a process"})
+    CHECK_LACKS(sound, part);
+}
+
+TEST_CASE("compare: a quoted line runs through a shell, and the line to paste keeps it") {
+  CHECK(compare("-b jemalloc 'echo a | cat >>out'")["results"][1]["command"] ==
+        "allocswap --backend jemalloc -- sh -c 'echo a | cat >>out'");
+  CHECK(compare("--shell 'bash -o pipefail' --vs '[[ a ]]' 'echo {a,b}'")["results"][1]["command"] ==
+        "bash -o pipefail -c '[[ a ]]'");
+  CHECK(compare("--shell none -b jemalloc 'echo \"a b\"'")["results"][0]["command"] == "echo 'a b'");
+  run("cp $P/probe 'a program'");
+  CHECK(compare("-b jemalloc './a program'")["results"][0]["command"] == "'./a program'");
+  check_refusal("allocswap compare 'echo a' 'echo b'", {"--vs"});
+  check_refusal("allocswap compare --export-json out 'cat <out | wc'", {"both an input and an output"});
+}
+
+TEST_CASE("compare: a number that the command prints can decide") {
+  const std::string scored =
+      R"sh( -b jemalloc,mimalloc 'case $LD_PRELOAD in *jemalloc*) echo score 300;; *) echo score 100 >&2;; esac')sh";
+  const Json result = compare("--metric 'score:higher:score (\\d+)'" + scored);
+  CHECK(result["recommended"] == "jemalloc");
+  CHECK(result_of(result, "jemalloc")["speedup"]["estimate"] == doctest::Approx(3));
+  CHECK(result_of(result, "jemalloc")["stage"] == "confirmed");
+  check_refusal("allocswap compare --metric 'score:higher:points (\\d+)'" + scored,
+                {"--metric score", "check its pattern"});
+}
+
+TEST_CASE("compare: the goal of memory tries what gives memory back") {
+  const std::string text = run("allocswap compare --goal memory --max-slowdown 500% -r 6 -b glibc+trim=0.05 "
+                               "'probe idle >/dev/null'")
+                               .out;
+  for (const char* part : {"Recommended: glibc+trim=0.05. It needs", "mean memory"}) CHECK_HAS(text, part);
+  const Json rows = run("allocswap compare --goal memory -r 1 --export-json - true").json()["results"];
+  for (const char* name : {"glibc+lean", "glibc+trim=1", "jemalloc+lean", "mimalloc"})
+    CHECK(item_with(rows, "name", name)["stage"] == "screened");
+}
+
+TEST_CASE("compare: the page leads with the answer, and stays readable with many rows") {
+  Strings specs{"mimalloc", "tcmalloc"};
+  for (int count = 1; count <= 13; ++count) specs.push_back(cat("jemalloc+narenas=", count));
+  run("allocswap compare -r 3 --export-html r.html --metric 'score:higher:(\\d+)' -b ", join(specs, ","),
+      R"sh( 'case $LD_PRELOAD in *mimalloc*) echo 200;; *tcmalloc*) exit 1;; *) echo 100;; esac')sh");
+  const Json seen = evaluate_in_browser("r.html", R"js(
+    const boxes = (selector, root = document) => [...root.querySelectorAll(selector)].map((item) => item.getBoundingClientRect());
+    const touch = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+    const lines = (cell) => { const range = new Range(); range.selectNodeContents(cell); return range.getClientRects().length; };
+    return {
+      first: document.querySelector('h1').nextElementSibling.textContent,
+      command: document.querySelector('.command pre').textContent,
+      marked: [...document.querySelectorAll('tr.marked td:first-child, svg .marked')].map((item) => item.textContent),
+      overlaps: [...document.querySelectorAll('svg')].filter((svg) => boxes('text', svg).some((a, _, all) => all.some((b) => touch(a, b)))).length,
+      brokenCells: [...document.querySelectorAll('td:not(:first-child)')].filter((cell) => lines(cell) > 1).length,
+      overflows: document.documentElement.scrollWidth > innerWidth,
+      text: document.body.innerText};)js");
+  CHECK(seen["first"].get<std::string>().starts_with("Recommended: mimalloc."));
+  CHECK_HAS(seen["command"], "allocswap --backend mimalloc -- sh -c");
+  CHECK(seen["marked"].size() == 5);
+  for (const Json& label : seen["marked"]) CHECK_HAS(label, "mimalloc");
+  CHECK(seen["overlaps"] == 0);
+  CHECK(seen["brokenCells"] == 0);
+  CHECK(seen["overflows"] == false);
+  CHECK_HAS(seen["text"], "tcmalloc: failed with exit status 1");
+}
+
 TEST_CASE("compare: the line to paste keeps a tab") {
   const std::string report =
       run(R"sh(allocswap compare -r 6 -b jemalloc --no-check-output sh -c 'test -n "$LD_PRELOAD" || sleep 0.15; echo "$0"' $'a\tb')sh")

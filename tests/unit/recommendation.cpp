@@ -37,6 +37,7 @@ Comparison comparison_of(const std::vector<Figures>& rivals, const Goal& goal = 
   Comparison comparison;
   comparison.goal = goal;
   comparison.rows = {row_of(stock)};
+  comparison.rounds = comparison.rows[0].runs.size();
   for (const Figures& rival : rivals)
     comparison.rows.emplace_back(row_of(rival)).partners = comparison.rows[0].runs;
   return comparison;
@@ -110,7 +111,7 @@ TEST_CASE("recommendation: the reason names the time that fell") {
     return comparison_text(comparison_of({winner}, {}, {.system_seconds = 0.5}), {});
   };
   const std::string system = text_for({.spec = "mimalloc", .seconds = 0.75, .system_seconds = 0.25});
-  CHECK_HAS(system, "1.33x as fast (25% less time)");
+  CHECK_HAS(system, "1.33x as fast as stock (25% less time;");
   CHECK_HAS(system, "Why: system time fell from 500 ms to 250 ms.");
   CHECK_HAS(text_for({.spec = "mimalloc", .seconds = 0.75, .system_seconds = 0.25, .faults = 10}),
             "Why: page faults fell");
@@ -121,6 +122,27 @@ TEST_CASE("recommendation: a small saving of memory is still stated, if it is th
   CHECK_HAS(comparison_text(
                 comparison_of({{"glibc+trim", 1, 85}}, {.aim = Knob::kMemory, .weighs_memory = false}), {}),
             "mean memory 85.0 MiB against 100 MiB");
+}
+
+TEST_CASE("recommendation: more time is asked for only where it could change the choice") {
+  CHECK_HAS(comparison_text(comparison_of({{"mimalloc", 0.95, 100, 0.1}}), {}),
+            "mimalloc may be better, but that is not proven; --budget");
+  CHECK_LACKS(comparison_text(comparison_of({{"mimalloc", 0.8}, {"jemalloc", 0.99, 100, 0.1}}), {}),
+              "--budget");
+  CHECK_LACKS(comparison_text(comparison_of({{"mimalloc", 1.02, 100, 0.1}}), {}), "--budget");
+}
+
+TEST_CASE("recommendation: very short runs, and runs that keep growing, are pointed out") {
+  const auto kinds = [](const Comparison& comparison) {
+    std::vector<Pitfall::Kind> found;
+    for (const Pitfall& pitfall : find_pitfalls(comparison)) found.push_back(pitfall.kind);
+    return found;
+  };
+  CHECK(kinds(comparison_of({}, {}, {.seconds = 0.002})) == std::vector{Pitfall::kTooShort});
+  Comparison comparison = comparison_of({}, {}, {.seconds = 0.73, .noise = 0.3});
+  CHECK(kinds(comparison).empty());
+  for (double seconds = 1; RunResult & run : comparison.rows[0].runs) run.seconds = seconds *= 1.08;
+  CHECK(kinds(comparison) == std::vector{Pitfall::kRunsChange});
 }
 
 TEST_CASE("recommendation: a win on huge pages has a caveat where the host takes free memory back") {

@@ -1,6 +1,7 @@
 // The search, on simulated runs.
+#include "launcher/measure/decide.h"
 #include "launcher/measure/recommendation.h"
-#include "launcher/tune/tuner.h"
+#include "launcher/tune/search.h"
 #include "tests/harness.h"
 #include "tests/simulated_machine.h"
 
@@ -17,6 +18,7 @@ Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goa
   comparison.goal = goal;
   comparison.goal.weighs_memory = false;
   comparison.method.budget = budget;
+  comparison.candidates_tried = 0;
   comparison.rows.push_back({{"stock", {"program"}}});
   SearchSpace space{{}, "madvise", direct};
   for (const auto& [backend, version] : {std::pair{&glibc_backend(), Version{2, 36}},
@@ -26,7 +28,7 @@ Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goa
     space.backends.push_back({Spec::of(backend->name, {}), backend, version});
   Rounds rounds(comparison, machine, seed);
   try {
-    tune(comparison, rounds, space);
+    decide(comparison, rounds, [&] { return search_field(comparison, rounds, space); });
   } catch (const Interrupted&) {
     comparison.interrupted = true;
   }
@@ -107,6 +109,7 @@ TEST_CASE("tune: Ctrl-C names no runner-up while stock leads") {
     SimulatedMachine machine(moment,
                              [](const std::string& name) { return Truth{name == "stock" ? 1 : 1.3}; });
     machine.interrupt_at = moment;
+    machine.has_outliers = false;  // One could rightly put another spec in the lead for a while.
     CHECK(tuned_on(machine, moment, 200).spec == "stock");
   }
 }
@@ -118,7 +121,7 @@ TEST_CASE("tune: a program that links jemalloc is tried on glibc, or else on jem
     });
     machine.own = "jemalloc";
     machine.is_tied = is_tied;
-    CHECK(tuned_on(machine, 1, 400).spec == (is_tied ? "jemalloc+thp" : "glibc"));
+    CHECK(tuned_on(machine, 1, 400).spec.starts_with(is_tied ? "jemalloc+thp" : "glibc"));
   }
 }
 

@@ -1,4 +1,4 @@
-// What the rounds of a search have shown about one metric.
+// What the rounds have shown about one metric.
 //
 // A minute allows few runs of each spec, so specs share what they have in common. The logarithm of a
 // run's figure is taken as a sum: its backend, each modifier, each modifier on that backend, a rest for
@@ -10,8 +10,8 @@
 
 #include <cmath>
 
+#include "launcher/measure/beliefs.h"
 #include "launcher/measure/comparison.h"
-#include "launcher/tune/beliefs.h"
 
 namespace allocswap {
 
@@ -29,7 +29,6 @@ class Scoreboard {
  public:
   // What to expect before any run. The two kinds of noise are then adjusted to what is seen.
   struct Expectations {
-    std::string own_backend;
     Strings weighty_modifiers;
     // These defaults are for memory.
     double effects = 10;  // The size of effects, as a multiple of those on a typical program's time.
@@ -37,7 +36,7 @@ class Scoreboard {
     double huge_page_noise = 0.01;
   };
 
-  Scoreboard(RunMetric metric, Expectations expected);
+  Scoreboard(const Comparison& comparison, RunMetric metric, Expectations expected);
 
   // Takes in the round that `rows` have just played against `reference`.
   void record(const Row& reference, const std::vector<Row*>& rows);
@@ -56,15 +55,27 @@ class Scoreboard {
     void adjust(double surprise, double expected_variance);
   };
 
+  struct Reading {
+    const Spec* spec;
+    double score;
+    double offset = 0;  // From the forecast.
+  };
+
   [[nodiscard]] Sum terms_of(const Spec& spec) const;
   [[nodiscard]] Term huge_page_term() const {
     return {"huge pages in this round", std::sqrt(huge_page_noise_.variance)};
   }
-  void learn(const Spec& spec, double score, bool is_first_of_its_pages);
+  void start_afresh();
+  // False if this reading shows that the spec's only earlier one was disturbed.
+  bool learn(const Spec& spec, double score, bool is_first_of_its_pages);
+  // Returns such a spec, or null.
+  const Spec* learn_round(const std::vector<Reading>& readings);
 
+  const Comparison& comparison_;
   RunMetric metric_;
   Expectations expected_;
-  Noise noise_, huge_page_noise_;
+  std::vector<std::vector<Reading>> history_;
+  Noise noise_{}, huge_page_noise_{};
   Beliefs beliefs_;
   std::map<std::string, size_t> rounds_;
 };

@@ -1,4 +1,4 @@
-#include "launcher/tune/beliefs.h"
+#include "launcher/measure/beliefs.h"
 
 #include <algorithm>
 

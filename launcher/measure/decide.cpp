@@ -1,0 +1,150 @@
+#include "launcher/measure/decide.h"
+
+#include <algorithm>
+
+#include "launcher/measure/duel.h"
+#include "support/error.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+// Fewer rounds than this prove only a huge gain.
+constexpr double kFewestDuelRounds = 4;
+// One look at each opening of a search, and a few rounds to confirm the best.
+constexpr double kFewestRunsOfASearch = 20;
+
+// The two runs that study the program, a look at the three likeliest specs, and a duel.
+Plan make_plan(const Comparison& comparison, const Runner& runner) {
+  const Method& method = comparison.method;
+  const auto rivals = static_cast<double>(comparison.rows.size() - 1);
+  const double each = runner.cost_of(comparison.baseline());
+  const bool is_search = comparison.candidates_tried.has_value();
+  const double screen = rivals > 1 ? 1 + std::min(rivals, 3.0) : 0;
+  Plan plan{.seconds_per_run = comparison.first_run->seconds,
+            .least_useful_seconds =
+                runner.elapsed() +
+                1.05 * each * (is_search ? kFewestRunsOfASearch : 1 + screen + 2 * kFewestDuelRounds),
+            .seconds = method.budget};
+  if (method.runs > 0 && !is_search) {
+    plan.seconds =
+        runner.elapsed() + each * (1 + (1 + rivals) * static_cast<double>(method.runs + method.warmup));
+  } else if (!method.budget_was_given && plan.least_useful_seconds > method.budget) {
+    plan.seconds = plan.least_useful_seconds;
+    plan.raised_the_budget = true;
+  } else if (is_search && each * kFewestRunsOfASearch > method.budget) {
+    fail("one run takes ", format_duration(each), ", so a budget of ", format_duration(method.budget),
+         " is too small; give --budget ", format_fixed(std::ceil(each * 3 * kFewestRunsOfASearch), 0),
+         "s or more, or use a shorter command");
+  } else if (runner.time_left() < 3 * each) {
+    plan.seconds = 0;
+  }
+  return plan;
+}
+
+// A search needs most of its time to find a leader. A table has few rows, and its duel goes on choosing.
+double time_to_keep_for_duel(const Comparison& comparison, const Runner& runner, const Screen& screen,
+                             bool is_search) {
+  constexpr double kCloseRival = 0.03;  // The lead may yet pass to it.
+  const auto [least_share, most_share] = is_search ? std::pair{0.2, 0.45} : std::pair{0.68, 0.72};
+  const Row& leader = screen.leader();
+  double rounds = screen.rounds_to_confirm(leader);
+  for (const Row* row : screen.ranking()) {
+    if (screen.gain_over_stock(*row) > screen.gain_over_stock(leader) - kCloseRival)
+      rounds = std::max(rounds, screen.rounds_to_confirm(*row));
+  }
+  double round = runner.cost_of(leader);
+  for (const Row& row : comparison.rows)
+    round += comparison.is_baseline(row) || row.variant.is_other_command ? runner.cost_of(row) : 0;
+  const double budget = comparison.method.budget;
+  const double wanted = comparison.rounds == 0 ? 0 : (rounds + 2) * round;
+  return std::max(std::clamp(wanted, least_share * budget, most_share * budget),
+                  (kFewestDuelRounds + 0.2) * round);
+}
+
+// A search's screen paired its runs with the leader of the moment, so none of them is reported.
+Rows pick_finalists(Comparison& comparison, Rounds& rounds, const Screen& screen, const Field& field) {
+  Rows finalists = field.alternatives(screen);
+  if (!comparison.is_baseline(screen.leader())) finalists.insert(finalists.begin(), &screen.leader());
+  for (Row& row : comparison.rows)
+    row.is_out = !comparison.is_baseline(row) &&
+                 std::find(finalists.begin(), finalists.end(), &row) == finalists.end();
+  comparison.forget_runs();
+  comparison.screen_is_over = true;
+  if (!finalists.empty()) rounds.admit_finalist(*finalists[0]);
+  return finalists;
+}
+
+void screen_then_duel(Comparison& comparison, Rounds& rounds, const Field& field) {
+  Screen screen(comparison, rounds, field);
+  while (screen.play_round(rounds.runner.time_left() -
+                           time_to_keep_for_duel(comparison, rounds.runner, screen, field.is_search()))) {
+    if (field.is_search())
+      comparison.candidates_tried = std::count_if(comparison.rows.begin() + 1, comparison.rows.end(),
+                                                  [](const Row& row) { return row.proof || row.failure; });
+  }
+  Rows rows;
+  if (field.is_search()) {
+    rows = pick_finalists(comparison, rounds, screen, field);
+  } else {
+    for (const Spec& spec : field.openings) rows.push_back(screen.find_row(spec));
+    for (Row& row : comparison.rows) {
+      if (row.variant.is_other_command) rows.push_back(&row);
+    }
+  }
+  if (comparison.method.runs > 0) return play_fixed_rounds(comparison, rounds, rows);
+  Duel(comparison, rounds, screen, rows).run();
+}
+
+// Rows that failed stay, to be listed.
+void drop_candidates(Comparison& comparison) {
+  if (!comparison.screen_is_over) comparison.forget_runs();
+  std::erase_if(comparison.rows, [](const Row& row) {
+    return !row.variant.spec.changes_nothing() && !row.is_disqualified() && !row.is_leader &&
+           row.runs.empty();
+  });
+}
+
+}  // namespace
+
+Field listed_field(const Comparison& comparison) {
+  Field field;
+  for (const Row& row : comparison.rows) {
+    if (!comparison.is_baseline(row) && !row.variant.is_other_command)
+      field.openings.push_back(row.variant.spec);
+  }
+  if (!comparison.chose_its_own_specs) return field;
+  // The backends are listed from the least likely to win, and huge pages usually gain more than they cost.
+  std::reverse(field.openings.begin(), field.openings.end());
+  std::stable_partition(field.openings.begin(), field.openings.end(), [&](const Spec& spec) {
+    return comparison.goal.aim == Knob::kMemory
+               ? spec.retention == Spec::Retention::kLean || spec.trim_seconds
+               : comparison.changes_pages(spec) != (comparison.huge_page_mode == "always");
+  });
+  return field;
+}
+
+void decide(Comparison& comparison, Rounds& rounds, const std::function<Field()>& make_field) {
+  Runner& runner = rounds.runner;
+  rounds.run_baseline_once();
+  const Plan plan = comparison.plan.emplace(make_plan(comparison, runner));
+  if (plan.raised_the_budget) comparison.method.budget = plan.seconds;
+  if (plan.seconds == 0) return;
+  rounds.study_baseline();
+  Rows rows;
+  for (size_t index = 1; index < comparison.rows.size(); ++index)
+    rounds.admit(*rows.emplace_back(&comparison.rows[index]));
+  rounds.warm_up(rows);
+  const Field field = make_field();
+  if (comparison.method.runs > 0 && !field.is_search()) return play_fixed_rounds(comparison, rounds, rows);
+  if (!field.is_search()) return screen_then_duel(comparison, rounds, field);
+  try {
+    screen_then_duel(comparison, rounds, field);
+  } catch (...) {
+    drop_candidates(comparison);
+    throw;
+  }
+  drop_candidates(comparison);
+}
+
+}  // namespace allocswap

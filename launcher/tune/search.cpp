@@ -1,0 +1,92 @@
+#include "launcher/tune/search.h"
+
+#include <algorithm>
+#include <set>
+
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+// The allocator that the program has, with no modifier, is stock.
+std::vector<Spec> as_run(std::vector<Spec> specs, const Comparison& comparison) {
+  for (Spec& spec : specs) spec = spec.text() == comparison.own_backend ? Spec{} : spec;
+  return specs;
+}
+
+Spec as_searched(const Row& row, const Comparison& comparison) {
+  return comparison.is_baseline(row) ? Spec::of(comparison.own_backend, {}) : row.variant.spec;
+}
+
+std::vector<Spec> neighbours(const Screen& screen, const Comparison& comparison, const SearchSpace& space,
+                             const Habits& habits) {
+  const Knob::Aim aim = comparison.goal.aim;
+  std::vector<Spec> specs = space.simplifications(screen.leader().variant.spec);
+  const auto add = [&](const std::vector<Spec>& more) {
+    specs.insert(specs.end(), more.begin(), more.end());
+  };
+  // A setting can put another backend ahead, so the best of each gets its steps.
+  std::set<std::string> backends;
+  add(space.steps_from(as_searched(screen.leader(), comparison), aim, habits));
+  for (const Row* row : screen.ranking()) {
+    const Spec spec = as_searched(*row, comparison);
+    if (backends.insert(spec.backend).second) add(space.steps_from(spec, aim, habits));
+  }
+  // A spec that crashed or broke a limit may do with a modifier less, or with one that curbs it.
+  for (const Row& row : comparison.rows) {
+    if (screen.keeps_limits(row) || !screen.is_tried(row.variant.spec)) continue;
+    const Spec spec = as_searched(row, comparison);
+    const Row* plain = screen.find_row(Spec::of(spec.backend, {}));
+    if (plain != nullptr && plain->is_disqualified()) continue;
+    const std::vector<Spec> shorter = space.simplifications(spec);
+    add(shorter.empty() ? space.steps_from(spec, aim == Knob::kSpeed ? Knob::kMemory : Knob::kSpeed, habits)
+                        : shorter);
+  }
+  return as_run(specs, comparison);
+}
+
+// The runner-up, and what a user may prefer to the leader: the best row that gives up some of the goal for
+// much of the other thing, and the best that needs no library.
+Rows alternatives(const Screen& screen, const Comparison& comparison) {
+  constexpr double kMuchLessMemory = 0.85, kLeastSaving = 8.0 * kMiB, kMuchFaster = 0.05;
+  const Row& leader = screen.leader();
+  Rows ranking = screen.ranking();
+  std::erase_if(ranking, [&](const Row* row) { return row == &leader || comparison.is_baseline(*row); });
+  Rows rows;
+  const auto add_best = [&](auto condition) {
+    const auto found = std::find_if(ranking.begin(), ranking.end(), condition);
+    if (found != ranking.end() && std::find(rows.begin(), rows.end(), *found) == rows.end())
+      rows.push_back(*found);
+  };
+  add_best([](const Row*) { return true; });
+  std::erase_if(ranking, [&](const Row* row) {
+    return screen.gain_over_stock(*row) < 4 * comparison.goal.tolerance();
+  });
+  add_best([&](const Row* row) {
+    return comparison.goal.aim == Knob::kSpeed
+               ? row->typical(kPeakMemory) < kMuchLessMemory * leader.typical(kPeakMemory) - kLeastSaving
+               : screen.speeds().gap(row->variant.spec, leader.variant.spec).gain > kMuchFaster;
+  });
+  const auto is_glibc = [](const Row* row) { return row->variant.spec.backend == glibc_backend().name; };
+  if (!is_glibc(&leader)) add_best(is_glibc);
+  return rows;
+}
+
+}  // namespace
+
+Field search_field(Comparison& comparison, Rounds& rounds, SearchSpace space) {
+  std::erase_if(space.backends, [&](const SearchSpace::Backend& backend) {
+    Row row{{backend.start.text(), comparison.baseline().variant.command, backend.start}};
+    rounds.admit(row);
+    if (row.obstacle) comparison.rows.push_back(row);
+    return row.obstacle.has_value();
+  });
+  const Habits habits = habits_of(comparison);
+  return {as_run(space.openings(comparison.goal.aim, habits), comparison),
+          [&comparison, space, habits](const Screen& screen) {
+            return neighbours(screen, comparison, space, habits);
+          },
+          [&comparison](const Screen& screen) { return alternatives(screen, comparison); }};
+}
+
+}  // namespace allocswap

@@ -1,0 +1,276 @@
+// Screen, then duel, on simulated and on recorded runs.
+#include "launcher/measure/decide.h"
+#include "launcher/report/comparison.h"
+#include "support/file.h"
+#include "tests/harness.h"
+#include "tests/simulated_machine.h"
+
+namespace allocswap::testing {
+namespace {
+
+Comparison compared(SimulatedMachine& machine, const Strings& specs, Method method, uint64_t seed = 1,
+                    Goal goal = {}) {
+  Comparison comparison;
+  comparison.rows.push_back({{"stock", {"program"}}});
+  for (const std::string& spec : specs) comparison.rows.push_back({{spec, {"program"}, Spec::parse(spec)}});
+  comparison.method = method;
+  comparison.goal = goal;
+  comparison.chose_its_own_specs = true;
+  Rounds rounds(comparison, machine, seed);
+  try {
+    decide(comparison, rounds, [&] { return listed_field(comparison); });
+  } catch (const Interrupted&) {
+    comparison.interrupted = true;
+  }
+  return comparison;
+}
+
+const Strings kSeven{"glibc+thp",    "tcmalloc", "tcmalloc+thp", "jemalloc",
+                     "jemalloc+thp", "mimalloc", "mimalloc+thp"};
+using Times = std::function<double(const std::string& name)>;
+
+struct Tally {
+  int trials = 0, not_stock = 0, best = 0, any_false_verdict = 0, duels = 0, duels_covered = 0,
+      all_covered = 0, late = 0;
+  std::vector<double> half_widths;
+
+  void add(const Comparison& comparison, const Times& seconds_of, double clock) {
+    const Row& choice = *recommend(comparison).choice;
+    bool is_false = false, covers_all = true;
+    double least = 1e9;
+    for (const Row& row : comparison.rows) {
+      const double truth = seconds_of("stock") / seconds_of(row.variant.name);
+      const Ratio ratio = comparison.speedup(row).value_or(Ratio{1, 0, 1e9});
+      const bool covers = ratio.low <= truth && truth <= ratio.high;
+      covers_all &= covers;
+      is_false |= (comparison.verdict(row) == Verdict::kFaster && truth <= 1) ||
+                  (comparison.verdict(row) == Verdict::kSlower && truth >= 1);
+      least = std::min(least, seconds_of(row.variant.name));
+      if (&row != &choice || comparison.is_baseline(row)) continue;
+      ++duels;
+      duels_covered += covers ? 1 : 0;
+      half_widths.push_back(ratio.half_width());
+    }
+    ++trials;
+    not_stock += comparison.is_baseline(choice) ? 0 : 1;
+    best += seconds_of(choice.variant.name) <= 1.005 * least ? 1 : 0;
+    any_false_verdict += is_false ? 1 : 0;
+    all_covered += covers_all ? 1 : 0;
+    late += clock > 1.1 * comparison.method.budget ? 1 : 0;
+  }
+
+  void show(const std::string& title) const {
+    MESSAGE(title, ", of ", trials, ": a swap recommended ", not_stock, ", the best ", best,
+            ", its interval covers ", duels_covered, " and is ±", format_percent(median(half_widths)),
+            "; all intervals cover ", all_covered, ", any false verdict ", any_false_verdict,
+            ", over budget ", late);
+  }
+};
+
+// `noise` is that of a ratio in one round, and a budget is a number of runs.
+Tally simulate(const Times& seconds_of, Method method, double noise, double huge_page_noise) {
+  const int trials = std::getenv("FUZZ_ROUNDS") != nullptr ? std::stoi(std::getenv("FUZZ_ROUNDS")) : 400;
+  Tally tally;
+  for (int seed = 0; seed < trials; ++seed) {
+    SimulatedMachine machine(seed, [&](const std::string& name) { return Truth{seconds_of(name)}; });
+    machine.noise = noise / std::sqrt(2.0);
+    machine.huge_page_noise = huge_page_noise;
+    const Comparison comparison = compared(machine, kSeven, method, seed);
+    tally.add(comparison, seconds_of, machine.clock());
+  }
+  return tally;
+}
+
+// Plays back rounds that were recorded in lockstep, drawn at random.
+class RecordedMachine : public SimulatedMachine {
+ public:
+  using Recording = std::vector<std::map<std::string, double>>;
+
+  RecordedMachine(uint64_t seed, const Recording& recording)
+      : SimulatedMachine(seed, {}), recording_(recording) {}
+
+  std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override {
+    const auto& round = recording_[random_() % recording_.size()];
+    std::vector<RunResult> results(entrants.size());
+    for (size_t index = 0; index < entrants.size(); ++index) {
+      RunResult& result = results[index];
+      clock_ += result.seconds = result.use.user_seconds = round.at(entrants[index].variant->name);
+      result.use.peak_resident_bytes = recording_[0].at("stock") * 170 * kMiB;  // As jq's is.
+      result.served_by = {{"library", "recorded"}};
+    }
+    return results;
+  }
+
+ private:
+  const Recording& recording_;
+};
+
+}  // namespace
+
+TEST_CASE("deciding: identical variants are rarely told apart") {
+  for (const Method& method : {Method{.budget = 14}, Method{.budget = 50}, Method{.budget = 200},
+                               Method{.schedule = Schedule::kSequential, .budget = 100}}) {
+    const Tally tally = simulate([](const std::string&) { return 1; }, method, 0.03, 0.065);
+    tally.show(cat("identical, ", method.budget, " runs"));
+    CHECK(tally.not_stock <= 0.05 * tally.trials);
+    CHECK(tally.any_false_verdict <= 0.05 * tally.trials);
+  }
+}
+
+TEST_CASE("deciding: the confirmed interval covers the truth, although its row was picked from many") {
+  const Times tied = [](const std::string& name) { return name == "stock" ? 1.15 : 1; };
+  const Times spread = [](const std::string& name) {
+    return name == "stock" ? 1 : 1.1 - 0.025 * static_cast<double>(name.size());
+  };
+  for (const Times* times : {&tied, &spread}) {
+    for (const double runs : {50, 200}) {
+      const Tally tally = simulate(*times, {.budget = runs}, 0.03, 0.065);
+      tally.show(cat(times == &tied ? "tied" : "spread", ", ", runs, " runs"));
+      CHECK(tally.duels >= 0.95 * tally.trials);
+      CHECK(tally.duels_covered >= 0.93 * tally.duels);
+      CHECK(tally.late == 0);
+    }
+  }
+}
+
+TEST_CASE("deciding: a gain of 5% under 3% noise is proven with 50 runs") {
+  // The allocator that we would guess last, so that the order of trying is no help.
+  const Times backend = [](const std::string& name) { return name.starts_with("tcmalloc") ? 1 / 1.05 : 1; };
+  const Times one_row = [](const std::string& name) { return name == "tcmalloc" ? 1 / 1.05 : 1; };
+  for (const Times* times : {&backend, &one_row}) {
+    for (const double huge_page_noise : {0.0, 0.065}) {
+      const Tally tally = simulate(*times, {.budget = 50}, 0.03, huge_page_noise);
+      tally.show(cat("5% on ", times == &backend ? "one backend" : "one row", ", huge-page noise ",
+                     huge_page_noise));
+      // A lone row is harder to find: one disturbed run in the first round can hide it.
+      CHECK(tally.best >= (times == &backend ? 0.9 : 0.83) * tally.trials);
+    }
+  }
+}
+
+TEST_CASE("deciding: recorded rounds of jq end with a proven mimalloc") {
+  for (const char* file : {"jq-25mb.csv", "jq-6mb.csv"}) {
+    RecordedMachine::Recording recording;
+    for (const std::string& line : split(*read_file(cat(SOURCE_DIR "/tests/samples/", file)), "\r\n")) {
+      const Strings cells = split(line, ",");
+      if (cells[0] == "round") continue;
+      recording.resize(std::stoul(cells[0]));
+      recording.back()[cells[1]] = std::stod(cells[2]);
+    }
+    const Times typical = [&](const std::string& name) {
+      std::vector<double> logs;
+      for (const auto& round : recording) logs.push_back(std::log(round.at("stock") / round.at(name)));
+      return 1 / estimate_ratio(logs, 0.05)->estimate;
+    };
+    // The runs that the default minute has room for.
+    const double run = recording[0].at("stock");
+    Tally tally;
+    int mimalloc = 0;
+    for (int seed = 0; seed < 300; ++seed) {
+      RecordedMachine machine(seed, recording);
+      const Comparison comparison = compared(machine, kSeven, {.budget = std::min(60.0, 200 * run)}, seed);
+      tally.add(comparison, typical, machine.clock());
+      mimalloc += recommend(comparison).choice->variant.spec.backend == "mimalloc" ? 1 : 0;
+    }
+    tally.show(cat(file, ", mimalloc ", mimalloc));
+    CHECK(tally.not_stock >= 0.95 * tally.trials);
+    CHECK(mimalloc >= 0.85 * tally.trials);
+    CHECK(median(tally.half_widths) <= 0.055);
+    CHECK(tally.late == 0);
+  }
+}
+
+TEST_CASE("deciding: a leader that fails its duel gives way to the next") {
+  int rounds_seen = 0;
+  SimulatedMachine machine(3, [&](const std::string& name) {
+    // Its first two rounds flatter it.
+    return Truth{name == "jemalloc" ? (++rounds_seen <= 2 ? 0.8 : 1.05) : name == "tcmalloc" ? 0.9 : 1};
+  });
+  const Comparison comparison = compared(machine, {"jemalloc", "tcmalloc", "mimalloc"}, {.budget = 70});
+  CHECK(recommend(comparison).choice->variant.name == "tcmalloc");
+}
+
+TEST_CASE("deciding: spare time settles the other rows, and then it stops") {
+  SimulatedMachine machine(5, [](const std::string& name) {
+    return Truth{name == "mimalloc" ? 0.8 : name == "jemalloc" ? 1.5 : 1};
+  });
+  const Comparison comparison = compared(machine, {"mimalloc", "jemalloc", "tcmalloc"}, {.budget = 5000});
+  CHECK(comparison.verdict(comparison.rows[1]) == Verdict::kFaster);
+  CHECK(comparison.verdict(comparison.rows[2]) == Verdict::kSlower);
+  CHECK(comparison.verdict(comparison.rows[3]) == Verdict::kSame);
+  CHECK(comparison.rows[2].runs.size() < comparison.rows[3].runs.size());
+  CHECK(machine.clock() < 1000);
+  SimulatedMachine level(5, [](const std::string&) { return Truth{}; });
+  CHECK_HAS(comparison_text(compared(level, kSeven, {.budget = 300}), {}),
+            "Recommended: stock. Nothing gains more than 2% here.");
+}
+
+TEST_CASE("deciding: the budget is kept, and a small one goes to the likeliest") {
+  const auto truth = [](const std::string& name) { return Truth{name == "mimalloc+thp" ? 8.0 : 10.0}; };
+  for (int budget = 5; budget < 400; budget += 9) {
+    SimulatedMachine machine(budget, truth);
+    compared(machine, kSeven, {.budget = static_cast<double>(budget)}, budget);
+    CHECK_MESSAGE(machine.clock() <= std::max(1.1 * budget, 15.0), budget);
+  }
+  SimulatedMachine machine(1, truth);
+  machine.has_outliers = false;  // Over ten seconds they average out.
+  const std::string text = comparison_text(compared(machine, kSeven, {.budget = 120}), {});
+  for (const char* part :
+       {"Recommended: mimalloc+thp", "left these untried: glibc+thp", "would give every row a turn"})
+    CHECK_HAS(text, part);
+  const Comparison unbounded = compared(machine, kSeven, {.budget = 60, .budget_was_given = false});
+  CHECK_HAS(plan_line(unbounded), "The smallest useful comparison takes about");
+  CHECK(recommend(unbounded).kind == Recommendation::kProven);
+  CHECK_HAS(comparison_text(compared(machine, kSeven, {.budget = 20}), {}), "Nothing was compared");
+}
+
+TEST_CASE("deciding: --runs times every row that often, and one round gives no verdict") {
+  SimulatedMachine machine(1, [](const std::string& name) { return Truth{name == "mimalloc" ? 0.5 : 1}; });
+  for (const Row& row : compared(machine, kSeven, {.runs = 7}).rows) CHECK(row.counted_rounds() == 7);
+  const Comparison look = compared(machine, kSeven, {.runs = 1});
+  CHECK(recommend(look).kind == Recommendation::kOneLook);
+  for (const Row& row : look.rows) CHECK(look.verdict(row) != Verdict::kFaster);
+}
+
+TEST_CASE("deciding: the goal of memory picks the leanest within the limit on slowdown") {
+  const auto truth = [](const std::string& name) {
+    return name == "jemalloc+lean" ? Truth{1.5, 10.0 * kMiB}
+                                   : Truth{1, (name == "glibc+trim=1" ? 40.0 : 100.0) * kMiB};
+  };
+  SimulatedMachine machine(1, truth);
+  const Comparison comparison =
+      compared(machine, {"glibc+trim=1", "tcmalloc", "jemalloc+lean"}, {.budget = 300}, 1,
+               {.aim = Knob::kMemory, .weighs_memory = false, .max_slowdown = 0.2});
+  CHECK_HAS(comparison_text(comparison, {}), "Recommended: glibc+trim=1. It needs 60% less memory");
+}
+
+TEST_CASE("deciding: Ctrl-C during the warm-up leaves no results") {
+  SimulatedMachine machine(1, [](const std::string&) { return Truth{}; });
+  machine.interrupt_at = 15;
+  const Comparison comparison = compared(machine, {"mimalloc"}, {.runs = 5, .warmup = 20});
+  CHECK(comparison.interrupted);
+  CHECK(comparison.rounds == 0);
+  CHECK(comparison.rows[1].runs.empty());
+}
+
+TEST_CASE("deciding: lockstep gives way when memory is short or the stops add faults") {
+  SimulatedMachine small(7, [](const std::string&) { return Truth{}; });
+  small.memory = 350.0 * kMiB;
+  CHECK(compared(small, kSeven, {.runs = 3}).groups > 1);
+  CHECK(small.largest_group == 3);
+  small.memory = 150.0 * kMiB;
+  CHECK(compared(small, kSeven, {.runs = 3}).schedule_reason.kind == ScheduleReason::kNoRoom);
+  small.memory = 1e12;
+  small.processors = 0.5;
+  CHECK(compared(small, kSeven, {.runs = 3}).schedule_reason.kind == ScheduleReason::kQuota);
+  small.processors = 1;
+  CHECK(compared(small, kSeven, {.runs = 3}).schedule == Schedule::kLockstep);
+  SimulatedMachine purging(8, [](const std::string& name) {
+    return Truth{.faults_per_neighbour = name == "mimalloc" ? 20'000.0 : 0};
+  });
+  const Comparison comparison = compared(purging, kSeven, {.runs = 3});
+  CHECK(comparison.schedule == Schedule::kSequential);
+  CHECK_HAS(describe_schedule(comparison), "mimalloc's page faults");
+}
+
+}  // namespace allocswap::testing
