@@ -18,7 +18,7 @@ constexpr const char* kPageStyle =
 #include "page.css.inc"
     ;
 constexpr double kChartWidth = 600;
-constexpr double kLetterWidth = 7, kLineHeight = 15;
+constexpr double kLetterWidth = 7.8, kLineHeight = 15;
 constexpr size_t kLongestLabel = 28;
 constexpr const char* kMarkedColour = "#1e9e5a";
 

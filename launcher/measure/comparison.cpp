@@ -9,22 +9,22 @@ namespace {
 constexpr size_t kRoundsForOwnSpread = 8;
 
 // For a row with few rounds, the spread comes from all rows that are like it. Huge pages add noise and
-// take none away, so a row without them can use every row. Ratios of one round share the baseline's run, and
-// so count as one.
+// take none away, so a row without them can also use every row.
 std::optional<Ratio> pooled_ratio(const Comparison& comparison, const Row& row, const RunMetric& metric) {
-  const auto pool_of = [&](bool all) {
-    std::vector<std::vector<double>> pool;
-    for (const Row& other : comparison.rows) {
-      if (other.is_choice() && !comparison.is_baseline(other) &&
-          (all || comparison.changes_pages(other.variant.spec) == comparison.changes_pages(row.variant.spec)))
-        pool.push_back(other.log_ratios(metric));
-    }
-    return pool_spread(pool);
-  };
-  Spread spread = pool_of(false);
-  if (spread.rounds < kRoundsForOwnSpread && !comparison.changes_pages(row.variant.spec))
-    spread = pool_of(true);
-  return estimate_ratio(row.log_ratios(metric), spread, comparison.shared_risk);
+  const bool changes_pages = comparison.changes_pages(row.variant.spec);
+  std::vector<std::vector<double>> alike, all;
+  for (const Row& other : comparison.rows) {
+    if (!other.is_choice() || comparison.is_baseline(other)) continue;
+    all.push_back(other.log_ratios(metric));
+    if (comparison.changes_pages(other.variant.spec) == changes_pages) alike.push_back(all.back());
+  }
+  // The ratios of a round share the baseline's run, which is half of their noise. On huge pages they share
+  // nearly all of it.
+  const auto from_alike = estimate_ratio(row.log_ratios(metric), pool_spread(alike, changes_pages ? 1 : 2),
+                                         comparison.shared_risk);
+  if (changes_pages || !from_alike) return from_alike;
+  const auto from_all = estimate_ratio(row.log_ratios(metric), pool_spread(all, 1), comparison.shared_risk);
+  return from_all->high < from_alike->high ? from_all : from_alike;
 }
 
 }  // namespace
@@ -67,6 +67,10 @@ std::optional<Ratio> Comparison::ratio(const Row& row, const RunMetric& metric) 
   if (is_baseline(row)) return Ratio{};
   if (!row.is_confirmed()) return row.counted_rounds() < 2 ? std::nullopt : pooled_ratio(*this, row, metric);
   return estimate_ratio(row.log_ratios(metric), row.own_risk > 0 ? row.own_risk : shared_risk);
+}
+
+double Comparison::apparent_gain(const Row& row, const RunMetric& metric) const {
+  return ratio(row, metric).value_or(Ratio{std::exp(mean(row.log_ratios(metric)))}).estimate;
 }
 
 Verdict Comparison::verdict(const Row& row, const RunMetric& metric) const {

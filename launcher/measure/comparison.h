@@ -133,6 +133,8 @@ struct Comparison {
   [[nodiscard]] bool changes_pages(const Spec& spec) const;
   void forget_runs();
   [[nodiscard]] std::optional<Ratio> ratio(const Row& row, const RunMetric& metric) const;
+  // The ratio's estimate, which a single round gives too.
+  [[nodiscard]] double apparent_gain(const Row& row, const RunMetric& metric) const;
   [[nodiscard]] std::optional<Ratio> speedup(const Row& row) const { return ratio(row, metrics[0]); }
   [[nodiscard]] Verdict verdict(const Row& row, const RunMetric& metric) const;
   [[nodiscard]] Verdict verdict(const Row& row) const { return verdict(row, metrics[0]); }

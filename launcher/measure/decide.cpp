@@ -21,7 +21,7 @@ Plan make_plan(const Comparison& comparison, const Runner& runner) {
   const double each = runner.cost_of(comparison.baseline());
   const bool is_search = comparison.candidates_tried.has_value();
   const double screen = rivals > 1 ? 1 + std::min(rivals, 3.0) : 0;
-  Plan plan{.seconds_per_run = comparison.first_run->seconds,
+  Plan plan{.seconds_per_run = each,
             .least_useful_seconds =
                 runner.elapsed() +
                 1.05 * each * (is_search ? kFewestRunsOfASearch : 1 + screen + 2 * kFewestDuelRounds),
@@ -46,7 +46,6 @@ Plan make_plan(const Comparison& comparison, const Runner& runner) {
 double time_to_keep_for_duel(const Comparison& comparison, const Runner& runner, const Screen& screen,
                              bool is_search) {
   constexpr double kCloseRival = 0.03;  // The lead may yet pass to it.
-  const auto [least_share, most_share] = is_search ? std::pair{0.2, 0.45} : std::pair{0.68, 0.72};
   const Row& leader = screen.leader();
   double rounds = screen.rounds_to_confirm(leader);
   for (const Row* row : screen.ranking()) {
@@ -57,9 +56,15 @@ double time_to_keep_for_duel(const Comparison& comparison, const Runner& runner,
   for (const Row& row : comparison.rows)
     round += comparison.is_baseline(row) || row.variant.is_other_command ? runner.cost_of(row) : 0;
   const double budget = comparison.method.budget;
-  const double wanted = comparison.rounds == 0 ? 0 : (rounds + 2) * round;
-  return std::max(std::clamp(wanted, least_share * budget, most_share * budget),
-                  (kFewestDuelRounds + 0.2) * round);
+  // A table's duel gets enough for a gain of a few percent, even while its leader looks easy to prove.
+  constexpr double kRoundsForASmallGain = 17;
+  const double least_share = is_search ? 0.2 : std::clamp(kRoundsForASmallGain * round / budget, 0.45, 0.68);
+  const double most_share = is_search ? 0.45 : std::min(least_share + 0.15, 0.72);
+  // Above all, each row should get one look.
+  const double wanted = comparison.rounds == 0
+                            ? std::min(least_share, 0.45) * budget
+                            : std::clamp((rounds + 2) * round, least_share * budget, most_share * budget);
+  return std::max(wanted, (kFewestDuelRounds + 0.2) * round);
 }
 
 // A search's screen paired its runs with the leader of the moment, so none of them is reported.

@@ -32,8 +32,7 @@ double growth_of(const Row& row, const Comparison& comparison) {
 
 // On the goal's metric, as a logarithm, with no regard to its interval.
 double apparent_gain(const Row& row, const Comparison& comparison) {
-  const auto ratio = comparison.ratio(row, comparison.goal_metric());
-  return ratio ? std::log(ratio->estimate) : mean(row.log_ratios(comparison.goal_metric()));
+  return std::log(comparison.apparent_gain(row, comparison.goal_metric()));
 }
 
 bool keeps_limits(const Row& row, const Comparison& comparison) {
@@ -105,7 +104,8 @@ void add_open_questions(const Comparison& comparison, Recommendation& found) {
   };
   found.unproven = best_by(
       comparison, [&](const Row& row) { return promise(row) && row.is_leader ? INFINITY : promise(row); });
-  const double each = comparison.baseline().expected_seconds;
+  const double each =
+      comparison.plan ? comparison.plan->seconds_per_run : comparison.baseline().expected_seconds;
   if (found.unproven != nullptr) {
     const std::vector<double> logs = found.unproven->log_ratios(metric);
     found.rounds_to_settle =
@@ -121,7 +121,8 @@ void add_open_questions(const Comparison& comparison, Recommendation& found) {
   }
   if (!found.untried.empty())
     found.budget_to_settle =
-        std::max(found.budget_to_settle, 2.5 * each * static_cast<double>(comparison.rows.size() + 2));
+        std::max({found.budget_to_settle, 2.5 * each * static_cast<double>(comparison.rows.size() + 2),
+                  1.5 * comparison.method.budget});
 }
 
 Recommendation::Kind why_stock(const Comparison& comparison, const Recommendation& found) {

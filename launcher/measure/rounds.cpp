@@ -54,7 +54,10 @@ void Rounds::admit(Row& row) {
 
 // A counted run is spent only where the timed one was too short to look at, or did not show the library.
 void Rounds::prove(Row& row, const RunResult& result) {
-  if (row.proof) return;
+  if (row.proof) {
+    if (!row.proof->use.huge_page_share) row.proof->use.huge_page_share = result.use.huge_page_share;
+    return;
+  }
   row.proof = result.served_by.empty() ? count(row, false) : result;
   if (row.proof) row.obstacle = row.proof->obstacle;
 }

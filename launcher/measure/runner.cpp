@@ -45,8 +45,11 @@ RunResult Runner::run_alone(const Row& row, Watch watch) {
 
 std::vector<RunResult> Runner::run_together(const Rows& rows) {
   show_progress();
+  constexpr size_t kLooksForHugePages = 3;
   // Looking costs a little, so all of a round are looked at, or none.
-  const bool wants_proof = std::any_of(rows.begin(), rows.end(), [](const Row* row) { return !row->proof; });
+  const bool wants_proof = std::any_of(rows.begin(), rows.end(), [](const Row* row) {
+    return !row->proof || (!row->proof->use.huge_page_share && row->runs.size() < kLooksForHugePages);
+  });
   std::vector<Entrant> entrants;
   for (const Row* row : rows) entrants.emplace_back(entrant(*row)).wants_proof = wants_proof;
   return executor.until_not_suspended([&] {

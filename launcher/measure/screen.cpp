@@ -184,7 +184,7 @@ Rows Screen::pick_rows(double runs_left) {
   // A row of the table needs two rounds for an interval, and gets them if that leaves time for the close
   // calls.
   const auto size = static_cast<double>(specs.size() + 1);
-  const bool all_play = !field_.is_search() && comparison_.rounds < 2 && runs_left >= 2.5 * size;
+  const bool all_play = !field_.is_search() && comparison_.rounds < 2 && runs_left >= 1.5 * size;
   std::erase_if(specs, [&](const Spec& spec) {
     return is_tried(spec) && (!all_play || find_row(spec)->is_disqualified());
   });

@@ -40,25 +40,24 @@ std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk) {
   return around(centre, error * errors_for(risk, kept - 1));
 }
 
-Spread pool_spread(const std::vector<std::vector<double>>& series) {
+Spread pool_spread(const std::vector<std::vector<double>>& series, double readings_per_round) {
   double squares = 0;
   double weights = 0;
-  size_t rounds = 0;
+  double longest = 0;
   for (const std::vector<double>& values : series) {
     const auto weight = static_cast<double>(std::max<size_t>(values.size(), 1) - 1);
     squares += weight * std::pow(standard_deviation(values), 2);
     weights += weight;
-    rounds = std::max(rounds, values.size());
+    longest = std::max(longest, weight);
   }
-  return {std::sqrt(squares / weights), rounds};
+  return {std::sqrt(squares / weights), std::min(weights, readings_per_round * longest)};
 }
 
 std::optional<Ratio> estimate_ratio(const std::vector<double>& logs, Spread spread, double risk) {
   if (logs.size() < 2) return std::nullopt;
   const auto [least, most] = std::minmax_element(logs.begin(), logs.end());
   const double error = spread.deviation / std::sqrt(static_cast<double>(logs.size()));
-  return around(mean(logs),
-                std::max(error * errors_for(risk, static_cast<double>(spread.rounds - 1)), *most - *least));
+  return around(mean(logs), std::max(error * errors_for(risk, spread.degrees_of_freedom), *most - *least));
 }
 
 double chance_to_show(const std::vector<double>& logs, double more_rounds, Forecast forecast, double risk) {

@@ -19,13 +19,14 @@ struct Ratio {
 // Empty for fewer than two.
 std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk);
 
-// The standard deviation of one round, and the rounds that it was judged from.
+// The standard deviation of one round.
 struct Spread {
   double deviation = 0;
-  size_t rounds = 0;
+  double degrees_of_freedom = 0;
 };
-// Of series that were measured in the same rounds, each around its own mean.
-Spread pool_spread(const std::vector<std::vector<double>>& series);
+// Of series that were measured in the same rounds, each around its own mean. They are not independent, so
+// a round counts as at most `readings_per_round`.
+Spread pool_spread(const std::vector<std::vector<double>>& series, double readings_per_round);
 // The plain mean, with a borrowed spread. One disturbed round of a few must not decide, so the interval
 // reaches at least as far as the rounds lie apart.
 std::optional<Ratio> estimate_ratio(const std::vector<double>& logs, Spread spread, double risk);

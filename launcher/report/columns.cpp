@@ -66,8 +66,8 @@ std::string verdict_text(const Cell& cell) {
 std::string ratio_text(const Cell& cell, bool as_interval) {
   const auto ratio = cell.ratio();
   if (cell.verdict() == Verdict::kBaseline || !cell.has_runs()) return "";
-  if (!ratio) return as_interval ? "" : format_ratio(std::exp(mean(cell.row.log_ratios(cell.metric))));
-  const int decimals = ratio->half_width() < 0.01 ? 3 : 2;
+  if (!ratio) return as_interval ? "" : format_ratio(cell.comparison.apparent_gain(cell.row, cell.metric));
+  const int decimals = ratio->estimate >= 10 ? 1 : ratio->half_width() < 0.01 && ratio->estimate < 2 ? 3 : 2;
   if (!as_interval) return format_ratio(ratio->estimate, decimals);
   return ratio->high > 4 * ratio->low
              ? "too few rounds"
@@ -81,6 +81,16 @@ Json ratio_json(const Cell& cell) {
 
 std::string typical_text(const Cell& cell, const RunMetric& metric) {
   return cell.has_runs() ? formatter_of(metric)(cell.row.typical(metric)) : "";
+}
+
+// The machine changes speed, so a median of some rounds cannot stand beside the baseline's median of all.
+std::string figure_text(const Cell& cell) {
+  const Row& baseline = cell.comparison.baseline();
+  if (!cell.has_runs() || cell.row.counted_rounds() == baseline.runs.size())
+    return typical_text(cell, cell.metric);
+  const double gain = cell.comparison.apparent_gain(cell.row, cell.metric);
+  return formatter_of(cell.metric)(baseline.typical(cell.metric) *
+                                   (cell.metric.higher_is_better ? gain : 1 / gain));
 }
 
 Column typical(const char* field, const RunMetric& metric, unsigned shown, const char* title = "") {
@@ -144,7 +154,7 @@ const std::vector<Column>& columns() {
       each_run("exit_codes", [](const RunResult& run) { return exit_code_of(run.wait_status); }),
       {"parameters/backend", [](const Cell& cell) { return cell.row.variant.spec.text(); }},
       {"name", [](const Cell& cell) { return cell.row.variant.name; }, kCsv},
-      {nullptr, {}, kRatioTable, "", 'r', [](const Cell& cell) { return typical_text(cell, cell.metric); }},
+      {nullptr, {}, kRatioTable, "", 'r', [](const Cell& cell) { return figure_text(cell); }},
       {"speedup", ratio_json, kRatioTable, "gain", 'r',
        [](const Cell& cell) { return ratio_text(cell, false); }},
       {"speedup/estimate", {}, kCsv},
@@ -241,7 +251,8 @@ Table table_of(const Comparison& comparison, const Row* winner, const RunMetric&
   }
   Table table(header, alignment);
   for (const Row& row : comparison.rows) {
-    if (shown == kHistoryTable && history_of(row) == nullptr) continue;
+    // Only the first table lists the rows that have no figures.
+    if ((shown & (kResources | kServerResources)) == 0 && !Cell{comparison, row, metric}.has_runs()) continue;
     Strings cells{label_of(comparison, row, name_width)};
     for (const Column& column : columns()) {
       if ((column.shown & shown) != 0) cells.push_back(column.text({comparison, row, metric, style}));

@@ -22,10 +22,7 @@ std::string charts(const Comparison& comparison, const Row* winner) {
     if (row.is_disqualified() || row.runs.empty()) continue;
     const std::string& name = row.variant.name;
     const bool wins = &row == winner;
-    const auto estimate_of = [&](const RunMetric& which) {
-      return comparison.ratio(row, which).value_or(Ratio{std::exp(mean(row.log_ratios(which)))}).estimate;
-    };
-    const double estimate = estimate_of(metric);
+    const double estimate = comparison.apparent_gain(row, metric);
     Ratio ratio = comparison.ratio(row, metric).value_or(Ratio{1, 0, INFINITY});
     // An interval that says nothing would squeeze all the others.
     if (ratio.high > 2 * ratio.low) ratio = {estimate, estimate, estimate};
@@ -33,7 +30,7 @@ std::string charts(const Comparison& comparison, const Row* winner) {
     spans.push_back({name, ratio.low, ratio.high, estimate, format_ratio(estimate), wins, is_faint});
     trade_offs.push_back({name,
                           {{row.typical(comparison.goal.aim == Knob::kMemory ? metric : kPeakMemory),
-                            estimate_of(comparison.metrics[0])}},
+                            comparison.apparent_gain(row, comparison.metrics[0])}},
                           wins});
     if (const MemoryHistory* history = history_of(row)) {
       curves.push_back({name, {}, wins});

@@ -152,12 +152,16 @@ std::vector<Remark> remarks_on(const Comparison& comparison) {
   const Row& baseline = comparison.baseline();
   const bool is_tree = std::any_of(baseline.runs.begin(), baseline.runs.end(),
                                    [](const RunResult& run) { return run.most_processes > 1; });
+  const bool is_uneven = std::any_of(comparison.rows.begin(), comparison.rows.end(), [&](const Row& row) {
+    return row.is_choice() && row.counted_rounds() != baseline.runs.size();
+  });
   const bool is_screened = std::any_of(comparison.rows.begin() + 1, comparison.rows.end(),
                                        [](const Row& row) { return row.is_choice() && !row.is_confirmed(); });
   std::vector<Remark> remarks{{cat(
       comparison.interrupted ? "Interrupted after " : "", plural(comparison.rounds, "round"), ", ",
       name_of(comparison.schedule), comparison.groups > 1 ? cat(" in ", comparison.groups, " groups") : "",
-      ": ", describe_schedule(comparison), ". Figures are medians, and ratios are taken within each round. ",
+      ": ", describe_schedule(comparison), ". Gains are taken within each round. Other figures are medians",
+      is_uneven ? ", scaled to stock's for a row that sat out some rounds. " : ". ",
       is_screened ? "A screened row had only a few rounds, and gets a verdict only if it is far off. " : "",
       "Memory is ", is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
   if (comparison.rounds == 0 && !comparison.interrupted) remarks.clear();

@@ -308,7 +308,7 @@ TEST_CASE("compare: the page leads with the answer, and stays readable with many
       command: document.querySelector('.command pre').textContent,
       marked: [...document.querySelectorAll('tr.marked td:first-child, svg .marked')].map((item) => item.textContent),
       overlaps: [...document.querySelectorAll('svg')].filter((svg) => boxes('text', svg).some((a, _, all) => all.some((b) => touch(a, b)))).length,
-      brokenCells: [...document.querySelectorAll('td:not(:first-child)')].filter((cell) => lines(cell) > 1).length,
+      brokenCells: [...document.querySelectorAll('td')].filter((cell) => lines(cell) > 1).length,
       overflows: document.documentElement.scrollWidth > innerWidth,
       text: document.body.innerText};)js");
   CHECK(seen["first"].get<std::string>().starts_with("Recommended: mimalloc."));
