@@ -20,6 +20,7 @@ ALL: list[Callable[[], str]] = [
     overhead.exact,
     overhead.accuracy,
     overhead.scaling,
+    measuring.deciding,
     measuring.resolution,
     measuring.bias,
     measuring.pauses,
@@ -34,7 +35,7 @@ ALL: list[Callable[[], str]] = [
     published.sqlite,
     published.mesh,
 ]
-TOO_SLOW_FOR_QUICK = {"memory_goals", "servers", "scaling", "bias", "pauses"}
+TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "servers", "scaling", "bias", "pauses"}
 
 
 def main() -> None:

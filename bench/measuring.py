@@ -2,8 +2,48 @@
 import json
 import math
 import shlex
+import time
 
-from harness import SCRATCH, capture, compare_specs, measure, settings, show_speedup, speedup, table, workload
+from harness import (
+    PARCEL_QUERY,
+    SCRATCH,
+    capture,
+    compare_specs,
+    measure,
+    parcels,
+    settings,
+    show_speedup,
+    speedup,
+    table,
+    workload,
+)
+
+
+def deciding() -> str:
+    def one(label: str, options: list[object], command: list[str]) -> list[object]:
+        started = time.monotonic()
+        result = measure("compare", options, command)
+        seconds = time.monotonic() - started
+        row = next(row for row in result["results"] if row["name"] == result["recommended"])
+        width = math.log(row["speedup"]["high"] / row["speedup"]["low"]) / 2
+        return [
+            label,
+            f"`{row['name']}`",
+            show_speedup(row),
+            f"±{width:.1%}",
+            row["rounds"],
+            f"{seconds:.0f} s",
+        ]
+
+    rows = [
+        one(f"The demo's jq, try {index + 1}", [], ["jq", PARCEL_QUERY, parcels(25)]) for index in range(10)
+    ]
+    long_job = workload("lua", 1)
+    long_job[-1] = str(
+        round(int(long_job[-1]) * 10 / compare_specs(long_job, ["glibc"], 2)["results"][0]["median"])
+    )
+    rows.append(one("lua for about 10 s, with `--budget 2m`", ["--budget", "2m"], long_job))
+    return table(["`compare`", "Recommended", "Speedup", "Interval", "Fresh rounds", "Took"], rows)
 
 
 def resolution() -> str:
@@ -24,18 +64,19 @@ def resolution() -> str:
     pair = json.loads((SCRATCH / "hyperfine.json").read_text())["results"]
     theirs = 1.96 * math.sqrt(sum((result["stddev"] / result["mean"]) ** 2 for result in pair) / runs)
     return table(
-        ["sqlite3's Fibonacci", "Measured", "Target"],
+        ["sqlite3's Fibonacci", "Measured"],
         [
             [
                 "3% more iterations",
                 f"{row['verdict']} by {1 / speedup(row) - 1:.1%}, in {seconds:.0f} s of runs",
-                "slower by 2 to 4%, within 30 s",
             ],
-            [f"Against itself for {budget / 2:g} s: our 95% interval", f"±{ours:.2%}", ""],
+            [
+                f"Against itself for {budget / 2:g} s: our 95% interval",
+                f"±{ours:.2%}, {same['results'][1]['verdict']}",
+            ],
             [
                 "The 95% interval that hyperfine's runs give in that time",
                 f"±{theirs:.2%}, {theirs / ours:.1f} times as wide; it found {pair[0]['mean'] / pair[1]['mean']:.3f}",
-                "5 times",
             ],
         ],
     )

@@ -39,18 +39,18 @@ def burst() -> str:
     cpu = [row["user"] + row["system"] for row in [stock, trimmed]]
     return (
         table(
-            ["Resident after 3 s of idling; target for glibc a quarter", "Plain", "`+lean`", "`+trim=1`"],
+            ["Resident after 3 s of idling", "Plain", "`+lean`", "`+trim=1`"],
             rows,
         )
         + f"\nMean CPU time with work in the burst: {cpu[0]:.2f} s on stock and {cpu[1]:.2f} s on `glibc+trim=1`, "
-        f"which is {cpu[1] / cpu[0] - 1:+.1%}; the target is +2%.\n"
+        f"which is {cpu[1] / cpu[0] - 1:+.1%}.\n"
     )
 
 
 def frames() -> str:
     rows = compare_specs(workload("frames", 4), [backend + "+keep" for backend in BACKENDS], 4)["results"][1:]
     return table(
-        ["Ring of 48 MiB frames", "Speedup; target 3", "Peak memory"],
+        ["Ring of 48 MiB frames", "Speedup", "Peak memory"],
         [[f"`{row['name']}`", show_speedup(row), mib(row["memory"]["peak_bytes"])] for row in rows],
     )
 
@@ -66,7 +66,7 @@ def memory_goals() -> str:
         ["`tune`", "Chose", "Stock", "Its choice"],
         [
             [
-                "`--goal memory` on a 160 MiB burst: held after idling; target half",
+                "`--goal memory` on a 160 MiB burst: held after idling",
                 f"`{lean['recommended']}`",
                 held_after_idling("stock", 160, 1.5),
                 held_after_idling(lean["recommended"], 160, 1.5),

@@ -58,7 +58,7 @@ def swap() -> str:
             rows[-1].append(
                 show_cost(against(preloaded(backend, command), [swapped(backend, command)], 40)[0])
             )
-    return table(["Time against a bare preload; target 1.01", "jq", "lua", "mesh"], rows)
+    return table(["Time against a bare preload", "jq", "lua", "mesh"], rows)
 
 
 def startup() -> str:
@@ -70,13 +70,12 @@ def startup() -> str:
     )
     settings.quick = quick
     return table(
-        ["Start-up", "Measured", "Target"],
+        ["Start-up", "Measured"],
         [
-            ["`allocswap -b mimalloc true` against `env LD_PRELOAD=... true`", show_cost(plain), "1.5"],
+            ["`allocswap -b mimalloc true` against `env LD_PRELOAD=... true`", show_cost(plain)],
             [
                 "`+direct` on `jq -n 1`, with a warm cache",
                 f"{(direct['median'] - without['median']) * 1e3:+.1f} ms",
-                "2 ms",
             ],
         ],
     )
@@ -91,7 +90,7 @@ def stats() -> str:
             for command in commands
         ]
         rows.append([backend, *map(show_cost, costs), mean_cost(costs)])
-    return table(["Time against uncounted; target 1.05", "jq", "lua", "mesh", "Geometric mean"], rows)
+    return table(["Time against uncounted", "jq", "lua", "mesh", "Geometric mean"], rows)
 
 
 def sampling() -> str:
@@ -109,7 +108,7 @@ def sampling() -> str:
     return table(
         ["Time against the same allocator unprofiled", *profiled_workloads(), "Geometric mean"],
         [
-            ["`allocswap profile`; target 1.08, and 1.15 on any", *map(show_cost, ours), mean_cost(ours)],
+            ["`allocswap profile`", *map(show_cost, ours), mean_cost(ours)],
             ["jemalloc's sampler, with no report", *theirs, ""],
         ],
     )
@@ -142,7 +141,7 @@ def exact() -> str:
             "`--exact`",
             "heaptrack",
             "memusage",
-            "`--exact` / heaptrack; target 0.5",
+            "`--exact` / heaptrack",
             "Allocations in a short run: ours / valgrind's",
         ],
         rows,
@@ -170,15 +169,19 @@ def accuracy() -> str:
         rows.append(
             [
                 name,
-                f"{max(errors):.1%} of {len(errors)}",
-                f"{sum(covered) / len(covered):.0%} of {len(covered)}",
+                f"{max(errors):.1%}",
+                len(errors),
+                f"{sum(covered) / len(covered):.0%}",
+                len(covered),
             ]
         )
     return table(
         [
             "Sampled against exact",
-            "Worst error of a 10% site; target 10%",
-            "Error bars of 1% sites that cover; target 95%",
+            "Worst error of a large site",
+            "Figures checked",
+            "Error bars that hold the exact value",
+            "Bars checked",
         ],
         rows,
     )
@@ -200,16 +203,15 @@ def scaling() -> str:
     counted = sum(process["program"].endswith("/sites") for process in children["processes"])
     large = 1 if settings.quick else 10
     return table(
-        ["Profiling at scale", "Small", "Large", "Target"],
+        ["Profiling at scale", "Small", "Large"],
         [
-            ["Peak memory of lua, run 1 and 10 times as long", mib(short_memory), mib(long_memory), "+25%"],
-            ["Its profile", f"{short_file:,} B", f"{long_file:,} B", "+25%"],
+            ["Peak memory of lua, run 1 and 10 times as long", mib(short_memory), mib(long_memory)],
+            ["Its profile", f"{short_file:,} B", f"{long_file:,} B"],
             [
                 f"Added to a `malloc` and `free`, with 0.1 and {large} GiB live",
                 nanoseconds_per_pair(0.1),
                 nanoseconds_per_pair(large),
-                "no slower",
             ],
-            ["Short children counted", "", f"{counted:,}", "2,000"],
+            ["Short children counted, of 2,000", "", f"{counted:,}"],
         ],
     )

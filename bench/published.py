@@ -49,17 +49,11 @@ def ladder(
 def direct() -> str:
     jq = workload("jq", 0.5)
     gain = against(swapped("mimalloc+thp", jq), [swapped("mimalloc+thp+direct", jq)], 24)[0]
-    rows = [["jq: `mimalloc+thp+direct` against `mimalloc+thp`", show_speedup(gain), "1.22"]]
+    rows = [["jq: `mimalloc+thp+direct` against `mimalloc+thp`", show_speedup(gain)]]
     for name in ["sqlite3"] if settings.quick else CORPUS:
         row = compare_specs(workload(name, 0.5), ["glibc+direct"], 8)["results"][1]
-        rows.append(
-            [
-                f"{name}: `glibc+direct` against stock",
-                show_speedup(row),
-                "1.05" if name == "sqlite3" else "0.98",
-            ]
-        )
-    return table(["Speedup, with the same output", "Measured", "Target"], rows)
+        rows.append([f"{name}: `glibc+direct` against stock", show_speedup(row)])
+    return table(["Speedup, with the same output", "Measured"], rows)
 
 
 def jq_ladder() -> str:

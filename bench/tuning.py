@@ -77,14 +77,12 @@ def tuning_table(trials: list[Trial]) -> str:
         ]
         for trial in trials
     ]
-    overlaps = f"{sum(trial.overlaps() for trial in trials)} of {len(trials)} overlap; target 9 in 10"
+    overlaps = f"{sum(trial.overlaps() for trial in trials)} of {len(trials)} overlap"
     lead = geometric_mean([trial.lead() for trial in trials])
     duel = geometric_mean([speedup(trial.duel) for trial in trials])
-    rows.append(
-        ["All", "", overlaps, "", "Geometric mean; target 1.05", f"**{lead:.3f}**", f"**{duel:.3f}**"]
-    )
+    rows.append(["All", "", overlaps, "", "Geometric mean", f"**{lead:.3f}**", f"**{duel:.3f}**"])
     header = ["Workload", "`tune` chose", "It reported", "Measured again", "Best usual setting"]
-    return table([*header, "Lead; at least 0.98", "Lead, head to head"], rows)
+    return table([*header, "Lead", "Lead, head to head"], rows)
 
 
 def corpus() -> str:

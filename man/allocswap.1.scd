@@ -13,7 +13,8 @@ allocswap - run a program on another memory allocator, compare allocators, and p
 *allocswap report* _FILE_ [_OPTION_]...++
 *allocswap top* [_PID_] [_OPTION_]...++
 *allocswap env* *--backend* _SPEC_ [_OPTION_]...++
-*allocswap backends* [*--check* [_NAME_|_PATH_]...]
+*allocswap backends* [*--check* [_NAME_|_PATH_]...]++
+*allocswap help* [_SUBCOMMAND_]
 
 # DESCRIPTION
 
@@ -22,7 +23,7 @@ mimalloc or any other malloc library. It can time them against each other, searc
 show where the program allocates.
 
 A subcommand counts only as the first argument. Options end at *--* or at the first word of _COMMAND_,
-which gets no shell. Every command takes *-h* or *--help*.
+which gets no shell, except as a quoted line in *compare* and *tune*. Every command takes *-h* or *--help*.
 
 Sizes are binary in any spelling (16M, 16MB, 16MiB). Durations are written as 500ms, 30s, 5m or 1h30m.
 An output file is replaced atomically, and *-* is stdout.
@@ -119,8 +120,9 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 
 # COMPARE AND TUNE
 
-Both run _COMMAND_ many times. *compare* times the given specs, or glibc, tcmalloc, jemalloc and
-mimalloc with and without huge pages. *tune* searches settings too, and confirms its choice on fresh runs.
+Both run _COMMAND_ many times. They screen the specs with a few rounds, and confirm the best against the
+program's own allocator on fresh ones. *compare* tries the given specs, or glibc, tcmalloc, jemalloc and
+mimalloc with and without huge pages. *tune* searches their settings too.
 
 *-b*, *--backend* _SPEC_[,_SPEC_]...
 	What to compare, or where *tune* starts. Repeatable.
@@ -131,29 +133,34 @@ mimalloc with and without huge pages. *tune* searches settings too, and confirms
 	is only split into words.
 
 *--vs* '_OTHER COMMAND_'
-	*compare* only: another command for the same table. Its quotes are read as a shell would, but no
-	pattern or variable is expanded.
+	*compare* only: another command for the same table. It runs through a shell if _COMMAND_ does.
+	Otherwise its quotes are read as a shell would, but no pattern or variable is expanded.
 
 *--goal* time|memory
-	*tune* only. Memory is the mean over the run, or what a server holds after idling.
+	What to lower. Memory is the mean over the run, or what a server holds after idling.
+
+*--metric* _NAME_:higher|lower:_REGEX_
+	Judge by a number that _COMMAND_ prints, or a server's load. It is the first group of the last match.
+	Repeatable. The first decides.
 
 *--max-memory* +_N_%|_SIZE_
-	*tune* only: the most peak memory, over stock's or as a size.
+	The most peak memory, over stock's or as a size.
 
 *--max-slowdown* _PERCENT_
-	*tune* only: the most time to give up for memory. The default is 5%.
+	The most time to give up for memory. The default is 5%.
 
 *--budget* _DURATION_
-	The time to spend: 60s for *compare*, which plays three rounds in any case, and 5m for *tune*.
+	The most time to spend. The default is 60s for *compare* and 5m for *tune*, or the least that a long
+	command needs, which is stated after its first run.
 
 *--precision* _PERCENT_
 	Stop when the intervals are this narrow. The default is 1%.
 
 *-r*, *--runs* _N_
-	Time exactly _N_ rounds, at least 2. For *tune*, these are the confirming rounds.
+	Time every row exactly _N_ times. One round gives no verdict. For *tune*, these are the confirming rounds.
 
 *-w*, *--warmup* _N_
-	Play _N_ untimed rounds first.
+	Play _N_ untimed rounds first. The very first run may then differ from the others.
 
 *--schedule* auto|lockstep|sequential
 	Lockstep runs the variants side by side in short turns, so that all meet the same noise. *auto*
@@ -199,9 +206,6 @@ mimalloc with and without huge pages. *tune* searches settings too, and confirms
 
 *--ready-timeout* _DURATION_
 	How long to wait for that. The default is 30s.
-
-*--metric* _NAME_:higher|lower:_REGEX_
-	A number that the load prints: the first group of the last match. Repeatable. The first decides.
 
 *--idle* _DURATION_
 	Wait this long after the load, before reading the memory held.

@@ -51,6 +51,7 @@ struct ScheduleReason {
 // Made after the first run.
 struct Plan {
   double seconds_per_run = 0;
+  double seconds_per_round = 0;  // Of the baseline, every other command, and one spec.
   double least_useful_seconds = 0;
   double seconds = 0;  // The most that it will take. 0 if the budget leaves no room for a round.
   bool raised_the_budget = false;

@@ -14,21 +14,30 @@ constexpr double kFewestDuelRounds = 4;
 // One look at each opening of a search, and a few rounds to confirm the best.
 constexpr double kFewestRunsOfASearch = 20;
 
-// The two runs that study the program, a look at the three likeliest specs, and a duel.
+// The least that is useful: the runs that study each command, a look at the three likeliest specs, and a
+// duel.
 Plan make_plan(const Comparison& comparison, const Runner& runner) {
   const Method& method = comparison.method;
-  const auto rivals = static_cast<double>(comparison.rows.size() - 1);
   const double each = runner.cost_of(comparison.baseline());
   const bool is_search = comparison.candidates_tried.has_value();
-  const double screen = rivals > 1 ? 1 + std::min(rivals, 3.0) : 0;
-  Plan plan{.seconds_per_run = each,
-            .least_useful_seconds =
-                runner.elapsed() +
-                1.05 * each * (is_search ? kFewestRunsOfASearch : 1 + screen + 2 * kFewestDuelRounds),
-            .seconds = method.budget};
+  double commands = 0;
+  double specs = -1;
+  for (const Row& row : comparison.rows) {
+    commands += row.variant.is_other_command || comparison.is_baseline(row) ? runner.cost_of(row) : 0;
+    specs += row.variant.is_other_command ? 0 : 1;
+  }
+  const double round = commands + std::min(specs, 1.0) * each;
+  const double screen = specs > 1 ? (1 + std::min(specs, 3.0)) * each : 0;
+  const double spoken_for = method.budget - runner.time_left();
+  Plan plan{
+      .seconds_per_run = each,
+      .seconds_per_round = round,
+      .least_useful_seconds = spoken_for + 1.05 * (is_search ? kFewestRunsOfASearch * each
+                                                             : commands + screen + kFewestDuelRounds * round),
+      .seconds = method.budget};
   if (method.runs > 0 && !is_search) {
     plan.seconds =
-        runner.elapsed() + each * (1 + (1 + rivals) * static_cast<double>(method.runs + method.warmup));
+        spoken_for + commands + (commands + specs * each) * static_cast<double>(method.runs + method.warmup);
   } else if (!method.budget_was_given && plan.least_useful_seconds > method.budget) {
     plan.seconds = plan.least_useful_seconds;
     plan.raised_the_budget = true;
@@ -36,7 +45,7 @@ Plan make_plan(const Comparison& comparison, const Runner& runner) {
     fail("one run takes ", format_duration(each), ", so a budget of ", format_duration(method.budget),
          " is too small; give --budget ", format_fixed(std::ceil(each * 3 * kFewestRunsOfASearch), 0),
          "s or more, or use a shorter command");
-  } else if (runner.time_left() < 3 * each) {
+  } else if (runner.time_left() < commands + round) {
     plan.seconds = 0;
   }
   return plan;
@@ -59,7 +68,7 @@ double time_to_keep_for_duel(const Comparison& comparison, const Runner& runner,
   // A table's duel gets enough for a gain of a few percent, even while its leader looks easy to prove.
   constexpr double kRoundsForASmallGain = 17;
   const double least_share = is_search ? 0.2 : std::clamp(kRoundsForASmallGain * round / budget, 0.45, 0.68);
-  const double most_share = is_search ? 0.45 : std::min(least_share + 0.15, 0.72);
+  const double most_share = is_search ? 0.45 : std::min(least_share + 0.3, 0.75);
   // Above all, each row should get one look.
   const double wanted = comparison.rounds == 0
                             ? std::min(least_share, 0.45) * budget
@@ -99,6 +108,13 @@ void screen_then_duel(Comparison& comparison, Rounds& rounds, const Field& field
   }
   if (comparison.method.runs > 0) return play_fixed_rounds(comparison, rounds, rows);
   Duel(comparison, rounds, screen, rows).run();
+  // With no rival left, the report still needs stock's own figures.
+  const auto can_play = [&] {
+    return rounds.runner.time_left() > rounds.runner.cost_of(comparison.baseline());
+  };
+  const bool has_rival =
+      std::any_of(rows.begin(), rows.end(), [](const Row* row) { return !row->is_disqualified(); });
+  while (!has_rival && comparison.rounds < 2 && can_play()) rounds.play(comparison.rows[0], {});
 }
 
 // Rows that failed stay, to be listed.
@@ -131,7 +147,7 @@ Field listed_field(const Comparison& comparison) {
 
 void decide(Comparison& comparison, Rounds& rounds, const std::function<Field()>& make_field) {
   Runner& runner = rounds.runner;
-  rounds.run_baseline_once();
+  rounds.run_each_command_once();
   const Plan plan = comparison.plan.emplace(make_plan(comparison, runner));
   if (plan.raised_the_budget) comparison.method.budget = plan.seconds;
   if (plan.seconds == 0) return;

@@ -173,7 +173,7 @@ void Duel::retire_finished() {
   });
 }
 
-void Duel::run() {
+void Duel::play_rounds() {
   const Rows all = open_;
   for (Rows rows; comparison_.rounds < kMostRounds && !(rows = pick_rows()).empty();) {
     // Judging takes longer as rounds pile up, and each look is a chance to be misled, so look less often.
@@ -187,15 +187,28 @@ void Duel::run() {
     if (comparison_.rounds <= before) open_ = all;  // The schedule changed, and the rounds were forgotten.
     retire_finished();
   }
-  // A row that was left at a bad moment would look worse than it is, so it goes back to the table.
-  for (Row* row : all) {
-    const Verdict verdict = comparison_.verdict(*row, comparison_.goal_metric());
-    if (row->counted_from == 0 || verdict == Verdict::kFaster ||
-        (row->is_leader && verdict != Verdict::kSlower))
-      continue;
-    row->own_risk = 0;
-    row->counted_from = 0;
+}
+
+// A row that was left at a bad moment would look worse than it is, so it goes back to the table.
+void Duel::take_back_failed_duels(bool was_cut_short) {
+  for (Row& row : comparison_.rows) {
+    const Verdict verdict = comparison_.verdict(row, comparison_.goal_metric());
+    const bool ran_to_the_end =
+        row.is_leader && !was_cut_short && row.is_confirmed() && verdict != Verdict::kSlower;
+    if (row.counted_from == 0 || verdict == Verdict::kFaster || ran_to_the_end) continue;
+    row.own_risk = 0;
+    row.counted_from = 0;
   }
+}
+
+void Duel::run() {
+  try {
+    play_rounds();
+  } catch (...) {
+    take_back_failed_duels(true);
+    throw;
+  }
+  take_back_failed_duels(false);
 }
 
 void play_fixed_rounds(Comparison& comparison, Rounds& rounds, const Rows& rows) {

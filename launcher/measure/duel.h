@@ -23,6 +23,8 @@ class Duel {
   Rows pick_rows();
   void enter(Row& row);
   void retire_finished();
+  void play_rounds();
+  void take_back_failed_duels(bool was_cut_short);
 
   Comparison& comparison_;
   Rounds& rounds_;

@@ -116,7 +116,8 @@ void add_open_questions(const Comparison& comparison, Recommendation& found) {
       found.budget_to_settle = std::max(4 * each * found.rounds_to_settle, 2 * comparison.method.budget);
   }
   for (const Row& row : comparison.rows) {
-    if (row.runs.empty() && !row.is_disqualified() && !comparison.interrupted && !comparison.candidates_tried)
+    if (row.runs.empty() && !comparison.is_baseline(row) && !row.is_disqualified() &&
+        !comparison.interrupted && !comparison.candidates_tried)
       found.untried.push_back(&row);
   }
   if (!found.untried.empty())
@@ -129,11 +130,11 @@ Recommendation::Kind why_stock(const Comparison& comparison, const Recommendatio
   const auto any = [&](auto condition) {
     return std::any_of(comparison.rows.begin() + 1, comparison.rows.end(), condition);
   };
-  if (!comparison.candidates_tried && !any([](const Row& row) { return !row.variant.is_other_command; }) &&
-      !comparison.baseline().runs.empty())
-    return Recommendation::kOnlyCommands;
-  if (comparison.rows.size() > 1 && !any([](const Row& row) { return !row.is_disqualified(); }) &&
-      comparison.candidates_tried.value_or(0) == 0) {
+  const bool has_specs =
+      comparison.candidates_tried || any([](const Row& row) { return !row.variant.is_other_command; });
+  if (!has_specs && comparison.rounds > 0) return Recommendation::kOnlyCommands;
+  if (has_specs && comparison.rows.size() > 1 && comparison.candidates_tried.value_or(0) == 0 &&
+      !any([](const Row& row) { return !row.is_disqualified() && !row.variant.is_other_command; })) {
     return any([](const Row& row) { return row.obstacle && row.obstacle->kind == Obstacle::kOwnApi; })
                ? Recommendation::kTiedToAllocator
                : Recommendation::kNoBackendRan;
@@ -142,14 +143,14 @@ Recommendation::Kind why_stock(const Comparison& comparison, const Recommendatio
     return comparison.plan && !comparison.interrupted && !comparison.candidates_tried
                ? Recommendation::kBudgetTooSmall
                : Recommendation::kNothingMeasured;
-  if (comparison.rounds == 1) return Recommendation::kOneLook;
+  if (comparison.rounds == 1 && any(std::mem_fn(&Row::is_choice))) return Recommendation::kOneLook;
   if (!found.pitfalls.empty() && found.pitfalls[0].kind == Pitfall::kFixedLength)
     return Recommendation::kFixedLength;
   if (!fits_in_memory(comparison.baseline(), comparison)) return Recommendation::kOverMemoryLimit;
   if (found.best_on_goal != nullptr && found.unproven == nullptr) return Recommendation::kGainCostsTooMuch;
   // A bound is an answer if it is one that a user could live with.
   constexpr double kUsefulBound = 1.05;
-  if (found.largest_gain <= kUsefulBound) return Recommendation::kNoGain;
+  if (found.largest_gain <= kUsefulBound && any(std::mem_fn(&Row::is_choice))) return Recommendation::kNoGain;
   if (comparison.goal.aim == Knob::kSpeed && barely_allocates(comparison.baseline()))
     return Recommendation::kBarelyAllocates;
   return Recommendation::kNoGainShown;
@@ -222,7 +223,7 @@ Recommendation recommend(const Comparison& comparison) {
     return score && row.is_leader && row.is_confirmed() ? Score(INFINITY) : score;
   });
   found.kind = Recommendation::kProven;
-  if (found.choice == nullptr && comparison.interrupted && comparison.candidates_tried) {
+  if (found.choice == nullptr && comparison.interrupted) {
     found.choice = best_by(comparison, [&](const Row& row) {
       return row.is_leader && !comparison.is_baseline(row) && !row.is_disqualified() ? Score(0)
                                                                                      : std::nullopt;

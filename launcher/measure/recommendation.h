@@ -8,7 +8,7 @@ namespace allocswap {
 struct Recommendation {
   enum Kind {
     kProven,
-    kUnconfirmed,  // A search was interrupted.
+    kUnconfirmed,  // The leader, when it was interrupted.
     // From here on, the choice is stock.
     kBudgetTooSmall,
     kNothingMeasured,

@@ -6,7 +6,7 @@
 
 namespace allocswap {
 
-void Rounds::run_baseline_once() {
+void Rounds::run_each_command_once() {
   Row& baseline = comparison_.rows[0];
   // Whoever asks for a warm-up expects the very first run to differ, so nothing is learnt from it.
   if (comparison_.method.warmup > 0) checker_.accept(baseline, runner.run_alone(baseline));
@@ -15,6 +15,12 @@ void Rounds::run_baseline_once() {
   comparison_.first_run = result;
   comparison_.own_backend = runner.executor.own_backend(baseline.variant);
   baseline.expected_seconds = result.seconds;
+  const bool must_keep_budget = comparison_.method.budget_was_given && comparison_.method.runs == 0;
+  for (Row& row : comparison_.rows) {
+    if (!row.variant.is_other_command || (must_keep_budget && runner.time_left() < runner.cost_of(baseline)))
+      continue;
+    row.expected_seconds = row.lone.emplace(runner.run_alone(row)).seconds;
+  }
 }
 
 std::optional<RunResult> Rounds::count(Row& row, bool trace) {
@@ -44,12 +50,11 @@ void Rounds::admit(Row& row) {
     if (!row.obstacle) row.obstacle = comparison_.baseline().lone->obstacle;
     return;
   }
-  const RunResult plain = runner.run_alone(row);
+  const RunResult plain = row.lone.value();
   if (!checker_.accept(row, plain)) return;
-  row.expected_seconds = plain.seconds;
   scheduler_.admit(row, plain,
                    scheduler_.needs_trace(plain) ? runner.run_alone(row, {.side_effects = true}) : plain);
-  row.proof = row.lone = plain;
+  row.proof = plain;
 }
 
 // A counted run is spent only where the timed one was too short to look at, or did not show the library.

@@ -14,9 +14,9 @@ class Rounds {
       : runner(comparison, executor, std::move(on_progress)), comparison_(comparison), random_(seed) {}
 
   // These two come first, in this order.
-  void run_baseline_once();
+  void run_each_command_once();
   void study_baseline();
-  // Before a row's first round. Finds what stands in its way, and gives another command its lone runs.
+  // Before a row's first round. Finds what stands in its way, and traces another command.
   void admit(Row& row);
   void admit_finalist(const Row& row) { scheduler_.admit_finalist(row); }
   void warm_up(const Rows& rows);

@@ -10,10 +10,11 @@ Entrant Runner::entrant(const Row& row) const {
   const double expected =
       row.expected_seconds > 0 ? row.expected_seconds : comparison_.baseline().expected_seconds;
   double limit = comparison_.method.timeout;
-  if (!row.variant.is_other_command && !comparison_.is_baseline(row)) {
-    if (std::isinf(limit)) limit = kHungFactor * comparison_.first_run->seconds + kHungSlack;
-    // One that hangs must not take all the time that is left.
-    if (comparison_.method.runs == 0) limit = std::min(limit, std::max(time_left() / 2, 3 * expected + 1));
+  if (std::isinf(limit) && !row.variant.is_other_command && !comparison_.is_baseline(row)) {
+    limit = kHungFactor * comparison_.first_run->seconds + kHungSlack;
+    // A newcomer that hangs must not take all the time that is left.
+    if (comparison_.method.runs == 0 && !row.proof)
+      limit = std::min(limit, std::max(time_left() / 2, 3 * expected + 1));
   }
   return {&row.variant, expected, limit};
 }

@@ -119,7 +119,7 @@ double Screen::rounds_to_confirm(const Row& row) const {
   const auto [gain, error, noise] = forecast(row);
   if (gain <= goal_.least_gain()) return INFINITY;
   return std::max(kFewestRounds,
-                  rounds_to_show(std::min(gain, std::max(kLargestUsefulGain, gain / 3)), noise));
+                  rounds_to_show(std::min(gain, std::max(kLargestUsefulGain, gain / 4)), noise));
 }
 
 Gap Screen::room_to_slow_down(const Row& row) const {

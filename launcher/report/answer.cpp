@@ -24,6 +24,9 @@ std::string describe_gain(const Comparison& comparison, const Row& row) {
   const bool is_time = metric.unit != RunMetric::kPrinted;
   const std::string as_good =
       is_time ? cat("as fast as ", other) : cat("as good as ", other, " on ", metric.name);
+  if (!comparison.speedup(row))
+    return cat(format_ratio(comparison.apparent_gain(row, metric)), " ", as_good,
+               " in one round, which gives no verdict");
   if (verdict == Verdict::kSame) return as_good;
   const std::string interval =
       cat("95% interval ", format_fixed(gain.low, 2), " to ", format_fixed(gain.high, 2));
@@ -111,11 +114,12 @@ std::string headline_of(const Comparison& comparison, const Recommendation& foun
     case Recommendation::kUnconfirmed:
       return cat("Best so far, unconfirmed: ", choice.variant.name, ".");
     case Recommendation::kBudgetTooSmall:
-      return cat("Nothing was compared: one run takes ", format_duration(comparison.plan->seconds_per_run),
-                 ", and the budget of ", format_duration(comparison.method.budget),
-                 " leaves no room for a round.");
+      return cat("Nothing was compared: one round takes ",
+                 format_duration(comparison.plan->seconds_per_round), ", and the budget of ",
+                 format_duration(comparison.method.budget), " leaves no room for it.");
     case Recommendation::kNothingMeasured:
-      return "No round was completed, so there is nothing to recommend.";
+      return comparison.candidates_tried > 0 ? "Nothing was confirmed, and stock was still in the lead."
+                                             : "No round was completed, so there is nothing to recommend.";
     case Recommendation::kOnlyCommands:
       return "";
     case Recommendation::kTiedToAllocator:
@@ -153,7 +157,8 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
                " or more, or use a smaller input.");
   if (found.kind == Recommendation::kUnconfirmed)
     return cat("Next: confirm it with 'allocswap compare --backend ", choice.name,
-               "', and any options that you gave tune.");
+               "', and any options that you gave here.");
+  if (comparison.interrupted && found.kind != Recommendation::kProven) return "";
   if (found.kind == Recommendation::kOneLook)
     return cat("Next: for a verdict, ",
                comparison.method.runs > 0

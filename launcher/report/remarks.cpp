@@ -27,6 +27,9 @@ std::string plan_line(const Comparison& comparison) {
     return cat(start, "The smallest useful comparison takes about ", time,
                ", and starts now. To stop, press Ctrl-C; to choose a length, give --budget.");
   }
+  if (comparison.candidates_tried && comparison.method.runs > 0)
+    return cat(start, "Plan: search for under ", time, ", then time the best few against stock for ",
+               plural(comparison.method.runs, "round"), ".");
   if (comparison.candidates_tried)
     return cat(start, "Plan: search, then confirm the best against stock, in at most ", time, ".");
   if (comparison.method.runs > 0)

@@ -9,6 +9,7 @@ TEST_CASE("tune: it finds what helps, within its limits") {
   for (const char* part :
        {"fresh rounds", "mean memory", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"})
     CHECK_HAS(outcome.out, part);
+  CHECK_HAS(run("allocswap tune --budget 2s --max-memory 1K true").out, "over --max-memory too");
   check_refusal("allocswap tune --budget 2s sleep 0.5", {"too small", "--budget"});
   const Json failing =
       run(R"sh(allocswap tune --budget 2s --export-json - sh -c 'case $LD_PRELOAD in *jemalloc*) exit 1;; esac')sh")

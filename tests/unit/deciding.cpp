@@ -12,7 +12,9 @@ Comparison compared(SimulatedMachine& machine, const Strings& specs, Method meth
                     Goal goal = {}) {
   Comparison comparison;
   comparison.rows.push_back({{"stock", {"program"}}});
-  for (const std::string& spec : specs) comparison.rows.push_back({{spec, {"program"}, Spec::parse(spec)}});
+  for (const std::string& spec : specs)
+    comparison.rows.push_back(
+        {{spec, {"program"}, spec.starts_with("vs") ? Spec{} : Spec::parse(spec), spec.starts_with("vs")}});
   comparison.method = method;
   comparison.goal = goal;
   comparison.chose_its_own_specs = true;
@@ -222,6 +224,47 @@ TEST_CASE("deciding: the budget is kept, and a small one goes to the likeliest")
   CHECK_HAS(plan_line(unbounded), "The smallest useful comparison takes about");
   CHECK(recommend(unbounded).kind == Recommendation::kProven);
   CHECK_HAS(comparison_text(compared(machine, kSeven, {.budget = 20}), {}), "Nothing was compared");
+}
+
+TEST_CASE("deciding: the plan covers slow other commands, and the runs for --profile") {
+  const auto truth = [](const std::string& name) {
+    return Truth{name == "vs slow" ? 25.0 : name.starts_with("vs") ? 10 : 1};
+  };
+  SimulatedMachine machine(1, truth);
+  machine.has_outliers = false;
+  const Comparison unbounded = compared(machine, {"vs slow"}, {.budget_was_given = false});
+  CHECK(unbounded.verdict(unbounded.rows[1]) == Verdict::kSlower);
+  SimulatedMachine bounded(1, truth);
+  CHECK_HAS(comparison_text(compared(bounded, {"vs 1", "vs 2", "vs 3", "vs 4"}, {.budget = 45}), {}),
+            "Nothing was compared");
+  CHECK(bounded.clock() < 50);
+  CHECK(compared(machine, kSeven, {.budget = 5, .budget_was_given = false, .runs_afterwards = 12}).rounds >=
+        4);
+  CHECK_HAS(comparison_text(compared(machine, {"vs slow"}, {.runs = 1}), {}),
+            "0.04x as fast as the baseline in one round");
+}
+
+TEST_CASE("deciding: with no spec that can run, it says so and asks for no time") {
+  SimulatedMachine machine(1, [](const std::string&) { return Truth{}; });
+  machine.is_tied = true;
+  for (const Strings& rivals : {Strings{"mimalloc"}, Strings{"mimalloc", "vs other"}}) {
+    const Comparison comparison = compared(machine, rivals, {});
+    CHECK(recommend(comparison).kind == Recommendation::kTiedToAllocator);
+    CHECK_FALSE(comparison.baseline().runs.empty());
+    CHECK_LACKS(comparison_text(comparison, {}), "untried");
+  }
+}
+
+TEST_CASE("deciding: Ctrl-C at any moment after the first round names the clear leader") {
+  for (int moment = 11; moment < 45; ++moment) {
+    SimulatedMachine machine(moment,
+                             [](const std::string& name) { return Truth{name == "mimalloc" ? 0.5 : 1}; });
+    machine.has_outliers = false;
+    machine.interrupt_at = moment;
+    const Comparison comparison = compared(machine, kSeven, {});
+    CHECK_MESSAGE(recommend(comparison).choice->variant.name == "mimalloc", moment);
+    CHECK(comparison.apparent_gain(comparison.rows[6], kTime) > 1.8);
+  }
 }
 
 TEST_CASE("deciding: --runs times every row that often, and one round gives no verdict") {
