@@ -112,13 +112,13 @@ int ComparisonSession::run(const std::function<Field(Rounds&)>& make_field) {
   bool has_told_the_plan = false;
   write_all(report_descriptor_, opening_line(comparison));
   watch_for_interruptions();
-  int ending_signal = 0;
+  int stopped_by = 0;
   std::optional<Error> failure;
   const auto attempt = [&](const std::function<void()>& step) {
     try {
       step();
     } catch (const Interrupted& interruption) {
-      ending_signal = interruption.signal;
+      stopped_by = interruption.signal;
     } catch (const BaselineFailed& failed) {
       failure.emplace(describe(failed, comparison));
     } catch (const FirstRunDiffers& runs) {
@@ -143,7 +143,7 @@ int ComparisonSession::run(const std::function<Field(Rounds&)>& make_field) {
     });
     decide(comparison, rounds, [&] { return make_field(rounds); });
   });
-  comparison.interrupted = ending_signal != 0 || failure;
+  comparison.interrupted = stopped_by != 0 || failure;
   if (!comparison.interrupted) attempt([&] { save_profiles(); });
   forget_interruption();
   attempt([&] {
@@ -151,7 +151,7 @@ int ComparisonSession::run(const std::function<Field(Rounds&)>& make_field) {
   });
   if (!failure || comparison.rounds > 0) report();
   if (failure) throw Error(failure->what(), failure->exit_code());
-  if (ending_signal != 0) act_on_signal(ending_signal);
+  if (stopped_by != 0) act_on_signal(stopped_by);
   return 0;
 }
 

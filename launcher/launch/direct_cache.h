@@ -9,6 +9,8 @@
 
 namespace allocswap {
 
+inline constexpr bool kHasZydis = ALLOCSWAP_HAS_ZYDIS;
+
 // The subcommand of allocswap-tools that takes a folder and files, and writes their plans.
 inline constexpr const char* kPlanCommand = "plan-direct-calls";
 

@@ -22,8 +22,7 @@ std::string describe_gain(const Comparison& comparison, const Row& row) {
   const Verdict verdict = comparison.verdict(row);
   const char* other = row.variant.is_other_command ? "the baseline" : "stock";
   const bool is_time = metric.unit != RunMetric::kPrinted;
-  const std::string as_good =
-      is_time ? cat("as fast as ", other) : cat("as good as ", other, " on ", metric.name);
+  std::string as_good = is_time ? cat("as fast as ", other) : cat("as good as ", other, " on ", metric.name);
   if (!comparison.speedup(row))
     return cat(format_ratio(comparison.apparent_gain(row, metric)), " ", as_good,
                " in one round, which gives no verdict");

@@ -71,8 +71,8 @@ Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Stri
                         ") outlived the command, and counted only up to now; --wait waits for daemons."));
   }
   if (hides_objects_in_python(summary, command)) notes.emplace_back(kPythonNote);
-  if ((summary.exit_code == 128 + SIGSEGV || summary.exit_code == 128 + SIGABRT) && launch.library &&
-      !launch.library->description->is_libc()) {
+  const int signal = summary.exit_code.value_or(0) - 128;
+  if ((signal == SIGSEGV || signal == SIGABRT) && launch.library && !launch.library->description->is_libc()) {
     notes.emplace_back(
         "The program crashed on a swapped allocator. If it loads plugins with RTLD_DEEPBIND, only glibc is "
         "compatible: try again with no --backend.");

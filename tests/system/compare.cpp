@@ -41,7 +41,8 @@ TEST_CASE("compare: every field of the released JSON is still there, with its ty
   const Json now = compare("-b jemalloc true");
   const Json released = json_file(SOURCE_DIR "/tests/samples/version-1.json");
   const Json fields = released.flatten();
-  for (const auto& [path, value] : fields.items()) {
+  for (const auto& field : fields.items()) {
+    const std::string& path = field.key();
     // These are lists of sentences, or keyed by this machine's files.
     if (path.starts_with("/advice/") || contains(path, ".so.")) continue;
     const Json::json_pointer pointer(path);
@@ -93,7 +94,8 @@ TEST_CASE("compare: the traced run tells which calls reach beyond the command") 
            {"signal-by-descriptor", kSendsSignal},
            {"shared-memory", kSharesMemory},
            {"fchmodat2", kChangesFiles}}) {
-    INFO(std::string(scenario));
+    const std::string name = scenario;
+    INFO(name);
     const RunResult result = run_to_end({.command = {BUILD_DIR "/tests/programs/side_effects",
                                                      {"side_effects", scenario},
                                                      {cat("OUTSIDER=", getpid()), cat("SEGMENT=", segment)}},

@@ -1,10 +1,11 @@
+#include "launcher/launch/direct_cache.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {
 namespace {
 
 void require_zydis() {
-  if (ALLOCSWAP_HAS_ZYDIS) return;
+  if (kHasZydis) return;
   const Outcome outcome = run("allocswap -b mimalloc+direct probe owner");
   CHECK(outcome.out == "mimalloc\n");
   CHECK_HAS(outcome.err, "+direct is left out, since this allocswap was built without Zydis 4");
