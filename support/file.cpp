@@ -67,7 +67,8 @@ Strings list_directory(const std::string& path) {
   DIR* directory = opendir(path.c_str());
   if (directory == nullptr) return names;
   while (const dirent* entry = readdir(directory)) {
-    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
   }
   closedir(directory);
   return names;

@@ -48,8 +48,18 @@ class SimulatedMachine : public Executor {
       result.use.peak_resident_bytes = result.held_bytes = result.mean_bytes = truth.bytes;
       result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
       result.served_by = {{"library", entrant.variant->name}};
+      result.cpu_seconds_under_load = result.seconds;
       clock_ += result.seconds;
     }
+    return results;
+  }
+
+  // The loads of one start share its luck, so they are as noisy together as one is.
+  std::vector<RunResult> run_side_by_side(const std::vector<Entrant>& entrants, const LoadPlan& loads,
+                                          const std::function<void()>& /*on_soak*/) override {
+    std::vector<RunResult> results = run_in_lockstep(entrants);
+    for (const RunResult& result : results)
+      clock_ += result.seconds * static_cast<double>(loads.warmups + loads.loads - 1);
     return results;
   }
 

@@ -1,5 +1,7 @@
 #include "launcher/cli/comparison_options.h"
 
+#include <algorithm>
+
 #include "launcher/report/comparison.h"
 #include "launcher/system/search.h"
 #include "support/error.h"
@@ -67,7 +69,8 @@ std::vector<Option> measuring_options(ComparisonRequest& request) {
                            : name == "lockstep" ? Schedule::kLockstep
                                                 : Schedule::kSequential;
        }},
-      duration_option("slice", "length of a turn in lockstep (default: 10ms)", execution.slice, 0.001),
+      duration_option("slice", "length of a turn in lockstep (default: 10ms, or for a load 20ms or more)",
+                      method.server.slice, 0.001),
       duration_option("timeout", "give up on a run after this long (default: 10 times the baseline's time)",
                       method.timeout, 0.001),
       {"pin", 0, "CPUS", "run on these CPUs, such as 0-3,6",
@@ -88,14 +91,22 @@ std::vector<Option> measuring_options(ComparisonRequest& request) {
 std::vector<Option> goal_options(ComparisonRequest& request) {
   Goal& goal = request.goal;
   return {
-      {"goal", 0, "GOAL", "time (the default), or memory: what it holds on average, or a server after idling",
+      {"goal", 0, "GOAL",
+       "time (the default), or memory: what it holds on average, or a server after idling or in a soak",
        [&](Value value) {
+         request.goal_was_given = true;
          goal.aim = choose_one(value, {"time", "memory"}, "--goal") == "time" ? Knob::kSpeed : Knob::kMemory;
        }},
       {"metric", 0, "METRIC",
        "NAME:higher|lower:REGEX, a number that COMMAND or the load prints, to judge by in place of time; "
-       "repeatable, and the first decides",
-       [&](Value value) { request.execution.metrics.push_back(PrintedMetric::parse(value)); }},
+       "repeatable, and the first decides. For a server, also cpu, throughput, latency or time",
+       [&](Value value) {
+         const Strings words{"cpu", "throughput", "latency", "time"};
+         const auto word = std::find(words.begin(), words.end(), lower_case(value));
+         if (word == words.end()) return request.execution.metrics.push_back(PrintedMetric::parse(value));
+         if (request.execution.metrics.empty() && request.method.server.judge == ServerMethod::kAuto)
+           request.method.server.judge = static_cast<ServerMethod::Judge>(word - words.begin() + 1);
+       }},
       {"max-memory", 0, "LIMIT", "the most peak memory: +10% over stock, or a size",
        [&](Value value) {
          if (value.ends_with('%')) {
@@ -112,12 +123,20 @@ std::vector<Option> goal_options(ComparisonRequest& request) {
   };
 }
 
-std::vector<Option> server_options(ServerOptions& server) {
+std::vector<Option> server_options(ServerOptions& server, ServerMethod& method) {
   return {
       text_option("load", 0, "COMMAND", "treat COMMAND as a server, and run this shell command against it",
                   server.load),
       {"ready", 0, "CHECK", "when the server is ready: tcp:PORT, log:REGEX or cmd:COMMAND",
-       [&](Value value) { server.ready = Readiness::parse(value); }},
+       [&](Value value) {
+         Readiness::parse(expand_placeholder(value, kPortPlaceholder, "1"));
+         server.ready = value;
+       }},
+      switch_option("side-by-side", 0,
+                    "keep all servers up, each with its own {port} and {dir}, and move the load between them",
+                    server.side_by_side),
+      duration_option("soak", "load all servers at once for this long, and judge their memory", method.soak,
+                      1),
       duration_option("ready-timeout", "how long to wait for that (default: 30s)", server.ready_timeout,
                       0.001),
       duration_option("idle", "wait after the load, before measuring memory", server.idle, 0),
@@ -138,19 +157,61 @@ std::vector<Option> export_options(std::vector<Export>& exports) {
           option("export-html", "save them as one web page with charts", comparison_html)};
 }
 
+bool has_any_placeholder(const std::string& text) {
+  return has_placeholder(text, kPortPlaceholder) || has_placeholder(text, kFolderPlaceholder);
+}
+
+void settle_server_options(ComparisonRequest& request) {
+  ServerOptions& server = request.execution.server;
+  ServerMethod& method = request.method.server;
+  const bool waits_for_a_port = lower_case(server.ready).starts_with("tcp:");
+  const bool has_own_port = waits_for_a_port && has_placeholder(server.ready, kPortPlaceholder);
+  method.side_by_side = server.side_by_side |= method.soak > 0 || has_own_port;
+  method.idle = server.idle;
+  server.prepare = request.execution.prepare;
+  if (server.load.empty()) {
+    if (!server.ready.empty() || server.idle > 0 || server.side_by_side)
+      fail("--ready, --idle, --side-by-side and --soak are for a server; add --load 'COMMAND'");
+    if (method.judge != ServerMethod::kAuto && method.judge != ServerMethod::kLoadTime)
+      fail(
+          "--metric cpu, throughput and latency are for a server; add --load 'COMMAND', or write "
+          "NAME:higher:REGEX or NAME:lower:REGEX");
+    return;
+  }
+  if (!server.side_by_side) {
+    if (server.ready.empty())
+      fail("--load needs to know when the server is up; add --ready tcp:PORT, log:REGEX or cmd:COMMAND",
+           has_any_placeholder(server.load) ? ", and --side-by-side to fill in {port} and {dir}" : "");
+    return;
+  }
+  const std::string start = cat(join(request.command, " "), " ", server.prepare);
+  if (!has_any_placeholder(start) || (waits_for_a_port && !has_own_port))
+    fail(
+        "servers that run side by side cannot share a port; write {port} in its place, in the server's "
+        "arguments or --prepare, in --load, and in --ready tcp:{port}");
+  if (server.ready.empty() && !has_placeholder(start, kPortPlaceholder))
+    fail("a server with no {port} needs --ready log:REGEX or cmd:COMMAND");
+  if (server.ready.empty()) server.ready = cat("tcp:", kPortPlaceholder);
+  if (has_any_placeholder(cat(request.execution.setup, " ", request.execution.cleanup)))
+    fail(
+        "--setup and --cleanup run once, and so have no {port} or {dir}; use --prepare, which runs for each "
+        "server");
+  if (method.soak > 0 && !request.goal_was_given) request.goal.aim = Knob::kMemory;
+  if (request.method.budget_was_given && request.method.budget < method.soak)
+    fail("--soak is longer than --budget; raise the budget, or leave it out");
+}
+
 void check_combination(const ComparisonRequest& request) {
-  const ServerOptions& server = request.execution.server;
+  const ExecutionOptions& execution = request.execution;
   Strings names{kTime.name, kCpuTime.name, kHeldMemory.name, kMeanMemory.name};
-  for (const PrintedMetric& metric : request.execution.metrics) {
+  if (execution.server.side_by_side)
+    names.insert(names.end(), {kCpuPerRequest.name, kCpuPerLoad.name, kMemoryLevel.name});
+  for (const PrintedMetric& metric : execution.metrics) {
     if (contains(names, metric.name)) fail("--metric: the name '", metric.name, "' is taken; choose another");
     names.push_back(metric.name);
   }
-  if (server.load.empty() && (server.ready || server.idle > 0))
-    fail("--ready and --idle are for a server; add --load 'COMMAND'");
-  if (!server.load.empty() && !server.ready)
-    fail("--load needs to know when the server is up; add --ready tcp:PORT, log:REGEX or cmd:COMMAND");
   if (request.method.schedule == Schedule::kLockstep &&
-      (!server.load.empty() || !request.execution.metrics.empty()))
+      ((execution.is_server() && !execution.server.side_by_side) || !execution.metrics.empty()))
     fail(
         "the stops of lockstep would upset a server, or a number that a command works out itself; leave out "
         "--schedule");
@@ -195,11 +256,13 @@ ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments
          for (const std::string& text : split(list, ",")) request.specs.push_back(Spec::parse(text));
        }});
   for (const auto& more : {goal_options(request), measuring_options(request), export_options(request.exports),
-                           server_options(request.execution.server)}) {
+                           server_options(request.execution.server, request.method.server)}) {
     usage.options.insert(usage.options.end(), more.begin(), more.end());
   }
   request.command = parse_options(usage, arguments);
   request.method.has_prepare = !request.execution.prepare.empty();
+  if (request.method.server.slice > 0) request.execution.slice = request.method.server.slice;
+  settle_server_options(request);
   if (request.goal.aim == Knob::kMemory) {
     request.goal.weighs_memory = false;
     if (std::isinf(request.goal.max_slowdown)) request.goal.max_slowdown = 0.05;

@@ -17,6 +17,7 @@ struct ComparisonRequest {
   Strings other_inputs;  // Words that may name files, which no export may replace.
   std::vector<Spec> specs;
   Goal goal;
+  bool goal_was_given = false;
   Method method;
   ExecutionOptions execution;
   bool direct = false;

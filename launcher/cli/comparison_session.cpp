@@ -136,12 +136,13 @@ int ComparisonSession::run(const std::function<Field(Rounds&)>& make_field) {
         write_all(report_descriptor_, Style::of(report_descriptor_).paragraph(plan_line(comparison)));
       }
       const Method& method = comparison.method;
-      progress_.show(method.runs > 0
+      progress_.show(method.runs > 0 && !comparison.is_soak()
                          ? static_cast<double>(comparison.rounds) / static_cast<double>(method.runs)
                          : runner.elapsed() / method.budget,
                      progress_line(comparison, runner.time_left(), lone));
     });
     decide(comparison, rounds, [&] { return make_field(rounds); });
+    throw_if_interrupted();
   });
   comparison.interrupted = stopped_by != 0 || failure;
   if (!comparison.interrupted) attempt([&] { save_profiles(); });

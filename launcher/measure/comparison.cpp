@@ -27,7 +27,32 @@ std::optional<Ratio> pooled_ratio(const Comparison& comparison, const Row& row, 
   return from_all->high < from_alike->high ? from_all : from_alike;
 }
 
+// From here on, the spread between soaks shows the luck of a start.
+constexpr size_t kSoaksForOwnSpread = 4;
+
+// With fewer, that luck is allowed for, on top of how far each curve swings.
+Ratio ratio_of_few_soaks(const Row& row) {
+  constexpr double kLuckOfAStart = 0.15;
+  const std::vector<double> logs = row.log_ratios(kMemoryLevel);
+  const auto swing = [](const RunResult& run) {
+    const Mean level = memory_level(*run.history);
+    return level.margin / level.value;
+  };
+  double widest_swing = 0;
+  for (size_t index = row.counted_from; index < row.runs.size(); ++index)
+    widest_swing = std::max(widest_swing, std::hypot(swing(row.runs[index]), swing(row.partners[index])));
+  const auto [least, most] = std::minmax_element(logs.begin(), logs.end());
+  const double margin = widest_swing + std::max(kLuckOfAStart, *most - *least);
+  return {std::exp(mean(logs)), std::exp(mean(logs) - margin), std::exp(mean(logs) + margin)};
+}
+
 }  // namespace
+
+double Row::typical(const RunMetric& metric) const {
+  std::vector<double> known = values(metric);
+  std::erase_if(known, [](double value) { return std::isnan(value); });
+  return median(known);
+}
 
 std::vector<double> Row::values(const RunMetric& metric) const {
   std::vector<double> all(runs.size());
@@ -44,7 +69,16 @@ std::vector<double> Row::log_ratios(const RunMetric& metric) const {
   return logs;
 }
 
-bool Row::is_confirmed() const { return counted_rounds() >= (own_risk > 0 ? 2 : kRoundsForOwnSpread); }
+bool Row::is_confirmed() const {
+  return counted_rounds() >= (own_risk > 0 ? 2 : kRoundsForOwnSpread) ||
+         (counted_rounds() > 0 && runs.back().is_soak());
+}
+
+const RunMetric* Comparison::find_metric(std::string_view name) const {
+  const auto found = std::find_if(metrics.begin(), metrics.end(),
+                                  [&](const RunMetric& metric) { return metric.name == name; });
+  return found != metrics.end() ? &*found : nullptr;
+}
 
 bool Comparison::changes_pages(const Spec& spec) const {
   if (huge_page_mode == "always") return spec.huge_pages == false;
@@ -65,6 +99,9 @@ void Comparison::forget_runs() {
 std::optional<Ratio> Comparison::ratio(const Row& row, const RunMetric& metric) const {
   if (row.is_disqualified()) return std::nullopt;
   if (is_baseline(row)) return Ratio{};
+  if (metric.name == kMemoryLevel.name && !row.log_ratios(metric).empty() &&
+      row.counted_rounds() < kSoaksForOwnSpread)
+    return ratio_of_few_soaks(row);
   if (!row.is_confirmed()) return row.counted_rounds() < 2 ? std::nullopt : pooled_ratio(*this, row, metric);
   return estimate_ratio(row.log_ratios(metric), row.own_risk > 0 ? row.own_risk : shared_risk);
 }

@@ -30,6 +30,8 @@ struct ScheduleReason {
     kMemoryGoal,
     kPrintedMetric,
     kNoRoom,
+    kServersFit,
+    kSoak,
     // These are about one variant.
     kTooShort,
     kWaits,
@@ -37,6 +39,8 @@ struct ScheduleReason {
     kSideEffect,
     kFailsWhenTraced,
     kFailsInLockstep,
+    kFailsBesideOthers,
+    kServesWhilePaused,
     kBentByStops,
     kEndsByClock,
     kPurgeTimers,
@@ -85,7 +89,8 @@ struct Row {
   }
   [[nodiscard]] const RunSummary* summary() const { return lone ? lone->summary.get() : nullptr; }
   [[nodiscard]] std::vector<double> values(const RunMetric& metric) const;
-  [[nodiscard]] double typical(const RunMetric& metric) const { return median(values(metric)); }
+  // The median of the runs that have the figure, or 0.
+  [[nodiscard]] double typical(const RunMetric& metric) const;
   // Of the counted runs. Above 0 is better than the partner.
   [[nodiscard]] std::vector<double> log_ratios(const RunMetric& metric) const;
   // The baseline, in the rounds that this row played.
@@ -104,6 +109,7 @@ struct Comparison {
   double shared_risk = 0.001;  // That the interval misses, for each row that has no risk of its own.
   std::string own_backend = "glibc";
   bool is_server = false;
+  bool load_has_fixed_length = false;
   std::string huge_page_mode;
   Strings backends_on_huge_pages;  // Those that ask for them unprompted.
   bool machine_returns_huge_pages = false;
@@ -126,7 +132,17 @@ struct Comparison {
 
   [[nodiscard]] const Row& baseline() const { return rows[0]; }
   [[nodiscard]] bool is_baseline(const Row& row) const { return &row == &rows[0]; }
-  [[nodiscard]] const RunMetric& memory_metric() const { return is_server ? kHeldMemory : kMeanMemory; }
+  [[nodiscard]] bool is_soak() const { return method.server.soak > 0; }
+  // The servers of a round are up together. The schedule then says whether their loads run in slices.
+  [[nodiscard]] bool is_side_by_side() const {
+    return method.server.side_by_side && schedule_reason.kind != ScheduleReason::kNoRoom &&
+           schedule_reason.kind != ScheduleReason::kFailsBesideOthers;
+  }
+  // Null if it is not among the metrics.
+  [[nodiscard]] const RunMetric* find_metric(std::string_view name) const;
+  [[nodiscard]] const RunMetric& memory_metric() const {
+    return is_soak() ? kMemoryLevel : is_server ? kHeldMemory : kMeanMemory;
+  }
   [[nodiscard]] const RunMetric& goal_metric() const {
     return goal.aim == Knob::kSpeed ? metrics[0] : memory_metric();
   }

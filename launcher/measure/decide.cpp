@@ -51,10 +51,40 @@ Plan make_plan(const Comparison& comparison, const Runner& runner) {
   return plan;
 }
 
+// A budget that has room for more soaks gets them, since each start has its own luck. A search needs one to
+// choose and one to confirm.
+Plan plan_soaks(Comparison& comparison, const Runner& runner) {
+  constexpr double kSoaksOfASearch = 4, kSlack = 1.05;
+  Method& method = comparison.method;
+  const bool is_search = comparison.candidates_tried.has_value();
+  Row& baseline = comparison.rows[0];
+  const Rows rivals(is_search ? static_cast<size_t>(kServersInASoak) : comparison.rows.size() - 1, &baseline);
+  const double each = runner.cost_of_lone_run(baseline);
+  const double soak = kSlack * runner.cost_of_round(baseline, rivals, 1);
+  const double spoken_for = method.budget - runner.time_left() + each;
+  const bool keeps_budget = method.budget_was_given && (method.runs == 0 || is_search);
+  if (method.runs == 0)
+    method.runs = keeps_budget && !is_search
+                      ? static_cast<size_t>(std::max((method.budget - spoken_for) / soak, 1.0))
+                      : 1;
+  const double least = spoken_for + soak * static_cast<double>(method.runs + (is_search ? 1 : 0));
+  if (keeps_budget && least > method.budget)
+    fail("with these soaks, a budget of ", format_duration(method.budget), " is too small; give --budget ",
+         format_fixed(std::ceil(least), 0), "s or more, or a shorter --soak");
+  if (!keeps_budget)
+    method.budget = is_search ? std::max(method.budget, least + (kSoaksOfASearch - 2) * soak) : least;
+  return {.seconds_per_run = each,
+          .seconds_per_round = soak,
+          .least_useful_seconds = least,
+          .seconds = is_search ? method.budget : least};
+}
+
 // A search needs most of its time to find a leader. A table has few rows, and its duel goes on choosing.
 double time_to_keep_for_duel(const Comparison& comparison, const Runner& runner, const Screen& screen,
                              bool is_search) {
   constexpr double kCloseRival = 0.03;  // The lead may yet pass to it.
+  if (comparison.is_soak())
+    return comparison.plan->seconds_per_round * static_cast<double>(comparison.method.runs);
   const Row& leader = screen.leader();
   double rounds = screen.rounds_to_confirm(leader);
   for (const Row* row : screen.ranking()) {
@@ -73,7 +103,10 @@ double time_to_keep_for_duel(const Comparison& comparison, const Runner& runner,
   const double wanted = comparison.rounds == 0
                             ? std::min(least_share, 0.45) * budget
                             : std::clamp((rounds + 2) * round, least_share * budget, most_share * budget);
-  return std::max(wanted, (kFewestDuelRounds + 0.2) * round);
+  // Where the rows share a load's time, that look costs hardly more than a round of the duel.
+  const bool look_is_cheap = comparison.rounds == 0 && comparison.load_has_fixed_length &&
+                             comparison.schedule == Schedule::kLockstep;
+  return look_is_cheap ? std::min(wanted, 2 * round) : std::max(wanted, (kFewestDuelRounds + 0.2) * round);
 }
 
 // A search's screen paired its runs with the leader of the moment, so none of them is reported.
@@ -148,7 +181,8 @@ Field listed_field(const Comparison& comparison) {
 void decide(Comparison& comparison, Rounds& rounds, const std::function<Field()>& make_field) {
   Runner& runner = rounds.runner;
   rounds.run_each_command_once();
-  const Plan plan = comparison.plan.emplace(make_plan(comparison, runner));
+  const Plan plan = comparison.plan.emplace(comparison.is_soak() ? plan_soaks(comparison, runner)
+                                                                 : make_plan(comparison, runner));
   if (plan.raised_the_budget) comparison.method.budget = plan.seconds;
   if (plan.seconds == 0) return;
   rounds.study_baseline();

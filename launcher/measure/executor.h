@@ -1,10 +1,12 @@
 // Runs variants. The scheduling and the statistics see only this, so tests can simulate the runs.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "launcher/backend/spec.h"
+#include "launcher/run/load_plan.h"
 #include "launcher/run/run_result.h"
 #include "launcher/system/interruption.h"
 
@@ -35,9 +37,12 @@ class Executor {
  public:
   virtual ~Executor() = default;
 
-  // Both may throw Interrupted or Suspended, and then leave nothing running.
+  // All three may throw Interrupted or Suspended, and then leave nothing running.
   virtual RunResult run_alone(const Entrant& entrant, Watch watch) = 0;
   virtual std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) = 0;
+  // `on_soak` is called now and then during a soak.
+  virtual std::vector<RunResult> run_side_by_side(const std::vector<Entrant>& entrants, const LoadPlan& loads,
+                                                  const std::function<void()>& on_soak) = 0;
   // Why the variant cannot take effect, if that is known without running it.
   virtual std::optional<Obstacle> known_obstacle(const Variant& variant) = 0;
   // The name of the backend that its command has without us.

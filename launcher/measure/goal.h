@@ -23,6 +23,17 @@ struct Goal {
   [[nodiscard]] double least_gain() const { return aim == Knob::kSpeed ? precision : tolerance(); }
 };
 
+// How the loads of a server are to be played.
+struct ServerMethod {
+  enum Judge { kAuto, kCpu, kRate, kLatency, kLoadTime };
+
+  Judge judge = kAuto;
+  bool side_by_side = false;
+  double soak = 0;
+  double idle = 0;
+  double slice = 0;  // 0 to choose one.
+};
+
 struct Method {
   Schedule schedule = Schedule::kAuto;
   double budget = 60;
@@ -34,6 +45,7 @@ struct Method {
   bool check_output = true;
   bool has_prepare = false;
   size_t runs_afterwards = 0;  // For --profile. The budget must cover them too.
+  ServerMethod server = {};
 };
 
 }  // namespace allocswap

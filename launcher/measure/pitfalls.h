@@ -11,12 +11,15 @@ struct FirstRunDiffers {
 };
 // True if `second` did far less than `first`, and a cold disk does not explain that.
 bool skips_the_work(const RunResult& first, const RunResult& second);
+// True if the runs take the same time, whatever the allocator, because they end by the clock.
+bool has_fixed_length(const Comparison& comparison);
 
 struct Pitfall {
   enum Kind {
     kFixedLength,  // `amount` is that length.
     kMostlyWaits,  // The share of its time that it computes.
     kTooShort,     // Its time.
+    kIdleServer,   // The load does not seem to reach it.
     kLeavesWork,   // Processes outlive the command.
     kAlwaysFails,  // Its exit code.
     kRunsChange,   // The last runs' time, as a multiple of the first ones'.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "launcher/run/fleet.h"
 #include "launcher/run/run_summary.h"
 #include "launcher/run/timed_run.h"
 #include "launcher/system/interruption.h"
@@ -61,7 +62,7 @@ std::string ProcessExecutor::own_backend(const Variant& variant) {
 // The environment's length moves the stack, which can change a program's speed by itself. So within a
 // round all variants start at the same offset in a page, and from round to round that offset varies.
 RunPlan ProcessExecutor::prepare_run(const Entrant& entrant, const Launch& launch, Descriptor& input) {
-  run_hook("--prepare", options_.prepare);
+  if (!options_.server.side_by_side) run_hook("--prepare", options_.prepare);
   input = input_.open();
   Command command = launch.command(prepared(*entrant.variant).target);
   size_t length = 0;
@@ -88,23 +89,12 @@ void ProcessExecutor::begin_round() { padding_ = random_(); }
 void ProcessExecutor::sit_out() { suspended_ += sit_out_suspension(); }
 
 void ProcessExecutor::run_hook(std::string_view option, const std::string& line) {
-  if (line.empty()) return;
-  hooks_with_daemons_.remove_if([](const MonitoredRun& hook) { return hook.is_all_over(); });
-  std::list<MonitoredRun> hook;
-  MonitoredRun& run = hook.emplace_back(RunPlan{
-      .command = Command::shell(line), .log_stdout = true, .spare_daemons = true, .sample_interval = 1});
-  run.resume();
-  wait_for_end(run, INFINITY);
-  if (run.left_daemons()) return hooks_with_daemons_.splice(hooks_with_daemons_.end(), hook);
-  const RunResult result = collect(run, 0);
-  if (result.wait_status != 0) {
-    fail("the ", option, " command failed with ", describe_status(result.wait_status),
-         "; add '|| true' if that is fine\n", result.log);
-  }
+  hooks_with_daemons_.remove_if([](const auto& hook) { return hook->is_all_over(); });
+  if (auto hook = run_shell_hook(option, line)) hooks_with_daemons_.push_back(std::move(hook));
 }
 
 RunResult ProcessExecutor::run_one(const RunPlan& plan) const {
-  return options_.is_server() ? run_server(plan, options_.server, options_.metrics)
+  return options_.is_server() ? run_servers({plan}, {}, options_.server, options_.metrics)[0]
                               : run_to_end(plan, options_.metrics);
 }
 
@@ -140,18 +130,34 @@ RunResult ProcessExecutor::run_recorded(const Entrant& entrant, const Recording&
   return result;
 }
 
-std::vector<RunResult> ProcessExecutor::run_in_lockstep(const std::vector<Entrant>& entrants) {
+std::vector<RunResult> ProcessExecutor::run_all(
+    const std::vector<Entrant>& entrants,
+    const std::function<std::vector<RunResult>(const std::vector<RunPlan>&)>& run) {
   std::vector<Descriptor> inputs;
   std::vector<RunPlan> plans;
-  std::vector<double> expected_seconds;
   for (const Entrant& entrant : entrants) {
     plans.push_back(prepare_run(entrant, prepared(*entrant.variant).launch, inputs.emplace_back()));
     plans.back().sample_interval *= static_cast<double>(entrants.size());
-    expected_seconds.push_back(entrant.expected_seconds);
   }
-  std::vector<RunResult> results = run_in_turns(plans, expected_seconds, options_.slice);
+  std::vector<RunResult> results = run(plans);
   for (size_t index = 0; index < results.size(); ++index) add_proof(entrants[index], results[index]);
   return results;
+}
+
+std::vector<RunResult> ProcessExecutor::run_in_lockstep(const std::vector<Entrant>& entrants) {
+  std::vector<double> expected_seconds(entrants.size());
+  std::transform(entrants.begin(), entrants.end(), expected_seconds.begin(),
+                 std::mem_fn(&Entrant::expected_seconds));
+  return run_all(entrants,
+                 [&](const auto& plans) { return run_in_turns(plans, expected_seconds, options_.slice); });
+}
+
+std::vector<RunResult> ProcessExecutor::run_side_by_side(const std::vector<Entrant>& entrants,
+                                                         const LoadPlan& loads,
+                                                         const std::function<void()>& on_soak) {
+  return run_all(entrants, [&](const auto& plans) {
+    return run_servers(plans, loads, options_.server, options_.metrics, on_soak);
+  });
 }
 
 }  // namespace allocswap

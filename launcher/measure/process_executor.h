@@ -34,6 +34,8 @@ class ProcessExecutor : public Executor {
 
   RunResult run_alone(const Entrant& entrant, Watch watch) override;
   std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override;
+  std::vector<RunResult> run_side_by_side(const std::vector<Entrant>& entrants, const LoadPlan& loads,
+                                          const std::function<void()>& on_soak) override;
   std::optional<Obstacle> known_obstacle(const Variant& variant) override;
   std::string own_backend(const Variant& variant) override;
   void begin_round() override;
@@ -60,11 +62,14 @@ class ProcessExecutor : public Executor {
   RunPlan prepare_run(const Entrant& entrant, const Launch& launch, Descriptor& input);
   void add_proof(const Entrant& entrant, RunResult& result);
   [[nodiscard]] RunResult run_one(const RunPlan& plan) const;
+  std::vector<RunResult> run_all(
+      const std::vector<Entrant>& entrants,
+      const std::function<std::vector<RunResult>(const std::vector<RunPlan>&)>& run);
 
   ExecutionOptions options_;
   ReplayedInput input_;
   std::map<std::pair<std::string, Strings>, Prepared> prepared_;
-  std::list<MonitoredRun> hooks_with_daemons_;
+  std::list<std::unique_ptr<MonitoredRun>> hooks_with_daemons_;
   std::mt19937 random_{std::random_device()()};
   size_t padding_ = 0;
   double suspended_ = 0;

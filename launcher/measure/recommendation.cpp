@@ -35,9 +35,18 @@ double apparent_gain(const Row& row, const Comparison& comparison) {
   return std::log(comparison.apparent_gain(row, comparison.goal_metric()));
 }
 
+// A server can save CPU time by waiting, so it must not serve more slowly.
+bool serves_more_slowly(const Row& row, const Comparison& comparison) {
+  const RunMetric* rate = comparison.find_metric(kThroughput.name);
+  if (rate == nullptr) rate = comparison.find_metric(kTime.name);
+  return is_server_cpu(comparison.goal_metric()) && comparison.method.server.judge == ServerMethod::kAuto &&
+         rate != nullptr && comparison.verdict(row, *rate) == Verdict::kSlower;
+}
+
 bool keeps_limits(const Row& row, const Comparison& comparison) {
   return row.is_choice() && !comparison.is_baseline(row) && fits_in_memory(row, comparison) &&
-         comparison.speedup(row).value_or(Ratio{}).estimate * (1 + comparison.goal.max_slowdown) >= 1;
+         comparison.apparent_gain(row, comparison.metrics[0]) * (1 + comparison.goal.max_slowdown) >= 1 &&
+         !serves_more_slowly(row, comparison);
 }
 
 // Empty for a row that breaks a limit, or has shown no gain over the baseline.
@@ -66,10 +75,14 @@ const Row* best_by(const Comparison& comparison, Score score) {
   return best;
 }
 
-bool barely_allocates(const Row& baseline) {
-  return calls_per_second(baseline) * baseline.expected_seconds * kSecondsPerCall +
-             baseline.typical(kFaults) * kSecondsPerFault <
-         kNegligibleShare * baseline.typical(kCpuTime);
+// A server's timed runs may have had more loads than its counted one.
+bool barely_allocates(const Comparison& comparison) {
+  const Row& baseline = comparison.baseline();
+  const Row timed{.variant = {},
+                  .runs = comparison.is_server ? std::vector{*comparison.first_run} : baseline.runs};
+  return calls_per_second(baseline) * counted_seconds(baseline) * kSecondsPerCall +
+             timed.typical(kFaults) * kSecondsPerFault <
+         kNegligibleShare * timed.typical(kCpuTime);
 }
 
 Recommendation::Causes causes_of_gain(const Row& winner) {
@@ -110,7 +123,7 @@ void add_open_questions(const Comparison& comparison, Recommendation& found) {
     const std::vector<double> logs = found.unproven->log_ratios(metric);
     found.rounds_to_settle =
         std::ceil(std::max({rounds_to_show(*promise(*found.unproven), standard_deviation(logs)),
-                            2.0 * static_cast<double>(logs.size()), 8.0}));
+                            2.0 * static_cast<double>(logs.size()), comparison.is_soak() ? 4.0 : 8.0}));
     // A duel gets about half of a budget, and each of its rounds takes two runs.
     if (found.rounds_to_settle <= kMostRoundsWorthAsking)
       found.budget_to_settle = std::max(4 * each * found.rounds_to_settle, 2 * comparison.method.budget);
@@ -143,7 +156,9 @@ Recommendation::Kind why_stock(const Comparison& comparison, const Recommendatio
     return comparison.plan && !comparison.interrupted && !comparison.candidates_tried
                ? Recommendation::kBudgetTooSmall
                : Recommendation::kNothingMeasured;
-  if (comparison.rounds == 1 && any(std::mem_fn(&Row::is_choice))) return Recommendation::kOneLook;
+  if (comparison.rounds == 1 && comparison.goal_metric().name != kMemoryLevel.name &&
+      any(std::mem_fn(&Row::is_choice)))
+    return Recommendation::kOneLook;
   if (!found.pitfalls.empty() && found.pitfalls[0].kind == Pitfall::kFixedLength)
     return Recommendation::kFixedLength;
   if (!fits_in_memory(comparison.baseline(), comparison)) return Recommendation::kOverMemoryLimit;
@@ -151,7 +166,7 @@ Recommendation::Kind why_stock(const Comparison& comparison, const Recommendatio
   // A bound is an answer if it is one that a user could live with.
   constexpr double kUsefulBound = 1.05;
   if (found.largest_gain <= kUsefulBound && any(std::mem_fn(&Row::is_choice))) return Recommendation::kNoGain;
-  if (comparison.goal.aim == Knob::kSpeed && barely_allocates(comparison.baseline()))
+  if (comparison.goal.aim == Knob::kSpeed && barely_allocates(comparison))
     return Recommendation::kBarelyAllocates;
   return Recommendation::kNoGainShown;
 }
@@ -172,7 +187,7 @@ void add_caveats(const Comparison& comparison, Recommendation& found) {
   for (const Row& row : comparison.rows) {
     if (row.variant.spec.direct) found.makes_many_library_calls = false;
     found.huge_pages_are_costly |=
-        row.is_choice() && is_newly_on_huge_pages(row) &&
+        row.is_choice() && !comparison.method.server.side_by_side && is_newly_on_huge_pages(row) &&
         row.typical(kFaults) < baseline.typical(kFaults) / 2 &&
         row.typical(kSystemTime) >
             baseline.typical(kSystemTime) + 2 * kNegligibleShare * baseline.typical(kCpuTime);
@@ -207,10 +222,14 @@ bool fits_in_memory(const Row& row, const Comparison& comparison) {
                      [&](const RunResult& run) { return kPeakMemory.of(run) <= limit; });
 }
 
+double counted_seconds(const Row& baseline) {
+  return baseline.lone && baseline.lone->history ? baseline.lone->seconds : baseline.expected_seconds;
+}
+
 double calls_per_second(const Row& baseline) {
   if (baseline.summary() == nullptr) return NAN;
   return static_cast<double>(total_counts(baseline.summary()->processes).allocations()) /
-         baseline.expected_seconds;
+         counted_seconds(baseline);
 }
 
 Recommendation recommend(const Comparison& comparison) {

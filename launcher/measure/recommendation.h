@@ -57,6 +57,8 @@ Recommendation recommend(const Comparison& comparison);
 double price_of_length(const Spec& spec, const Goal& goal);
 double price_of_memory(const Row& row, const Comparison& comparison);
 bool fits_in_memory(const Row& row, const Comparison& comparison);
+// What the work of its counted run takes.
+double counted_seconds(const Row& baseline);
 // NaN if the baseline was not counted.
 double calls_per_second(const Row& baseline);
 

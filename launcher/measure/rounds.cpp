@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launcher/measure/pitfalls.h"
+#include "launcher/measure/serving.h"
 
 namespace allocswap {
 
@@ -17,7 +18,8 @@ void Rounds::run_each_command_once() {
   baseline.expected_seconds = result.seconds;
   const bool must_keep_budget = comparison_.method.budget_was_given && comparison_.method.runs == 0;
   for (Row& row : comparison_.rows) {
-    if (!row.variant.is_other_command || (must_keep_budget && runner.time_left() < runner.cost_of(baseline)))
+    if (!row.variant.is_other_command ||
+        (must_keep_budget && runner.time_left() < runner.cost_of_lone_run(baseline)))
       continue;
     row.expected_seconds = row.lone.emplace(runner.run_alone(row)).seconds;
   }
@@ -38,6 +40,7 @@ void Rounds::study_baseline() {
   const RunResult second = *count(baseline, scheduler_.needs_trace(first));
   if (!comparison_.is_server && !checker_.failure_of(baseline, second) && skips_the_work(first, second))
     throw FirstRunDiffers{first.seconds, second.seconds};
+  if (comparison_.is_server) choose_server_metrics(comparison_, first, second);
   scheduler_.admit(baseline, first, second);
   baseline.proof = baseline.lone = second;
   if (first.read_from_disk) baseline.expected_seconds = std::min(first.seconds, second.seconds);
@@ -68,6 +71,8 @@ void Rounds::prove(Row& row, const RunResult& result) {
 }
 
 void Rounds::warm_up(const Rows& rows) {
+  // There, each server warms up after its own start.
+  if (comparison_.method.server.side_by_side) return;
   is_warming_up_ = true;
   for (size_t round = 0; round < comparison_.method.warmup; ++round) {
     if (comparison_.method.runs == 0 &&
@@ -79,10 +84,8 @@ void Rounds::warm_up(const Rows& rows) {
 }
 
 double Rounds::cost_of_round(const Row& reference, const Rows& rows) const {
-  double seconds = runner.cost_of(reference) *
-                   static_cast<double>(std::max<size_t>(scheduler_.make_groups(reference, rows).size(), 1));
-  for (const Row* row : rows) seconds += runner.cost_of(*row);
-  return seconds;
+  return runner.cost_of_round(reference, rows,
+                              std::max<size_t>(scheduler_.make_groups(reference, rows).size(), 1));
 }
 
 void Rounds::play(Row& reference, Rows rows) {
@@ -96,7 +99,9 @@ void Rounds::play(Row& reference, Rows rows) {
       return play_group(reference, group);
     });
   }
-  if (!is_warming_up_) ++comparison_.rounds;
+  if (is_warming_up_) return;
+  ++comparison_.rounds;
+  if (comparison_.is_server) watch_load_length(comparison_);
 }
 
 // False if the schedule changed, and the round must be played again.

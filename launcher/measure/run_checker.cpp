@@ -11,7 +11,12 @@ std::optional<RunFailure> RunChecker::failure_of(const Row& row, const RunResult
                                : row.variant.is_other_command || comparison_.is_baseline(row) ||
                                      status == comparison_.first_run->wait_status ||
                                      (WIFEXITED(status) && status_varies_);
-  return result.failure || is_expected ? result.failure : RunFailure{RunFailure::kStatus, status};
+  if (result.failure) return result.failure;
+  const bool expects_errors = comparison_.method.ignore_failure &&
+                              (comparison_.is_baseline(row) || comparison_.first_run->load.errors > 0);
+  if (result.load.errors > 0 && !expects_errors)
+    return RunFailure{.kind = RunFailure::kLoadErrors, .errors = result.load.errors};
+  return is_expected ? std::nullopt : std::optional(RunFailure{RunFailure::kStatus, status});
 }
 
 bool RunChecker::output_differs(const RunResult& result) const {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <functional>
 
-#include "launcher/run/run_result.h"
+#include "launcher/measure/memory_trend.h"
 
 namespace allocswap {
 
@@ -15,10 +15,12 @@ struct RunMetric {
   Unit unit;
   std::function<double(const RunResult&)> of;
   bool higher_is_better = false;
+  std::string title = {};  // In tables, if that is not its name.
+  bool is_fair = true;     // False where variants do different amounts of work, and it gives no ratio.
 
   // The logarithm of their ratio. Above 0, `run` is the better.
   [[nodiscard]] double gain(const RunResult& run, const RunResult& partner) const {
-    return std::log(of(run) / of(partner)) * (higher_is_better ? 1 : -1);
+    return is_fair ? std::log(of(run) / of(partner)) * (higher_is_better ? 1 : -1) : NAN;
   }
 };
 
@@ -35,5 +37,24 @@ inline const RunMetric kPeakMemory{"peak memory", RunMetric::kBytes,
                                    [](const RunResult& run) { return run.use.peak_resident_bytes; }};
 inline const RunMetric kMeanMemory{"mean memory", RunMetric::kBytes, &RunResult::mean_bytes};
 inline const RunMetric kHeldMemory{"held memory", RunMetric::kBytes, &RunResult::held_bytes};
+inline const RunMetric kMemoryLevel{"memory level", RunMetric::kBytes,
+                                    [](const RunResult& run) { return memory_level(*run.history).value; }};
+
+// A server's, over its loads alone.
+inline const RunMetric kCpuPerLoad{"CPU per load", RunMetric::kSeconds, &RunResult::cpu_seconds_under_load,
+                                   false, "CPU/load"};
+inline const RunMetric kCpuPerRequest{
+    "CPU per request", RunMetric::kSeconds,
+    [](const RunResult& run) { return run.cpu_seconds_under_load / run.load.requests; }, false,
+    "CPU/request"};
+inline const RunMetric kThroughput{"throughput", RunMetric::kPrinted,
+                                   [](const RunResult& run) { return run.load.throughput; }, true,
+                                   "requests/s"};
+// Which latency there is depends on the load.
+inline constexpr const char* kLatencyName = "latency";
+
+inline bool is_server_cpu(const RunMetric& metric) {
+  return metric.name == kCpuPerRequest.name || metric.name == kCpuPerLoad.name;
+}
 
 }  // namespace allocswap

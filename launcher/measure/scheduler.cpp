@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/measure/serving.h"
 #include "profiler/analysis/costs.h"
 
 namespace allocswap {
@@ -39,7 +40,8 @@ bool ends_by_clock(const RunResult& run, const RunResult& lone) {
 }  // namespace
 
 bool Scheduler::needs_trace(const RunResult& plain) const {
-  return comparison_.method.schedule == Schedule::kAuto && !objection_to_lockstep(plain, nullptr) &&
+  return comparison_.method.schedule == Schedule::kAuto && !comparison_.is_server &&
+         !objection_to_lockstep(plain, nullptr) &&
          (!comparison_.baseline().lone || comparison_.schedule == Schedule::kLockstep);
 }
 
@@ -54,8 +56,9 @@ void Scheduler::admit(const Row& row, const RunResult& plain, const RunResult& t
     fall_back(*objection);
   } else {
     comparison_.schedule = Schedule::kLockstep;
-    comparison_.schedule_reason = {comparison_.method.schedule == Schedule::kAuto ? ScheduleReason::kSafe
-                                                                                  : ScheduleReason::kAsked};
+    comparison_.schedule_reason = {comparison_.method.schedule != Schedule::kAuto ? ScheduleReason::kAsked
+                                   : comparison_.is_server ? ScheduleReason::kServersFit
+                                                           : ScheduleReason::kSafe};
   }
 }
 
@@ -67,13 +70,17 @@ void Scheduler::admit_finalist(const Row& row) {
 std::optional<ScheduleReason> Scheduler::objection_to_lockstep(const RunResult& plain,
                                                                const RunResult* traced) const {
   const Method& method = comparison_.method;
-  if (comparison_.is_server) return {{ScheduleReason::kServer}};
+  if (comparison_.is_server && !method.server.side_by_side) return {{ScheduleReason::kServer}};
+  if (comparison_.is_soak()) return {{ScheduleReason::kSoak}};
   if (comparison_.goal.aim == Knob::kMemory) return {{ScheduleReason::kMemoryGoal}};
-  if (comparison_.metrics[0].unit == RunMetric::kPrinted) return {{ScheduleReason::kPrintedMetric}};
+  if (comparison_.is_server ? needs_whole_loads(comparison_)
+                            : comparison_.metrics[0].unit == RunMetric::kPrinted)
+    return {{ScheduleReason::kPrintedMetric}};
   if (method.schedule == Schedule::kSequential) return {{ScheduleReason::kAsked}};
   if (method.schedule == Schedule::kLockstep) return std::nullopt;
-  if (method.has_prepare) return {{ScheduleReason::kPrepare}};
+  if (method.has_prepare && !comparison_.is_server) return {{ScheduleReason::kPrepare}};
   if (plain.seconds < kShortestRun) return {{ScheduleReason::kTooShort}};
+  if (comparison_.is_server) return std::nullopt;
   for (const RunResult* run : {&plain, traced}) {
     if (run != nullptr && run->side_effect) return {{ScheduleReason::kSideEffect, "", *run->side_effect}};
   }
@@ -95,7 +102,7 @@ void Scheduler::fall_back(ScheduleReason reason) {
 
 std::vector<Rows> Scheduler::make_groups(const Row& reference, const Rows& rows) const {
   constexpr double kGrowthOfUnknownRow = 1.5;
-  if (comparison_.schedule != Schedule::kLockstep) return {rows};
+  if (comparison_.schedule != Schedule::kLockstep && !comparison_.is_side_by_side()) return {rows};
   const auto memory_of = [&](const Row& row) {
     if (row.runs.empty() && !row.lone) return kGrowthOfUnknownRow * kPeakMemory.of(*comparison_.first_run);
     return kPeakMemory.of(row.runs.empty() ? *row.lone : row.runs.back());
@@ -139,10 +146,40 @@ std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const Run
   return {{ScheduleReason::kBentByStops, name, {}, yardstick.use.faults(), result.use.faults()}};
 }
 
+// A server that dies is to blame. Its neighbours may be what keeps it from starting, and the slices what
+// makes its load fail.
+std::optional<ScheduleReason> Scheduler::trouble_side_by_side(Row& row, const RunResult& result) {
+  const std::string name = comparison_.is_baseline(row) ? "" : row.variant.name;
+  const bool is_sliced = comparison_.schedule == Schedule::kLockstep;
+  if (const auto failure = checker_.failure_of(row, result)) {
+    const bool did_not_start =
+        failure->kind == RunFailure::kEndedBeforeReady || failure->kind == RunFailure::kNotReady;
+    const bool load_failed = failure->kind == RunFailure::kLoadErrors ||
+                             failure->kind == RunFailure::kLoadStatus ||
+                             failure->kind == RunFailure::kNoRequests;
+    if (!(did_not_start || (load_failed && is_sliced)) || !checker_.accept(row, runner_.run_alone(row)))
+      return std::nullopt;
+    return {{did_not_start ? ScheduleReason::kFailsBesideOthers : ScheduleReason::kFailsInLockstep, name}};
+  }
+  if (!is_sliced || !comparison_.is_baseline(row) || row.runs.size() > 1 ||
+      comparison_.method.schedule != Schedule::kAuto)
+    return std::nullopt;
+  // A load that seems far quicker in slices either ends by the clock, or is served while it is paused.
+  constexpr double kFarQuicker = 1.6;
+  const RunResult& first = *comparison_.first_run;
+  const auto rate = [](const RunResult& run) { return std::fmax(run.load.requests, 1) / run.seconds; };
+  if (rate(result) < kFarQuicker * std::max(rate(first), rate(*row.lone))) return std::nullopt;
+  const bool did_less = first.load.tool.empty() && result.span_seconds < 1.25 * first.seconds &&
+                        result.cpu_seconds_under_load < 0.7 * first.cpu_seconds_under_load;
+  return {{did_less ? ScheduleReason::kEndsByClock : ScheduleReason::kServesWhilePaused}};
+}
+
 bool Scheduler::guard(const Rows& rows, const std::vector<RunResult>& results) {
   constexpr size_t kSmallGroup = 3;
-  for (size_t index = 0; comparison_.schedule == Schedule::kLockstep && index < rows.size(); ++index) {
-    const auto trouble = trouble_in_lockstep(*rows[index], results[index]);
+  const bool are_together = comparison_.schedule == Schedule::kLockstep || comparison_.is_side_by_side();
+  for (size_t index = 0; are_together && index < rows.size(); ++index) {
+    const auto trouble = comparison_.is_server ? trouble_side_by_side(*rows[index], results[index])
+                                               : trouble_in_lockstep(*rows[index], results[index]);
     if (!trouble) continue;
     fall_back(*trouble);
     // Fewer neighbours make the stops shorter.

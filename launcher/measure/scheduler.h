@@ -1,4 +1,5 @@
-// Chooses between lockstep and one run at a time, and watches that lockstep stays fair.
+// Chooses between lockstep and one run at a time, and watches that lockstep stays fair. For servers
+// side by side, the choice is between loads in slices and whole loads.
 #pragma once
 
 #include "launcher/measure/run_checker.h"
@@ -26,6 +27,7 @@ class Scheduler {
   [[nodiscard]] std::optional<ScheduleReason> objection_to_lockstep(const RunResult& plain,
                                                                     const RunResult* traced) const;
   std::optional<ScheduleReason> trouble_in_lockstep(Row& row, const RunResult& result);
+  std::optional<ScheduleReason> trouble_side_by_side(Row& row, const RunResult& result);
 
   Comparison& comparison_;
   Runner& runner_;

@@ -29,7 +29,9 @@ Scoreboard::Expectations expect_of_speed(const Comparison& comparison, const Fie
   Scoreboard::Expectations expected = expect_of_memory(field);
   // The share of a run that the kernel may spend on fresh pages.
   const RunResult& run = *comparison.first_run;
-  const double paging = std::min(kSecondsPerFreshByte * kPeakMemory.of(run) / run.seconds, 0.5);
+  const double paging = comparison.is_side_by_side()
+                            ? 0
+                            : std::min(kSecondsPerFreshByte * kPeakMemory.of(run) / run.seconds, 0.5);
   expected.effects = habits_of(comparison).large_blocks && run.use.system_seconds > run.use.user_seconds
                          ? kEffectsWhereFaultsDominate
                          : 1;
@@ -192,6 +194,7 @@ Rows Screen::pick_rows(double runs_left) {
   for (Spec& spec : is_first_round ? std::vector<Spec>() : challengers(runs_left))
     specs.push_back(std::move(spec));
   const double places = all_play || (is_first_round && !field_.is_search()) ? size
+                        : comparison_.is_soak()                             ? kServersInASoak
                         : is_first_round ? std::clamp(runs_left * 0.6, 1.0, 12.0)
                                          : std::clamp(runs_left / 8, 2.0, 5.0);
   Rows rows;

@@ -40,6 +40,11 @@ std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk) {
   return around(centre, error * errors_for(risk, kept - 1));
 }
 
+Mean estimate_mean(const std::vector<double>& values) {
+  const auto count = static_cast<double>(values.size());
+  return {mean(values), errors_for(0.05, count - 1) * standard_deviation(values) / std::sqrt(count)};
+}
+
 Spread pool_spread(const std::vector<std::vector<double>>& series, double readings_per_round) {
   double squares = 0;
   double weights = 0;

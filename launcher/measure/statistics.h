@@ -19,6 +19,12 @@ struct Ratio {
 // Empty for fewer than two.
 std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk);
 
+struct Mean {
+  double value = 0, margin = 0;
+};
+// The mean of two or more values, with Student's 95% interval.
+Mean estimate_mean(const std::vector<double>& values);
+
 // The standard deviation of one round.
 struct Spread {
   double deviation = 0;

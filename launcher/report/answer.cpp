@@ -21,8 +21,10 @@ std::string describe_gain(const Comparison& comparison, const Row& row) {
   const Ratio gain = comparison.speedup(row).value_or(Ratio{});
   const Verdict verdict = comparison.verdict(row);
   const char* other = row.variant.is_other_command ? "the baseline" : "stock";
-  const bool is_time = metric.unit != RunMetric::kPrinted;
-  std::string as_good = is_time ? cat("as fast as ", other) : cat("as good as ", other, " on ", metric.name);
+  const bool is_cpu = is_server_cpu(metric);
+  const bool is_speed = is_cpu || metric.name == kTime.name;
+  std::string as_good = is_speed ? cat("as fast as ", other) : cat("as good as ", other, " on ", metric.name);
+  if (row.log_ratios(metric).empty()) return "of unknown speed";
   if (!comparison.speedup(row))
     return cat(format_ratio(comparison.apparent_gain(row, metric)), " ", as_good,
                " in one round, which gives no verdict");
@@ -30,12 +32,12 @@ std::string describe_gain(const Comparison& comparison, const Row& row) {
   const std::string interval =
       cat("95% interval ", format_fixed(gain.low, 2), " to ", format_fixed(gain.high, 2));
   if (verdict == Verdict::kInconclusive)
-    return cat("not measurably ", is_time ? "faster or slower" : "better or worse", " than ", other,
+    return cat("not measurably ", is_speed ? "faster or slower" : "better or worse", " than ", other,
                gain.high > gain.low && gain.high < 10 ? cat(" (", interval, ")") : "");
   return cat(format_ratio(gain.estimate), " ", as_good, " (",
-             is_time ? cat(format_percent(std::abs(1 - 1 / gain.estimate)),
-                           gain.estimate >= 1 ? " less time; " : " more time; ")
-                     : "",
+             is_speed ? cat(format_percent(std::abs(1 - 1 / gain.estimate)),
+                            gain.estimate >= 1 ? " less " : " more ", metric.name, "; ")
+                      : "",
              interval, ")");
 }
 
@@ -46,7 +48,8 @@ std::string describe_row(const Comparison& comparison, const Row& row) {
   };
   const auto saving = comparison.ratio(row, comparison.memory_metric());
   if (comparison.goal.aim == Knob::kMemory && saving) {
-    return cat("needs ", format_percent(1 - 1 / saving->estimate), " less memory than stock (",
+    return cat("needs ", format_percent(std::abs(1 - 1 / saving->estimate)),
+               saving->estimate >= 1 ? " less" : " more", " memory than stock (",
                against(comparison.memory_metric()), ", ", against(kPeakMemory), "), and is ",
                describe_gain(comparison, row), ".");
   }
@@ -78,6 +81,11 @@ std::string describe(const Pitfall& pitfall, const Comparison& comparison) {
   const std::string printed = log.empty() ? "" : cat(" It printed: ", shorten(last_lines(log, 1), 200));
   switch (pitfall.kind) {
     case Pitfall::kFixedLength:
+      if (comparison.is_server)
+        return cat("Every load took about ", format_duration(pitfall.amount),
+                   ", whatever the allocator, and did not say how much it got done. Give it a fixed amount "
+                   "of work, use one of ",
+                   join(known_load_tools(), ", "), ", or ", metric);
       return cat("Every run took about ", format_duration(pitfall.amount),
                  ", whatever the allocator. If that length is fixed, time shows nothing: ", metric);
     case Pitfall::kMostlyWaits:
@@ -90,6 +98,9 @@ std::string describe(const Pitfall& pitfall, const Comparison& comparison) {
                  ", so this mostly times the start of a process. Give the command more work, and check that "
                  "it gets its input: stdin is empty without --input.",
                  printed);
+    case Pitfall::kIdleServer:
+      return cat("The server used almost no CPU time under the load. Check that the load reaches it",
+                 comparison.method.server.side_by_side ? ", by {port} or {dir}." : ".");
     case Pitfall::kLeavesWork:
       return "The command leaves processes running when it ends. They were stopped, and their work was not "
              "timed: keep them in the foreground, or add 'wait'.";
@@ -129,12 +140,14 @@ std::string headline_of(const Comparison& comparison, const Recommendation& foun
     case Recommendation::kOneLook:
       return "No verdict: one round is only a look, and noise alone can move each figure by several percent.";
     case Recommendation::kFixedLength:
-      return "No verdict on speed: the command seems to run for a fixed time.";
+      return cat("No verdict on speed: the ", comparison.is_server ? "load" : "command",
+                 " seems to run for a fixed time.");
     case Recommendation::kOverMemoryLimit:
       return stock("It is over --max-memory too, but nothing tried keeps within that.");
     case Recommendation::kGainCostsTooMuch:
-      return stock(for_memory ? "No saving is large enough, within --max-slowdown."
-                              : "No gain in speed is worth what it costs in memory.");
+      return stock(for_memory             ? "No saving is large enough, within --max-slowdown."
+                   : comparison.is_server ? "No gain is worth what it costs in memory or throughput."
+                                          : "No gain in speed is worth what it costs in memory.");
     case Recommendation::kBarelyAllocates:
       return stock("This program barely allocates (", format_count(calls_per_second(choice)),
                    " calls a second), so no backend will help.");
@@ -158,6 +171,16 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
     return cat("Next: confirm it with 'allocswap compare --backend ", choice.name,
                "', and any options that you gave here.");
   if (comparison.interrupted && found.kind != Recommendation::kProven) return "";
+  const bool is_unsettled = std::any_of(comparison.rows.begin(), comparison.rows.end(), [&](const Row& row) {
+    return !row.runs.empty() && comparison.verdict(row, comparison.goal_metric()) == Verdict::kInconclusive;
+  });
+  if (comparison.is_server && !comparison.method.server.side_by_side && is_unsettled &&
+      (found.kind != Recommendation::kProven || found.unproven != nullptr))
+    return "Next: --side-by-side settles far smaller differences in the same time. Write {port} for the "
+           "port, and "
+           "{dir} for the server's folder.";
+  if (found.kind == Recommendation::kOneLook && comparison.is_soak())
+    return "Next: for a verdict on speed, leave out --soak; for one on memory, give --goal memory.";
   if (found.kind == Recommendation::kOneLook)
     return cat("Next: for a verdict, ",
                comparison.method.runs > 0
@@ -201,13 +224,22 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
   if (!comparison.is_baseline(*found.choice)) answer.commands = {paste_line(found.choice->variant)};
   for (const Row& row : comparison.rows) {
     if (row.variant.is_other_command && !row.is_disqualified() && !row.runs.empty())
-      say("'", row.variant.name, "' is ", describe_gain(comparison, row), ".");
+      say("'", row.variant.name, "' ",
+          comparison.is_soak() ? describe_row(comparison, row)
+                               : cat("is ", describe_gain(comparison, row), "."));
   }
   if (found.kind == Recommendation::kOnlyCommands) {
     answer.headline = answer.findings.empty() ? "No other command could be timed; the notes below say why."
                                               : join(answer.findings, " ");
     answer.findings.clear();
   }
+  if (!answer.commands.empty() && comparison.method.server.side_by_side &&
+      (contains(answer.commands[0], "{port}") || contains(answer.commands[0], "{dir}")))
+    say("Put your own values in place of the braces.");
+  if (comparison.is_soak() && !found.choice->runs.empty() && is_still_growing(found.choice->runs))
+    say("The memory of ", found.choice->variant.name,
+        " was still growing at the end, so its level is not yet known: "
+        "try a longer --soak, or 'allocswap profile' to look for a leak.");
   if (found.causes) say(explain_gain(*found.choice, *found.causes));
   for (const Pitfall& pitfall : found.pitfalls) say(describe(pitfall, comparison));
   for (const Row* row : {found.best_on_goal, found.leanest != found.best_on_goal ? found.leanest : nullptr}) {

@@ -31,14 +31,15 @@ enum Shown : unsigned {
   kResources = 4,
   kWideResources = 8,
   kServerResources = 16,
-  kHistoryTable = 32
+  kHistoryTable = 32,
+  kSoakResources = 64
 };
 
 struct Column {
   const char* field;  // Its path in a JSON result, or null.
   std::function<Json(const Cell&)> value;
   unsigned shown = 0;
-  const char* title = "";  // Empty for the metric's name.
+  std::string title = {};  // Empty for the metric's own.
   char alignment = 'r';
   std::function<std::string(const Cell&)> text = {};
 };
@@ -49,15 +50,17 @@ const char* name_of(Verdict verdict) {
 }
 
 const char* stage_of(const Cell& cell) {
-  return (cell.comparison.is_baseline(cell.row) ? cell.row.runs.size() > 1 : cell.row.is_confirmed())
+  return (cell.comparison.is_baseline(cell.row) ? cell.row.runs.size() > (cell.comparison.is_soak() ? 0 : 1)
+                                                : cell.row.is_confirmed())
              ? "confirmed"
              : "screened";
 }
 
 std::string verdict_text(const Cell& cell) {
   // Its stage says all that there is to say.
-  if (cell.verdict() == Verdict::kInconclusive && !cell.row.is_confirmed()) return "";
-  const bool is_speed = cell.metric.name == kTime.name;
+  if (cell.verdict() == Verdict::kInconclusive && (!cell.row.is_confirmed() || !cell.metric.is_fair))
+    return "";
+  const bool is_speed = cell.metric.name == kTime.name || is_server_cpu(cell.metric);
   if (cell.verdict() == Verdict::kFaster) return cell.style.good(is_speed ? "faster" : "better");
   if (cell.verdict() == Verdict::kSlower) return cell.style.bad(is_speed ? "slower" : "worse");
   return cell.row.is_disqualified() ? cell.style.bad(name_of(cell.verdict())) : name_of(cell.verdict());
@@ -65,7 +68,8 @@ std::string verdict_text(const Cell& cell) {
 
 std::string ratio_text(const Cell& cell, bool as_interval) {
   const auto ratio = cell.ratio();
-  if (cell.verdict() == Verdict::kBaseline || !cell.has_runs()) return "";
+  if (cell.verdict() == Verdict::kBaseline || !cell.has_runs() || cell.row.log_ratios(cell.metric).empty())
+    return "";
   if (!ratio) return as_interval ? "" : format_ratio(cell.comparison.apparent_gain(cell.row, cell.metric));
   const int decimals = ratio->estimate >= 10 ? 1 : ratio->half_width() < 0.01 && ratio->estimate < 2 ? 3 : 2;
   if (!as_interval) return format_ratio(ratio->estimate, decimals);
@@ -80,13 +84,15 @@ Json ratio_json(const Cell& cell) {
 }
 
 std::string typical_text(const Cell& cell, const RunMetric& metric) {
-  return cell.has_runs() ? formatter_of(metric)(cell.row.typical(metric)) : "";
+  const bool is_known = cell.has_runs() && (metric.unit == RunMetric::kCount || cell.row.typical(metric) > 0);
+  return is_known ? formatter_of(metric)(cell.row.typical(metric)) : "";
 }
 
 // The machine changes speed, so a median of some rounds cannot stand beside the baseline's median of all.
 std::string figure_text(const Cell& cell) {
   const Row& baseline = cell.comparison.baseline();
-  if (!cell.has_runs() || cell.row.counted_rounds() == baseline.runs.size())
+  if (!cell.has_runs() || cell.row.counted_rounds() == baseline.runs.size() ||
+      cell.row.log_ratios(cell.metric).empty())
     return typical_text(cell, cell.metric);
   const double gain = cell.comparison.apparent_gain(cell.row, cell.metric);
   return formatter_of(cell.metric)(baseline.typical(cell.metric) *
@@ -116,11 +122,26 @@ Column each_run(const char* field, const std::function<Json(const RunResult&)>& 
           }};
 }
 
-// In most of its runs.
-bool is_still_growing(const Row& row) {
-  return 2 * std::count_if(row.runs.begin(), row.runs.end(),
-                           [](const RunResult& run) { return run.history && run.history->growing; }) >
-         std::ssize(row.runs);
+// "1.05x ±2%"
+std::string brief_gain_text(const Cell& cell) {
+  const auto ratio = cell.ratio();
+  const std::string gain = ratio_text(cell, false);
+  if (gain.empty() || !ratio || ratio->half_width() > 0.5) return gain;
+  std::string text = cat(gain, " ±", format_percent(ratio->half_width()));
+  if (cell.verdict() == Verdict::kFaster) return cell.style.good(text);
+  return cell.verdict() == Verdict::kSlower ? cell.style.bad(text) : text;
+}
+
+std::string growth_text(const Cell& cell) {
+  if (!cell.has_runs()) return "";
+  const Mean growth = memory_growth(cell.row.runs);
+  std::string text = cat(growth.value < 0 ? "-" : "+", format_bytes(std::abs(growth.value)), " ±",
+                         format_bytes(growth.margin));
+  return is_still_growing(cell.row.runs) ? cell.style.bad(text) : text;
+}
+
+std::string title_of(const RunMetric& metric) {
+  return printable(metric.title.empty() ? metric.name : metric.title);
 }
 
 std::string curve_text(const Cell& cell) {
@@ -173,14 +194,14 @@ const std::vector<Column>& columns() {
                 : cell.row.runs.empty()                                            ? "untried"
                                                                                    : stage_of(cell);
        }},
-      {"rounds", [](const Cell& cell) { return cell.row.counted_rounds(); },
-       kWideResources | kServerResources, "rounds", 'r',
+      {"rounds", [](const Cell& cell) { return cell.row.counted_rounds(); }, kWideResources, "rounds", 'r',
        [](const Cell& cell) { return cell.has_runs() ? cat(cell.row.counted_rounds()) : ""; }},
       {"note", [](const Cell& cell) { return note_on(cell.row); }},
       {"stderr_tail", [](const Cell& cell) { return cell.row.log; }},
       typical("memory/peak_bytes", kPeakMemory, kCsv | kResources | kHistoryTable, "peak mem"),
       typical("memory/mean_bytes", kMeanMemory, kCsv | kHistoryTable, "mean"),
-      typical("memory/held_bytes", kHeldMemory, kCsv),
+      typical("memory/held_bytes", kHeldMemory, kCsv | kServerResources, "held mem"),
+      {nullptr, {}, kSoakResources, "growth an hour", 'r', growth_text},
       each_run("page_faults", kFaults.of),
       typical(nullptr, kFaults, kWideResources, "faults"),
       {"huge_page_share", [](const Cell& cell) { return or_null(huge_page_share(cell.row)); }, kWideResources,
@@ -196,7 +217,7 @@ const std::vector<Column>& columns() {
        "at the end of the load",
        'l',
        [](const Cell& cell) {
-         return is_still_growing(cell.row) ? cell.style.bad("still growing") : "steady";
+         return is_still_growing(cell.row.runs) ? cell.style.bad("still growing") : "steady";
        }},
       {nullptr, {}, kHistoryTable, "memory over time", 'l', curve_text},
   };
@@ -211,7 +232,17 @@ Json result_of(const Comparison& comparison, const Row& row) {
           column.value({comparison, row, comparison.metrics[0]});
   }
   if (const MemoryHistory* history = history_of(row)) {
-    json["memory"]["growing"] = is_still_growing(row);
+    const LoadReport& load = row.runs.back().load;
+    json["load"] = {{"tool", load.tool.empty() ? Json() : Json(load.tool)},
+                    {"requests", load.requests},
+                    {"errors", load.errors}};
+    json["memory"]["growing"] = is_still_growing(row.runs);
+    if (history->is_soak) {
+      const auto [growth, margin] = memory_growth(row.runs);
+      json["memory"]["level_bytes"] = row.typical(kMemoryLevel);
+      json["memory"]["growth_bytes_per_hour"] = {
+          {"estimate", growth}, {"low", growth - margin}, {"high", growth + margin}};
+    }
     for (const MemoryPoint& point : history->curve)
       json["memory"]["curve"].push_back({point.seconds, point.bytes});
   }
@@ -240,26 +271,23 @@ std::string label_of(const Comparison& comparison, const Row& row, size_t width)
   return shorten(word == std::string::npos ? name : cat("...", name.substr(word)), width);
 }
 
-Table table_of(const Comparison& comparison, const Row* winner, const RunMetric& metric, unsigned shown,
-               const Style& style, size_t name_width) {
-  Strings header{"variant"};
-  std::string alignment = "l";
+std::vector<Column> columns_of(unsigned shown) {
+  std::vector<Column> chosen;
   for (const Column& column : columns()) {
-    if ((column.shown & shown) == 0) continue;
-    header.push_back(*column.title != '\0' ? column.title : printable(metric.name));
-    alignment += column.alignment;
+    if ((column.shown & shown) != 0) chosen.push_back(column);
   }
-  Table table(header, alignment);
-  for (const Row& row : comparison.rows) {
-    // Only the first table lists the rows that have no figures.
-    if ((shown & (kResources | kServerResources)) == 0 && !Cell{comparison, row, metric}.has_runs()) continue;
-    Strings cells{label_of(comparison, row, name_width)};
-    for (const Column& column : columns()) {
-      if ((column.shown & shown) != 0) cells.push_back(column.text({comparison, row, metric, style}));
-    }
-    table.add(cells, &row == winner);
-  }
-  return table;
+  return chosen;
+}
+
+// The figure of another metric than the table's, and if wanted its gain.
+void add_columns_of(const RunMetric& metric, bool with_gain, std::vector<Column>& chosen) {
+  const auto about = [&metric](auto text) {
+    return [&metric, text](const Cell& cell) {
+      return text({cell.comparison, cell.row, metric, cell.style});
+    };
+  };
+  chosen.push_back({nullptr, {}, 0, title_of(metric), 'r', about(figure_text)});
+  if (with_gain) chosen.push_back({nullptr, {}, 0, "gain", 'l', about(brief_gain_text)});
 }
 
 }  // namespace
@@ -277,21 +305,59 @@ const MemoryHistory* history_of(const Row& row) {
 
 std::vector<Table> comparison_tables(const Comparison& comparison, const Row* winner, const Style& style,
                                      size_t name_width) {
-  unsigned resources = comparison.is_server ? kServerResources
-                       : style.width >= 100 ? kResources | kWideResources
-                                            : kResources;
   std::vector<Table> tables;
   if (comparison.rounds == 0) return tables;
-  // The table that decides comes first.
-  for (const bool decides : {true, false}) {
-    for (const RunMetric& metric : comparison.metrics) {
-      if ((metric.name == comparison.goal_metric().name) == decides)
-        tables.push_back(table_of(comparison, winner, metric, kRatioTable | std::exchange(resources, 0),
-                                  style, name_width));
+  const RunMetric& decider = comparison.goal_metric();
+  const auto add_table = [&](const std::vector<Column>& chosen) {
+    Strings header{"variant"};
+    std::string alignment = "l";
+    for (const Column& column : chosen) {
+      header.push_back(column.title.empty() ? title_of(decider) : column.title);
+      alignment += column.alignment;
     }
+    Table table(header, alignment);
+    for (const Row& row : comparison.rows) {
+      const Cell cell{comparison, row, decider, style};
+      // Only the first table lists the rows that have no figures.
+      if (!tables.empty() && !cell.has_runs()) continue;
+      Strings cells{label_of(comparison, row, name_width)};
+      for (const Column& column : chosen) cells.push_back(column.text(cell));
+      table.add(cells, &row == winner);
+    }
+    tables.push_back(table);
+  };
+
+  const bool is_wide = style.width >= 100;
+  std::vector<Column> chosen = columns_of(kRatioTable | (comparison.is_soak()   ? kSoakResources
+                                                         : comparison.is_server ? kServerResources
+                                                         : is_wide              ? kResources | kWideResources
+                                                                                : kResources));
+  std::erase_if(chosen, [&](const Column& column) {
+    return column.title == "held mem" && decider.name == kHeldMemory.name;
+  });
+  std::vector<const RunMetric*> others;
+  for (const RunMetric& metric : comparison.metrics) {
+    if (metric.name == decider.name || !metric.is_fair || comparison.baseline().typical(metric) == 0)
+      continue;
+    // A throughput says all that the load's time does.
+    if (metric.name == kTime.name && comparison.find_metric(kThroughput.name) != nullptr &&
+        comparison.is_server)
+      continue;
+    others.push_back(&metric);
+    if (style.width >= 110 && comparison.is_server && !comparison.is_soak() &&
+        contains(Strings{kThroughput.name, kLatencyName}, metric.name))
+      add_columns_of(metric, false, chosen);
   }
-  if (comparison.is_server)
-    tables.push_back(table_of(comparison, winner, kHeldMemory, kHistoryTable, style, name_width));
+  add_table(chosen);
+
+  const size_t per_table = is_wide ? 3 : 2;
+  for (size_t first = 0; first < others.size(); first += per_table) {
+    chosen.clear();
+    for (size_t index = first; index < std::min(first + per_table, others.size()); ++index)
+      add_columns_of(*others[index], true, chosen);
+    add_table(chosen);
+  }
+  if (comparison.is_server) add_table(columns_of(kHistoryTable));
   return tables;
 }
 
@@ -306,6 +372,7 @@ std::string comparison_json(const Comparison& comparison) {
   Json json{{"format_version", 1},
             {"schedule", name_of(comparison.schedule)},
             {"schedule_reason", describe_schedule(comparison)},
+            {"side_by_side", comparison.is_side_by_side()},
             {"groups", comparison.groups},
             {"rounds", comparison.rounds},
             {"precision", comparison.goal.precision},

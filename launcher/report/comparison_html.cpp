@@ -53,7 +53,14 @@ std::string charts(const Comparison& comparison, const Row* winner) {
       rounds.back().points.emplace_back(rounds.back().points.size() + 1, value);
   }
   const Formatter as_ratio = [](double value) { return format_ratio(value); };
+  const std::string memory =
+      curves.empty()
+          ? ""
+          : section("Memory over time",
+                    xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines),
+                    "Each variant's last run.");
   return cat(
+      comparison.is_soak() ? memory : "",
       section("Gain over the baseline", span_chart(spans, 1, as_ratio),
               "Bars are 95% intervals. A faint row was only screened."),
       section("Speed against memory",
@@ -61,15 +68,12 @@ std::string charts(const Comparison& comparison, const Row* winner) {
                        {comparison.goal.aim == Knob::kMemory ? metric.name : kPeakMemory.name, format_bytes},
                        {"gain", as_ratio}, Marks::kDots),
               "Higher is faster, and further left is leaner."),
-      section("Each round",
-              xy_chart(rounds, {"round", [](double value) { return cat(value); }},
-                       {metric.name, formatter_of(metric)}, Marks::kLines),
-              "Where both lines move together, the machine changed speed."),
-      curves.empty()
-          ? ""
-          : section("Memory over time",
-                    xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines),
-                    "Each variant's last run."));
+      shown->runs.size() < 2 ? ""
+                             : section("Each round",
+                                       xy_chart(rounds, {"round", [](double value) { return cat(value); }},
+                                                {metric.name, formatter_of(metric)}, Marks::kLines),
+                                       "Where both lines move together, the machine changed speed."),
+      comparison.is_soak() ? "" : memory);
 }
 
 }  // namespace

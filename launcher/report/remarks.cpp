@@ -3,6 +3,7 @@
 #include <map>
 
 #include "launcher/backend/packages.h"
+#include "launcher/measure/serving.h"
 #include "launcher/report/comparison.h"
 #include "launcher/report/launch_text.h"
 #include "launcher/report/run_text.h"
@@ -13,6 +14,47 @@
 #include "support/quantity.h"
 
 namespace allocswap {
+namespace {
+
+std::string describe_rounds(const Comparison& comparison) {
+  const std::string groups = comparison.groups > 1 ? cat(" in ", comparison.groups, " groups") : "";
+  if (!comparison.is_side_by_side())
+    return cat(plural(comparison.rounds, "round"), ", ", name_of(comparison.schedule), groups);
+  const std::string starts = cat(plural(comparison.rounds, "start"), ", side by side", groups);
+  const LoadPlan plan = plan_loads(comparison);
+  if (plan.soak > 0) return starts;
+  return cat(starts, ", each with ", plan.warmups > 0 ? cat(plural(plan.warmups, "warm-up"), " and ") : "",
+             plural(plan.loads, "timed load"),
+             plan.slice > 0 ? cat(" in slices of ", format_duration(plan.slice)) : ", whole");
+}
+
+Strings notes_on_loads(const Comparison& comparison) {
+  const Row& baseline = comparison.baseline();
+  if (!comparison.is_server || baseline.runs.empty()) return {};
+  const RunResult& first = *comparison.first_run;
+  Strings notes;
+  if (!first.load.tool.empty())
+    notes.push_back(
+        cat("The load's figures are from ", first.load.tool, "'s output.",
+            first.load.tail == "max" ? " Give it --latency for a percentile." : "",
+            std::isnan(first.load.requests) ? " Without -q and --csv, it would count its requests." : ""));
+  if (const RunMetric* latency = comparison.find_metric(kLatencyName);
+      latency != nullptr && comparison.schedule == Schedule::kLockstep)
+    notes.emplace_back(
+        baseline.typical(*latency) > 0
+            ? "Latency is from a few further loads that ran whole; --metric latency judges by it."
+            : "Slices distort latency, and there was no time for whole loads; --metric latency judges by "
+              "it.");
+  if (std::isnan(first.cpu_seconds_under_load))
+    notes.emplace_back(
+        "The server ignores SIGCHLD, so the kernel keeps no account of its workers' CPU time.");
+  if (first.load.errors > 0) notes.emplace_back("The load reported errors, which --ignore-failure allows.");
+  if (baseline.runs.back().history->ending == MemoryHistory::kOutOfMemory)
+    notes.emplace_back("The soak ended early, because the machine was running out of memory.");
+  return notes;
+}
+
+}  // namespace
 
 std::string opening_line(const Comparison& comparison) {
   return cat("Running this command many times: ", shell_join(comparison.baseline().variant.command), "\n");
@@ -23,6 +65,13 @@ std::string plan_line(const Comparison& comparison) {
   const std::string start = cat("One run takes ", format_duration(plan.seconds_per_run), ". ");
   const std::string time = format_duration(plan.seconds);
   const size_t rivals = comparison.rows.size() - 1;
+  if (comparison.is_soak()) {
+    const std::string soaks =
+        cat(plural(comparison.method.runs, "soak"), " of ", format_duration(comparison.method.server.soak));
+    return comparison.candidates_tried
+               ? cat(start, "Plan: search, then confirm the best in ", soaks, ", in at most ", time, ".")
+               : cat(start, "Plan: ", soaks, " for ", rivals + 1, " servers at once, in about ", time, ".");
+  }
   if (plan.raised_the_budget) {
     return cat(start, "The smallest useful comparison takes about ", time,
                ", and starts now. To stop, press Ctrl-C; to choose a length, give --budget.");
@@ -46,8 +95,9 @@ std::string plan_line(const Comparison& comparison) {
 }
 
 std::string progress_line(const Comparison& comparison, double seconds_left, const Row* lone) {
-  std::string line =
-      comparison.method.runs > 0 ? "" : cat(format_duration(std::max(seconds_left, 0.0)), " left, ");
+  std::string line = comparison.method.runs > 0 && !comparison.is_soak()
+                         ? ""
+                         : cat(format_duration(std::max(seconds_left, 0.0)), " left, ");
   for (const Row& row : comparison.rows) line += row.is_leader ? cat("leader ", row.variant.name, ", ") : "";
   return line +
          (lone != nullptr ? cat("checking ", lone->variant.name) : cat("round ", comparison.rounds + 1));
@@ -62,18 +112,24 @@ std::string describe(const FirstRunDiffers& runs, const Comparison& comparison) 
 }
 
 std::string describe(const BaselineFailed& failed, const Comparison& comparison) {
-  const char* cure = failed.worked_at_first ? ", though it worked the first time; if a run changes its "
-                                              "files, put them back with --prepare 'COMMAND'"
-                                            : "; mend it, or pass -i to time it anyway";
+  const char* cure = failed.worked_at_first && failed.failure.kind == RunFailure::kStatus
+                         ? ", though it worked the first time; if a run changes its "
+                           "files, put them back with --prepare 'COMMAND'"
+                         : "; mend it, or pass -i to time it anyway";
   return cat(comparison.is_server ? "the server " : "the command ", describe(failed.failure),
-             failed.failure.kind == RunFailure::kStatus ? cure : "", "\n", failed.log);
+             failed.failure.kind == RunFailure::kStatus || failed.failure.kind == RunFailure::kLoadErrors
+                 ? cure
+                 : "",
+             "\n", failed.log);
 }
 
 const char* name_of(Schedule schedule) { return schedule == Schedule::kLockstep ? "lockstep" : "sequential"; }
 
 std::string describe_schedule(const Comparison& comparison) {
   const ScheduleReason& reason = comparison.schedule_reason;
-  const std::string who = reason.variant.empty() ? "the command" : reason.variant;
+  const std::string who = !reason.variant.empty() ? reason.variant
+                          : comparison.is_server  ? "the load"
+                                                  : "the command";
   switch (reason.kind) {
     case ScheduleReason::kAsked:
       return "as asked";
@@ -81,12 +137,20 @@ std::string describe_schedule(const Comparison& comparison) {
       return "the command is CPU-bound, and uses no shared file, lock or socket";
     case ScheduleReason::kServer:
       return "one server runs at a time";
+    case ScheduleReason::kServersFit:
+      return "each load runs while the others are paused, so all meet the same noise";
+    case ScheduleReason::kSoak:
+      return "a soak loads all servers at once";
+    case ScheduleReason::kFailsBesideOthers:
+      return "a server started alone, but not beside the others; give each its own {port} and {dir}";
+    case ScheduleReason::kServesWhilePaused:
+      return "the load or its server gets on with its work while the load is paused";
     case ScheduleReason::kPrepare:
       return "--prepare suggests that runs share state";
     case ScheduleReason::kMemoryGoal:
       return "how much memory is held depends on timers, which lockstep would stretch";
     case ScheduleReason::kPrintedMetric:
-      return "the stops of lockstep would upset a number that the command works out itself";
+      return cat("the stops of lockstep would upset a number that ", who, " works out itself");
     case ScheduleReason::kEndsByClock:
       return cat(who, " ends by the clock, which runs on while it is stopped");
     case ScheduleReason::kNoRoom:
@@ -127,7 +191,7 @@ std::string note_on_partial_profile(const Row& row) {
 }
 
 Strings notes_on(const Comparison& comparison) {
-  Strings notes;
+  Strings notes = notes_on_loads(comparison);
   const auto say = [&](const auto&... parts) {
     if (!contains(notes, cat(parts...))) notes.push_back(cat(parts...));
   };
@@ -161,9 +225,8 @@ std::vector<Remark> remarks_on(const Comparison& comparison) {
   const bool is_screened = std::any_of(comparison.rows.begin() + 1, comparison.rows.end(),
                                        [](const Row& row) { return row.is_choice() && !row.is_confirmed(); });
   std::vector<Remark> remarks{{cat(
-      comparison.interrupted ? "Interrupted after " : "", plural(comparison.rounds, "round"), ", ",
-      name_of(comparison.schedule), comparison.groups > 1 ? cat(" in ", comparison.groups, " groups") : "",
-      ": ", describe_schedule(comparison), ". Gains are taken within each round. Other figures are medians",
+      comparison.interrupted ? "Interrupted after " : "", describe_rounds(comparison), ": ",
+      describe_schedule(comparison), ". Gains are taken within each round. Other figures are medians",
       is_uneven ? ", scaled to stock's for a row that sat out some rounds. " : ". ",
       is_screened ? "A screened row had only a few rounds, and gets a verdict only if it is far off. " : "",
       "Memory is ", is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
@@ -176,7 +239,7 @@ std::vector<Remark> remarks_on(const Comparison& comparison) {
     }
     remarks.push_back(
         {cat("The program makes ",
-             allocation_sentence(total_counts(summary->processes), baseline.expected_seconds),
+             allocation_sentence(total_counts(summary->processes), counted_seconds(baseline)),
              ". Covered: ", join(programs, ", "),
              summary->processes.size() > 1 ? cat(" (", plural(summary->processes.size(), "process"), ").")
                                            : ".")});

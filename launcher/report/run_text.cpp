@@ -30,6 +30,10 @@ std::string describe(const RunFailure& failure) {
       return cat("had a load that timed out after ", time);
     case RunFailure::kLoadStatus:
       return cat("had a load that failed with ", status);
+    case RunFailure::kLoadErrors:
+      return cat("had a load that reported ", plural(std::llround(failure.errors), "error"));
+    case RunFailure::kNoRequests:
+      return "had a load that completed no request";
     default:
       return cat(failure.wait_status != 0 ? cat("failed with ", status, ", and ") : "",
                  "gave no number above 0 for --metric ", failure.metric, "; check its pattern");

@@ -223,8 +223,9 @@ void monitor_run(const RunPlan& plan, int channel, int gate, MonitorReport& repo
   setsid();
   prctl(PR_SET_NAME, "run-monitor");  // So that "pkill allocswap" leaves it to clean up.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  close_descriptors_if(
-      [&](int number) { return number != channel && number != gate && number != plan.input; });
+  close_descriptors_if([&](int number) {
+    return number != channel && number != gate && number != plan.input && number != plan.claim;
+  });
   Monitor monitor(plan, channel, report);
   monitor.start(gate);
   monitor.watch();

@@ -20,6 +20,7 @@ namespace allocswap {
 struct RunPlan {
   Command command;
   int input = -1;  // A descriptor for stdin, or -1 for none.
+  int claim = -1;  // A descriptor that the monitor holds until the whole tree has ended.
   std::optional<cpu_set_t> cpus = std::nullopt;
   bool trace = false;
   bool log_stdout = false;       // Otherwise stdout is hashed, and only stderr is logged.

@@ -27,6 +27,7 @@ MonitoredRun::MonitoredRun(const RunPlan& plan) {
   Descriptor far_end = adopt(ends[1]);
   Pipe gate = make_pipe();
   monitor_ = start_child([&] { monitor_run(plan, far_end.get(), gate.read_end.get(), *report_); });
+  tree_ = ProcessTree(monitor_);
   far_end.reset();
   gate_ = std::move(gate.write_end);
   if (read_all(channel_.get(), 1) == "r")

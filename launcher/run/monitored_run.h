@@ -31,7 +31,8 @@ class MonitoredRun {
   const MonitorReport& abandon();
 
   [[nodiscard]] pid_t pid() const { return report_->pid; }
-  [[nodiscard]] std::vector<ProcessStatus> members() const { return ProcessTree(monitor_).descendants(); }
+  [[nodiscard]] std::vector<ProcessStatus> members() { return tree_.descendants(); }
+  [[nodiscard]] double cpu_seconds() { return tree_.cpu_seconds(); }
   // The end of what it has logged.
   [[nodiscard]] std::string log(size_t limit = SIZE_MAX) const;
 
@@ -43,6 +44,7 @@ class MonitoredRun {
   std::unique_ptr<MonitorReport, Unmap> report_;
   Descriptor channel_, gate_, exit_event_;
   pid_t monitor_ = 0;
+  ProcessTree tree_{0};
 };
 
 }  // namespace allocswap

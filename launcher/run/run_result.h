@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "launcher/launch/obstacle.h"
+#include "launcher/run/load_report.h"
 #include "launcher/run/monitor.h"
 
 namespace allocswap {
@@ -18,6 +19,8 @@ struct RunFailure {
     kEndedWhileIdle,
     kLoadTimeout,
     kLoadStatus,
+    kLoadErrors,
+    kNoRequests,
     kNoMetric
   };
 
@@ -25,22 +28,28 @@ struct RunFailure {
   int wait_status = 0;
   double seconds = 0;
   std::string metric = {};
+  double errors = 0;
 };
 
 // A server's memory over one run.
 struct MemoryHistory {
   std::vector<MemoryPoint> curve;
-  bool growing = false;  // When the load ended.
+  double load_start = 0, load_end = 0;  // On the curve's clock.
+  enum Ending { kAsPlanned, kOutOfMemory, kInterrupted } ending = kAsPlanned;
+  bool is_soak = false;
 };
 
 struct RunResult {
-  double seconds = 0;       // For a server, the load's time. `use` is then the server's.
+  // For a server, the times and printed figures are the means of its loads, and `use` is of its whole life.
+  double seconds = 0;
   double span_seconds = 0;  // From its start to its end, with the stops of lockstep.
   ResourceUse use;
   double mean_bytes = 0;
   double held_bytes = 0;  // A server's memory after idling; otherwise the mean.
   std::vector<double> metrics;
   std::shared_ptr<const MemoryHistory> history;
+  LoadReport load;
+  double cpu_seconds_under_load = NAN;
 
   int wait_status = 0;
   std::optional<RunFailure> failure;  // Never kStatus: whether a status is a failure is judged later.
@@ -61,6 +70,8 @@ struct RunResult {
   // From a counted run.
   std::shared_ptr<const RunSummary> summary;
   std::optional<Obstacle> obstacle;
+
+  [[nodiscard]] bool is_soak() const { return history && history->is_soak; }
 };
 
 }  // namespace allocswap

@@ -5,6 +5,7 @@
 
 #include "launcher/system/interruption.h"
 #include "support/clock.h"
+#include "support/error.h"
 
 namespace allocswap {
 
@@ -56,6 +57,24 @@ RunResult run_to_end(RunPlan plan, const PrintedMetrics& metrics) {
     if (result.failure) result.failure->wait_status = result.wait_status;
   }
   return result;
+}
+
+std::unique_ptr<MonitoredRun> run_shell_hook(std::string_view option, const std::string& line, int claim) {
+  if (line.empty()) return nullptr;
+  auto run = std::make_unique<MonitoredRun>(RunPlan{.command = Command::shell(line),
+                                                    .claim = claim,
+                                                    .log_stdout = true,
+                                                    .spare_daemons = true,
+                                                    .sample_interval = 1});
+  run->resume();
+  wait_for_end(*run, INFINITY);
+  if (run->left_daemons()) return run;
+  const RunResult result = collect(*run, 0);
+  if (result.wait_status != 0) {
+    fail("the ", option, " command failed with ", describe_status(result.wait_status),
+         "; add '|| true' if that is fine\n", result.log);
+  }
+  return nullptr;
 }
 
 }  // namespace allocswap

@@ -1,7 +1,10 @@
 #include "launcher/system/process_tree.h"
 
 #include <algorithm>
+#include <cmath>
+#include <csignal>
 #include <cstdlib>
+#include <ctime>
 #include <map>
 
 #include "launcher/system/control_group.h"
@@ -16,14 +19,17 @@ std::optional<ProcessStatus> parse_stat_file(const std::string& path) {
   // The name, in brackets, may hold anything.
   const size_t name_end = text.rfind(')');
   const Strings fields = name_end == std::string::npos ? Strings() : split(text.substr(name_end + 1), " ");
-  if (fields.size() < 22) return std::nullopt;
+  if (fields.size() < 31) return std::nullopt;
   const auto number = [&](size_t index) { return std::strtol(fields[index].c_str(), nullptr, 10); };
   return ProcessStatus{.pid = static_cast<pid_t>(std::strtol(text.c_str(), nullptr, 10)),
                        .parent = static_cast<pid_t>(number(1)),
                        .group = static_cast<pid_t>(number(2)),
                        .state = fields[0][0],
                        .threads = number(17),
-                       .resident_bytes = static_cast<double>(number(21) * sysconf(_SC_PAGESIZE))};
+                       .resident_bytes = static_cast<double>(number(21) * sysconf(_SC_PAGESIZE)),
+                       .childrens_cpu_seconds = static_cast<double>(number(13) + number(14)) /
+                                                static_cast<double>(sysconf(_SC_CLK_TCK)),
+                       .ignores_children = (number(30) >> (SIGCHLD - 1) & 1) != 0};
 }
 
 // From a line such as "Pss_Anon:   1234 kB".
@@ -50,7 +56,7 @@ int running_threads(const ProcessStatus& process) {
   return running;
 }
 
-std::vector<ProcessStatus> ProcessTree::descendants() {
+std::vector<ProcessStatus> ProcessTree::scan() {
   std::set<pid_t> strangers;
   std::map<pid_t, ProcessStatus> others;
   for (const std::string& name : list_directory("/proc")) {
@@ -67,13 +73,42 @@ std::vector<ProcessStatus> ProcessTree::descendants() {
     pid_t ancestor = status.parent;
     for (size_t steps = 0; steps < others.size() && others.contains(ancestor); ++steps)
       ancestor = others[ancestor].parent;
-    // A main thread that has ended shows as a zombie while the other threads run on.
-    if (ancestor == root_ && (status.state != 'Z' || status.threads > 1)) found.push_back(status);
+    if (ancestor == root_) found.push_back(status);
     // One whose parent vanished during the scan is looked at again next time.
     if (ancestor == 0 || strangers.contains(ancestor)) strangers.insert(pid);
   }
   strangers_ = std::move(strangers);
   return found;
+}
+
+std::vector<ProcessStatus> ProcessTree::descendants() {
+  std::vector<ProcessStatus> found = scan();
+  // A main thread that has ended shows as a zombie while the other threads run on.
+  std::erase_if(found,
+                [](const ProcessStatus& status) { return status.state == 'Z' && status.threads <= 1; });
+  return found;
+}
+
+// A child that is waited for during a reading could count twice or not at all, so that reading is done again.
+double ProcessTree::cpu_seconds() {
+  constexpr int kMostReadings = 20;
+  const auto of_children = [](pid_t pid) {
+    return read_process_status(pid).value_or(ProcessStatus{}).childrens_cpu_seconds;
+  };
+  for (int reading = 1;; ++reading) {
+    double own = 0, before = of_children(root_);
+    const std::vector<ProcessStatus> members = scan();
+    for (const ProcessStatus& member : members) {
+      if (member.ignores_children) return NAN;
+      before += member.childrens_cpu_seconds;
+      timespec used{};
+      if (clockid_t clock = 0; clock_getcpuclockid(member.pid, &clock) == 0) clock_gettime(clock, &used);
+      own += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+    }
+    double after = of_children(root_);
+    for (const ProcessStatus& member : members) after += of_children(member.pid);
+    if (after == before || reading == kMostReadings) return own + before;
+  }
 }
 
 MemoryUse measure_memory(const std::vector<ProcessStatus>& processes) {

@@ -14,6 +14,8 @@ struct ProcessStatus {
   char state = '?';
   long threads = 0;
   double resident_bytes = 0;
+  double childrens_cpu_seconds = 0;  // Of those that it has waited for, in whole clock ticks.
+  bool ignores_children = false;     // The kernel then keeps no account of them.
 };
 
 std::optional<ProcessStatus> read_process_status(pid_t pid);
@@ -27,8 +29,12 @@ class ProcessTree {
   void ignore(pid_t pid) { strangers_.insert(pid); }
   // Without the root itself. Those that have ended are left out.
   std::vector<ProcessStatus> descendants();
+  // What they have used so far, living or not. NaN if some of it may have gone unrecorded.
+  double cpu_seconds();
 
  private:
+  std::vector<ProcessStatus> scan();
+
   pid_t root_;
   std::set<pid_t> strangers_;
 };

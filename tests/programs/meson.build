@@ -10,6 +10,7 @@ foreach name, build : {
   'model': {},
   'hazards': {},
   'stress': {},
+  'server': {},
   'sites': {'flags': ['-fno-optimize-sibling-calls'], 'link': ['-Wl,--build-id']},
   'own_new': {},
   'own_aligned_new': {},

@@ -325,7 +325,7 @@ TEST_CASE("compare: the page leads with the answer, and stays readable with many
 
 TEST_CASE("compare: the line to paste keeps a tab") {
   const std::string report =
-      run(R"sh(allocswap compare -r 6 -b jemalloc --no-check-output sh -c 'test -n "$LD_PRELOAD" || sleep 0.15; echo "$0"' $'a\tb')sh")
+      run(R"sh(allocswap compare -r 6 -b jemalloc --no-check-output sh -c 'case $LD_PRELOAD in *jemalloc*) ;; *) sleep 0.15; esac; echo "$0"' $'a\tb')sh")
           .out;
   const size_t start = report.find("allocswap --backend");
   REQUIRE_MESSAGE(start != std::string::npos, report);

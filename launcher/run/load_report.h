@@ -1,0 +1,27 @@
+// What a load tool says of its own work.
+#pragma once
+
+#include <cmath>
+#include <string>
+
+#include "support/text.h"
+
+namespace allocswap {
+
+// A figure that the tool did not print is NaN. Latencies are in seconds.
+struct LoadReport {
+  std::string tool = {};  // Empty if the output is of no tool that we know.
+  double requests = NAN;
+  double errors = 0;
+  double throughput = NAN;
+  double mean_latency = NAN;
+  double tail_latency = NAN;
+  std::string tail = {};          // Which one that is, such as "p99".
+  bool has_fixed_length = false;  // It says that it ran by the clock. Not all tools do.
+};
+
+// If the tool ran several times or several tests, they are added up, and the latencies are the highest.
+LoadReport read_load_report(const std::string& output);
+Strings known_load_tools();
+
+}  // namespace allocswap
