@@ -28,6 +28,7 @@ _allocswap() {
     --format:env:*) choices='sh systemd docker kubernetes' ;;
     --format:*) choices='text json html pprof folded' ;;
     --metric:report:*) choices='allocations bytes peak leaked temporary' ;;
+    --metric:*) choices='cpu throughput latency time' ;;
     --schedule:*) choices='auto lockstep sequential' ;;
     help:help:*) choices=${commands% help} ;;
     --goal:*) choices='time memory' ;;

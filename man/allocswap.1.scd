@@ -137,11 +137,16 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	Otherwise its quotes are read as a shell would, but no pattern or variable is expanded.
 
 *--goal* time|memory
-	What to lower. Memory is the mean over the run, or what a server holds after idling.
+	What to lower. Memory is the mean over the run, or what a server holds after idling, or its level
+	in a soak.
 
 *--metric* _NAME_:higher|lower:_REGEX_
 	Judge by a number that _COMMAND_ prints, or a server's load. It is the first group of the last match.
 	Repeatable. The first decides.
+
+*--metric* cpu|throughput|latency|time
+	Judge a server by its CPU time for each request, by the load's rate, by its tail latency, or by its time.
+	Side by side, the default is *cpu*. Otherwise it is *time*, or *throughput* if the load has a fixed length.
 
 *--max-memory* +_N_%|_SIZE_
 	The most peak memory, over stock's or as a size.
@@ -167,7 +172,7 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	chooses it only for a CPU-bound command that uses no shared file, lock or socket.
 
 *--slice* _DURATION_
-	The length of a turn. The default is 10ms.
+	The length of a turn. The default is 10ms, or from 20ms to 250ms for a server's load.
 
 *--timeout* _DURATION_
 	Give up on a run after this long. The default for a backend is 10 times the baseline's time, plus 5s.
@@ -199,10 +204,20 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 ## Servers
 
 *--load* '_SHELL COMMAND_'
-	Treat _COMMAND_ as a server that stays in the foreground, and run this against it, unswapped.
+	Treat _COMMAND_ as a server that stays in the foreground, and run this against it, unswapped. The
+	output of wrk, ab, hey, pgbench, redis-benchmark and sysbench is understood.
+
+*--side-by-side*
+	Keep every variant's server up, and move the load between them. In _COMMAND_, *--prepare*, *--ready* and
+	*--load*, {port} stands for a free port on loopback, and {dir} for a scratch folder in $TMPDIR.
+	*--prepare* then runs before each start of a server.
+
+*--soak* _DURATION_
+	Load all the servers at once for this long, and give each one's level of memory and its growth an hour.
+	It implies *--side-by-side*, and *--goal memory* unless another goal is given.
 
 *--ready* tcp:_PORT_|log:_REGEX_|cmd:_COMMAND_
-	How to tell that the server is up.
+	How to tell that the server is up. Side by side, the default is tcp:{port}.
 
 *--ready-timeout* _DURATION_
 	How long to wait for that. The default is 30s.
