@@ -60,6 +60,7 @@ tools = static_library(
   'tools',
   'system/control_group.cpp',
   'system/interruption.cpp',
+  'system/placement.cpp',
   'system/port.cpp',
   'system/process_tree.cpp',
   'system/scratch_folder.cpp',

@@ -172,7 +172,7 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	chooses it only for a CPU-bound command that uses no shared file, lock or socket.
 
 *--slice* _DURATION_
-	The length of a turn. The default is 10ms, or from 20ms to 250ms for a server's load.
+	The length of a turn. The default is 10ms, or up to 250ms for a server with slow requests.
 
 *--timeout* _DURATION_
 	Give up on a run after this long. The default for a backend is 10 times the baseline's time, plus 5s.

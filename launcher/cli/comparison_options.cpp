@@ -69,7 +69,7 @@ std::vector<Option> measuring_options(ComparisonRequest& request) {
                            : name == "lockstep" ? Schedule::kLockstep
                                                 : Schedule::kSequential;
        }},
-      duration_option("slice", "length of a turn in lockstep (default: 10ms, or for a load 20ms or more)",
+      duration_option("slice", "length of a turn in lockstep (default: 10ms, or more for a slow server)",
                       method.server.slice, 0.001),
       duration_option("timeout", "give up on a run after this long (default: 10 times the baseline's time)",
                       method.timeout, 0.001),
@@ -132,13 +132,13 @@ std::vector<Option> server_options(ServerOptions& server, ServerMethod& method) 
          Readiness::parse(expand_placeholder(value, kPortPlaceholder, "1"));
          server.ready = value;
        }},
+      duration_option("ready-timeout", "how long to wait for that (default: 30s)", server.ready_timeout,
+                      0.001),
       switch_option("side-by-side", 0,
                     "keep all servers up, each with its own {port} and {dir}, and move the load between them",
                     server.side_by_side),
       duration_option("soak", "load all servers at once for this long, and judge their memory", method.soak,
                       1),
-      duration_option("ready-timeout", "how long to wait for that (default: 30s)", server.ready_timeout,
-                      0.001),
       duration_option("idle", "wait after the load, before measuring memory", server.idle, 0),
       {"stop-signal", 0, "SIGNAL", "how to stop the server (default: TERM)",
        [&](Value value) { server.stop_signal = parse_signal(value, "--stop-signal"); }},

@@ -168,7 +168,10 @@ std::optional<ScheduleReason> Scheduler::trouble_side_by_side(Row& row, const Ru
   constexpr double kFarQuicker = 1.6;
   const RunResult& first = *comparison_.first_run;
   const auto rate = [](const RunResult& run) { return std::fmax(run.load.requests, 1) / run.seconds; };
-  if (rate(result) < kFarQuicker * std::max(rate(first), rate(*row.lone))) return std::nullopt;
+  // The machine may have been slow at first, so a fresh lone run has the last word.
+  if (rate(result) < kFarQuicker * std::max(rate(first), rate(*row.lone)) ||
+      rate(result) < kFarQuicker * rate(runner_.run_alone(row)))
+    return std::nullopt;
   const bool did_less = first.load.tool.empty() && result.span_seconds < 1.25 * first.seconds &&
                         result.cpu_seconds_under_load < 0.7 * first.cpu_seconds_under_load;
   return {{did_less ? ScheduleReason::kEndsByClock : ScheduleReason::kServesWhilePaused}};

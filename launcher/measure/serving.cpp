@@ -97,7 +97,7 @@ LoadPlan plan_loads(const Comparison& comparison) {
   // Many starts show the luck of a start, and long ones waste less on starting.
   constexpr double kStartsInATable = 48, kStartsInASearch = 150, kMostLoads = 50;
   // A request that is under way when its slice ends is served for free, so those must be few.
-  constexpr double kShortestSlice = 0.02, kLongestSlice = 0.25, kRequestsInASlice = 20;
+  constexpr double kShortestSlice = 0.01, kLongestSlice = 0.25, kRequestsInASlice = 20;
   constexpr double kServersSharingALoad = 3;
   const Method& method = comparison.method;
   LoadPlan plan{.warmups = method.warmup, .soak = method.server.soak};

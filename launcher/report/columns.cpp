@@ -339,6 +339,8 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
   for (const RunMetric& metric : comparison.metrics) {
     if (metric.name == decider.name || !metric.is_fair || comparison.baseline().typical(metric) == 0)
       continue;
+    // The first table has it.
+    if (metric.name == kHeldMemory.name && !comparison.is_soak()) continue;
     // A throughput says all that the load's time does.
     if (metric.name == kTime.name && comparison.find_metric(kThroughput.name) != nullptr &&
         comparison.is_server)

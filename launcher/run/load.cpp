@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "launcher/run/timed_run.h"
+#include "launcher/system/placement.h"
 #include "support/clock.h"
 
 namespace allocswap {
@@ -11,9 +12,13 @@ bool Load::is_active() {
   return !ended_ && seconds_ < timeout_ && server_.survives(0, RunFailure::kEndedUnderLoad);
 }
 
+// A load that happens to share a processor with its server stays there, and is far slower than one that does
+// not. So all loads start their turns in the same series of places.
 void Load::resume() {
+  std::optional<Placement> placement;
+  if (turns_ > 0) placement.emplace(run_.members(), turns_);
   seen_ = now();
-  if (began_ == 0) began_ = seen_;
+  if (turns_++ == 0) began_ = seen_;
   run_.resume();
 }
 

@@ -27,6 +27,7 @@ class Load {
   double timeout_;
   double cpu_before_ = server_.cpu_seconds();
   double began_ = 0, seen_ = 0, seconds_ = 0;
+  size_t turns_ = 0;
   bool ended_ = false, was_paused_ = false;
 };
 

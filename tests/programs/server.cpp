@@ -94,5 +94,7 @@ int main(int count, char** arguments) {
     std::perror("server");
     return 1;
   }
-  for (;;) std::thread(serve, accept(listener, nullptr, nullptr)).detach();
+  for (int connection = 0; (connection = accept(listener, nullptr, nullptr)) >= 0;)
+    std::thread(serve, connection).detach();
+  return 1;
 }
