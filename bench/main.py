@@ -9,6 +9,7 @@ import measuring
 import memory
 import overhead
 import published
+import serving
 import tuning
 from harness import SCRATCH, SOURCE, settings
 
@@ -28,14 +29,19 @@ ALL: list[Callable[[], str]] = [
     memory.burst,
     memory.frames,
     memory.memory_goals,
-    memory.servers,
+    serving.servers,
+    serving.identical_servers,
+    serving.costlier_server,
+    serving.soak,
     published.direct,
     published.jq_ladder,
     published.small_files,
     published.sqlite,
     published.mesh,
 ]
-TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "servers", "scaling", "bias", "pauses"}
+TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses"} | {
+    section.__name__ for section in ALL if section.__module__ == "serving"
+}
 
 
 def main() -> None:

@@ -1,8 +1,5 @@
-"""Giving memory back, keeping it, and two real servers."""
-import os
+"""Giving memory back, and keeping it."""
 import re
-import shutil
-import tempfile
 
 from harness import (
     BUILD,
@@ -78,60 +75,4 @@ def memory_goals() -> str:
                 mib(max(chosen(capped)["memory_usage_byte"])),
             ],
         ],
-    )
-
-
-def server_rows(name: str, result: Json) -> list[list[str]]:
-    rows = []
-    for row in result["results"]:
-        if not row["times"]:
-            raise SystemExit(f"{name} on {row['name']}: {row['note']}")
-        metric = next(iter(row["metrics"]))
-        rows.append(
-            [
-                f"{name}, {metric}",
-                f"`{row['name']}`",
-                show_speedup(row),
-                row["verdict"],
-                f"{row['user'] + row['system']:.2f} s",
-                mib(row["memory"]["held_bytes"]),
-            ]
-        )
-    return rows
-
-
-def servers() -> str:
-    specs = ["jemalloc", "mimalloc"]
-    # Neither server will run as root.
-    as_user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
-    with tempfile.TemporaryDirectory() as data:
-        if as_user:
-            shutil.chown(data, 65534)
-        capture([*as_user, "initdb", "--no-sync", "--auth=trust", "--username=bench", data], cwd=data)
-        client = "pgbench -h 127.0.0.1 -p 18574 -U bench postgres"
-        postgres = compare_specs(
-            [*as_user, "postgres", "-D", data, "-p", "18574", "-h", "127.0.0.1", "-k", "", "-F"],
-            specs,
-            5,
-            "--ready",
-            "log:ready to accept",
-            "--stop-signal",
-            "INT",
-            "--metric",
-            "tps:higher:tps = ([0-9.]+)",
-            "--load",
-            f"{client} -i -q && {client} -S -c 4 -T 1",
-        )
-    memcached = compare_specs(
-        [*as_user, "memcached", "-l", "127.0.0.1", "-p", "18575", "-t", "4"],
-        specs,
-        5,
-        "--ready",
-        "tcp:18575",
-        "--load",
-        "memcslap -s 127.0.0.1:18575 -t set -c 4 -e 10000",
-    )
-    return table(
-        ["Server, and what is compared", "Variant", "Gain", "Verdict", "Server CPU", "Held"],
-        server_rows("PostgreSQL", postgres) + server_rows("memcached", memcached),
     )

@@ -73,6 +73,14 @@ require_servers() {
   done
 }
 
+# Those of the manual's examples and of the benchmarks.
+require_real_servers() {
+  local release
+  apt-cache show postgresql >/dev/null 2>&1 || as_root apt-get update -qq
+  release=$(apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-//p')
+  require_servers "postgresql-$release" "postgresql-client-$release" memcached nginx redis-server redis-tools
+}
+
 # Builds the product and the named targets.
 build() {
   local options=()

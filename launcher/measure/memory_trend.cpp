@@ -32,15 +32,20 @@ std::vector<double> window_means(const MemoryHistory& history) {
 }
 
 // The last quarter of the load's time is well above the quarter before, and that above the one before it.
+// The troughs must rise as well as the peaks, or it may be no more than a sawtooth.
 bool rises_steeply(const MemoryHistory& history) {
-  std::array<double, 4> highest{};
+  std::array<double, 4> highest{}, lowest{NAN, NAN, NAN, NAN};
   for (const MemoryPoint& point : history.curve) {
     const double quarter = 4 * (point.seconds - history.load_start) / (history.load_end - history.load_start);
-    if (quarter >= 0 && quarter < 4)
-      highest[static_cast<size_t>(quarter)] = std::max(highest[static_cast<size_t>(quarter)], point.bytes);
+    if (!(quarter >= 0 && quarter < 4)) continue;
+    const auto index = static_cast<size_t>(quarter);
+    highest[index] = std::max(highest[index], point.bytes);
+    lowest[index] = std::fmin(lowest[index], point.bytes);
   }
-  return highest[1] > 0 && highest[2] > highest[1] &&
-         highest[3] > std::max(highest[2] * 1.03, highest[2] + kMiB);
+  const auto rises = [](const std::array<double, 4>& bytes) {
+    return bytes[1] > 0 && bytes[2] > bytes[1] && bytes[3] > std::max(bytes[2] * 1.03, bytes[2] + kMiB);
+  };
+  return rises(highest) && rises(lowest);
 }
 
 }  // namespace

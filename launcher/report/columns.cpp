@@ -339,8 +339,9 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
   for (const RunMetric& metric : comparison.metrics) {
     if (metric.name == decider.name || !metric.is_fair || comparison.baseline().typical(metric) == 0)
       continue;
-    // The first table has it.
-    if (metric.name == kHeldMemory.name && !comparison.is_soak()) continue;
+    // The first table has it, or the level of a soak says more.
+    if (metric.name == kHeldMemory.name && !(comparison.is_soak() && comparison.method.server.idle > 0))
+      continue;
     // A throughput says all that the load's time does.
     if (metric.name == kTime.name && comparison.find_metric(kThroughput.name) != nullptr &&
         comparison.is_server)

@@ -62,11 +62,21 @@ Rows alternatives(const Screen& screen, const Comparison& comparison) {
   std::erase_if(ranking, [&](const Row* row) {
     return screen.gain_over_stock(*row) < 4 * comparison.goal.tolerance();
   });
+  const auto is_much_faster = [&](const Row* row, const Row& other) {
+    return screen.speeds().gap(row->variant.spec, other.variant.spec).gain > kMuchFaster;
+  };
   add_best([&](const Row* row) {
     return comparison.goal.aim == Knob::kSpeed
                ? row->typical(kPeakMemory) < kMuchLessMemory * leader.typical(kPeakMemory) - kLeastSaving
-               : screen.speeds().gap(row->variant.spec, leader.variant.spec).gain > kMuchFaster;
+               : is_much_faster(row, leader);
   });
+  // A soak has room for more, and the leanest often prove too slow. So each step up in speed comes along.
+  const Row* fastest = &leader;
+  for (Row* row : comparison.is_soak() ? ranking : Rows()) {
+    if (!is_much_faster(row, *fastest) || static_cast<double>(rows.size()) >= kServersInASoak / 2) continue;
+    fastest = row;
+    add_best([&](const Row* other) { return other == row; });
+  }
   const auto is_glibc = [](const Row* row) { return row->variant.spec.backend == glibc_backend().name; };
   if (!is_glibc(&leader)) add_best(is_glibc);
   return rows;

@@ -24,7 +24,7 @@ TEST_CASE("servers: the load's numbers and the server's own use are compared") {
           "--metric 'rate:higher:rate ([0-9,.]+)' --metric 'p99:lower:p99 (\\d+)' --export-json r.json "
           "--export-html r.html",
           server);
-  for (const char* part : {"server CPU", "held memory", "memory over time"}) CHECK_HAS(outcome.out, part);
+  for (const char* part : {"server CPU", "held mem", "memory over time"}) CHECK_HAS(outcome.out, part);
   CHECK_HAS(run("cat r.html").out, "Memory over time");
   const Json result = json_file("r.json")["results"][1];
   CHECK(result["metrics"]["rate"]["values"][0] == 1200.5);

@@ -1,0 +1,155 @@
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+constexpr const char* kFixedWork = " --load 'ab -q -k -n 1000 -c 4 http://127.0.0.1:{port}/' ";
+constexpr const char* kSideBySide = "allocswap compare --side-by-side --export-json r.json ";
+
+Json saved_row(size_t index) { return json_file("r.json")["results"][index]; }
+
+}  // namespace
+
+TEST_CASE("side by side: all servers are up at once, each with its own port, folder and allocator") {
+  require_programs({"ab"});
+  const Outcome outcome =
+      run("mkdir scratch; TMPDIR=$PWD/scratch ", kSideBySide, "-r 2 -b jemalloc --export-html r.html ",
+          "--prepare 'echo {port} >{dir}/port' --load 'test -z \"$LD_PRELOAD\" && test $(cat {dir}/port) = "
+          "{port} && ",
+          "ls scratch | wc -l >>folders && ab -q -k -n 1000 -c 4 http://127.0.0.1:{port}/' -- server {port}");
+  for (const char* part : {"CPU/request", "requests/s", "mean latency", "side by side", "from ab's output"})
+    CHECK_HAS(outcome.out, part);
+  CHECK(run("sort -n folders | tail -1").out == "2\n");
+  CHECK(run("ls -A scratch").out.empty());
+  CHECK(json_file("r.json")["side_by_side"] == true);
+  CHECK(saved_row(1)["served_by"].dump().find("jemalloc") != std::string::npos);
+  CHECK(saved_row(1)["load"] == Json{{"tool", "ab"}, {"requests", 1000}, {"errors", 0}});
+  CHECK(saved_row(1)["speedup"] == saved_row(1)["metrics"]["CPU per request"]["gain"]);
+  CHECK_HAS(run("cat r.html").out, "Memory over time");
+}
+
+TEST_CASE("side by side: a costlier server is worse, and its start is not held against it") {
+  require_programs({"ab"});
+  run(kSideBySide, "-r 4 --vs 'server {port} extra=300' ",
+      R"sh(--vs "sh -c 'head -c 50M /dev/zero | cksum; perl -e \"1 for 1..1e7\"; exec server {port}'")sh",
+      kFixedWork, "-- server {port}");
+  CHECK(saved_row(1)["speedup"]["estimate"] < 0.5);
+  CHECK(saved_row(2)["speedup"]["estimate"] > 0.5);
+}
+
+TEST_CASE("side by side: a load of fixed length is never judged by its time") {
+  require_programs({"wrk"});
+  const std::string rest =
+      " --vs 'server {port} extra=400' --load 'wrk -t1 -c2 -d1s http://127.0.0.1:{port}/' -- server {port}";
+  run(kSideBySide, "-r 1 --metric throughput", rest);
+  const auto rate = [](size_t row) {
+    return saved_row(row)["metrics"]["throughput"]["values"][0].get<double>();
+  };
+  CHECK(rate(1) < 0.7 * rate(0));
+  check_refusal(cat(kSideBySide, "--metric time", rest), {"fixed time", "throughput or cpu"});
+}
+
+TEST_CASE("side by side: errors and a dead server give no ratio") {
+  require_programs({"ab"});
+  const Outcome outcome =
+      run(kSideBySide, "-r 2 -b jemalloc --vs 'server {port} status=503' --vs 'server {port} die=500'",
+          kFixedWork, "-- server {port}");
+  const auto row = [](const char* name) { return item_with(json_file("r.json")["results"], "name", name); };
+  for (const char* name : {"server {port} status=503", "server {port} die=500"}) {
+    CHECK(row(name)["verdict"] == "failed");
+    CHECK(row(name)["speedup"].is_null());
+  }
+  CHECK_FALSE(row("jemalloc")["speedup"].is_null());
+  CHECK_HAS(outcome.out, "1,000 errors");
+  CHECK_HAS(outcome.out, "under the load");
+  check_refusal(cat(kSideBySide, kFixedWork, "-- server {port} status=404"), {"errors", "-i"});
+}
+
+TEST_CASE("side by side: a line that cannot work is refused, with the cure") {
+  check_refusal("allocswap compare --side-by-side -- server {port}", {"--load"});
+  check_refusal("allocswap compare --side-by-side --load true -- server 8080",
+                {"cannot share a port", "{port}"});
+  check_refusal("allocswap compare --side-by-side --ready tcp:8080 --load true -- server {port}",
+                {"tcp:{port}"});
+  check_refusal("allocswap compare --load 'ab {port}' -- server {port}", {"--side-by-side"});
+  check_refusal("allocswap compare --side-by-side --setup 'touch {dir}/a' --load true -- server {port}",
+                {"--prepare"});
+  check_refusal("allocswap compare --soak 2m --budget 1m --load true -- server {port}", {"--budget"});
+  check_refusal("allocswap compare --side-by-side --metric latency --load true -- server {port}",
+                {"wrk", "REGEX"});
+  check_refusal(
+      "mkdir 'a b'; TMPDIR=\"$PWD/a b\" allocswap compare --side-by-side --load 'ls {dir}' -- server {port}",
+      {"TMPDIR"});
+  CHECK(run("ls -A 'a b'").out.empty());
+}
+
+TEST_CASE("side by side: however it ends, nothing of ours is left, and nothing of the user's is gone") {
+  run("mkdir scratch mine && echo kept >mine/file");
+  for (const char* signal : {"INT", "TERM", "KILL"}) {
+    CAPTURE(std::string(signal));
+    run("rm -f loads; set -m; TMPDIR=$PWD/scratch allocswap compare --side-by-side -b jemalloc ",
+        "--prepare 'ln -s $PWD/mine {dir}/link; mkdir {dir}/.shut; touch {dir}/.shut/a; chmod 0 "
+        "{dir}/.shut' ",
+        "--load 'echo >>loads; test $(ls scratch | wc -l) = 1 || { touch both; sleep 100.25; }' ",
+        "-- server {port} leak=4321 & await 'test -f both'; rm both; kill -", signal, " $!; wait; ",
+        "await 'test -z \"$(ls -A scratch)\"'; await '! pgrep -f \"^(server .* leak=4321|sleep 100.25)\"'");
+    CHECK(run("cat mine/file").out == "kept\n");
+  }
+}
+
+TEST_CASE("side by side: a port that someone else takes first costs a retry") {
+  require_programs({"ab"});
+  // The stranger answers with errors, so a load that reached it would fail.
+  run("mkfifo ports; (read -r port <ports; exec server \"$port\" status=500) & trap 'kill $!' EXIT; ",
+      kSideBySide,
+      "-r 1 -b jemalloc --prepare 'echo {port} >>tried; test $(wc -l <tried) != 1 || { echo {port} >ports; "
+      "sleep 0.3; }'",
+      kFixedWork, "-- server {port}");
+  CHECK(saved_row(0)["load"]["errors"] == 0);
+  CHECK(saved_row(1)["times"].size() == 1);
+}
+
+TEST_CASE("side by side: servers that cannot be up together take turns") {
+  require_programs({"ab"});
+  const Outcome outcome = run(kSideBySide, "-r 2 -b jemalloc", kFixedWork,
+                              "-- sh -c 'exec 9>lock; flock -n 9 && exec server {port}'");
+  CHECK_HAS(outcome.out, "not beside the others");
+  CHECK(json_file("r.json")["side_by_side"] == false);
+  CHECK(saved_row(1)["times"].size() == 2);
+}
+
+TEST_CASE("side by side: a soak finds the spec that holds less, and the server that leaks") {
+  require_programs({"ab"});
+  const std::string load = " --load 'ab -q -k -n 1000 -c 16 http://127.0.0.1:{port}/' ";
+  const Outcome outcome = run("allocswap compare --soak 3s --max-slowdown 1000% -b glibc+arena_max=1 ",
+                              "--export-json r.json", load, "-- server {port} burst=4");
+  CHECK_HAS(outcome.out, "growth an hour");
+  CHECK(json_file("r.json")["recommended"] == "glibc+arena_max=1");
+  CHECK(saved_row(1)["memory"]["level_bytes"].get<double>() <
+        saved_row(0)["memory"]["level_bytes"].get<double>() / 2);
+  run("allocswap compare --soak 3s --vs 'server {port} leak=2000' --export-json r.json", load,
+      "-- server {port}");
+  CHECK(saved_row(0)["memory"]["growing"] == false);
+  CHECK(saved_row(1)["memory"]["growing"] == true);
+  CHECK(saved_row(1)["memory"]["growth_bytes_per_hour"]["estimate"] > 1e9);
+}
+
+TEST_CASE("side by side: tune searches, and confirms on fresh starts") {
+  require_programs({"ab"});
+  const Outcome outcome =
+      run("allocswap tune --side-by-side --budget 8s -b glibc,mimalloc --export-json r.json", kFixedWork,
+          "-- server {port}");
+  CHECK(json_file("r.json")["side_by_side"] == true);
+  CHECK_HAS(outcome.out, "candidates. The figures come from fresh rounds alone");
+  CHECK(saved_row(0)["metrics"]["CPU per request"]["values"].size() >= 2);
+}
+
+TEST_CASE("side by side: one server at a time points here when it settles nothing") {
+  const Outcome outcome =
+      run("allocswap compare -r 2 -b jemalloc --ready log:up --load 'echo >>n; sleep 0.0$(($(wc -l <n) * 7 % "
+          "9 + 1))' ",
+          "-- sh -c 'echo up; exec sleep 100.75'");
+  CHECK_HAS(outcome.out, "--side-by-side");
+}
+
+}  // namespace allocswap::testing
