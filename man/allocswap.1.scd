@@ -255,6 +255,9 @@ command that cannot be run, and 127 one that was not found.
 *DEBUGINFOD_URLS*
 	Servers to ask for debug files.
 
+*TMPDIR*
+	Where each {dir} is made. The default is /tmp.
+
 *XDG_CACHE_HOME*
 	Where *+direct* keeps its plans. The default is ~/.cache.
 
@@ -266,6 +269,7 @@ command that cannot be run, and 127 one that was not found.
 ```
 allocswap compare -- jq . big.json
 allocswap --backend mimalloc+thp -- jq . big.json
+allocswap compare --side-by-side --load 'wrk -d1s http://127.0.0.1:{port}/' -- ./server {port}
 allocswap profile -o jq.profile -- jq . big.json
 allocswap report jq.profile -o jq.html
 allocswap env --backend glibc+trim=5 --format systemd
