@@ -61,7 +61,13 @@ def identical_servers() -> str:
 
 
 def costlier_server() -> str:
-    options = ["--side-by-side", "--load", f"wrk -t1 -c4 -d1s {URL}", "--vs", shlex.join([*SERVER, "extra=5"])]
+    options = [
+        "--side-by-side",
+        "--load",
+        f"wrk -t1 -c4 -d1s {URL}",
+        "--vs",
+        shlex.join([*SERVER, "extra=5"]),
+    ]
     rows, seconds = [], []
     for _ in range(10):
         started = time.monotonic()

@@ -213,7 +213,7 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	*--prepare* then runs before each start of a server.
 
 *--soak* _DURATION_
-	Load all the servers at once for this long, and give each one's level of memory and its growth an hour.
+	Keep all the servers under load for this long, and give each one's level of memory and its growth an hour.
 	It implies *--side-by-side*, and *--goal memory* unless another goal is given.
 
 *--ready* tcp:_PORT_|log:_REGEX_|cmd:_COMMAND_

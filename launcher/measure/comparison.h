@@ -110,6 +110,7 @@ struct Comparison {
   std::string own_backend = "glibc";
   bool is_server = false;
   bool load_has_fixed_length = false;
+  bool stock_has_load_errors = false;
   std::string huge_page_mode;
   Strings backends_on_huge_pages;  // Those that ask for them unprompted.
   bool machine_returns_huge_pages = false;

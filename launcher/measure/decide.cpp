@@ -53,14 +53,15 @@ Plan make_plan(const Comparison& comparison, const Runner& runner) {
 
 // A budget that has room for more soaks gets them, since each start has its own luck. A search needs one to
 // choose and one to confirm.
-Plan plan_soaks(Comparison& comparison, const Runner& runner) {
+Plan plan_soaks(Comparison& comparison, const Rounds& rounds) {
+  const Runner& runner = rounds.runner;
   constexpr double kSoaksOfASearch = 4, kSlack = 1.05;
   Method& method = comparison.method;
   const bool is_search = comparison.candidates_tried.has_value();
   Row& baseline = comparison.rows[0];
   const Rows rivals(is_search ? static_cast<size_t>(kServersInASoak) : comparison.rows.size() - 1, &baseline);
   const double each = runner.cost_of_lone_run(baseline);
-  const double soak = kSlack * runner.cost_of_round(baseline, rivals, 1);
+  const double soak = kSlack * rounds.cost_of_round(baseline, rivals);
   const double spoken_for = method.budget - runner.time_left() + each;
   const bool keeps_budget = method.budget_was_given && (method.runs == 0 || is_search);
   if (method.runs == 0)
@@ -181,7 +182,7 @@ Field listed_field(const Comparison& comparison) {
 void decide(Comparison& comparison, Rounds& rounds, const std::function<Field()>& make_field) {
   Runner& runner = rounds.runner;
   rounds.run_each_command_once();
-  const Plan plan = comparison.plan.emplace(comparison.is_soak() ? plan_soaks(comparison, runner)
+  const Plan plan = comparison.plan.emplace(comparison.is_soak() ? plan_soaks(comparison, rounds)
                                                                  : make_plan(comparison, runner));
   if (plan.raised_the_budget) comparison.method.budget = plan.seconds;
   if (plan.seconds == 0) return;

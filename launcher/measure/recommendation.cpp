@@ -35,12 +35,19 @@ double apparent_gain(const Row& row, const Comparison& comparison) {
   return std::log(comparison.apparent_gain(row, comparison.goal_metric()));
 }
 
-// A server can save CPU time by waiting, so it must not serve more slowly.
+// A server can save CPU time by waiting, so its rate must hold up too. That is the noisier figure, and gets
+// the benefit of the doubt.
 bool serves_more_slowly(const Row& row, const Comparison& comparison) {
+  constexpr double kNoiseOfOneRound = 1.15;
   const RunMetric* rate = comparison.find_metric(kThroughput.name);
   if (rate == nullptr) rate = comparison.find_metric(kTime.name);
-  return is_server_cpu(comparison.goal_metric()) && comparison.method.server.judge == ServerMethod::kAuto &&
-         rate != nullptr && comparison.verdict(row, *rate) == Verdict::kSlower;
+  if (rate == nullptr || !is_server_cpu(comparison.metrics[0]) ||
+      comparison.method.server.judge != ServerMethod::kAuto)
+    return false;
+  if (comparison.goal.aim == Knob::kSpeed) return comparison.verdict(row, *rate) == Verdict::kSlower;
+  const double at_best = std::min(comparison.ratio(row, *rate).value_or(Ratio{1, 0, INFINITY}).high,
+                                  comparison.apparent_gain(row, *rate) * kNoiseOfOneRound);
+  return at_best * (1 + comparison.goal.max_slowdown) < 1;
 }
 
 bool keeps_limits(const Row& row, const Comparison& comparison) {

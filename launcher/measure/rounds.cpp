@@ -51,6 +51,8 @@ void Rounds::admit(Row& row) {
     // What keeps the counting preload from the program keeps any other from it too.
     row.obstacle = runner.executor.known_obstacle(row.variant);
     if (!row.obstacle) row.obstacle = comparison_.baseline().lone->obstacle;
+    // A paused load would pay for all that its server's timers do in the meantime.
+    if (comparison_.is_server && !comparison_.candidates_tried) scheduler_.admit_finalist(row);
     return;
   }
   const RunResult plain = row.lone.value();
@@ -66,7 +68,8 @@ void Rounds::prove(Row& row, const RunResult& result) {
     if (!row.proof->use.huge_page_share) row.proof->use.huge_page_share = result.use.huge_page_share;
     return;
   }
-  row.proof = result.served_by.empty() ? count(row, false) : result;
+  row.proof =
+      result.served_by.empty() && !result.ended_by(MemoryHistory::kInterrupted) ? count(row, false) : result;
   if (row.proof) row.obstacle = row.proof->obstacle;
 }
 
@@ -84,8 +87,12 @@ void Rounds::warm_up(const Rows& rows) {
 }
 
 double Rounds::cost_of_round(const Row& reference, const Rows& rows) const {
+  const size_t groups = scheduler_.make_groups(reference, rows).size();
+  // With no room for two, each server has a soak of its own.
   return runner.cost_of_round(reference, rows,
-                              std::max<size_t>(scheduler_.make_groups(reference, rows).size(), 1));
+                              groups > 0              ? groups
+                              : comparison_.is_soak() ? rows.size() + 1
+                                                      : 1);
 }
 
 void Rounds::play(Row& reference, Rows rows) {
@@ -110,7 +117,13 @@ bool Rounds::play_group(Row& reference, Rows group) {
   const size_t place = random_() % (group.size() + 1);
   group.insert(group.begin() + static_cast<ptrdiff_t>(place), &reference);
   const std::vector<RunResult> results = runner.run_together(group);
-  if (!scheduler_.guard(group, results)) return false;
+  const auto any_ended_by = [&](MemoryHistory::Ending ending) {
+    return std::any_of(results.begin(), results.end(),
+                       [&](const RunResult& run) { return run.ended_by(ending); });
+  };
+  // Part of a soak would only blur the whole ones.
+  if (any_ended_by(MemoryHistory::kInterrupted) && comparison_.rounds > 0) throw_if_interrupted();
+  if (!scheduler_.guard(group, results) || any_ended_by(MemoryHistory::kNotAllStarted)) return false;
   if (!checker_.accept(reference, results[place])) return true;
   for (size_t index = 0; index < group.size(); ++index) {
     if (checker_.accept(*group[index], results[index])) prove(*group[index], results[index]);

@@ -25,10 +25,12 @@ class RunChecker {
   bool accept(Row& row, const RunResult& result);
 
  private:
+  [[nodiscard]] double unexpected_errors(const Row& row, const RunResult& result) const;
   [[nodiscard]] bool output_differs(const RunResult& result) const;
 
   Comparison& comparison_;
   Runner& runner_;
+  bool lengths_vary_ = false;
   bool status_varies_ = false;
 };
 

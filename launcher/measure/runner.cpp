@@ -83,11 +83,13 @@ std::vector<RunResult> Runner::run_servers(const Rows& rows, const std::vector<E
   for (const Row* row : rows) whole += load_seconds(*row);
   LoadPlan plan = plan_loads(comparison_);
   plan.adds_whole_load =
-      plan.slice > 0 && comparison_.first_run->load.mean_latency > 0 &&
+      plan.slice > 0 && plan.soak == 0 && comparison_.first_run->load.mean_latency > 0 &&
       (method.runs > 0 || expected + whole < time_left()) &&
       spent_on_latency_ + whole <= kAtFirstForLatency * method.budget + kLaterForLatency * elapsed();
   if (!plan.adds_whole_load) whole = 0;
   spent_on_latency_ += whole;
+  const auto stock = std::find(rows.begin(), rows.end(), &comparison_.baseline());
+  plan.reference = static_cast<size_t>(stock - rows.begin());
   const auto on_soak = [&] { show_progress(); };
   std::vector<RunResult> results;
   if (comparison_.is_side_by_side()) results = executor.run_side_by_side(entrants, plan, on_soak);

@@ -4,6 +4,7 @@
 
 #include "launcher/measure/serving.h"
 #include "profiler/analysis/costs.h"
+#include "support/error.h"
 
 namespace allocswap {
 namespace {
@@ -159,6 +160,9 @@ std::optional<ScheduleReason> Scheduler::trouble_side_by_side(Row& row, const Ru
                              failure->kind == RunFailure::kNoRequests;
     if (!(did_not_start || (load_failed && is_sliced)) || !checker_.accept(row, runner_.run_alone(row)))
       return std::nullopt;
+    if (comparison_.is_soak())
+      fail("a server starts alone, but not beside the others; give each its own {port} and {dir}\n",
+           result.log);
     return {{did_not_start ? ScheduleReason::kFailsBesideOthers : ScheduleReason::kFailsInLockstep, name}};
   }
   if (!is_sliced || !comparison_.is_baseline(row) || row.runs.size() > 1 ||

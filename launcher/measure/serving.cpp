@@ -9,7 +9,7 @@ namespace allocswap {
 namespace {
 
 std::optional<RunMetric> latency_of(const LoadReport& report) {
-  if (report.tail_latency > 0)
+  if (report.tail_latency > 0 && !report.tail.empty())
     return {{kLatencyName, RunMetric::kSeconds, [](const RunResult& run) { return run.load.tail_latency; },
              false, cat(report.tail, " latency")}};
   if (report.mean_latency > 0)
@@ -96,20 +96,27 @@ bool needs_whole_loads(const Comparison& comparison) {
 LoadPlan plan_loads(const Comparison& comparison) {
   // Many starts show the luck of a start, and long ones waste less on starting.
   constexpr double kStartsInATable = 48, kStartsInASearch = 150, kMostLoads = 50;
-  // A request that is under way when its slice ends is served for free, so those must be few.
+  // A request that is under way when its slice ends and waits for a disk is served for free, so those must be
+  // few.
   constexpr double kShortestSlice = 0.01, kLongestSlice = 0.25, kRequestsInASlice = 20;
+  // No server of a soak may rest for as long as a purge timer takes.
+  constexpr double kLongestSliceOfASoak = 0.02;
   constexpr double kServersSharingALoad = 3;
   const Method& method = comparison.method;
   LoadPlan plan{.warmups = method.warmup, .soak = method.server.soak};
-  if (!comparison.plan || plan.soak > 0) return plan;
+  if (!comparison.plan) return plan;
   const RunResult& first = *comparison.first_run;
-  if (comparison.schedule == Schedule::kLockstep) {
+  // Loads that run at once crowd each other out, which hides a fight over an allocator's locks.
+  const bool is_sliced = plan.soak > 0
+                             ? !needs_whole_loads(comparison) && method.schedule != Schedule::kSequential
+                             : comparison.schedule == Schedule::kLockstep;
+  if (is_sliced) {
     plan.slice = method.server.slice > 0
                      ? method.server.slice
                      : std::fmin(std::fmax(kShortestSlice, kRequestsInASlice * first.load.mean_latency),
-                                 kLongestSlice);
+                                 plan.soak > 0 ? kLongestSliceOfASoak : kLongestSlice);
   }
-  if (method.runs > 0) return plan;
+  if (method.runs > 0 || plan.soak > 0) return plan;
   const double share = method.budget / (comparison.candidates_tried ? kStartsInASearch : kStartsInATable);
   const double setup = comparison.plan->seconds_per_run - first.seconds - method.server.idle / 2;
   const double load =

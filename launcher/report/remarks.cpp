@@ -22,7 +22,8 @@ std::string describe_rounds(const Comparison& comparison) {
     return cat(plural(comparison.rounds, "round"), ", ", name_of(comparison.schedule), groups);
   const std::string starts = cat(plural(comparison.rounds, "start"), ", side by side", groups);
   const LoadPlan plan = plan_loads(comparison);
-  if (plan.soak > 0) return starts;
+  if (plan.soak > 0)
+    return cat(starts, plan.slice > 0 ? cat(", in slices of ", format_duration(plan.slice)) : "");
   return cat(starts, ", each with ", plan.warmups > 0 ? cat(plural(plan.warmups, "warm-up"), " and ") : "",
              plural(plan.loads, "timed load"),
              plan.slice > 0 ? cat(" in slices of ", format_duration(plan.slice)) : ", whole");
@@ -48,7 +49,11 @@ Strings notes_on_loads(const Comparison& comparison) {
   if (std::isnan(first.cpu_seconds_under_load))
     notes.emplace_back(
         "The server ignores SIGCHLD, so the kernel keeps no account of its workers' CPU time.");
-  if (first.load.errors > 0) notes.emplace_back("The load reported errors, which --ignore-failure allows.");
+  if (comparison.stock_has_load_errors)
+    notes.emplace_back(
+        comparison.method.ignore_failure
+            ? "The load reported errors, which --ignore-failure allows."
+            : "The load reported a few errors on stock too, so up to 1% of them were allowed.");
   if (baseline.runs.back().history->ending == MemoryHistory::kOutOfMemory)
     notes.emplace_back("The soak ended early, because the machine was running out of memory.");
   return notes;
@@ -70,7 +75,7 @@ std::string plan_line(const Comparison& comparison) {
         cat(plural(comparison.method.runs, "soak"), " of ", format_duration(comparison.method.server.soak));
     return comparison.candidates_tried
                ? cat(start, "Plan: search, then confirm the best in ", soaks, ", in at most ", time, ".")
-               : cat(start, "Plan: ", soaks, " for ", rivals + 1, " servers at once, in about ", time, ".");
+               : cat(start, "Plan: ", soaks, " for ", rivals + 1, " servers, in about ", time, ".");
   }
   if (plan.raised_the_budget) {
     return cat(start, "The smallest useful comparison takes about ", time,
@@ -140,7 +145,7 @@ std::string describe_schedule(const Comparison& comparison) {
     case ScheduleReason::kServersFit:
       return "each load runs while the others are paused, so all meet the same noise";
     case ScheduleReason::kSoak:
-      return "a soak loads all servers at once";
+      return "a soak keeps all servers under load together";
     case ScheduleReason::kFailsBesideOthers:
       return "a server started alone, but not beside the others; give each its own {port} and {dir}";
     case ScheduleReason::kServesWhilePaused:

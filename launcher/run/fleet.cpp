@@ -22,13 +22,14 @@ struct Member {
   std::optional<Load> load;
   std::vector<RunResult> timed;
   std::optional<LoadReport> whole;
-  double errors = 0;
+  double errors = 0, odd_lengths = 0;
   std::string load_log;
   double load_start = NAN, load_end = NAN;
   std::optional<MemoryPoint> held;
 };
 
 struct OutOfMemory {};
+constexpr double kShareOfMemoryToLeave = 0.1;
 
 class Fleet {
  public:
@@ -63,13 +64,20 @@ class Fleet {
 
   void play_loads() {
     const size_t passes = plan_.warmups + plan_.loads + (plan_.adds_whole_load ? 1 : 0);
+    double memory_before = available_memory();
     for (size_t pass = 0; pass < passes; ++pass) {
+      // Servers that grow with each load get no more loads than there is room for.
+      const double memory = available_memory();
+      if (memory - (std::exchange(memory_before, memory) - memory) < least_memory_) {
+        if (pass > plan_.warmups) return;
+        pass = plan_.warmups;
+      }
       is_last_pass_ = pass + 1 == passes;
       const Use use = pass < plan_.warmups                     ? kWarmUp
                       : is_last_pass_ && plan_.adds_whole_load ? kLatency
                                                                : kTimed;
       if (plan_.slice > 0 && use != kLatency) {
-        play_in_slices(use);
+        play_together(use, [] {});
       } else {
         play_whole(use);
       }
@@ -95,53 +103,53 @@ class Fleet {
     }
   }
 
-  // Gives each active load a `turn`, until none is left.
-  void play_together(const std::vector<Member*>& members, Use use, const std::function<void(Load&)>& turn) {
+  // Gives every server one load, in slices or else all at once. False if no server is left.
+  bool play_together(Use use, const std::function<void()>& after_turn) {
+    const std::vector<Member*> members = pick_members();
+    const double slowdown = plan_.slice > 0 ? 1 : static_cast<double>(members.size());
+    for (Member* member : members) member->load.emplace(member->server, member->timeout * slowdown);
     for (bool is_over = false; !is_over;) {
       is_over = true;
       for (Member* member : members) {
-        if (!member->load->is_active()) continue;
-        turn(*member->load);
+        Load& load = *member->load;
+        if (!load.is_active()) continue;
         is_over = false;
+        if (plan_.slice > 0 || !load.has_begun()) load.resume();
+        load.wait(plan_.slice > 0 ? plan_.slice : 0.005);
+        if (plan_.slice > 0) load.pause();
+        after_turn();
       }
     }
     for (Member* member : members) finish_load(*member, use);
+    return !members.empty();
   }
 
-  void play_in_slices(Use use) {
-    const std::vector<Member*> members = pick_members();
-    for (Member* member : members) member->load.emplace(member->server, member->timeout);
-    play_together(members, use, [&](Load& load) {
-      load.resume();
-      load.wait(plan_.slice);
-      load.pause();
-    });
-  }
-
-  // Each pass gives every server one load, so that all do the same work.
   void soak() {
-    // The rest of the machine must not pay for a server that leaks.
-    constexpr double kMemoryToLeave = 0.1;
-    const double least_memory = kMemoryToLeave * available_memory();
-    const double started = now();
+    double started = now();
     double next_check = 0;
-    const auto turn = [&](Load& load) {
-      load.wait(0.005);
+    const auto check = [&] {
       if (now() < next_check) return;
       next_check = now() + 0.25;
       if (on_soak_) on_soak_();
-      if (available_memory() < least_memory) throw OutOfMemory();
+      if (available_memory() < least_memory_) throw OutOfMemory();
     };
+    const auto has_failed = [](const Member& member) { return member.server.failure.has_value(); };
+    // One pass gives the caller figures to judge by, and it then starts again.
+    if (std::any_of(members_.begin(), members_.end(), has_failed)) ending_ = MemoryHistory::kNotAllStarted;
     try {
-      for (double pass_seconds = 0; now() - started + pass_seconds / 2 < plan_.soak;) {
+      for (double pass_seconds = 0; pass_seconds == 0 || now() - started + pass_seconds / 2 < plan_.soak;) {
         const double before = now();
-        const std::vector<Member*> members = pick_members();
-        if (members.empty()) return;
-        for (Member* member : members)
-          member->load.emplace(member->server, member->timeout * static_cast<double>(members.size()));
-        for (Member* member : members) member->load->resume();
-        play_together(members, kTimed, turn);
-        pass_seconds = now() - before;
+        try {
+          if (!play_together(kTimed, check)) return;
+          pass_seconds = now() - before;
+        } catch (const Suspended&) {
+          for (Member& member : members_) member.load.reset();
+          started += sit_out_suspension();
+          continue;
+        }
+        if (ending_ != MemoryHistory::kAsPlanned ||
+            (plan_.reference < members_.size() && has_failed(members_[plan_.reference])))
+          return;
       }
     } catch (const Interrupted&) {
       if (!cut_short(MemoryHistory::kInterrupted)) throw;
@@ -169,6 +177,7 @@ class Fleet {
     member.load_start = std::fmin(member.load_start, member.load_end - result.span_seconds);
     member.load.reset();
     member.errors += result.load.errors;
+    member.odd_lengths += result.load.odd_lengths;
     if (!result.log.empty()) member.load_log = std::exchange(result.log, {});
     if (member.server.failure) return;
     if (use == kTimed) member.timed.push_back(result);
@@ -199,6 +208,8 @@ class Fleet {
     result.metrics = loads.metrics;
     result.load = loads.load;
     result.load.errors = member.errors;
+    result.load.odd_lengths = member.odd_lengths;
+    result.loads = member.timed.size();
     if (member.whole) {
       result.load.mean_latency = member.whole->mean_latency;
       result.load.tail_latency = member.whole->tail_latency;
@@ -222,6 +233,8 @@ class Fleet {
   const ServerOptions& options_;
   const PrintedMetrics& metrics_;
   const std::function<void()>& on_soak_;
+  // The rest of the machine must not pay for a server that grows.
+  const double least_memory_ = kShareOfMemoryToLeave * available_memory();
   std::deque<Member> members_;
   std::minstd_rand random_{std::random_device()()};
   bool is_last_pass_ = false;

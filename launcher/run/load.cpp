@@ -29,7 +29,9 @@ void Load::wait(double seconds) {
 
 void Load::pause() {
   if (ended_) return;
-  count_until(run_.pause());
+  const double stopped = run_.pause();
+  // Requests that are under way would otherwise be served for free, in the next server's turn.
+  count_until(std::max(stopped, server_.await_rest()));
   was_paused_ = true;
   ended_ = run_.wait(0);
 }

@@ -18,6 +18,7 @@ class Load {
   // server has a failure.
   RunResult finish(const PrintedMetrics& metrics);
   [[nodiscard]] double last_seen_running() const { return seen_; }
+  [[nodiscard]] bool has_begun() const { return turns_ > 0; }
 
  private:
   void count_until(double moment) { seconds_ += moment - std::exchange(seen_, moment); }

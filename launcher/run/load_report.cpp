@@ -69,14 +69,13 @@ LoadReport read_wrk(const LoadOutput& output) {
 LoadReport read_ab(const LoadOutput& output) {
   LoadReport report =
       add_up(output.all(R"(^Complete requests: +(\d+))"), output.all(R"(^Requests per second: +(\S+))"));
-  // It calls a page a failure for having another length than the first.
-  report.errors = output.sum(R"(^(?:Failed requests|Non-2xx responses|Write errors): +(\d+))") -
-                  output.sum(R"(^ +\(Connect: .*Length: (\d+))");
+  report.odd_lengths = output.sum(R"(^ +\(Connect: .*Length: (\d+))");
+  report.errors =
+      output.sum(R"(^(?:Failed requests|Non-2xx responses|Write errors): +(\d+))") - report.odd_lengths;
   report.mean_latency = output.highest(R"(^Time per request: +(\S+) \[ms\] \(mean\))", kMillisecond);
+  report.tail_latency = output.highest(R"(^ +99% +(\d+))", kMillisecond);
   // Its percentiles are whole milliseconds, which say nothing of a quick server.
-  if (report.mean_latency >= 5 * kMillisecond)
-    report.tail_latency = output.highest(R"(^ +99% +(\d+))", kMillisecond);
-  report.tail = "p99";
+  if (report.mean_latency >= 5 * kMillisecond) report.tail = "p99";
   return report;
 }
 

@@ -13,10 +13,11 @@ struct LoadReport {
   std::string tool = {};  // Empty if the output is of no tool that we know.
   double requests = NAN;
   double errors = 0;
+  double odd_lengths = 0;  // Pages that ab found longer or shorter than the first, or did not get at all.
   double throughput = NAN;
   double mean_latency = NAN;
   double tail_latency = NAN;
-  std::string tail = {};          // Which one that is, such as "p99".
+  std::string tail = {};          // Which one that is, such as "p99". Empty if it is too coarse to use.
   bool has_fixed_length = false;  // It says that it ran by the clock. Not all tools do.
 };
 

@@ -35,7 +35,7 @@ struct RunFailure {
 struct MemoryHistory {
   std::vector<MemoryPoint> curve;
   double load_start = 0, load_end = 0;  // On the curve's clock.
-  enum Ending { kAsPlanned, kOutOfMemory, kInterrupted } ending = kAsPlanned;
+  enum Ending { kAsPlanned, kOutOfMemory, kInterrupted, kNotAllStarted } ending = kAsPlanned;
   bool is_soak = false;
 };
 
@@ -48,7 +48,8 @@ struct RunResult {
   double held_bytes = 0;  // A server's memory after idling; otherwise the mean.
   std::vector<double> metrics;
   std::shared_ptr<const MemoryHistory> history;
-  LoadReport load;
+  LoadReport load;  // Its errors are those of all the loads.
+  size_t loads = 1;
   double cpu_seconds_under_load = NAN;
 
   int wait_status = 0;
@@ -72,6 +73,9 @@ struct RunResult {
   std::optional<Obstacle> obstacle;
 
   [[nodiscard]] bool is_soak() const { return history && history->is_soak; }
+  [[nodiscard]] bool ended_by(MemoryHistory::Ending ending) const {
+    return history && history->ending == ending;
+  }
 };
 
 }  // namespace allocswap

@@ -123,6 +123,20 @@ bool Server::survives(double seconds, RunFailure::Kind kind) {
   return !died_;
 }
 
+double Server::await_rest() {
+  constexpr double kLongestBacklog = 0.25;
+  double last_seen = 0;
+  const auto is_running = [](const ProcessStatus& member) { return running_threads(member) > 0; };
+  for (const double start = now(); !never_rests_; usleep(100)) {
+    const double before = now();
+    const std::vector<ProcessStatus> members = run_->members();
+    if (std::none_of(members.begin(), members.end(), is_running)) return last_seen;
+    last_seen = before;
+    never_rests_ = before - start > kLongestBacklog;
+  }
+  return 0;
+}
+
 // A daemon's remains get the signal too.
 void Server::ask_to_stop() {
   if (!died_) kill(run_->pid(), options_.stop_signal);

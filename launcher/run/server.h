@@ -49,6 +49,8 @@ class Server {
   bool survives(double seconds, RunFailure::Kind kind);
   [[nodiscard]] double cpu_seconds() { return run_->cpu_seconds(); }
   [[nodiscard]] double resident_bytes() { return allocswap::resident_bytes(run_->members()); }
+  // Waits until none of its threads is running. Returns the last moment at which one was seen to, or 0.
+  double await_rest();
   void ask_to_stop();
   // Waits for that. It puts its memory, on the monotonic clock, in `history`.
   RunResult finish(MemoryHistory& history);
@@ -66,7 +68,7 @@ class Server {
   int port_ = 0;
   Readiness ready_;
   double started_ = 0;
-  bool died_ = false;
+  bool died_ = false, never_rests_ = false;
   // In this order, so that the folder goes last.
   std::optional<ScratchFolder> folder_;
   std::unique_ptr<MonitoredRun> daemons_of_prepare_;

@@ -65,6 +65,44 @@ TEST_CASE("side by side: errors and a dead server give no ratio") {
   check_refusal(cat(kSideBySide, kFixedWork, "-- server {port} status=404"), {"errors", "-i"});
 }
 
+TEST_CASE("side by side: requests that are served while the load is stopped are not free") {
+  require_programs({"ab"});
+  run(kSideBySide, "-r 1 --schedule lockstep --slice 1ms -b jemalloc ",
+      "--load 'ab -q -k -n 640 -c 4 http://127.0.0.1:{port}/' -- server {port} burst=32");
+  const Json metrics = saved_row(0)["metrics"];
+  // Bursts take turns, so the server cannot keep two processors busy.
+  CHECK(metrics["CPU per request"]["values"][0].get<double>() *
+            metrics["throughput"]["values"][0].get<double>() <
+        2);
+}
+
+TEST_CASE("side by side: a few errors on stock cost no soak, and no line that worked before") {
+  const std::string load =
+      R"sh( -b jemalloc --export-json r.json --ready log:up --load 'sleep 0.05; )sh"
+      R"sh(sed "s/^Failed requests:.*/Failed requests: 3/" $SOURCE/tests/samples/loads/ab.txt' )sh"
+      "-- sh -c 'echo up {port}; exec sleep 100.75'";
+  for (const char* mode : {"-r 2", "--soak 1s"}) {
+    CHECK_HAS(run("allocswap compare ", mode, load).out, "a few errors on stock too");
+    CHECK(saved_row(1)["verdict"] != "failed");
+  }
+  check_refusal("allocswap compare --side-by-side" + load, {"3 errors"});
+  check_refusal("allocswap compare" + replace_all(load, "requests: 3", "requests: 300"), {"300 errors"});
+}
+
+TEST_CASE("side by side: a soak outlives Ctrl-Z, reports after Ctrl-C, and ends when it is pointless") {
+  require_programs({"ab"});
+  const std::string soak =
+      "allocswap compare --soak 1h --export-json r.json -b jemalloc --prepare 'echo >>starts' "
+      "--load 'echo >>loads; ab -q -k -n 1000 -c 4 http://127.0.0.1:{port}/' ";
+  run("set -m; touch loads; ", soak,
+      "-- server {port} & await '(($(wc -l <loads) > 8))'; kill -TSTP $!; sleep 0.3; ",
+      "kill -CONT $!; await '(($(wc -l <loads) > 16))'; kill -INT $!; await 'test -s r.json'");
+  CHECK(run("wc -l <starts").number() == 4);
+  CHECK(saved_row(1)["memory"]["level_bytes"] > 0);
+  check_refusal(soak + "-- server {port} die=2500", {"under the load"});
+  check_refusal(soak + "-- sh -c 'exec 9>lock; flock -n 9 && exec server {port}'", {"not beside the others"});
+}
+
 TEST_CASE("side by side: a line that cannot work is refused, with the cure") {
   check_refusal("allocswap compare --side-by-side -- server {port}", {"--load"});
   check_refusal("allocswap compare --side-by-side --load true -- server 8080",
@@ -127,6 +165,12 @@ TEST_CASE("side by side: a soak finds the spec that holds less, and the server t
   CHECK(json_file("r.json")["recommended"] == "glibc+arena_max=1");
   CHECK(saved_row(1)["memory"]["level_bytes"].get<double>() <
         saved_row(0)["memory"]["level_bytes"].get<double>() / 2);
+  // It spends no more CPU than before, but its load says that it hardly answers.
+  run("allocswap compare --soak 2s --max-slowdown 1000% -b glibc+arena_max=1 --export-json r.json ",
+      "--load 'ab -q -k -n 1000 -c 16 http://127.0.0.1:{port}/ | sed -f {dir}/script' -- sh -c ",
+      R"sh('echo "${GLIBC_TUNABLES:+s/^Requests per second:.*/Requests per second: 1/}" >{dir}/script; )sh",
+      "exec server {port} burst=4'");
+  CHECK(json_file("r.json")["recommended"] == "stock");
   run("allocswap compare --soak 3s --vs 'server {port} leak=2000' --export-json r.json", load,
       "-- server {port}");
   CHECK(saved_row(0)["memory"]["growing"] == false);

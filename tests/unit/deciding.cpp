@@ -17,6 +17,7 @@ Comparison compared(SimulatedMachine& machine, const Strings& specs, Method meth
         {{spec, {"program"}, spec.starts_with("vs") ? Spec{} : Spec::parse(spec), spec.starts_with("vs")}});
   comparison.method = method;
   comparison.goal = goal;
+  comparison.is_server = method.server.side_by_side;
   comparison.chose_its_own_specs = true;
   Rounds rounds(comparison, machine, seed);
   try {
@@ -294,6 +295,16 @@ TEST_CASE("deciding: Ctrl-C during the warm-up leaves no results") {
   CHECK(comparison.interrupted);
   CHECK(comparison.rounds == 0);
   CHECK(comparison.rows[1].runs.empty());
+}
+
+TEST_CASE("deciding: servers that do not all fit are up in groups, or else one at a time") {
+  SimulatedMachine machine(7, [](const std::string&) { return Truth{}; });
+  const Method method{.runs = 3, .server = {.side_by_side = true}};
+  machine.memory = 350.0 * kMiB;
+  CHECK(compared(machine, kSeven, method).is_side_by_side());
+  CHECK(machine.largest_group == 3);
+  machine.memory = 150.0 * kMiB;
+  CHECK_FALSE(compared(machine, kSeven, method).is_side_by_side());
 }
 
 TEST_CASE("deciding: lockstep gives way when memory is short or the stops add faults") {

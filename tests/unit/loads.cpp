@@ -41,7 +41,7 @@ TEST_CASE("loads: each tool's own output gives its figures") {
   };
   for (const Expected& wanted : std::initializer_list<Expected>{
            {"wrk", "wrk", 12295, 12161.14, 0.97e-3, 6.24e-3, true},
-           {"ab", "ab", 2000, 14331.06, 0.279e-3, NAN, false},
+           {"ab", "ab", 2000, 14331.06, 0.279e-3, 4e-3, false},
            {"hey", "hey", 2000, 4574.9, 0.8e-3, 8e-3, false},
            {"pgbench", "pgbench", 20617, 20848.33, 0.192e-3, NAN, true},
            {"redis", "redis-benchmark", 40000, 79207.9, 0.346e-3, 1.023e-3, false},
@@ -61,6 +61,7 @@ TEST_CASE("loads: each tool's own output gives its figures") {
   }
   CHECK(read_load_report("5 requests done, 12 requests per hour\n").tool.empty());
   CHECK(read_load_report(load_sample("ab") + load_sample("ab")).requests == 4000);
+  CHECK(read_load_report(load_sample("ab")).tail.empty());
   CHECK(read_load_report(load_sample("wrk-errors")).tail == "max");
 }
 
