@@ -18,7 +18,11 @@ class Supervisor {
   Supervisor(const Command& command, bool wait_for_descendants)
       : wait_for_descendants_(wait_for_descendants) {
     if (wait_for_descendants) prctl(PR_SET_CHILD_SUBREAPER, 1);
-    sampler_.tree.ignore(relay_.witness());
+    // The witness is one of these. Others are left by a shell that forked before it became us.
+    for (const ProcessStatus& process : sampler_.tree.descendants()) {
+      sampler_.tree.ignore(process.pid);
+      not_the_programs_.insert(process.pid);
+    }
     run_.pid = start_child([&] {
       relay_.restore_for_program();
       execute(command);
@@ -44,6 +48,7 @@ class Supervisor {
   void handle(const signalfd_siginfo& signal) {
     const auto number = static_cast<int>(signal.ssi_signo);
     if (number == SIGCHLD && signal.ssi_code > 0) return reap();
+    if (number == SIGCONT && static_cast<pid_t>(signal.ssi_pid) == waker_) return;
     if (relay_.reached_the_group(signal) && !ended_) return;
     if (ended_) {
       for (const ProcessStatus& process : sampler_.tree.descendants()) {
@@ -64,7 +69,7 @@ class Supervisor {
     for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0;) {
       if (WIFSTOPPED(status)) {
         if (pid == run_.pid) stop_with_program(WSTOPSIG(status));
-      } else if (pid != relay_.witness()) {
+      } else if (not_the_programs_.erase(pid) == 0) {
         sampler_.add_ended(usage);
         if (pid == run_.pid) run_.wait_status = status;
         ended_ = ended_ || pid == run_.pid;
@@ -72,17 +77,35 @@ class Supervisor {
     }
   }
 
-  // A shell sees a job stop only when we do. Whoever sends SIGSTOP to the program alone will
-  // continue it alone too, and that would leave us stopped for good.
-  void stop_with_program(int number) const {
-    const auto program = read_process_status(run_.pid);
-    if (number != SIGSTOP && program && program->state == 'T') act_on_signal(number);
+  [[nodiscard]] bool program_is_stopped() const {
+    return read_process_status(run_.pid).value_or(ProcessStatus{}).state == 'T';
+  }
+
+  // A shell sees a job stop only when we do. SIGSTOP is no part of job control. The program may be continued
+  // or killed alone, and a stopped process cannot notice that, so a child watches in our place.
+  void stop_with_program(int number) {
+    constexpr useconds_t kBetweenLooks = 50'000;
+    if (number == SIGSTOP || !program_is_stopped()) return;
+    const pid_t launcher = getpid();
+    waker_ = fork();
+    if (waker_ == 0) {
+      for (; getppid() == launcher; usleep(kBetweenLooks)) {
+        if (!program_is_stopped()) kill(launcher, SIGCONT);
+      }
+      _exit(0);
+    }
+    act_on_signal(number);
+    if (waker_ < 0) return;
+    kill(waker_, SIGKILL);
+    wait_for(waker_);
   }
 
   bool wait_for_descendants_;
   SignalRelay relay_;
   TreeSampler sampler_{true};
   ForegroundRun run_;
+  std::set<pid_t> not_the_programs_;
+  pid_t waker_ = -1;
   bool ended_ = false;
 };
 

@@ -27,7 +27,6 @@ class SignalRelay {
   // Waits up to `seconds`.
   [[nodiscard]] std::optional<signalfd_siginfo> next(double seconds) const;
   [[nodiscard]] bool reached_the_group(const signalfd_siginfo& signal) const;
-  [[nodiscard]] pid_t witness() const { return witness_; }
 
  private:
   sigset_t original_mask_{};

@@ -41,6 +41,26 @@ TEST_CASE("transparency: Ctrl-Z, fg and Ctrl-C work in a terminal") {
   CHECK_HAS(outcome.out, "status 130");
 }
 
+TEST_CASE("transparency: allocswap goes on when the program alone is continued or killed") {
+  for (const auto& [signal, status] : {std::pair{"CONT", 7}, std::pair{"KILL", 137}}) {
+    CHECK(
+        shell(
+            cat("rm -f pid; set -m; allocswap --stats sh -c 'echo $$ >pid; kill -TSTP $$; exit 7' & set +m; ",
+                "trap 'kill -KILL $!' EXIT; await \"grep -q '^State:.T' /proc/$!/status\"; kill -", signal,
+                " $(cat pid); await \"! test -d /proc/$!\" || exit; trap - EXIT; wait $!"))
+            .code == status);
+  }
+}
+
+TEST_CASE("transparency: a child that allocswap inherits is neither awaited nor measured") {
+  run("timeout 10 bash -c 'allocswap --stats --wait true 2> >(cat >log)'");
+  const Json counts = run("bash -c 'perl -e \"1 while (times)[0] < 0.3; mkdir q(done)\" & ",
+                          "exec allocswap --export-json - perl -e \"select undef, undef, undef, 0.1 until -d "
+                          "q(done); select undef, undef, undef, 0.2\"'")
+                          .json();
+  CHECK(counts["resources"]["user_seconds"] < 0.2);
+}
+
 TEST_CASE("transparency: a daemon runs on, and --wait waits for it") {
   const std::string daemon = "sh -c '(sleep 0.5; model 1 1000 >done) >/dev/null 2>&1 & sleep 0.1'";
   CHECK_HAS(run("allocswap --stats ", daemon, " && await 'test -s done'").err, "outlived the command");
