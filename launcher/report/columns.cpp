@@ -125,8 +125,11 @@ Column each_run(const char* field, const std::function<Json(const RunResult&)>& 
 // "1.05x ±2%"
 std::string brief_gain_text(const Cell& cell) {
   const auto ratio = cell.ratio();
-  const std::string gain = ratio_text(cell, false);
-  if (gain.empty() || !ratio || ratio->half_width() > 0.5) return gain;
+  const bool is_rough = !ratio || ratio->half_width() > 0.5;
+  // The slowest requests of one or two loads are mostly chance.
+  if (is_rough && cell.metric.name == kLatencyName) return "";
+  std::string gain = ratio_text(cell, false);
+  if (gain.empty() || !ratio || is_rough) return gain;
   std::string text = cat(gain, " ±", format_percent(ratio->half_width()));
   if (cell.verdict() == Verdict::kFaster) return cell.style.good(text);
   return cell.verdict() == Verdict::kSlower ? cell.style.bad(text) : text;
@@ -214,7 +217,7 @@ const std::vector<Column>& columns() {
       {nullptr,
        {},
        kHistoryTable,
-       "at the end of the load",
+       "at the end",
        'l',
        [](const Cell& cell) {
          return is_still_growing(cell.row.runs) ? cell.style.bad("still growing") : "steady";
@@ -304,7 +307,7 @@ const MemoryHistory* history_of(const Row& row) {
 }
 
 std::vector<Table> comparison_tables(const Comparison& comparison, const Row* winner, const Style& style,
-                                     size_t name_width) {
+                                     size_t name_width, bool with_sparklines) {
   std::vector<Table> tables;
   if (comparison.rounds == 0) return tables;
   const RunMetric& decider = comparison.goal_metric();
@@ -332,6 +335,14 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
                                                          : comparison.is_server ? kServerResources
                                                          : is_wide              ? kResources | kWideResources
                                                                                 : kResources));
+  std::vector<Column> history = columns_of(kHistoryTable);
+  if (!with_sparklines) history.pop_back();
+  if (comparison.is_soak() && !is_wide) {
+    // The growth takes the place of the peak and the mean.
+    history.erase(history.begin());
+    history[0] = chosen.back();
+    chosen.pop_back();
+  }
   std::erase_if(chosen, [&](const Column& column) {
     return column.title == "held mem" && decider.name == kHeldMemory.name;
   });
@@ -360,7 +371,7 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
       add_columns_of(*others[index], true, chosen);
     add_table(chosen);
   }
-  if (comparison.is_server) add_table(columns_of(kHistoryTable));
+  if (comparison.is_server) add_table(history);
   return tables;
 }
 

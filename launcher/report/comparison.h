@@ -45,7 +45,7 @@ const char* name_of(Schedule schedule);
 
 // Names are cut to `name_width`.
 std::vector<Table> comparison_tables(const Comparison& comparison, const Row* winner, const Style& style,
-                                     size_t name_width);
+                                     size_t name_width, bool with_sparklines = true);
 using Formatter = std::string (*)(double value);
 Formatter formatter_of(const RunMetric& metric);
 // The row's last run, for a server. Otherwise null.

@@ -85,7 +85,7 @@ std::string comparison_html(const Comparison& comparison) {
   for (const std::string& command : answer.commands)
     body += cat("<div class=\"command\"><pre>", escape_html(command), "</pre>", kCopyButton, "</div>");
   body += html_paragraphs(answer.findings);
-  for (const Table& table : comparison_tables(comparison, found.winner(), {}, SIZE_MAX))
+  for (const Table& table : comparison_tables(comparison, found.winner(), {}, SIZE_MAX, false))
     body += table.to_html();
   if (comparison.rounds > 0)
     body += cat("<div class=\"pair\">", charts(comparison, found.winner()), "</div>");
