@@ -80,7 +80,8 @@ TEST_CASE("docs: every example's options and specs are accepted") {
           (!contains(text, " -") && split(text, " ").size() > 3))
         continue;
       // Options are applied in order, so --help is reached only if all before it are sound.
-      const std::string ours(text.substr(0, std::min({text.find(" -- "), text.find(" #"), text.find(" >")})));
+      const std::string ours(text.substr(
+          0, contains(text, " -- ") ? text.find(" -- ") : std::min(text.find(" #"), text.find(" >"))));
       const Outcome outcome = shell(cat(ours, " --help"));
       CHECK_MESSAGE(outcome.out.starts_with("Usage:"), page, ": ", line, "\n", outcome.err);
       ++examples;
