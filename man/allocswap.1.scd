@@ -205,7 +205,9 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 
 *--load* '_SHELL COMMAND_'
 	Treat _COMMAND_ as a server that stays in the foreground, and run this against it, unswapped. The
-	output of wrk, ab, hey, pgbench, redis-benchmark and sysbench is understood.
+	output of wrk, ab, hey, pgbench, redis-benchmark and sysbench is understood. A variant whose load reports
+	errors gets no ratio. Errors on stock end the comparison, unless *-i* is given. In a soak, or with one
+	server at a time, up to 1% are allowed if stock has them too.
 
 *--side-by-side*
 	Keep every variant's server up, and move the load between them. In _COMMAND_, *--prepare*, *--ready* and
