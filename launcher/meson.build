@@ -15,6 +15,7 @@ summary('+direct, which needs Zydis 4', has_zydis, bool_yn: true)
 # All that a plain swap needs.
 swap = static_library(
   'swap',
+  examining_sources,
   'system/elf_file.cpp',
   'system/environment.cpp',
   'system/huge_page_mode.cpp',

@@ -71,6 +71,11 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *--no-children*
 	Keep allocswap's variables from the programs that _COMMAND_ starts.
 
+*--only* _PATTERN_
+	Swap, count or profile only those programs of the tree whose file name matches _PATTERN_, in which
+	\*, ? and [] work as in a shell. A pattern with a slash must match the whole path. A script matches by its
+	own name or its interpreter's. The option may be repeated.
+
 *--wait*
 	Report only when every descendant has ended. Use it for a program that daemonizes.
 

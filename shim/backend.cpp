@@ -1,12 +1,15 @@
 #include "shim/backend.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
 
+#include "profiler/recording/layout.h"
+#include "shim/divert.h"
 #include "shim/environment.h"
-#include "shim/loaded_object.h"
 #include "shim/settings.h"
 
 namespace allocswap::shim {
@@ -20,9 +23,8 @@ Result resolve_then_call(Arguments... arguments) {
 
 constinit Backend unrounded{};  // The allocator's own functions, where `backend` holds wrappers.
 
-size_t round_tiny(size_t size) { return std::max<size_t>(size, 16); }
-
 void round_tiny_blocks() {
+  backend.rounds_tiny_blocks = true;
   backend.malloc = [](size_t size) { return unrounded.malloc(round_tiny(size)); };
   backend.realloc = [](void* block, size_t size) { return unrounded.realloc(block, round_tiny(size)); };
   backend.calloc = [](size_t count, size_t size) {
@@ -32,7 +34,7 @@ void round_tiny_blocks() {
 }
 
 void* find_core_function(const char* name) {
-  if (find_setting(settings::kUseLibc) != nullptr) return find_in_libc(name);
+  if (find_setting(settings::kUseLibc) != nullptr) return loaded_libc().find(name);
   if (const char* prefix = find_setting(settings::kPrefix)) {
     std::array<char, 64> prefixed{};
     const size_t length = std::min<size_t>(std::strcspn(prefix, ","), 32);
@@ -43,23 +45,27 @@ void* find_core_function(const char* name) {
   return find_later(name);
 }
 
-template <typename Function>
-void bind(Function*& slot, const char* name) {
-  slot = reinterpret_cast<Function*>(find_core_function(name));
-}
-
 bool program_has_operators() {
   return std::any_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),
                      find_earlier);
 }
 
-template <typename Visitor>
-void visit_allocator(Visitor visit) {
-  visit_objects([&](const LoadedObject& object) {
-    if (!object.contains(reinterpret_cast<void*>(unrounded.malloc))) return false;
-    visit(object);
-    return true;
-  });
+// The allocators that we know use dlsym too, for other ends.
+bool may_wrap_libc(void* function) {
+  const auto owner = find_object([&](const LoadedObject& object) { return object.contains(function); });
+  if (!owner || owner->is_libc()) return false;
+  for (const char* marker : {"mi_version", "mallctl", "tc_version", "__TBB_malloc_proxy"}) {
+    if (owner->find(marker) != nullptr) return false;
+  }
+  return owner->imports("__libc_malloc") || owner->imports("__libc_free") || owner->imports("dlsym") ||
+         owner->imports("dlvsym");
+}
+
+template <typename Function>
+void bind(Function*& slot, const char* name) {
+  void* function = find_core_function(name);
+  slot = reinterpret_cast<Function*>(function);
+  unrounded.wraps_libc = unrounded.wraps_libc || may_wrap_libc(function);
 }
 
 // mimalloc returns null without setting errno, but it tells a handler.
@@ -88,7 +94,8 @@ constinit Backend backend{
     .resolved = false,
     .program_has_malloc = false,
     .program_aligns = false,
-    .is_libc_wrapper = false,
+    .wraps_libc = false,
+    .rounds_tiny_blocks = false,
 };
 
 // Runs while there is one thread: in our constructor at the latest, and pthread_create allocates.
@@ -105,24 +112,44 @@ void resolve_backend() {
   backend.program_has_malloc = find_earlier("malloc") != nullptr;
   backend.program_aligns = find_earlier("posix_memalign") != nullptr;
   backend.serves_operators = !backend.program_has_malloc && !program_has_operators();
-  visit_allocator(
-      [](const LoadedObject& object) { backend.is_libc_wrapper = object.imports("__libc_malloc"); });
   backend.resolved = true;
   make_failures_set_errno();
 }
 
-void* find_backend_function(const char* name) {
+LoadedObject backend_object() {
   resolve_backend();
-  void* function = nullptr;
-  visit_allocator([&](const LoadedObject& object) { function = object.find(name); });
-  return function;
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the function was found in one of them.
+  return *find_object(
+      [](const LoadedObject& object) { return object.contains(reinterpret_cast<void*>(unrounded.malloc)); });
 }
+
+void* find_backend_function(const char* name) { return backend_object().find(name); }
 
 const char* serving_file() {
   resolve_backend();
-  const char* path = "";
-  if (!backend.program_has_malloc) visit_allocator([&](const LoadedObject& object) { path = object.path(); });
-  return path;
+  return backend.program_has_malloc ? "" : backend_object().path();
+}
+
+// An allocator calls libc under its locks, and a wrapper such as libfaketime's allocates.
+void bypass_other_preloads() {
+  const LoadedObject allocator = backend_object();
+  std::optional<LoadedObject> program;
+  visit_objects([&](const LoadedObject& other) {
+    if (!program) return program = other, false;
+    if (program->needs(other) || allocator.is_libc() || backend.wraps_libc)
+      return true;  // Past the preloads.
+    if (other.start() == allocator.start() || recording::is_own_library(other.path()) ||
+        other.contains(reinterpret_cast<void*>(getauxval(AT_SYSINFO_EHDR))))
+      return false;
+    const LoadedObject libc = loaded_libc();
+    allocator.visit_slots([&](void*& slot, const char* name) {
+      // Our help with huge pages wraps mmap.
+      const bool is_wrapped = other.find(name) != nullptr && allocator.find(name) == nullptr &&
+                              !std::string_view(name).starts_with("mmap");
+      if (void* own = is_wrapped ? libc.find(name) : nullptr) rebind(allocator, slot, own);
+    });
+    return false;
+  });
 }
 
 }  // namespace allocswap::shim

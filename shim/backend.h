@@ -3,6 +3,8 @@
 
 #include <cstddef>
 
+#include "shim/loaded_object.h"
+
 #define ALLOCSWAP_EXPORT [[gnu::visibility("default")]]
 
 namespace allocswap::shim {
@@ -21,13 +23,20 @@ struct Backend {
   bool resolved;
   bool program_has_malloc;
   bool program_aligns;
-  // The next malloc is someone's wrapper that calls __libc_malloc, which must not lead back to it.
-  bool is_libc_wrapper;
+  // The next malloc may be someone's wrapper around glibc's, which must then not lead back to it.
+  bool wraps_libc;
+  bool rounds_tiny_blocks;
 };
 
 [[gnu::visibility("hidden")]] extern constinit Backend backend;
 
+inline size_t round_tiny(size_t size) { return size < 16 ? 16 : size; }
+
 void resolve_backend();
+// Has the allocator call libc itself, and not another preload's wrappers.
+void bypass_other_preloads();
+// The file that has the allocator's malloc.
+LoadedObject backend_object();
 // A function of the allocator that serves malloc, from its own API, or null.
 void* find_backend_function(const char* name);
 // The file whose malloc the program's calls reach. Empty for the executable.

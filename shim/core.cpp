@@ -27,7 +27,7 @@ ALLOCSWAP_EXPORT char* realpath(const char* path, char* resolved) noexcept {
   static constinit std::atomic<char* (*)(const char*, char*)> next{};
   if (next == nullptr) {
     const bool replaced = shim::find_backend_function("realpath") != nullptr;
-    next = reinterpret_cast<char* (*)(const char*, char*)>(replaced ? shim::find_in_libc("realpath")
+    next = reinterpret_cast<char* (*)(const char*, char*)>(replaced ? shim::loaded_libc().find("realpath")
                                                                     : shim::find_later("realpath"));
   }
   return next.load()(path, resolved);

@@ -10,22 +10,31 @@
 extern "C" void* __libc_stack_end;
 
 namespace allocswap::shim {
-namespace {
 
-// libc sets `environ` in its constructor, and malloc can be called before that. The kernel left
-// argc, argv, a null and the environment at the top of the stack.
-char** variables() {
+// libc sets `environ` in its constructor, and we run before that. The kernel left argc, argv, a null and the
+// environment at the top of the stack.
+char** own_variables() {
   if (environ != nullptr) return environ;
   auto* const words = static_cast<char**>(__libc_stack_end);
   return words + 2 + *static_cast<int*>(__libc_stack_end);
 }
 
-// What follows the first `length` characters of `word` in the comma-separated `list`, or null.
-const char* find_in_list(const char* list, const char* word, size_t length) {
+const char* find_variable(std::string_view name, Variables variables, std::string_view prefix) {
+  for (; variables != nullptr && *variables != nullptr; ++variables) {
+    if (!prefix.empty() && std::strncmp(*variables, prefix.data(), prefix.size()) != 0) continue;
+    const char* rest = *variables + prefix.size();
+    if (std::strncmp(rest, name.data(), name.size()) == 0 && rest[name.size()] == '=')
+      return rest + name.size() + 1;
+  }
+  return nullptr;
+}
+
+const char* find_in_list(const char* list, std::string_view word) {
   while (list != nullptr) {
-    if (std::strncmp(list, word, length) == 0) {
-      if (list[length] == '=') return list + length + 1;
-      if (list[length] == ',' || list[length] == '\0') return list + length;
+    if (std::strncmp(list, word.data(), word.size()) == 0) {
+      const char* after = list + word.size();
+      if (*after == '=') return after + 1;
+      if (*after == ',' || *after == '\0') return after;
     }
     list = std::strchr(list, ',');
     if (list != nullptr) ++list;
@@ -33,33 +42,6 @@ const char* find_in_list(const char* list, const char* word, size_t length) {
   return nullptr;
 }
 
-}  // namespace
-
-const char* find_variable(const char* name) {
-  const size_t length = std::strlen(name);
-  for (char** entry = variables(); *entry != nullptr; ++entry) {
-    if (std::strncmp(*entry, name, length) == 0 && (*entry)[length] == '=') return *entry + length + 1;
-  }
-  return nullptr;
-}
-
-const char* find_setting(const char* word) {
-  return find_in_list(find_variable(settings::kVariable), word, std::strlen(word));
-}
-
-void restore_environment() {
-  const char* changed = find_variable(settings::kChangedNames);
-  const size_t prefix_length = std::strlen(settings::kEarlierValuePrefix);
-  char** kept = variables();
-  char** entry = kept;
-  for (; *entry != nullptr; ++entry) {
-    if (std::strncmp(*entry, settings::kEarlierValuePrefix, prefix_length) == 0) {
-      *kept++ = *entry + prefix_length;  // The rest of the entry is the old "NAME=VALUE".
-    } else if (find_in_list(changed, *entry, std::strcspn(*entry, "=")) == nullptr) {
-      *kept++ = *entry;
-    }
-  }
-  while (kept != entry) *kept++ = nullptr;
-}
+const char* find_setting(const char* word) { return find_in_list(find_variable(settings::kVariable), word); }
 
 }  // namespace allocswap::shim

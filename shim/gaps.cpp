@@ -8,7 +8,6 @@
 
 #include "shim/family.h"
 #include "shim/loaded_object.h"
-#include "shim/trim.h"
 
 namespace recording = allocswap::recording;
 namespace shim = allocswap::shim;
@@ -29,8 +28,8 @@ size_t whole_pages(size_t size) {
 template <typename Function>
 Function* unwrapped(std::atomic<Function*>& cache, const char* name) {
   shim::resolve_backend();
-  if (!shim::backend.is_libc_wrapper) return nullptr;
-  if (cache == nullptr) cache = reinterpret_cast<Function*>(shim::find_in_libc(name));
+  if (!shim::backend.wraps_libc) return nullptr;
+  if (cache == nullptr) cache = reinterpret_cast<Function*>(shim::loaded_libc().find(name));
   return cache;
 }
 
@@ -101,8 +100,6 @@ ALLOCSWAP_EXPORT char* strdup(const char* text) noexcept { return copy_text(text
 ALLOCSWAP_EXPORT char* strndup(const char* text, size_t limit) noexcept {
   return copy_text(text, strnlen(text, limit));
 }
-
-ALLOCSWAP_EXPORT int malloc_trim(size_t pad) noexcept { return shim::release_free_memory(pad); }
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): glibc's names.
 ALLOCSWAP_EXPORT void* __libc_malloc(size_t size) noexcept {

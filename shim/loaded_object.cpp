@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 namespace allocswap::shim {
 
@@ -17,8 +18,7 @@ LoadedObject::LoadedObject(const dl_phdr_info& info)
     end_ = std::max(end_, address + segment.p_memsz);
   }
   for (const auto* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
-    // The loader relocates these entries only where the section is writable.
-    const uintptr_t address = entry->d_un.d_ptr < base_ ? base_ + entry->d_un.d_ptr : entry->d_un.d_ptr;
+    const uintptr_t address = absolute(entry->d_un.d_ptr);
     if (entry->d_tag == DT_SYMTAB) symbols_ = reinterpret_cast<const ElfW(Sym)*>(address);
     if (entry->d_tag == DT_STRTAB) strings_ = reinterpret_cast<const char*>(address);
     if (entry->d_tag == DT_GNU_HASH) gnu_hash_ = reinterpret_cast<const uint32_t*>(address);
@@ -69,6 +69,31 @@ bool LoadedObject::is_hidden(uint32_t index) const {
 
 void* LoadedObject::find(const char* name) const {
   return find_if(name, [this](uint32_t index) { return !is_hidden(index); });
+}
+
+void LoadedObject::redefine(const char* name, const void* address, uint8_t type) const {
+  find_if(name, [&](uint32_t index) {
+    auto& symbol = const_cast<ElfW(Sym)&>(symbols_[index]);
+    symbol.st_value = reinterpret_cast<uintptr_t>(address) - base_;
+    symbol.st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol.st_info), type);
+    return false;
+  });
+}
+
+uintptr_t LoadedObject::dynamic_value(int64_t tag) const {
+  for (const auto* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == tag) return entry->d_un.d_val;
+  }
+  return 0;
+}
+
+std::array<std::span<const ElfW(Rela)>, 2> LoadedObject::relocations() const {
+  const auto table = [&](int64_t start, int64_t size) {
+    return std::span(reinterpret_cast<const ElfW(Rela)*>(absolute(dynamic_value(start))),
+                     dynamic_value(size) / sizeof(ElfW(Rela)));
+  };
+  // The counted ones come first, and name no symbol.
+  return {table(DT_RELA, DT_RELASZ).subspan(dynamic_value(DT_RELACOUNT)), table(DT_JMPREL, DT_PLTRELSZ)};
 }
 
 const char* LoadedObject::version_of(uint32_t index) const {
@@ -156,13 +181,9 @@ void* find_later(const char* name) {
   return found;
 }
 
-void* find_in_libc(const char* name) {
-  void* found = nullptr;
-  visit_objects([&](const LoadedObject& object) {
-    if (object.is_libc()) found = object.find(name);
-    return found != nullptr;
-  });
-  return found;
-}
+// NOLINTBEGIN(bugprone-unchecked-optional-access): this code could not run without either.
+LoadedObject loaded_libc() { return *find_object(std::mem_fn(&LoadedObject::is_libc)); }
+LoadedObject this_library() { return *find_object(std::mem_fn(&LoadedObject::is_this_library)); }
+// NOLINTEND(bugprone-unchecked-optional-access)
 
 }  // namespace allocswap::shim

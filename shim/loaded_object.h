@@ -3,7 +3,9 @@
 
 #include <link.h>
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace allocswap::shim {
@@ -26,12 +28,29 @@ class LoadedObject {
   }
   [[nodiscard]] bool is_this_library() const;
   [[nodiscard]] bool is_libc() const { return find("gnu_get_libc_version") != nullptr; }
+  [[nodiscard]] bool is_loader() const { return find("_rtld_global") != nullptr; }
   // Empty for the executable.
   [[nodiscard]] const char* path() const { return path_; }
   [[nodiscard]] uintptr_t base() const { return base_; }
   [[nodiscard]] std::span<const ElfW(Phdr)> segments() const { return segments_; }
   [[nodiscard]] uintptr_t start() const { return start_; }
   [[nodiscard]] uintptr_t end() const { return end_; }
+  // 0 if the dynamic section has no such entry.
+  [[nodiscard]] uintptr_t dynamic_value(int64_t tag) const;
+
+  [[nodiscard]] const void* symbol_table() const { return symbols_; }
+  // Changes what the loader finds here for every version of `name`. The table must be writable.
+  void redefine(const char* name, const void* address, uint8_t type = STT_FUNC) const;
+  // Calls `visit` with each word that the loader fills in from a symbol, and that symbol's name.
+  template <typename Visitor>
+  void visit_slots(Visitor visit) const {
+    for (const auto table : relocations()) {
+      for (const ElfW(Rela) & relocation : table) {
+        if (const size_t index = ELF64_R_SYM(relocation.r_info))
+          visit(*reinterpret_cast<void**>(base_ + relocation.r_offset), strings_ + symbols_[index].st_name);
+      }
+    }
+  }
 
  private:
   // The first definition of `name` whose index `accept` takes, or null.
@@ -40,6 +59,11 @@ class LoadedObject {
   // Null for a symbol with no version.
   [[nodiscard]] const char* version_of(uint32_t index) const;
   [[nodiscard]] bool is_hidden(uint32_t index) const;
+  // The loader relocates the dynamic section's addresses only where that is writable.
+  [[nodiscard]] uintptr_t absolute(uintptr_t address) const {
+    return address < base_ ? base_ + address : address;
+  }
+  [[nodiscard]] std::array<std::span<const ElfW(Rela)>, 2> relocations() const;
 
   const char* path_;
   uintptr_t base_;
@@ -67,9 +91,21 @@ void visit_objects(Visitor visit) {
       &visit);
 }
 
-// The first definition that comes before this library in the search order, after it, or in libc.
+template <typename Condition>
+std::optional<LoadedObject> find_object(Condition condition) {
+  std::optional<LoadedObject> found;
+  visit_objects([&](const LoadedObject& object) {
+    if (condition(object)) found = object;
+    return found.has_value();
+  });
+  return found;
+}
+
+LoadedObject loaded_libc();
+LoadedObject this_library();
+
+// The first definition that comes before this library in the search order, or after it.
 void* find_earlier(const char* name);
 void* find_later(const char* name);
-void* find_in_libc(const char* name);
 
 }  // namespace allocswap::shim

@@ -28,10 +28,26 @@ injected = declare_dependency(
 # A sanitizer has a malloc of its own, and an unoptimised shim would leave its frames in every stack.
 injected_options = ['b_sanitize=none', 'optimization=2', 'b_lto=false']
 
+# The launcher checks the command with these too.
+examining_sources = files(
+  'children/child_environment.cpp',
+  'children/elf_view.cpp',
+  'children/examine.cpp',
+  'environment.cpp',
+)
 lookup = static_library(
   'lookup',
-  'environment.cpp',
+  examining_sources,
   'loaded_object.cpp',
+  dependencies: injected,
+  gnu_symbol_visibility: 'hidden',
+  override_options: injected_options,
+  pic: true,
+)
+children = static_library(
+  'children',
+  'children/check.cpp',
+  'children/exec.cpp',
   dependencies: injected,
   gnu_symbol_visibility: 'hidden',
   override_options: injected_options,
@@ -46,19 +62,23 @@ capture = static_library(
   pic: true,
 )
 
-gaps = ['backend.cpp', 'gaps.cpp', 'startup.cpp', 'trim.cpp']
+gaps = ['back_doors.cpp', 'backend.cpp', 'controls.cpp', 'divert.cpp', 'gaps.cpp', 'startup.cpp', 'trim.cpp']
 operators = gaps + ['operator_new.cpp', 'operator_delete.cpp']
-routing = operators + ['core.cpp']
+routing = operators + ['core.cpp', 'own_api.cpp']
+routes = ['-DALLOCSWAP_ROUTES']
+records = routes + '-DALLOCSWAP_RECORDS'
+first = ['-Wl,-z,initfirst']
 injected_libraries = []
 foreach name, build : {
-  'gaps': {'sources': gaps},
-  'new': {'sources': gaps + ['operator_new.cpp']},
-  'cxx': {'sources': operators},
-  'route': {'sources': routing},
-  'count': {'sources': routing + ['host.cpp'], 'flags': ['-DALLOCSWAP_RECORDS']},
-  'profile': {'sources': routing + ['host.cpp'], 'flags': ['-DALLOCSWAP_RECORDS', '-DALLOCSWAP_SAMPLES']},
+  'gaps': {'sources': gaps, 'link': first},
+  'new': {'sources': gaps + ['operator_new.cpp'], 'link': first},
+  'cxx': {'sources': operators, 'link': first},
+  'route': {'sources': routing, 'flags': routes, 'link': first},
+  'count': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records, 'link': first},
+  'profile': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records + '-DALLOCSWAP_SAMPLES', 'link': first},
+  'guide': {'sources': ['children/guide.cpp']},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
-  'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': ['-Wl,-z,initfirst']},
+  'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': first},
   'thp-tcmalloc': {'sources': ['pages/tcmalloc.cpp']},
   'thp-mmap': {'sources': ['pages/mmap.cpp']},
 }
@@ -67,7 +87,7 @@ foreach name, build : {
     build['sources'],
     cpp_args: build.get('flags', []),
     link_args: build.get('link', []),
-    link_with: [capture, lookup],
+    link_with: [capture, children, lookup],
     dependencies: injected,
     gnu_symbol_visibility: 'hidden',
     override_options: injected_options,

@@ -3,6 +3,8 @@
 
 #include <array>
 
+#include "profiler/recording/layout.h"
+
 namespace allocswap::settings {
 
 // A comma-separated list of the words below, some with "=VALUE".
@@ -14,10 +16,33 @@ inline constexpr const char* kPrefix = "prefix";  // The backend names its funct
 inline constexpr const char* kUseLibc = "libc";   // Pass over an allocator that the program links.
 inline constexpr const char* kAlign16 = "align16";
 inline constexpr const char* kNoChildren = "no-children";
+// Without this word, the first library in LD_PRELOAD that follows one of ours is an allocator that we added.
+inline constexpr const char* kNoAllocator = "no-allocator";
 
-// To undo our changes: the names that we set, comma-separated, and the earlier value of each that had one.
+inline constexpr const char* kPreloadSeparators = " :";
+// The library that only checks and steers the programs that a process starts. Each shim does that too.
+inline constexpr std::string_view kGuideLibrary = "liballocswap-guide.so";
+
+// Only one of these is preloaded, in front.
+constexpr bool is_shim(std::string_view path) {
+  return recording::is_own_library(path) &&
+         path.find("-thp-", path.rfind('/') + 1) == std::string_view::npos && !path.ends_with("-direct.so");
+}
+
+// To undo our changes: "NAME=DIGEST" for each variable that we set, comma-separated, and the earlier value of
+// each that had one. The digest tells whether a script has set the variable since.
 inline constexpr const char* kChangedNames = "ALLOCSWAP_SET";
-inline constexpr const char* kEarlierValuePrefix = "ALLOCSWAP_WAS_";
+inline constexpr std::string_view kEarlierValuePrefix = "ALLOCSWAP_WAS_";
+constexpr uint16_t digest(std::string_view value) {
+  uint16_t sum = 0;
+  for (const unsigned char letter : value) sum = sum * 31 + letter;
+  return sum;
+}
+
+// For --only: the patterns, numbered from 1, and each variable that a matching program is to get. There,
+// LD_PRELOAD holds our own entries alone.
+inline constexpr std::string_view kPatternPrefix = "ALLOCSWAP_ONLY_";
+inline constexpr std::string_view kForMatchPrefix = "ALLOCSWAP_FOR_MATCH_";
 
 // A program that defines one of these has C++ operators of its own, which must not meet the backend's.
 inline constexpr std::array kReplaceableOperators{

@@ -1,38 +1,78 @@
-// The shim is the first preload, so this runs after every other library's constructor, and before
-// the program's own.
+// The shim starts in two steps: one before every other library's constructor, and one after them all.
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <cstdlib>
 
 #include "profiler/capture/keep_errno.h"
+#include "shim/back_doors.h"
 #include "shim/backend.h"
+#include "shim/children/check.h"
+#include "shim/children/exec.h"
+#include "shim/controls.h"
 #include "shim/environment.h"
 #include "shim/observer.h"
+#include "shim/own_api.h"
 #include "shim/settings.h"
 #include "shim/trim.h"
 
 namespace allocswap::shim {
 namespace {
 
-[[gnu::constructor]] void start_shim() {
+constexpr const char* kStartMain = "__libc_start_main";
+
+void start_after_libraries() {
   const KeepErrno keep_errno;
-  resolve_backend();
-  find_release_call();
   if (find_setting(settings::kNoHugePages) != nullptr) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   if (find_setting(settings::kAllowHugePages) != nullptr) prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+  recording::Header* recording = nullptr;
 #ifdef ALLOCSWAP_RECORDS
   capture::finish_startup();
+  recording = capture::header;
 #endif
   const char* period = find_setting(settings::kTrimMilliseconds);
-  const bool no_children = find_setting(settings::kNoChildren) != nullptr;
+  const bool loses_variables = find_setting(settings::kNoChildren) != nullptr ||
+                               find_variable("1", own_variables(), settings::kPatternPrefix) != nullptr;
   // An allocator reads its variables and registers its fork handlers at its first call.
-  if (period != nullptr || no_children) {
+  if (period != nullptr || loses_variables) {
     [[maybe_unused]] const Observer::Pause not_the_programs;
     backend.free(backend.malloc(1));
   }
   if (period != nullptr) start_trimming(std::strtol(period, nullptr, 10));
-  if (no_children) restore_environment();
+  start_checking_children(recording);
+}
+
+// The shim is linked to initialise first, since any constructor may load a plugin or start a thread.
+[[gnu::constructor]] void start_before_libraries(int /*count*/, char** /*arguments*/, char** variables) {
+  const KeepErrno keep_errno;
+  resolve_backend();
+  find_controls();
+  find_exec_functions();
+  bypass_other_preloads();
+  // glibc sets up its heap with no lock, as it counts on a malloc before the first thread. There is no such
+  // parameter, so this does only that.
+  if (const LoadedObject libc = loaded_libc(); libc.start() != backend_object().start())
+    reinterpret_cast<int (*)(int, int)>(libc.find("mallopt"))(0, 0);
+#ifdef ALLOCSWAP_ROUTES
+  divert_own_api();
+#endif
+  close_back_doors();
+  // A program with start-up code of its own, as Go writes it, gives us no later chance.
+  visit_objects([&](const LoadedObject& program) {
+    if (program.imports(kStartMain)) return true;
+    if (environ == nullptr) environ = variables;
+    return start_after_libraries(), true;
+  });
 }
 
 }  // namespace
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): glibc's name.
+extern "C" ALLOCSWAP_EXPORT int __libc_start_main(void* program, int count, char** arguments, void* first,
+                                                  void* last, void* loaders_last, void* stack_end) {
+  start_after_libraries();
+  return reinterpret_cast<decltype(&__libc_start_main)>(find_later(kStartMain))(
+      program, count, arguments, first, last, loaders_last, stack_end);
+}
+
 }  // namespace allocswap::shim

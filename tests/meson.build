@@ -9,6 +9,8 @@ test_runner = executable(
   'allocswap-tests',
   'harness.cpp',
   'main.cpp',
+  'system/children.cpp',
+  'system/company.cpp',
   'system/compare.cpp',
   'system/direct.cpp',
   'system/distributions.cpp',

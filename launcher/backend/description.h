@@ -77,14 +77,12 @@ struct Description {
   };
 
   std::string_view name;
-  Strings sonames;             // Newest first.
-  std::string_view file_stem;  // How the name of every build that replaces malloc starts.
+  Strings sonames;  // Newest first.
   Packages packages;
   bool compared_by_default = true;
   std::string_view marker;                 // A symbol by which to know any build of it.
   std::string_view huge_page_marker = {};  // Text that a build lacks if it was made without huge pages.
   std::string_view prefix;                 // For a build that exports only PREFIXmalloc and so on.
-  Strings api_prefixes;
   bool new_throws = true;
   bool has_keep_and_lean = true;
   Version newest_known;

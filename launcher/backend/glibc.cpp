@@ -82,11 +82,9 @@ const Description& glibc_backend() {
   static const Description description{
       .name = "glibc",
       .sonames = {"libc.so.6"},
-      .file_stem = "libc.so",
       .packages = {"libc6", "glibc", "glibc"},
       .marker = "gnu_get_libc_version",
       .prefix = "",
-      .api_prefixes = {},
       .newest_known = {2, 43},
       .read_version = [](const ElfFile&,
                          const std::string&) { return Version::parse(gnu_get_libc_version()); },

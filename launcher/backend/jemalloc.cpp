@@ -154,13 +154,10 @@ const Description& jemalloc_backend() {
   static const Description description{
       .name = "jemalloc",
       .sonames = {"libjemalloc.so.2"},
-      .file_stem = "libjemalloc",
       .packages = {"libjemalloc2", "jemalloc", "jemalloc"},
       .marker = "mallctl",
       .huge_page_marker = "transparent_hugepage",
       .prefix = "",
-      .api_prefixes = {"mallctl", "mallocx", "nallocx", "rallocx", "xallocx", "sallocx", "dallocx",
-                       "sdallocx"},
       .newest_known = {5, 3, 1},
       .read_version = read_jemalloc_version,
       .settings = kJemallocSettings,

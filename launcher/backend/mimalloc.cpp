@@ -151,11 +151,9 @@ const Description& mimalloc_backend() {
   static const Description description{
       .name = "mimalloc",
       .sonames = {"libmimalloc.so.3", "libmimalloc.so.2"},
-      .file_stem = "libmimalloc",
       .packages = {"libmimalloc2.0", "mimalloc", "mimalloc"},
       .marker = "mi_version",
       .prefix = "mi_",
-      .api_prefixes = {"mi_"},
       .new_throws = false,
       .newest_known = {3, 6},
       .read_version = read_mimalloc_version,

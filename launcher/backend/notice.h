@@ -15,6 +15,7 @@ struct Notice {
     kHugePagesStayPinned,
     kKernelHasNoHugePages,
     kPreloadLeftOut,
+    kOnlyCannotSee,
     kDirectNeedsZydis,
     kDirectForbidden,
     kDirectUnderAudit,

@@ -37,12 +37,10 @@ const Description& tbbmalloc_backend() {
   static const Description description{
       .name = "tbbmalloc",
       .sonames = {"libtbbmalloc_proxy.so.2"},
-      .file_stem = "libtbbmalloc_proxy",
       .packages = {"libtbbmalloc2", "tbb", "onetbb"},
       .compared_by_default = false,
       .marker = "__TBB_malloc_proxy",
       .prefix = "",
-      .api_prefixes = {},
       .new_throws = false,  // It lacks the aligned forms, and its nothrow form skips the new_handler.
       .has_keep_and_lean = false,
       .newest_known = {2022, 3},
@@ -61,11 +59,9 @@ const Description& unknown_backend() {
   static const Description description{
       .name = "allocator",
       .sonames = {},
-      .file_stem = "",
       .packages = {},
       .marker = "malloc",
       .prefix = "",
-      .api_prefixes = {},
       .new_throws = false,
       .has_keep_and_lean = false,
       .newest_known = {},

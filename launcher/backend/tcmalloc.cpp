@@ -60,11 +60,9 @@ const Description& tcmalloc_backend() {
   static const Description description{
       .name = "tcmalloc",
       .sonames = {"libtcmalloc_minimal.so.4"},
-      .file_stem = "libtcmalloc",
       .packages = {"libtcmalloc-minimal4", "gperftools-libs", "gperftools"},
       .marker = "tc_version",
       .prefix = "tc_",
-      .api_prefixes = {"tc_", "MallocExtension_", "_ZN15MallocExtension"},
       .newest_known = {2, 18, 1},
       .read_version = [](const ElfFile& file,
                          const std::string&) { return Version::after(file, "gperftools "); },

@@ -1,6 +1,5 @@
 // The program that `allocswap backends --check` runs on each backend. It prints one share, from 0 to 1, for
 // the experiment that its argument names. It asks only the kernel and glibc, never the allocator under test.
-#include <dlfcn.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -11,6 +10,9 @@
 #include <string>
 #include <thread>
 #include <vector>
+
+// Under its usual names, it speaks of the allocator in use.
+extern "C" struct mallinfo glibc_mallinfo() asm("__libc_mallinfo");
 
 namespace {
 
@@ -39,12 +41,11 @@ std::vector<void*> burst_of(size_t size) {
 
 double share_served_by_glibc() {
   constexpr size_t kSize = 32 << 10;
-  // tcmalloc has a function of this name too.
-  auto* report = reinterpret_cast<decltype(mallinfo2)*>(dlsym(dlopen("libc.so.6", RTLD_NOW), "mallinfo2"));
-  const size_t before = report().uordblks;
+  const int before = glibc_mallinfo().uordblks;
   for (void* block : {malloc(kSize), calloc(1, kSize), aligned_alloc(64, kSize), operator new(kSize)})
     touched(block, kSize);
-  return static_cast<double>((report().uordblks - before) / kSize) / 4;  // NOLINT(bugprone-integer-division)
+  return static_cast<double>((glibc_mallinfo().uordblks - before) / kSize) /
+         4;  // NOLINT(bugprone-integer-division)
 }
 
 // The lower share of the main thread's heap and a worker's.

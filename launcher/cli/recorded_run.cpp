@@ -49,7 +49,7 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, recordi
   recorded.summary.spec = request.spec.text();
   recorded.summary.use = recorded.run.use;
   recorded.summary.exit_code = exit_code_of(recorded.run.wait_status);
-  recorded.summary.notes = notes_on_run(recorded.summary, launch, request.command);
+  recorded.summary.notes = notes_on_run(recorded.summary, launch, request.command, options.only);
   return recorded;
 }
 

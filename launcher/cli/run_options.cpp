@@ -40,6 +40,11 @@ SwapRequest parse_swap_request(Usage usage, const Strings& arguments) {
           switch_option("strict", 0, "refuse a program that the swap cannot reach", request.strict),
           switch_option("no-children", 0, "keep our variables from the programs that it starts",
                         request.launch.no_children),
+          {"only", 0, "PATTERN", "swap just the programs of the tree that match, such as 'cc1*'",
+           [&](const std::string& value) {
+             if (value.empty()) fail("--only needs a program's name, or a pattern such as 'python*'");
+             request.launch.only.push_back(value);
+           }},
           switch_option("wait", 0, "report only when every descendant has ended, daemons too",
                         request.wait_for_descendants),
       });

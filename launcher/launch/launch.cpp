@@ -10,46 +10,98 @@
 #include "launcher/system/huge_page_mode.h"
 #include "launcher/system/own_files.h"
 #include "launcher/system/trust.h"
-#include "profiler/recording/layout.h"
+#include "shim/children/child_environment.h"
+#include "shim/children/examine.h"
 #include "shim/settings.h"
 #include "support/error.h"
+#include "support/file.h"
 
 namespace allocswap {
 namespace {
 
 class LaunchBuilder {
  public:
-  LaunchBuilder(const Spec& spec, const Target& target, LaunchOptions options, Environment environment)
-      : spec_(spec), target_(target), options_(std::move(options)) {
+  LaunchBuilder(const Spec& spec, Target target, LaunchOptions options, Environment environment)
+      : spec_(spec), target_(std::move(target)), options_(std::move(options)) {
     launch_.environment = std::move(environment);
-    outer_words_ = split(launch_.environment.get(settings::kVariable).value_or(""), ",");
   }
 
   Launch build() {
     Environment& environment = launch_.environment;
     const bool changes_allocator = !spec_.changes_nothing();
     if (!changes_allocator && options_.recording.empty()) return std::move(launch_);
+    // What an outer --only keeps for its matches would overrule this call.
+    if (environment.get(cat(settings::kPatternPrefix, 1))) environment.undo_changes();
+    outer_words_ = split(environment.get(settings::kVariable).value_or(""), ",");
     if (options_.recording.empty()) join_outer_recording();
     // The inner choice wins. With no choice made, the program keeps what an outer call gave it.
     if (changes_allocator) environment.undo_changes();
     const Environment untouched = environment;
+    if (!options_.only.empty()) match_command();
     if (changes_allocator) {
       configure_allocator();
     } else {
       words_ = outer_words_;
     }
-    if (!check_target()) {
+    check_target();
+    if (launch_.obstacle && Obstacle::is_harmful(launch_.obstacle->kind) &&
+        (options_.only.empty() || Obstacle::takes_no_preload(launch_.obstacle->kind))) {
       environment = untouched;
       return std::move(launch_);
     }
     if (options_.no_children) words_.emplace_back(settings::kNoChildren);
     if (!options_.recording.empty()) environment.set(recording::kVariable, options_.recording);
-    if (!words_.empty() || !outer_words_.empty()) environment.set(settings::kVariable, join(words_, ","));
     choose_preloads();
+    if (added_allocator().empty() && !launch_.preloads.empty() && !keeps_outer_swap(untouched))
+      words_.emplace_back(settings::kNoAllocator);
+    if (!words_.empty() || !outer_words_.empty()) environment.set(settings::kVariable, join(words_, ","));
+    const std::string ours = set_preloads(launch_.preloads, !spec_.is_stock(), environment, launch_.notices);
+    if (!options_.only.empty()) keep_for_matches(untouched, ours);
     return std::move(launch_);
   }
 
  private:
+  [[nodiscard]] bool keeps_outer_swap(const Environment& environment) const {
+    return spec_.is_stock() && shim::any_item(environment.get("LD_PRELOAD").value_or(""),
+                                              settings::kPreloadSeparators, settings::is_shim);
+  }
+
+  // The matches are not known yet, so they get the shim that suits any program.
+  void match_command() {
+    const Strings paths{target_.path, target_.binary, real_path(target_.binary).value_or("")};
+    for (const std::string& pattern : options_.only) {
+      for (const std::string& path : paths)
+        launch_.is_match |= shim::matches_pattern(pattern.c_str(), path.c_str());
+    }
+    target_.uses_standard_operators = false;
+    if (launch_.is_match) return;
+    target_.linked_allocator.clear();
+    if (!target_.obstacle) return;
+    if (target_.obstacle->is_partial() || Obstacle::takes_no_preload(target_.obstacle->kind)) {
+      launch_.notices.push_back({Notice::kOnlyCannotSee, target_.binary});
+    }
+    if (!Obstacle::takes_no_preload(target_.obstacle->kind)) target_.obstacle.reset();
+  }
+
+  // The tree gets the guide alone, which gives the changed variables to each match.
+  void keep_for_matches(Environment guided, const std::string& our_preloads) {
+    if (!keeps_outer_swap(guided)) {
+      Notices given_already;
+      set_preloads({own_file(settings::kGuideLibrary)}, !spec_.is_stock(), guided, given_already);
+      guided.set(settings::kVariable, settings::kNoAllocator);
+    }
+    for (const std::string& name : launch_.environment.changed_names()) {
+      if (const auto value = launch_.environment.get(name); value && value != guided.get(name))
+        guided.set(cat(settings::kForMatchPrefix, name), *value);
+    }
+    guided.set(cat(settings::kForMatchPrefix, "LD_PRELOAD"), our_preloads);
+    guided.set(cat(settings::kForMatchPrefix, settings::kVariable), join(words_, ","));
+    for (size_t index = 0; index < options_.only.size(); ++index)
+      guided.set(cat(settings::kPatternPrefix, index + 1), options_.only[index]);
+    launch_.environment = std::move(guided);
+    launch_.is_match = launch_.is_match && launch_.reaches_program();
+  }
+
   void join_outer_recording() {
     options_.recording = launch_.environment.get(recording::kVariable).value_or("");
     options_.sample =
@@ -73,7 +125,7 @@ class LaunchBuilder {
       if (spec_.huge_pages == true && library.lacks_huge_pages()) own_part.huge_pages.reset();
       presets = description.presets(own_part, version.is_known() ? version : description.newest_known);
       if (own_part.huge_pages != spec_.huge_pages) presets.page_helper = "thp-mmap";
-      launch_.notices = presets.notices;
+      launch_.notices.insert(launch_.notices.end(), presets.notices.begin(), presets.notices.end());
       presets.values.insert(presets.values.end(), spec_.settings.begin(), spec_.settings.end());
       presets.values = translate_settings(presets.values, description, version, launch_.notices);
     }
@@ -101,16 +153,28 @@ class LaunchBuilder {
       launch_.notices.push_back({Notice::kKernelHasNoHugePages, mode});
   }
 
-  // False if the program must run without us.
-  bool check_target() {
+  // Empty if we preload none.
+  [[nodiscard]] std::string added_allocator() const {
+    if (spec_.is_stock() || launch_.library->description->is_libc()) return "";
+    // A link is only as safe as the folder that it is in.
+    const bool by_link = !spec_.is_path() && launch_.library->path.starts_with("/usr/");
+    return by_link ? launch_.library->path : launch_.library->real_path;
+  }
+
+  void check_target() {
+    std::optional<Obstacle>& obstacle = launch_.obstacle = target_.obstacle;
     const bool keeps_its_allocator =
         spec_.is_stock() ||
         (!spec_.is_path() && launch_.library->description->name == target_.linked_allocator);
-    if (!target_.obstacle || (target_.obstacle->kind == Obstacle::kOwnApi && keeps_its_allocator))
-      return true;
-    launch_.obstacle = target_.obstacle;
-    if (!launch_.reaches_program()) launch_.notices.clear();
-    return !target_.obstacle->is_harmful();
+    if (obstacle && obstacle->kind == Obstacle::kOwnApi && keeps_its_allocator) obstacle.reset();
+    if (const auto file = launch_.reaches_program() ? ElfFile::open(target_.binary) : std::nullopt) {
+      const bool is_swapped = options_.only.empty() || launch_.is_match;
+      const auto kind = shim::examine_company(*file, real_path(target_.binary).value_or(target_.binary),
+                                              is_swapped ? added_allocator() : "",
+                                              to_pointers(launch_.environment.entries()).data());
+      if (kind != Obstacle::kNone) obstacle.emplace(kind, target_.binary);
+    }
+    if (!launch_.reaches_program() && options_.only.empty()) launch_.notices.clear();
   }
 
   // The smallest shim that does the job, or none.
@@ -121,7 +185,10 @@ class LaunchBuilder {
         contains(words_, settings::kAlign16)) {
       return "route";
     }
-    if (description.is_libc()) return words_.empty() ? "" : "gaps";
+    if (description.is_libc() && !words_.empty()) return "gaps";
+    // Any library of ours needs the check of children.
+    if (description.is_libc())
+      return page_helper_.empty() && !spec_.direct && options_.only.empty() ? "" : "guide";
     // The backend's own operators are the fastest, and safe where the program replaces none of them.
     if (!target_.uses_standard_operators) return "cxx";
     return description.new_throws ? "gaps" : "new";
@@ -132,13 +199,9 @@ class LaunchBuilder {
     for (const std::string_view name : {choose_shim(), page_helper_}) {
       if (!name.empty()) preloads.push_back(own_file(own_library_name(name)));
     }
-    const bool swaps = !spec_.is_stock();
-    if (swaps && !launch_.library->description->is_libc()) {
-      const Library& library = *launch_.library;
-      require_trusted(library.real_path);
-      // A link is only as safe as the folder that it is in.
-      const bool by_link = !spec_.is_path() && library.path.starts_with("/usr/");
-      preloads.push_back(by_link ? library.path : library.real_path);
+    if (const std::string allocator = added_allocator(); !allocator.empty()) {
+      require_trusted(launch_.library->real_path);
+      preloads.push_back(allocator);
     }
     if (const auto reason =
             spec_.direct ? prepare_direct_calls(target_, launch_.environment) : std::nullopt) {
@@ -146,11 +209,10 @@ class LaunchBuilder {
     } else if (spec_.direct) {
       preloads.push_back(own_file(own_library_name("direct")));
     }
-    set_preloads(preloads, swaps, launch_.environment, launch_.notices);
   }
 
   const Spec& spec_;
-  const Target& target_;
+  Target target_;
   LaunchOptions options_;
   Launch launch_;
   Strings outer_words_;
@@ -159,6 +221,15 @@ class LaunchBuilder {
 };
 
 }  // namespace
+
+Command Launch::command(const Target& target) const {
+  const Strings entries = environment.entries();
+  return shim::with_change(
+      is_match ? shim::Change::kForMatch : shim::Change::kNone, to_pointers(entries).data(),
+      [&](shim::Variables changed) -> Command {
+        return {target.path, target.arguments, {changed, changed + shim::count_variables(changed)}};
+      });
+}
 
 Launch prepare_launch(const Spec& spec, const Target& target, const LaunchOptions& options,
                       Environment environment) {

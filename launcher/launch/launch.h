@@ -15,6 +15,7 @@ struct LaunchOptions {
   std::string recording = {};  // The address of a Recording, or empty.
   bool sample = false;
   bool no_children = false;
+  Strings only = {};  // Patterns for the programs to swap, if not all.
 };
 
 struct Launch {
@@ -23,11 +24,10 @@ struct Launch {
   Strings preloads;                // The files that we add.
   Notices notices;
   std::optional<Obstacle> obstacle;
+  bool is_match = false;  // Under --only, the command itself is to be swapped.
 
   [[nodiscard]] bool reaches_program() const { return !obstacle || obstacle->is_partial(); }
-  [[nodiscard]] Command command(const Target& target) const {
-    return {target.path, target.arguments, environment.entries()};
-  }
+  [[nodiscard]] Command command(const Target& target) const;
 };
 
 // Fails on a bad spec.

@@ -5,7 +5,7 @@
 #include "launcher/backend/library.h"
 #include "launcher/system/search.h"
 #include "launcher/system/trust.h"
-#include "profiler/recording/layout.h"
+#include "shim/settings.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -13,10 +13,7 @@ namespace allocswap {
 namespace {
 
 using recording::is_own_library;
-
-bool is_shim(std::string_view path) {
-  return is_own_library(path) && !contains(base_name(path), "-thp-") && !contains(base_name(path), "-direct");
-}
+using settings::is_shim;
 
 bool is_allocator(const std::string& entry) {
   const auto file = ElfFile::open(contains(entry, "/") ? entry : find_library(entry).value_or(""));
@@ -50,13 +47,14 @@ std::string preloadable(const std::string& path, Environment& environment) {
 
 std::string own_library_name(std::string_view job) { return cat(recording::kOwnLibraryPrefix, job, ".so"); }
 
-void set_preloads(const Strings& paths, bool swaps, Environment& environment, Notices& notices) {
+std::string set_preloads(const Strings& paths, bool swaps, Environment& environment, Notices& notices) {
   Strings entries;
   for (const std::string& path : paths) {
     if (is_own_library(path)) require_trusted(path);
     entries.push_back(preloadable(path, environment));
   }
-  const Strings earlier = split(environment.get("LD_PRELOAD").value_or(""), " :");
+  std::string ours = join(entries, ":");
+  const Strings earlier = split(environment.get("LD_PRELOAD").value_or(""), settings::kPreloadSeparators);
   for (const std::string& entry : earlier) {
     if (contains(entries, entry) || (swaps ? is_own_library(entry) : is_shim(entry))) continue;
     if (swaps && is_allocator(entry)) {
@@ -66,6 +64,7 @@ void set_preloads(const Strings& paths, bool swaps, Environment& environment, No
     }
   }
   if (entries != earlier) environment.set("LD_PRELOAD", join(entries, ":"));
+  return ours;
 }
 
 }  // namespace allocswap

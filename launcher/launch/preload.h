@@ -12,7 +12,7 @@ namespace allocswap {
 std::string own_library_name(std::string_view job);
 
 // Puts `paths` in front of what the user preloads. An outer call's shim goes, and if `swaps`, so does
-// any other allocator: two of them would free each other's blocks.
-void set_preloads(const Strings& paths, bool swaps, Environment& environment, Notices& notices);
+// any other allocator: two of them would free each other's blocks. Returns the entries for `paths`.
+std::string set_preloads(const Strings& paths, bool swaps, Environment& environment, Notices& notices);
 
 }  // namespace allocswap

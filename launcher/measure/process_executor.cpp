@@ -20,6 +20,9 @@ std::optional<Obstacle> obstacle_seen(const std::optional<Library>& library, con
   const std::string& busiest = run.busiest_program;
   // One that was started as another user has the preload, but cannot open the recording.
   bool busiest_has_it = busiest.empty() || run.busiest_has_file;
+  for (const LeftOutProgram& left : summary.left_out) {
+    if (busiest.ends_with(left.program) && !busiest_has_it) return {{left.kind, busiest}};
+  }
   uint64_t served = 0;
   uint64_t others = 0;
   std::string other_allocator;

@@ -25,6 +25,9 @@ std::string describe(const Notice& notice) {
                  "; as root, write madvise to /sys/kernel/mm/transparent_hugepage/enabled");
     case Notice::kPreloadLeftOut:
       return cat(subject, " is left out of LD_PRELOAD, since --backend chooses the allocator");
+    case Notice::kOnlyCannotSee:
+      return cat("--only cannot see which programs ", subject,
+                 " starts; put allocswap in front of them instead");
     case Notice::kDirectNeedsZydis:
       return no_direct("this allocswap was built without Zydis 4");
     case Notice::kDirectForbidden:
@@ -53,18 +56,33 @@ std::string describe(const Obstacle& obstacle) {
       return it("is setgid, so the loader ignores preloads");
     case Obstacle::kCapabilities:
       return it("has file capabilities, so the loader ignores preloads");
+    case Obstacle::kEnvironmentCleared:
+      return it("was started with LD_PRELOAD cleared");
     case Obstacle::k32Bit:
       return it("is a 32-bit program");
     case Obstacle::kForeign:
       return it("is damaged, or built for another processor");
     case Obstacle::kMusl:
       return it("uses musl, not glibc");
+    case Obstacle::kOldLibc:
+      return it("brings a glibc that is older than 2.35");
     case Obstacle::kSanitizer:
-      return it("is a sanitizer build, which must keep the sanitizer's malloc");
+      return it("runs with a sanitizer, and must keep the sanitizer's malloc");
+    case Obstacle::kFilesOutOfReach:
+      return it("was started as a user, or in a root, that cannot read the preloaded files");
     case Obstacle::kOwnMalloc:
       return it("has its own malloc built in");
     case Obstacle::kOwnApi:
-      return it("links ", obstacle.allocator, " and calls its own API (", obstacle.symbol, ")");
+      return obstacle.symbol.empty()
+                 ? it("links another allocator and calls its own API")
+                 : it("links ", obstacle.allocator, " and calls its own API (", obstacle.symbol, ")");
+    case Obstacle::kOwnRuntime:
+      return it(
+          "ships a libstdc++ that clashes with the one that this allocator needs (mimalloc needs none)");
+    case Obstacle::kAuditor:
+      return it(
+          "runs with an auditor such as LD_AUDIT, where this allocator needs "
+          "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192");
     case Obstacle::kOtherAllocator:
       return cat("its calls went to ", obstacle.allocator);
     case Obstacle::kNoProcessTookIt:

@@ -2,6 +2,7 @@
 
 #include "launcher/report/launch_text.h"
 #include "launcher/run/run_summary.h"
+#include "support/escape.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -65,10 +66,32 @@ std::string describe(const SideEffect& effect) {
   }
 }
 
-Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Strings& command) {
-  if (!launch.reaches_program()) return {cat("Not covered: ", describe(*launch.obstacle), ".")};
-  if (summary.processes.empty()) return {"No process took the preload, so nothing was counted."};
+Strings notes_on_left_out(const RunSummary& summary) {
+  constexpr size_t kMostNamed = 8;
   Strings notes;
+  for (const auto& [program, kind, runs] : summary.left_out) {
+    if (notes.size() == kMostNamed) {
+      notes.emplace_back("More programs were left out; the JSON lists them.");
+      break;
+    }
+    notes.push_back(cat("Left out", runs > 1 ? cat(" ", runs, " times") : "", ": ",
+                        describe(Obstacle(kind, program)), "."));
+  }
+  return notes;
+}
+
+Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Strings& command,
+                     const Strings& only) {
+  Strings notes = notes_on_left_out(summary);
+  if (!launch.reaches_program()) {
+    notes.insert(notes.begin(), cat("Not covered: ", describe(*launch.obstacle), "."));
+  } else if (summary.processes.empty()) {
+    notes.push_back(
+        only.empty() || !notes.empty()
+            ? "No process took the preload, so nothing was counted."
+            : cat("No program matched --only ", shell_join(only),
+                  ", so nothing was counted. Without --only, --stats lists the programs that run."));
+  }
   if (const std::set<int> running = still_running(summary); !running.empty()) {
     notes.push_back(cat(plural(running.size(), "process"), " (pid ", *running.begin(),
                         running.size() > 1 ? " and more" : "",
@@ -76,10 +99,11 @@ Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Stri
   }
   if (hides_objects_in_python(summary, command)) notes.emplace_back(kPythonNote);
   const int signal = summary.exit_code.value_or(0) - 128;
-  if ((signal == SIGSEGV || signal == SIGABRT) && launch.library && !launch.library->description->is_libc()) {
+  if ((signal == SIGSEGV || signal == SIGABRT) && launch.reaches_program() && launch.library &&
+      !launch.library->description->is_libc()) {
     notes.emplace_back(
-        "The program crashed on a swapped allocator. If it loads plugins with RTLD_DEEPBIND, only glibc is "
-        "compatible: try again with no --backend.");
+        "The program crashed on a swapped allocator. Try +align16; if it crashes there too, but not with no "
+        "--backend, it may have a memory error that glibc forgives.");
   }
   return notes;
 }

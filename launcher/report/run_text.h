@@ -13,6 +13,8 @@ std::string describe(const SideEffect& effect);
 inline constexpr const char* kPythonNote =
     "Python keeps small objects in a heap of its own; with PYTHONMALLOC=malloc they reach the allocator too.";
 // What a reader of a recorded run's figures must know.
-Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Strings& command);
+Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Strings& command,
+                     const Strings& only);
+Strings notes_on_left_out(const RunSummary& summary);
 
 }  // namespace allocswap

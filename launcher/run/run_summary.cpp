@@ -20,6 +20,7 @@ RunSummary summarise(const Snapshot& snapshot) {
   summary.processes = snapshot.processes;
   summary.losses = snapshot.losses;
   summary.binding = snapshot.binding;
+  summary.left_out = snapshot.left_out;
   summary.use.seconds = std::max(now() - snapshot.started, 0.0);
   summary.start_time = std::round(static_cast<double>(std::time(nullptr)) - summary.use.seconds);
   for (const TimelinePoint& point : snapshot.timeline) {

@@ -14,11 +14,8 @@ bool is_entry_for(std::string_view entry, std::string_view name) {
   return entry.size() > name.size() && entry[name.size()] == '=' && entry.starts_with(name);
 }
 
-// "NAME=DIGEST", by which an inner call can tell whether a script has set the variable since.
 std::string stamp(std::string_view name, std::string_view value) {
-  uint16_t digest = 0;
-  for (const unsigned char letter : value) digest = digest * 31 + letter;
-  return cat(name, "=", digest);
+  return cat(name, "=", settings::digest(value));
 }
 
 }  // namespace

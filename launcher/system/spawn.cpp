@@ -12,7 +12,6 @@
 #include "support/terminal.h"
 
 namespace allocswap {
-namespace {
 
 std::vector<char*> to_pointers(const Strings& strings) {
   std::vector<char*> pointers;
@@ -20,8 +19,6 @@ std::vector<char*> to_pointers(const Strings& strings) {
   pointers.push_back(nullptr);
   return pointers;
 }
-
-}  // namespace
 
 Command Command::shell(const std::string& line) {
   return {"/bin/sh", {"sh", "-c", line}, Environment::inherited().entries()};

@@ -10,6 +10,9 @@
 
 namespace allocswap {
 
+// Ended by a null, as exec takes them. `strings` must outlive them.
+std::vector<char*> to_pointers(const Strings& strings);
+
 struct Command {
   std::string path;
   Strings arguments;

@@ -39,6 +39,7 @@ struct RunSummary {
   std::map<std::string, std::string> allocator_titles;  // By ProcessSummary::allocator.
   Losses losses;
   Binding binding;
+  std::vector<LeftOutProgram> left_out;
   std::vector<std::string> notes;
 };
 

@@ -1,5 +1,6 @@
 #include "profiler/analysis/summary_json.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace allocswap {
@@ -106,6 +107,9 @@ Json summary_to_json(const RunSummary& summary) {
                   {"threads", summary.losses.threads},
                   {"samples", summary.losses.samples},
                   {"damaged_records", summary.losses.damaged_records}};
+  Json& left_out = json["left_out"] = Json::array();
+  for (const auto& [program, kind, runs] : summary.left_out)
+    left_out.push_back({{"program", program}, {"reason", ObstacleKinds::kNames[kind]}, {"runs", runs}});
   json["notes"] = summary.notes;
   Json& processes = json["processes"] = Json::array();
   for (const ProcessSummary& process : summary.processes) processes.push_back(process_to_json(process));
@@ -133,6 +137,13 @@ RunSummary summary_from_json(const Json& json) {
   summary.binding = {direct.at("bound_calls"), direct.at("inlined_calls"), direct.at("private_pages")};
   const Json& lost = json.at("lost");
   summary.losses = {lost.at("processes"), lost.at("threads"), lost.at("samples"), lost.at("damaged_records")};
+  for (const Json& item : json.value("left_out", Json::array())) {
+    const auto& names = ObstacleKinds::kNames;
+    const auto* name = std::find(names.begin(), names.end(), item.at("reason").get<std::string>());
+    if (name != names.end())
+      summary.left_out.push_back(
+          {item.at("program"), static_cast<ObstacleKinds::Kind>(name - names.begin()), item.at("runs")});
+  }
   json.at("notes").get_to(summary.notes);
   for (const Json& process : json.at("processes")) summary.processes.push_back(read_process(process));
   return summary;

@@ -16,6 +16,7 @@ constinit ProcessState process;
 constinit thread_local ThreadState this_thread;
 constinit recording::Header* header = nullptr;
 constinit bool has_guests = false;
+constinit std::atomic<bool> can_read_clock{true};
 
 namespace {
 
@@ -26,10 +27,11 @@ constinit const char* allocator_path = "";
 // Blocks that our own libraries allocated at start-up, so that their frees are left out too.
 constinit std::array<std::atomic<void*>, 64> guest_blocks{};
 
-void open_once() {
+[[gnu::noinline]] void open_once() {
   if (!advise_memory(&process, sizeof process, MADV_WIPEONFORK)) return;
   header = open_recording(host_variable(recording::kVariable));
   if (header == nullptr) return;
+  read_limits();
   executable_path(program_path.data(), program_path.size());
   allocator_path = host_allocator();
   if (*allocator_path == '\0') allocator_path = program_path.data();
@@ -68,10 +70,11 @@ void take_slot() {
       header->lost_threads.fetch_add(1, std::memory_order_relaxed);
       return;
     }
-    process.thread_slots[process.thread_slot_count++] = {&this_thread, counters, nullptr};
+    process.thread_slots[process.thread_slot_count++] = {&this_thread, counters, nullptr, nullptr};
   }
   this_thread.slot = index;
   this_thread.counters = process.thread_slots[index].counters;
+  this_thread.stack = process.thread_slots[index].stack;
   this_thread.memo = process.thread_slots[index].memo;
 }
 
@@ -80,12 +83,14 @@ void attach_thread() {
   const Busy busy;
   const Locked locked(process.attach_lock);
   if (process.epoch.load(std::memory_order_relaxed) == 0) {
+    forget_footprint();
     if (generation == 0) open_once();
     if (header != nullptr) add_process_record();
     process.epoch.store(++generation, std::memory_order_relaxed);
   }
   this_thread.attached_epoch = generation;
   this_thread.counters = nullptr;
+  this_thread.stack = nullptr;
   this_thread.memo = nullptr;
   this_thread.walks = 0;
   if (process.record != nullptr) take_slot();
@@ -105,12 +110,11 @@ bool prepare_thread() {
   return true;
 }
 
-[[gnu::noinline]] bool is_caused_by_guest(Registers caller) {
+[[gnu::noinline]] bool is_caused_by_guest(const Registers& caller) {
   const Busy busy;
-  Stack stack;
-  unwind(caller, this_thread.readable_stack, stack);
-  for (size_t level = 0; level < stack.depth; ++level) {
-    if (module_at(stack.module(level)).is_guest) return true;
+  const Stack* stack = walk_stack(caller);
+  for (size_t level = 0; stack != nullptr && level < stack->depth; ++level) {
+    if (module_at(stack->module(level)).is_guest) return true;
   }
   return false;
 }
@@ -123,6 +127,13 @@ bool exchange_guest_block(void* from, void* to) {
 }
 
 }  // namespace
+
+bool make_room_for_walks() {
+  this_thread.stack = static_cast<Stack*>(grow_private(nullptr, 0, sizeof(Stack)));
+  const Locked locked(process.attach_lock);
+  process.thread_slots[this_thread.slot].stack = this_thread.stack;
+  return this_thread.stack != nullptr;
+}
 
 void finish_startup() {
   started = true;

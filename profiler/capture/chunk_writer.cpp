@@ -43,23 +43,46 @@ recording::Header* open_recording(const char* address) {
   return mapped;
 }
 
+// An old size of 0 makes a second mapping of the same file, which needs no descriptor. So this works after
+// setuid, chroot or closing every file. It also maps all that lies between, for a moment, so under a limit it
+// goes in steps.
+void* ChunkWriter::map_part(uint64_t offset, size_t size) {
+  const size_t stride = std::max(allowance() & ~(recording::kPage - 1), recording::kPage);
+  void* const first = chunk_ != nullptr ? static_cast<void*>(chunk_) : header_;
+  unlock_memory(first, chunk_ != nullptr ? size_ : recording::kPage);
+  uint64_t left = offset - offset_;
+  for (void* from = first;;) {
+    const size_t step = std::min(left, stride);
+    left -= step;
+    auto* view = static_cast<char*>(remap_memory(from, 0, step + (left == 0 ? size : recording::kPage)));
+    if (from != first) unmap_memory(from, recording::kPage);
+    if (view == nullptr) return nullptr;
+    unmap_memory(view, step);
+    from = view + step;
+    if (left == 0) return from;
+  }
+}
+
 bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
   const size_t least = (needed + sizeof(recording::Chunk) + recording::kPage - 1) & ~(recording::kPage - 1);
-  const size_t size = std::max(least, std::clamp(2 * size_, recording::kPage, kLargestChunk));
+  size_t size = std::max(least, std::clamp(2 * size_, recording::kPage, kLargestChunk));
+  if (!add_to_footprint(size)) {
+    if (priority == Priority::kSite) return false;
+    size = least;
+  }
   const size_t limit = priority == Priority::kSite ? mapping_capacity / 4 * 3 : mapping_capacity;
   uint64_t offset = header_->reserved.load(std::memory_order_relaxed);
   do {
     if (cannot_map_ || offset > limit || size > limit - offset) return false;
-    if (offset < recording::kFirstChunk || offset % recording::kPage != 0) return false;
+    if (offset < std::max(recording::kFirstChunk, offset_ + size_) || offset % recording::kPage != 0)
+      return false;
   } while (!header_->reserved.compare_exchange_weak(offset, offset + size, std::memory_order_relaxed));
 
-  // An old size of 0 makes a second mapping of the same file, which needs no descriptor. So this
-  // works after setuid, chroot or closing every file, and only the chunk stays mapped.
-  auto* view = static_cast<char*>(remap_memory(header_, 0, offset + size));
-  cannot_map_ = view == nullptr;
+  void* part = map_part(offset, size);
+  cannot_map_ = part == nullptr;
   if (cannot_map_) return false;
-  unmap_memory(view, offset);
-  chunk_ = reinterpret_cast<recording::Chunk*>(view + offset);
+  chunk_ = static_cast<recording::Chunk*>(part);
+  offset_ = offset;
   size_ = size;
   used_ = sizeof(recording::Chunk);
   chunk_->size = size;

@@ -39,12 +39,14 @@ class ChunkWriter {
   }
 
  private:
+  void* map_part(uint64_t offset, size_t size);
   bool take_chunk(size_t needed, Priority priority);
 
   SpinLock lock_{};
   recording::Header* header_ = nullptr;
   uint32_t process_ = 0;
   recording::Chunk* chunk_ = nullptr;
+  uint64_t offset_ = 0;
   size_t size_ = 0;
   size_t used_ = 0;
   bool cannot_map_ = false;

@@ -98,18 +98,19 @@ class Interpreter {
   [[nodiscard]] FrameRule rule() const {
     FrameRule rule;
     if (!understood_ || row_.return_address != -8) return rule;
-    rule.offset = static_cast<int32_t>(row_.offset);
-    rule.saved_frame_pointer = static_cast<int16_t>(row_.frame_pointer);
+    rule.offset = row_.offset;
+    rule.saved_frame_pointer = row_.frame_pointer;
     rule.kind = row_.kind;
     return rule;
   }
 
  private:
+  // Small, since it lies on the program's stack five times.
   struct Row {
-    FrameRule::Kind kind = FrameRule::kOutermost;
-    int64_t offset = 0;
-    int64_t frame_pointer = 0;
-    int64_t return_address = 0;
+    int32_t offset = 0;
+    int16_t frame_pointer = 0;
+    int8_t return_address = 0;
+    uint8_t kind = FrameRule::kOutermost;
   };
 
   void set_base(uint64_t number) {
@@ -120,7 +121,7 @@ class Interpreter {
 
   void save(uint64_t number, int64_t units) {
     if (number == kFramePointer) row_.frame_pointer = units * common_.data_unit;
-    if (number == kReturnAddress) row_.return_address = units * common_.data_unit;
+    if (number == kReturnAddress) row_.return_address = units * common_.data_unit == -8 ? -8 : 0;
   }
 
   void restore(uint64_t number) { save(number, number == kReturnAddress ? 1 : 0); }
@@ -177,7 +178,7 @@ class Interpreter {
         set_base(cursor.unsigned_leb());
         [[fallthrough]];
       case DW_CFA_def_cfa_offset:
-        row_.offset = static_cast<int64_t>(cursor.unsigned_leb());
+        row_.offset = static_cast<int32_t>(cursor.unsigned_leb());
         return;
       case DW_CFA_def_cfa_sf:
         set_base(cursor.unsigned_leb());
@@ -229,7 +230,7 @@ class Interpreter {
   uint64_t location_ = 0;
   Row row_;
   std::array<Row, 4> remembered_;
-  size_t depth_ = 0;
+  uint8_t depth_ = 0;
   bool understood_ = true;
 };
 

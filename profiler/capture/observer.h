@@ -20,7 +20,7 @@ void finish_startup();
 void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size);
 void observe_release_slowly(recording::FreeingFunction function, void* block, void (*free)(void*));
 void* take_sample(void* block, size_t size, size_t old_size);
-void record_sample(Registers caller, void* block, size_t size, size_t old_size);
+void record_sample(const Registers& caller, void* block, size_t size, size_t old_size);
 void draw_next_sample();
 void release_sampled(void* block, void (*free)(void*));
 std::optional<LiveBlock> withdraw_sample(void* block);

@@ -12,6 +12,18 @@ void* map_memory(size_t size, int flags, int file = -1);
 void* remap_memory(void* start, size_t old_size, size_t new_size);
 void unmap_memory(void* start, size_t size);
 bool advise_memory(void* start, size_t size, int advice);
+
+// Where the program's address space is limited, the recorder keeps to a small share of it, and otherwise
+// gives way. Nothing asks the kernel while sampling, since a sandbox may forbid that by then.
+void read_limits();
+size_t allowance();
+// False, and counts nothing, if `size` more bytes would exceed the allowance.
+bool add_to_footprint(size_t size);
+void forget_footprint();
+// From now on, our mappings are unlocked, so that they do not count against the program's locked memory.
+void note_mlockall();
+void unlock_memory(const void* start, size_t size);
+
 // Zeroed memory that keeps its contents as it grows. Pass null and 0 to start.
 void* grow_private(void* start, size_t old_size, size_t new_size);
 

@@ -56,8 +56,8 @@ void retire(const LiveBlock& block) {
   const double weight = block.weight;
   const bool temporary = reinterpret_cast<uintptr_t>(this_thread.last_sample) == block.address &&
                          this_thread.sampler.countdown == this_thread.countdown_after_sample;
-  const double log_lifetime =
-      block.born != 0 ? natural_log(static_cast<double>(nanoseconds() - block.born + 1)) : 0;
+  const bool is_timed = block.born != 0 && can_read_clock;
+  const double log_lifetime = is_timed ? natural_log(static_cast<double>(nanoseconds() - block.born + 1)) : 0;
   {
     const Locked locked(process.sites.lock_of(&site));
     save_peak(site);
@@ -65,7 +65,7 @@ void retire(const LiveBlock& block) {
     site.live_blocks.add(-weight);
     if (temporary) add(site.temporary, weight, 1);
     if (block.thread != this_thread.number) site.foreign_frees.add(weight);
-    if (block.born != 0) {
+    if (is_timed) {
       site.timed_blocks.add(weight);
       site.log_lifetime.add(weight * log_lifetime);
     }
@@ -81,14 +81,14 @@ std::optional<LiveBlock> remove_sample(void* block) {
 void note_lost_sample() { header->lost_samples.fetch_add(1, std::memory_order_relaxed); }
 
 // A thread gets a memo once it has shown that it is busy enough to repay the pages.
-[[gnu::noinline]] Site* walk_to_site(Registers caller) {
+[[gnu::noinline]] Site* walk_to_site(const Registers& caller) {
   constexpr uint32_t kWalksBeforeMemo = 2000;
-  Stack stack;
-  unwind(caller, this_thread.readable_stack, stack);
+  const Stack* stack = walk_stack(caller);
+  if (stack == nullptr) return nullptr;
   const uint32_t stripe = process.mode == Mode::kExact ? this_thread.number % kStripes : 0;
-  Site* site = process.sites.find_or_add(stack, stripe, process.writer);
+  Site* site = process.sites.find_or_add(*stack, stripe, process.writer);
   if (this_thread.memo != nullptr) {
-    this_thread.memo->remember(caller, stack.evidence, site);
+    this_thread.memo->remember(caller, stack->evidence, site);
   } else if (++this_thread.walks == kWalksBeforeMemo) {
     this_thread.memo = static_cast<StackMemo*>(grow_private(nullptr, 0, sizeof(StackMemo)));
     const Locked locked(process.attach_lock);
@@ -127,7 +127,7 @@ void draw_next_sample() {
   return block;
 }
 
-void record_sample(Registers caller, void* block, size_t size, size_t old_size) {
+void record_sample(const Registers& caller, void* block, size_t size, size_t old_size) {
   if (this_thread.busy) return note_lost_sample();
   const Busy busy;
   const auto weight = static_cast<float>(this_thread.sampler.weight(size));
@@ -146,7 +146,8 @@ void record_sample(Registers caller, void* block, size_t size, size_t old_size) 
   if (live.site == nullptr) return note_lost_sample();
   const uint64_t earlier = add_to_site(*live.site, weight, size, old_size);
   raise_live_bytes(weighted_bytes(live));
-  if (process.mode == Mode::kSample || earlier % kTimedEvery == 0) live.born = nanoseconds();
+  if (can_read_clock && (process.mode == Mode::kSample || earlier % kTimedEvery == 0))
+    live.born = nanoseconds();
   if (process.live.insert(live)) return;
   note_lost_sample();
   retire(live);

@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "profiler/capture/chunk_writer.h"
+#include "profiler/capture/float_state.h"
 #include "profiler/capture/live_table.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/site_table.h"
@@ -14,6 +15,7 @@ namespace allocswap::capture {
 struct ThreadSlot {
   const void* owner;
   recording::Counters* counters;
+  Stack* stack;
   StackMemo* memo;
 };
 
@@ -50,6 +52,7 @@ struct ThreadState {
   const void* last_sample = nullptr;
   int64_t countdown_after_sample = 0;
   AddressRange readable_stack;
+  Stack* stack = nullptr;  // Room for a walk, which a coroutine's stack may not have.
   StackMemo* memo = nullptr;
   uint32_t walks = 0;
   uint32_t slot = 0;
@@ -63,8 +66,19 @@ extern constinit ProcessState process;
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
 extern constinit recording::Header* header;
 extern constinit bool has_guests;
+extern constinit std::atomic<bool> can_read_clock;
 #pragma GCC visibility pop
 
+bool make_room_for_walks();
+
+// Null if there is no memory for it.
+[[gnu::always_inline]] inline const Stack* walk_stack(const Registers& caller) {
+  if (this_thread.stack == nullptr && !make_room_for_walks()) return nullptr;
+  unwind(caller, this_thread.readable_stack, *this_thread.stack);
+  return this_thread.stack;
+}
+
+// Spans all of our code but the fast paths. Its fences also keep arithmetic from moving out of it.
 class Busy {
  public:
   Busy() {
@@ -77,6 +91,9 @@ class Busy {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     this_thread.busy = false;
   }
+
+ private:
+  KeepFloatState float_state_;
 };
 
 }  // namespace allocswap::capture

@@ -136,7 +136,8 @@ bool is_page_readable(uintptr_t page) {
 
 }  // namespace
 
-void unwind(Registers registers, AddressRange& readable, Stack& stack) {
+void unwind(const Registers& start, AddressRange& readable, Stack& stack) {
+  Registers registers = start;
   Evidence& evidence = stack.evidence;
   evidence.is_complete = true;
   evidence.count = evidence.highest_offset = 0;

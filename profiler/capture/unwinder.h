@@ -58,6 +58,6 @@ struct Stack {
 };
 
 // `readable` is the part of this thread's stack that is known to be mapped. It grows as needed.
-void unwind(Registers registers, AddressRange& readable, Stack& stack);
+void unwind(const Registers& start, AddressRange& readable, Stack& stack);
 
 }  // namespace allocswap::capture

@@ -12,6 +12,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "profiler/recording/obstacle_kind.h"
+
 namespace allocswap::recording {
 
 // Holds "PATH NAME": where to open the mapping, and the name that the file must have.
@@ -71,6 +73,14 @@ constexpr size_t size_class(size_t size) {
   return index < kSizeClasses ? index : kSizeClasses - 1;
 }
 
+// A descendant that ran without the preload. It gets its entry at exec, where no chunk can be mapped.
+struct LeftOut {
+  std::atomic<uint64_t> key;  // 0 while the entry is free.
+  std::atomic<uint32_t> runs;
+  ObstacleKinds::Kind kind;
+  std::array<char, 112> program;  // The end of its path.
+};
+
 struct Header {
   uint64_t magic;
   Mode mode;
@@ -83,6 +93,7 @@ struct Header {
   std::atomic<uint64_t> lost_samples;
   std::atomic<uint64_t> bound_calls, inlined_calls, private_code_pages;  // By +direct.
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
+  alignas(kCacheLine) std::array<LeftOut, 30> left_out;
 };
 
 // Written by the launcher after the Header's page, so that `top` can show what the launcher knows.

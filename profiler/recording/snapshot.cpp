@@ -190,6 +190,12 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   snapshot.mode = std::min(header->mode, recording::Mode::kExact);
   snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples, 0};
   snapshot.binding = {header->bound_calls, header->inlined_calls, header->private_code_pages};
+  for (const recording::LeftOut& entry : header->left_out) {
+    const auto kind = std::bit_cast<uint32_t>(entry.kind);
+    if (entry.runs > 0 && kind < ObstacleKinds::kNames.size())
+      snapshot.left_out.push_back(
+          {text_of(entry.program), static_cast<ObstacleKinds::Kind>(kind), entry.runs});
+  }
   read_notes(*reinterpret_cast<const recording::Notes*>(mapping.data() + recording::kNotesOffset), snapshot);
 
   SnapshotReader reader(snapshot, detail);

@@ -80,6 +80,12 @@ struct Binding {
   uint64_t bound_calls = 0, inlined_calls = 0, private_pages = 0;
 };
 
+struct LeftOutProgram {
+  std::string program;
+  ObstacleKinds::Kind kind;
+  uint32_t runs = 0;
+};
+
 struct TimelinePoint {
   double seconds = 0, live_bytes = 0, resident_bytes = 0;
 };
@@ -101,6 +107,7 @@ struct Snapshot {
   std::vector<TimelinePoint> timeline;
   Losses losses;
   Binding binding;
+  std::vector<LeftOutProgram> left_out;
 };
 
 Counts total_counts(const std::vector<ProcessSummary>& processes);

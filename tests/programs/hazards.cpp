@@ -5,6 +5,8 @@
 #include <link.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -12,6 +14,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <cfenv>
 #include <csignal>
 #include <string>
 #include <thread>
@@ -195,6 +198,73 @@ void other_stacks() {
   churn();
 }
 
+// A page that faults lies below the stack. The same calls on our own stack have taken each allocator's slow
+// path.
+void tiny_stack() {
+  constexpr size_t kPage = 4096;
+  auto* pages = static_cast<char*>(
+      mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  EXPECT(mprotect(pages, kPage, PROT_NONE) == 0);
+  free(opaque(malloc(50)));
+  ucontext_t home;
+  ucontext_t away;
+  getcontext(&away);
+  away.uc_stack = {pages + kPage, 0, 1280};
+  away.uc_link = &home;
+  makecontext(
+      &away, [] { free(opaque(malloc(50))); }, 0);
+  swapcontext(&home, &away);
+}
+
+void floating_point_state() {
+  churn();
+  std::feclearexcept(FE_ALL_EXCEPT);
+  churn(50'000);
+  EXPECT(std::fetestexcept(FE_ALL_EXCEPT) == 0);
+  std::fesetround(FE_UPWARD);
+  feenableexcept(FE_ALL_EXCEPT);
+  churn(50'000);
+  EXPECT(std::fegetround() == FE_UPWARD && fegetexcept() == FE_ALL_EXCEPT);
+}
+
+// The other allocators read the clock themselves.
+void clock_turned_off() {
+  if (dlsym(RTLD_DEFAULT, "mi_version") != nullptr || dlsym(RTLD_DEFAULT, "nallocx") != nullptr) return;
+  void* timed = opaque(malloc(10));
+  EXPECT(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
+  free(timed);
+  churn();
+}
+
+void heap_statistics() {
+  const auto in_use = [] { return static_cast<double>(mallinfo2().uordblks + mallinfo2().hblkhd); };
+  std::vector<void*> blocks(20'000);
+  const double before = in_use();
+  for (void*& block : blocks) block = opaque(malloc(1000));
+  EXPECT(in_use() - before > 19.5e6 && in_use() - before < 22e6);
+  const auto narrow = reinterpret_cast<struct mallinfo (*)()>(dlsym(RTLD_DEFAULT, "mallinfo"))();
+  EXPECT(narrow.uordblks > 19.5e6 && narrow.arena == narrow.uordblks + narrow.fordblks);
+  std::thread([&] { EXPECT(in_use() > 19.5e6 && mallopt(M_ARENA_MAX, 2) == 1); }).join();
+}
+
+// glibc sets up its heap at the first such call, with no lock.
+void first_calls_in_threads() {
+  for (int round = 0; round < 30; ++round) {
+    const pid_t child = fork();
+    if (child != 0) {
+      expect_clean_exit(child);
+      continue;
+    }
+    std::atomic<int> arrived = 0;
+    const auto work = [&] {
+      for (++arrived; arrived < 2;) sched_yield();
+      round % 2 == 0 ? mallopt(M_ARENA_MAX, 2) : malloc_info(0, std::tmpfile());
+    };
+    { const std::jthread one(work), other(work); }
+    _exit(0);
+  }
+}
+
 void runs_out_of_memory() {
   const rlimit limit{size_t{2} << 30, size_t{2} << 30};
   EXPECT(setrlimit(RLIMIT_AS, &limit) == 0);
@@ -224,6 +294,11 @@ int main(int argc, char** argv) {
                           {"loader-lock", loader_lock},
                           {"plugins", plugins},
                           {"other-stacks", other_stacks},
+                          {"tiny-stack", tiny_stack},
+                          {"floating-point-state", floating_point_state},
+                          {"clock-turned-off", clock_turned_off},
+                          {"heap-statistics", heap_statistics},
+                          {"first-calls-in-threads", first_calls_in_threads},
                           {"out-of-memory", runs_out_of_memory},
                           {"changes-environment", changes_environment},
                       });

@@ -8,10 +8,13 @@ programs = []
 foreach name, build : {
   'probe': {},
   'model': {},
-  'hazards': {},
+  'hazards': {'link': ['-Wl,-z,now']}, # Binding a call late takes more stack than a coroutine has.
   'stress': {},
   'server': {},
   'sites': {'flags': ['-fno-optimize-sibling-calls'], 'link': ['-Wl,--build-id']},
+  'starter': {},
+  'limited': {},
+  'api_prober': {'flags': ['-fno-exceptions'], 'link': no_runtime},
   'own_new': {},
   'own_aligned_new': {},
   'plugin_host': {'flags': ['-fno-exceptions'], 'link': no_runtime},
@@ -44,6 +47,29 @@ foreach name, build : {
 }
   programs += shared_library(name, build[0], cpp_args: flags + build[1], override_options: plain, build_by_default: false)
 endforeach
+
+plain_plugins = {}
+foreach name, flag : {'plain_plugin': '-ULOADS_EARLY', 'early_loader': '-DLOADS_EARLY'}
+  plain_plugins += {
+    name: shared_library(
+      name,
+      'plain_plugin.cpp',
+      cpp_args: flags + ['-fno-exceptions', flag],
+      link_args: no_runtime,
+      override_options: plain,
+      build_by_default: false,
+    ),
+  }
+endforeach
+programs += plain_plugins['plain_plugin']
+programs += executable(
+  'back_doors',
+  'back_doors.cpp',
+  cpp_args: flags,
+  link_with: plain_plugins['early_loader'],
+  override_options: plain,
+  build_by_default: false,
+)
 
 foreach name, build : {
   'lazy': {'flags': ['-DLAZY', '-fcf-protection=none'], 'link': ['-Wl,-z,lazy']},

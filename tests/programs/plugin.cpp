@@ -10,8 +10,6 @@ thread_local int calls = 0;
 
 extern "C" [[gnu::noinline]] void* PLUGIN_FUNCTION() { return opaque(malloc(7777)); }
 
-extern "C" void plugin_free(void* block) { free(block); }
-
 extern "C" void* plugin_entry() {
   try {
     opaque(operator new(opaque(SIZE_MAX / 2 - ++calls)));

@@ -13,6 +13,9 @@
 
 #include "check.h"
 
+// Under its usual names, it speaks of the allocator in use.
+extern "C" struct mallinfo glibc_mallinfo() asm("__libc_mallinfo");
+
 namespace {
 
 constexpr size_t kMiB = size_t{1} << 20;
@@ -41,11 +44,9 @@ const char* owner_of(void* (*allocate)()) {
     return total;
   };
   const uint64_t jemalloc_before = jemalloc_total();
-  // tcmalloc has a function of this name too.
-  auto* glibc_use = reinterpret_cast<decltype(mallinfo2)*>(dlsym(dlopen("libc.so.6", RTLD_NOW), "mallinfo2"));
-  const size_t glibc_before = glibc_use().uordblks;
+  const int glibc_before = glibc_mallinfo().uordblks;
   void* block = opaque(allocate());
-  if (glibc_use().uordblks >= glibc_before + 5000) return "glibc";
+  if (glibc_mallinfo().uordblks >= glibc_before + 5000) return "glibc";
   if (jemalloc_total() >= jemalloc_before + 5000) return "jemalloc";
   if (auto* owns = api<bool(void*)>("mi_is_in_heap_region"); owns != nullptr && owns(block))
     return "mimalloc";

@@ -108,13 +108,20 @@ TEST_CASE("docs: the injected libraries need libc alone, and export only what th
                       "\n"),
                 " ");
   };
+  const std::string starters = "execl execle execlp execv execve execveat execvp execvpe fexecve";
+  CHECK(exports_of("guide") == starters + " posix_spawn posix_spawnp");
   CHECK(exports_of("cxx") ==
-        "aligned_alloc cfree free_aligned_sized free_sized malloc_trim memalign posix_memalign pvalloc "
-        "reallocarray strdup strndup valloc");
-  CHECK(exports_of("profile") ==
-        "aligned_alloc calloc cfree free free_aligned_sized free_sized malloc malloc_trim malloc_usable_size "
-        "memalign "
-        "posix_memalign pvalloc realloc reallocarray realpath strdup strndup valloc");
+        cat("aligned_alloc cfree dlmopen ", starters,
+            " free_aligned_sized free_sized mallinfo mallinfo2 malloc_stats malloc_trim memalign "
+            "posix_memalign "
+            "posix_spawn posix_spawnp pvalloc reallocarray setns strdup strndup unshare valloc"));
+  CHECK(
+      exports_of("profile") ==
+      cat("aligned_alloc calloc cfree dlmopen ", starters,
+          " free free_aligned_sized free_sized mallinfo mallinfo2 malloc malloc_stats malloc_trim "
+          "malloc_usable_size memalign mlockall posix_memalign posix_spawn posix_spawnp prctl prlimit "
+          "prlimit64 "
+          "pvalloc realloc reallocarray realpath setns setrlimit setrlimit64 strdup strndup unshare valloc"));
   CHECK(exports_of("direct").empty());
 }
 

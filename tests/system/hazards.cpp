@@ -40,10 +40,69 @@ TEST_CASE("hazards: a program's own operator new, and a C host's C++ plugin") {
   run("LD_PRELOAD=$P/liblibc_wrapper.so allocswap --stats hazards whole-family");
 }
 
-TEST_CASE("hazards: a deep-bound plugin is profiled on glibc, and explained on another backend") {
-  run("allocswap profile -o p plugin_host --deep $P/libplugin_a.so");
-  CHECK_HAS(shell("allocswap --stats -b jemalloc plugin_host --deep $P/libplugin_a.so").err,
-            "RTLD_DEEPBIND, only glibc");
+TEST_CASE("hazards: every back door to glibc leads to the allocator in use, and is counted") {
+  CHECK(shell("LD_PRELOAD=libjemalloc.so.2 back_doors deepbind").code != 0);
+  for (const std::string& scenario : split(run("back_doors").out, "\n")) {
+    const char* early = scenario == "deepbind-in-constructor" ? "EARLY=$P/libplain_plugin.so " : "";
+    for (const std::string& backend : kBackends) {
+      if (backend != "glibc") run(early, "allocswap -b ", backend, " back_doors ", scenario);
+      run(early, "allocswap profile --exact -o p -b ", backend, " back_doors ", scenario);
+      const Json report = run("allocswap report p --format json").json();
+      const Json exchanged{{"up_to", 4 << 20}, {"calls", 2000}};
+      CHECK_MESSAGE(report["sizes"].back() == exchanged, scenario, backend);
+      CHECK_MESSAGE(report["totals"]["leaked_bytes"] < 1'000'000, scenario, backend);
+    }
+  }
+}
+
+TEST_CASE("hazards: an allocator's own functions are counted, and agree with +align16") {
+  for (const std::string backend : {"tcmalloc", "jemalloc", "mimalloc"}) {
+    run("allocswap -b ", backend, "+align16 api_prober aligned");
+    for (const char* modifier : {"", "+align16"}) {
+      const Json made = run("allocswap profile --exact -o p -b ", backend, modifier, " api_prober").json();
+      const Json totals = run("allocswap report p --format json").json()["totals"];
+      CHECK(made[0] > 1000);
+      CHECK(totals["allocations"] == made[0]);
+      CHECK(totals["frees"] == made[0]);
+      CHECK(totals["allocated_bytes"] == made[1]);
+      CHECK(totals["leaked_bytes"] == 0);
+    }
+  }
+  CHECK(run("allocswap --stats api_prober").json()[0] == 0);
+}
+
+TEST_CASE("hazards: malloc_stats prints the figures of the allocator in use") {
+  require_programs({"python3"});
+  for (const auto& [backend, text] : {std::pair{"glibc", "in use bytes"},
+                                      {"tcmalloc", "Bytes in use by application"},
+                                      {"jemalloc", "jemalloc statistics"},
+                                      {"mimalloc", "committed"}}) {
+    CHECK_HAS(run("allocswap -b ", backend,
+                  "+trim python3 -c 'import ctypes; ctypes.CDLL(\"libc.so.6\").malloc_stats()'")
+                  .err,
+              text);
+  }
+}
+
+TEST_CASE("hazards: under a limit on memory, the recording gives way") {
+  CHECK(run("allocswap profile --exact -o p limited limited-already").number() > 20'000);
+  // Processes before it have used up the start of the recording.
+  for (const char* line :
+       {"limited address-space",
+        "sh -c 'limited limited-already >/dev/null; ulimit -v 65536; limited limited-already'"}) {
+    const Outcome outcome = run("allocswap profile --exact -o p ", line);
+    CHECK(outcome.number() <= 65'536 / 16);
+    CHECK_HAS(outcome.err, "[overflow");
+    CHECK(run("allocswap report p --format json").json()["processes"].back()["totals"]["allocations"] >
+          65'536);
+  }
+  CHECK(run("allocswap profile --exact -o p limited locked").number() < 200);
+  CHECK(run("allocswap report p --format json").json()["lost"]["samples"] == 0);
+}
+
+TEST_CASE("hazards: +trim's thread does not keep a program out of a namespace") {
+  if (shell("unshare --user true").code != 0) skip("user namespaces are not allowed here");
+  for (const std::string& backend : kBackends) run("allocswap -b ", backend, "+trim unshare --user true");
 }
 
 TEST_CASE("hazards: +align16 gives tiny blocks glibc's alignment") {

@@ -1,0 +1,180 @@
+#include "shim/children/check.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <span>
+
+#include "profiler/capture/keep_errno.h"
+#include "shim/children/examine.h"
+#include "shim/settings.h"
+
+namespace allocswap::shim {
+namespace {
+
+using enum ObstacleKinds::Kind;
+
+constinit recording::Header* listed_in = nullptr;
+// A script that matched --only may name env as its interpreter, and means the program that env starts.
+constinit bool is_env_of_match = false;
+
+void list_left_out(std::string_view path, ObstacleKinds::Kind kind) {
+  if (listed_in == nullptr) return;
+  uint64_t key = kind;
+  for (const unsigned char letter : path) key = (key + letter) * 0x9e3779b97f4a7c15;
+  for (recording::LeftOut& entry : listed_in->left_out) {
+    uint64_t held = 0;
+    if (entry.key.compare_exchange_strong(held, key | 1)) {
+      entry.kind = kind;
+      path.remove_prefix(path.size() - std::min(path.size(), entry.program.size() - 1));
+      std::copy(path.begin(), path.end(), entry.program.begin());
+    } else if (held != (key | 1)) {
+      continue;
+    }
+    ++entry.runs;
+    return;
+  }
+}
+
+bool is_allowed(int folder, const char* path, int access) {
+  return syscall(SYS_faccessat, folder, path, access) == 0;
+}
+
+// After chroot, setuid or a change of mounts, the loader might not find our files, and would say so.
+[[gnu::noinline]] bool is_out_of_reach(std::string_view preloads, std::string_view allocator) {
+  return any_item(preloads, settings::kPreloadSeparators, [&](std::string_view entry) {
+    if (!entry.starts_with('/') || (entry != allocator && !recording::is_own_library(entry))) return false;
+    ShortPath path;
+    path.assign({entry});
+    return *path.c_str() != '\0' && !is_allowed(AT_FDCWD, path.c_str(), R_OK);
+  });
+}
+
+class ChildCheck {
+ public:
+  explicit ChildCheck(Variables variables) : variables_(variables) {
+    any_item(value_of("LD_PRELOAD"), settings::kPreloadSeparators, [&](std::string_view entry) {
+      if (settings::is_shim(entry)) shim_ = entry;
+      return !shim_.empty();
+    });
+    has_patterns_ = !value_of("LD_PRELOAD", settings::kForMatchPrefix).empty();
+  }
+
+  // Follows #! lines, and glibc's loader, to the file that will run.
+  Change follow(int folder, const char* path, char* const* arguments) {
+    constexpr int kLongestChain = 5;  // The kernel's limit.
+    if (shim_.empty() && listed_in == nullptr) return Change::kNone;
+    // ldd would list our libraries.
+    if (!shim_.empty() && find_variable("LD_TRACE_LOADED_OBJECTS", variables_) != nullptr)
+      return Change::kTakeOut;
+    if (!is_allowed(folder, path, X_OK)) return Change::kNone;
+    for (int step = 0; step < kLongestChain; ++step) {
+      const MappedFile file(folder, path);
+      find_real_path(file, path);
+      matches_ = matches_ || matches(path) || matches(real_path_.data());
+      const ElfView view(file.bytes());
+      if (const char* program = step == 0 ? program_behind_loader(view, arguments) : nullptr) {
+        path = program;
+      } else if (const std::string_view name = interpreter_line(file.bytes()).first; !name.empty()) {
+        *std::copy(name.begin(), name.end(), interpreter_.begin()) = '\0';
+        path = interpreter_.data();
+      } else {
+        return decide(view);
+      }
+      folder = AT_FDCWD;
+    }
+    return Change::kNone;
+  }
+
+ private:
+  [[nodiscard]] std::string_view value_of(std::string_view name, std::string_view prefix = "") const {
+    return or_empty(find_variable(name, variables_, prefix));
+  }
+
+  void find_real_path(const MappedFile& file, const char* path) {
+    const auto link = path_of_descriptor(file.descriptor());
+    long length = syscall(SYS_readlinkat, AT_FDCWD, link.data(), real_path_.data(), real_path_.size() - 1);
+    if (length < 0)
+      length = std::copy_n(path, strnlen(path, real_path_.size() - 1), real_path_.data()) - real_path_.data();
+    real_path_[length] = '\0';
+  }
+
+  [[nodiscard]] bool matches(const char* path) const {
+    if (!has_patterns_) return false;
+    const std::span entries(variables_, count_variables(variables_));
+    return std::any_of(entries.begin(), entries.end(), [&](const char* entry) {
+      const char* equals = std::strchr(entry, '=');
+      return std::string_view(entry).starts_with(settings::kPatternPrefix) && equals != nullptr &&
+             matches_pattern(equals + 1, path);
+    });
+  }
+
+  // For the swap that the variables with this prefix ask for.
+  [[nodiscard]] ObstacleKind obstacle_to(std::string_view prefix, const ElfView& file,
+                                         const Examination& found) const {
+    const std::string_view preloads = value_of("LD_PRELOAD", prefix);
+    const char* words = find_variable(settings::kVariable, variables_, prefix);
+    const std::string_view allocator = added_allocator(preloads, words);
+    const bool keeps_its_allocator =
+        found.obstacle == kOwnApi && find_in_list(words, settings::kUseLibc) == nullptr &&
+        (allocator.empty() ||
+         slice(allocator, allocator.rfind('/') + 1).starts_with(found.linked->file_stem));
+    const ObstacleKind own = keeps_its_allocator ? kNone : found.obstacle;
+    if (ObstacleKinds::is_harmful(own) && ObstacleKinds::takes_no_preload(own)) return own;
+    if (is_out_of_reach(preloads, allocator)) return kFilesOutOfReach;
+    if (const ObstacleKind company = examine_company(file, real_path_.data(), allocator, variables_);
+        company != kNone)
+      return company;
+    // This only adds to the report, since the loader sees to it.
+    return own != kNone || listed_in == nullptr ? own : examine_privileges(real_path_.data());
+  }
+
+  Change decide(const ElfView& file) {
+    const Examination found = examine_binary(file);
+    const bool is_guided = has_patterns_ && shim_.ends_with(settings::kGuideLibrary);
+    const bool is_wanted = !has_patterns_ || matches_ || is_env_of_match;
+    ObstacleKind obstacle = obstacle_to("", file, found);
+    if (is_guided && !ObstacleKinds::takes_no_preload(obstacle)) obstacle = kNone;
+    if (shim_.empty() && !ObstacleKinds::is_left_out(obstacle)) obstacle = kEnvironmentCleared;
+    if (ObstacleKinds::is_left_out(obstacle)) {
+      if (is_wanted) list_left_out(real_path_.data(), obstacle);
+      return ObstacleKinds::is_harmful(obstacle) && !shim_.empty() ? Change::kTakeOut : Change::kNone;
+    }
+    if (has_patterns_ && is_wanted) {
+      obstacle = obstacle_to(settings::kForMatchPrefix, file, found);
+      if (!ObstacleKinds::is_left_out(obstacle)) return Change::kForMatch;
+      list_left_out(real_path_.data(), obstacle);
+    }
+    // With these, the backend's own operators would free the blocks of the program's.
+    const bool lacks_operators = shim_.ends_with("-gaps.so") || shim_.ends_with("-new.so");
+    return found.replaces_operators && lacks_operators ? Change::kWithOperators : Change::kNone;
+  }
+
+  Variables variables_;
+  std::string_view shim_;
+  bool has_patterns_ = false;
+  bool matches_ = false;
+  std::array<char, 256> interpreter_;
+  std::array<char, 512> real_path_;
+};
+
+}  // namespace
+
+void start_checking_children(recording::Header* recording) {
+  const bool leaves_children_alone = find_setting(settings::kNoChildren) != nullptr;
+  is_env_of_match = end_match() && std::string_view(program_invocation_short_name) == "env";
+  if (is_env_of_match || !leaves_children_alone) {
+    listed_in = recording;
+  } else {
+    take_out_of_own_environment();
+  }
+}
+
+Change check_child(int folder, const char* path, char* const* arguments, Variables variables) {
+  const KeepErrno keep_errno;
+  return path != nullptr ? ChildCheck(variables).follow(folder, path, arguments) : Change::kNone;
+}
+
+}  // namespace allocswap::shim

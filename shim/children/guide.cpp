@@ -1,0 +1,20 @@
+// Starts the library that has the check of children and nothing else. It is in the programs that --only
+// passes over, and in those whose swap needs a library but no shim.
+#include "profiler/capture/chunk_writer.h"
+#include "profiler/capture/keep_errno.h"
+#include "shim/children/check.h"
+#include "shim/children/exec.h"
+#include "shim/settings.h"
+
+namespace allocswap::shim {
+namespace {
+
+[[gnu::constructor]] void start_guide() {
+  const KeepErrno keep_errno;
+  find_exec_functions();
+  start_checking_children(capture::open_recording(
+      find_variable(recording::kVariable, own_variables(), settings::kForMatchPrefix)));
+}
+
+}  // namespace
+}  // namespace allocswap::shim

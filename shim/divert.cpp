@@ -1,0 +1,35 @@
+#include "shim/divert.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+namespace allocswap::shim {
+
+Writable::Writable(const LoadedObject& object, const void* address) {
+  const uintptr_t page_mask = ~(getauxval(AT_PAGESZ) - 1);
+  for (const auto& segment : object.segments()) {
+    // The loader protects only whole pages of the part that it has relocated.
+    const bool is_relocated = segment.p_type == PT_GNU_RELRO;
+    if (!is_relocated && (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0)) continue;
+    const uintptr_t start = (object.base() + segment.p_vaddr) & page_mask;
+    const uintptr_t end =
+        (object.base() + segment.p_vaddr + segment.p_memsz) & (is_relocated ? page_mask : ~0UL);
+    if (reinterpret_cast<uintptr_t>(address) - start >= end - start) continue;
+    start_ = reinterpret_cast<void*>(start);
+    size_ = end - start;
+    protection_ = PROT_READ | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+    is_writable_ = mprotect(start_, size_, protection_ | PROT_WRITE) == 0;
+    return;
+  }
+}
+
+Writable::~Writable() {
+  if (size_ != 0 && is_writable_) mprotect(start_, size_, protection_);
+}
+
+void rebind(const LoadedObject& object, void*& slot, void* function) {
+  if (slot == function) return;
+  if (const Writable writable(object, &slot); writable) slot = function;
+}
+
+}  // namespace allocswap::shim

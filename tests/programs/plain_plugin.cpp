@@ -1,0 +1,41 @@
+// A plugin that needs only libc. With LOADS_EARLY, a library whose constructor loads that plugin.
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <array>
+
+#include "check.h"
+
+#ifdef LOADS_EARLY
+
+namespace {
+void* const plugin =
+    std::getenv("EARLY") != nullptr ? dlopen(std::getenv("EARLY"), RTLD_NOW | RTLD_DEEPBIND) : nullptr;
+}
+
+extern "C" void* plugin_loaded_early() { return plugin; }
+
+#else
+
+namespace {
+char* const made_by_constructor = strdup("text");
+pthread_key_t key{};
+}  // namespace
+
+extern "C" void* plugin_malloc(size_t size) { return opaque(malloc(size)); }
+extern "C" void plugin_free(void* block) { free(block); }
+
+extern "C" void plugin_threads() {
+  free(made_by_constructor);
+  EXPECT(pthread_key_create(&key, free) == 0 && pthread_getspecific(key) == nullptr);
+  std::array<pthread_t, 4> threads{};
+  const auto work = [](void*) -> void* {
+    pthread_setspecific(key, strdup("kept"));
+    for (int round = 0; round < 2000; ++round) free(opaque(malloc(1 + round)));
+    return nullptr;
+  };
+  for (pthread_t& thread : threads) EXPECT(pthread_create(&thread, nullptr, work, nullptr) == 0);
+  for (const pthread_t thread : threads) pthread_join(thread, nullptr);
+}
+
+#endif

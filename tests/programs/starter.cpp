@@ -1,0 +1,73 @@
+// Starts the program ./NAME in the way that its first argument names. With no argument, lists the ways.
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <string>
+
+#include "check.h"
+
+namespace {
+
+std::array<char*, 2> arguments{};
+std::string path;
+
+void await(pid_t child) {
+  int status = -1;
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+void replaced(int /*result*/) { EXPECT(!"exec works"); }
+
+template <auto Spawn>
+void spawn(const char* file, const posix_spawn_file_actions_t* actions = nullptr) {
+  pid_t child = 0;
+  EXPECT(Spawn(&child, file, actions, nullptr, arguments.data(), environ) == 0);
+  await(child);
+}
+
+template <bool ByDescriptor>
+void spawn_elsewhere() {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addclose(&actions, 0);
+  ByDescriptor ? posix_spawn_file_actions_addfchdir_np(&actions, open(".", O_RDONLY))
+               : posix_spawn_file_actions_addchdir_np(&actions, get_current_dir_name());
+  EXPECT(chdir("/") == 0);
+  spawn<posix_spawn>(path.c_str(), &actions);
+}
+
+void borrow_memory() {
+  const pid_t child = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  if (child == 0) _exit(execv(path.c_str(), arguments.data()));  // NOLINT(clang-analyzer-unix.Vfork)
+  await(child);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  arguments[0] = argv[argc - 1];
+  path = std::string("./") + arguments[0];
+  setenv("PATH", "/nowhere:/usr/bin::/bin", 1);
+  return run_scenario(
+      argc, argv,
+      {
+          {"execve", [] { replaced(execve(path.c_str(), arguments.data(), environ)); }},
+          {"execv", [] { replaced(execv(path.c_str(), arguments.data())); }},
+          {"execvp", [] { replaced(execvp(arguments[0], arguments.data())); }},
+          {"execvpe", [] { replaced(execvpe(arguments[0], arguments.data(), environ)); }},
+          {"execl", [] { replaced(execl(path.c_str(), "name", "word", nullptr)); }},
+          {"execle", [] { replaced(execle(path.c_str(), "name", "word", nullptr, environ)); }},
+          {"execlp", [] { replaced(execlp(arguments[0], "name", nullptr)); }},
+          {"fexecve", [] { replaced(fexecve(open(path.c_str(), O_PATH), arguments.data(), environ)); }},
+          {"execveat",
+           [] { replaced(execveat(open(".", O_PATH), arguments[0], arguments.data(), environ, 0)); }},
+          {"posix_spawn", [] { spawn<posix_spawn>(path.c_str()); }},
+          {"posix_spawnp", [] { spawn<posix_spawnp>(arguments[0]); }},
+          {"spawn-chdir", spawn_elsewhere<false>},
+          {"spawn-fchdir", spawn_elsewhere<true>},
+          {"vfork", borrow_memory},
+          {"system", [] { EXPECT(std::system(path.c_str()) == 0); }},
+      });
+}
