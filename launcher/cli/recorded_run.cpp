@@ -47,8 +47,7 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, recordi
   recorded.summary = summarise(recorded.snapshot);
   recorded.summary.command = shell_join(request.command);
   recorded.summary.spec = request.spec.text();
-  recorded.summary.use = recorded.run.use;
-  recorded.summary.exit_code = exit_code_of(recorded.run.wait_status);
+  add_resource_use(recorded.summary, recorded.run.use, recorded.run.wait_status);
   recorded.summary.notes = notes_on_run(recorded.summary, launch, request.command, options.only);
   return recorded;
 }

@@ -125,8 +125,7 @@ RunResult ProcessExecutor::run_recorded(const Entrant& entrant, const Recording&
   plan.trace = trace;
   RunResult result = run_one(plan);
   auto summary = std::make_shared<RunSummary>(summarise(recording.read(Detail::kProcesses)));
-  summary->use = result.use;
-  summary->exit_code = exit_code_of(result.wait_status);
+  add_resource_use(*summary, result.use, result.wait_status);
   result.obstacle = obstacle_seen(spec.is_stock() ? std::nullopt : launch.library, *summary, result);
   result.served_by = summary->allocator_titles;
   result.summary = std::move(summary);

@@ -248,8 +248,8 @@ std::vector<Remark> remarks_on(const Comparison& comparison) {
              ". Covered: ", join(programs, ", "),
              summary->processes.size() > 1 ? cat(" (", plural(summary->processes.size(), "process"), ").")
                                            : ".")});
-    for (const std::string& note : notes_on_left_out(*summary)) remarks.push_back({note});
-    if (hides_objects_in_python(*summary, baseline.variant.command)) remarks.push_back({kPythonNote});
+    for (const std::string& note : notes_on_reach(*summary, baseline.variant.command))
+      remarks.push_back({note});
   }
   for (const std::string& note : notes_on(comparison)) remarks.push_back({note});
   std::map<std::pair<std::string, std::string>, Strings> names_by_note;

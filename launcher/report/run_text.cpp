@@ -6,6 +6,26 @@
 #include "support/quantity.h"
 
 namespace allocswap {
+namespace {
+
+const char* advice_on_own_heap(const RunSummary& summary) {
+  constexpr std::array<std::pair<std::string_view, const char*>, 4> kRuntimes{{
+      {"php", "Set USE_ZEND_ALLOC=0 to make PHP use malloc."},
+      {"java", "Java has a heap of its own: try -Xmx, another collector, or -XX:+UseTransparentHugePages."},
+      {"node", "Node has a heap of its own: try --max-semi-space-size, or --heap-prof to see what fills it."},
+      {"ruby", "Ruby keeps its objects in pages of its own: try the RUBY_GC_HEAP_ variables."},
+  }};
+  for (const auto& [name, advice] : kRuntimes) {
+    for (const ProcessSummary& process : summary.processes) {
+      if (base_name(process.program).starts_with(name)) return advice;
+    }
+  }
+  return "It comes from mmap, static data or stacks: look for an option that sizes the program's own heap, "
+         "or "
+         "that makes it use malloc.";
+}
+
+}  // namespace
 
 std::string describe(const RunFailure& failure) {
   const std::string status = describe_status(failure.wait_status);
@@ -66,7 +86,7 @@ std::string describe(const SideEffect& effect) {
   }
 }
 
-Strings notes_on_left_out(const RunSummary& summary) {
+Strings notes_on_reach(const RunSummary& summary, const Strings& command) {
   constexpr size_t kMostNamed = 8;
   Strings notes;
   for (const auto& [program, kind, runs] : summary.left_out) {
@@ -77,12 +97,24 @@ Strings notes_on_left_out(const RunSummary& summary) {
     notes.push_back(cat("Left out", runs > 1 ? cat(" ", runs, " times") : "", ": ",
                         describe(Obstacle(kind, program)), "."));
   }
+  const bool python_hides = hides_objects_in_python(summary, command);
+  if (summary.outside_malloc_bytes > 0) {
+    notes.push_back(
+        cat("At least ", format_percent(summary.outside_malloc_bytes / summary.use.private_bytes),
+            " of the program's private memory never passed through malloc, so no allocator can change that "
+            "part, and no profile shows it.",
+            python_hides ? "" : cat(" ", advice_on_own_heap(summary))));
+  }
+  if (python_hides)
+    notes.emplace_back(
+        "Python keeps small objects in a heap of its own; with PYTHONMALLOC=malloc they reach the allocator "
+        "too.");
   return notes;
 }
 
 Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Strings& command,
                      const Strings& only) {
-  Strings notes = notes_on_left_out(summary);
+  Strings notes = notes_on_reach(summary, command);
   if (!launch.reaches_program()) {
     notes.insert(notes.begin(), cat("Not covered: ", describe(*launch.obstacle), "."));
   } else if (summary.processes.empty()) {
@@ -97,7 +129,6 @@ Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Stri
                         running.size() > 1 ? " and more" : "",
                         ") outlived the command, and counted only up to now; --wait waits for daemons."));
   }
-  if (hides_objects_in_python(summary, command)) notes.emplace_back(kPythonNote);
   const int signal = summary.exit_code.value_or(0) - 128;
   if ((signal == SIGSEGV || signal == SIGABRT) && launch.reaches_program() && launch.library &&
       !launch.library->description->is_libc()) {

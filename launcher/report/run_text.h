@@ -10,11 +10,9 @@ namespace allocswap {
 std::string describe(const RunFailure& failure);
 std::string describe(const SideEffect& effect);
 
-inline constexpr const char* kPythonNote =
-    "Python keeps small objects in a heap of its own; with PYTHONMALLOC=malloc they reach the allocator too.";
-// What a reader of a recorded run's figures must know.
+// What the swap did not reach: programs of the tree, and memory that does not come from malloc.
+Strings notes_on_reach(const RunSummary& summary, const Strings& command);
 Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Strings& command,
                      const Strings& only);
-Strings notes_on_left_out(const RunSummary& summary);
 
 }  // namespace allocswap

@@ -5,12 +5,47 @@
 
 #include "launcher/backend/library.h"
 #include "launcher/system/environment.h"
+#include "launcher/system/spawn.h"
 #include "profiler/export/summary_text.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/quantity.h"
 
 namespace allocswap {
+namespace {
+
+// The most that the process's allocator can have had resident, outside of glibc's heaps. It errs high, since
+// an allocator that holds on to memory is the very case in which a swap helps.
+double reach_of_malloc(const ProcessSummary& process, bool is_glibc) {
+  constexpr double kOverheadOfBlock = 32;
+  constexpr double kCachesOfThread = 4.0 * kMiB;
+  const Counts& counts = process.counts;
+  const auto ever = static_cast<double>(counts.allocated_bytes());
+  if (!is_glibc)
+    return 1.25 * ever + kOverheadOfBlock * static_cast<double>(counts.allocations()) +
+           kCachesOfThread * (process.threads + 1);
+  // glibc maps a large block by itself, and unmaps it at its free.
+  double large = 0;
+  for (size_t index = recording::size_class(64 * kKiB); index < counts.sizes.size(); ++index)
+    large += static_cast<double>(counts.sizes[index]) *
+             (index + 1 < counts.sizes.size() ? static_cast<double>(uint64_t{8} << index) : ever);
+  return std::min({large, ever, process.peak_bytes > 0 ? 1.25 * process.peak_bytes : ever});
+}
+
+}  // namespace
+
+void add_resource_use(RunSummary& summary, const ResourceUse& use, int wait_status) {
+  summary.use = use;
+  summary.exit_code = exit_code_of(wait_status);
+  if (summary.processes.empty() ||
+      summary.losses.processes + summary.losses.threads + summary.losses.samples > 0)
+    return;
+  double outside = use.private_bytes - use.glibc_heap_bytes;
+  for (const ProcessSummary& process : summary.processes)
+    outside -= reach_of_malloc(process, base_name(process.allocator) == glibc_backend().sonames[0]);
+  if (outside > use.private_bytes / 2) summary.outside_malloc_bytes = outside;
+}
 
 RunSummary summarise(const Snapshot& snapshot) {
   RunSummary summary;

@@ -8,6 +8,8 @@ namespace allocswap {
 
 // Everything that a snapshot can tell by itself.
 RunSummary summarise(const Snapshot& snapshot);
+// Adds what the kernel told of the run, and what follows from the two together.
+void add_resource_use(RunSummary& summary, const ResourceUse& use, int wait_status);
 // What the processes that are still `living` hold.
 double live_bytes_of(const Snapshot& snapshot, const std::vector<ProcessStatus>& living);
 

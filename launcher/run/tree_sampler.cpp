@@ -25,6 +25,15 @@ MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
     return {.resident = processes[0].resident_bytes};
   const double used = cpu_time();
   const MemoryUse walked = measure_memory(processes);
+  // Less than this is not worth explaining.
+  if (reads_huge_pages_ && walked.anonymous > std::max(32.0 * kMiB, 1.25 * split_at_bytes_)) {
+    split_at_bytes_ = walked.anonymous;
+    const PrivateMemory split = measure_private_memory(processes);
+    if (split.bytes > use_.private_bytes) {
+      use_.private_bytes = split.bytes;
+      use_.glibc_heap_bytes = split.in_glibc_heaps;
+    }
+  }
   next_walk_ = now() + 500 * (cpu_time() - used);
   return walked;
 }

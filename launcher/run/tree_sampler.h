@@ -37,6 +37,7 @@ class TreeSampler {
   MemoryUse largest_;
   double kernels_peak_ = 0;
   double next_walk_ = 0;
+  double split_at_bytes_ = 0;
 };
 
 }  // namespace allocswap

@@ -130,6 +130,29 @@ MemoryUse measure_memory(const std::vector<ProcessStatus>& processes) {
   return use;
 }
 
+PrivateMemory measure_private_memory(const std::vector<ProcessStatus>& processes) {
+  // A thread's heap is a reservation of this size and alignment, whose start is in use. Runtimes put their
+  // own aligned heaps at low addresses.
+  constexpr uint64_t kThreadHeap = uint64_t{64} << 20;
+  constexpr uint64_t kLowestMapping = uint64_t{1} << 40;
+  PrivateMemory memory;
+  for (const ProcessStatus& process : processes) {
+    const std::string text = read_file(cat("/proc/", process.pid, "/smaps")).value_or("");
+    for (size_t at = 0, end = 0; (end = text.find("\nVmFlags:", at)) != std::string::npos;
+         at = text.find('\n', end + 1) + 1) {
+      const std::string mapping = text.substr(at, end - at);
+      const std::string heading = mapping.substr(0, mapping.find('\n'));
+      if (contains(heading, "/")) continue;
+      const double bytes = bytes_in_field(mapping, "Pss");
+      const uint64_t start = std::strtoull(heading.c_str(), nullptr, 16);
+      memory.bytes += bytes;
+      if (contains(heading, "[heap]") || (start % kThreadHeap == 0 && start >= kLowestMapping))
+        memory.in_glibc_heaps += bytes;
+    }
+  }
+  return memory;
+}
+
 double resident_bytes(const std::vector<ProcessStatus>& processes) {
   return processes.size() == 1 ? processes[0].resident_bytes : measure_memory(processes).resident;
 }

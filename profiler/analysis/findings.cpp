@@ -41,7 +41,8 @@ const HotSpot* large_block_churn(const ResourceUse& use, const std::vector<HotSp
 // The very last points may fall within the program's exit, and one point alone may be a passing state.
 const TimelinePoint* held_memory(const Profile& profile) {
   const auto is_held = [&](const TimelinePoint& point) {
-    return point.resident_bytes - point.live_bytes > std::max(kLeastHeld, point.live_bytes) &&
+    return profile.summary.outside_malloc_bytes == 0 &&
+           point.resident_bytes - point.live_bytes > std::max(kLeastHeld, point.live_bytes) &&
            point.live_bytes < profile.peak_bytes() / 2;
   };
   const auto last = profile.timeline.rbegin();

@@ -16,6 +16,8 @@ struct ResourceUse {
   double minor_faults = 0, major_faults = 0;
   double peak_resident_bytes = 0;
   std::optional<double> huge_page_share;  // Of anonymous memory. Empty if it was not sampled.
+  // At one moment near the peak: memory that is no file's, and the part of it in glibc's heaps. Not saved.
+  double private_bytes = 0, glibc_heap_bytes = 0;
 
   [[nodiscard]] double cpu_seconds() const { return user_seconds + system_seconds; }
   [[nodiscard]] double faults() const { return minor_faults + major_faults; }
@@ -40,6 +42,8 @@ struct RunSummary {
   Losses losses;
   Binding binding;
   std::vector<LeftOutProgram> left_out;
+  // A lower bound, where that is most of the private memory. Otherwise 0.
+  double outside_malloc_bytes = 0;
   std::vector<std::string> notes;
 };
 

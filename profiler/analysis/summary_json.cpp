@@ -99,7 +99,8 @@ Json summary_to_json(const RunSummary& summary) {
                        {"minor_faults", std::llround(use.minor_faults)},
                        {"major_faults", std::llround(use.major_faults)},
                        {"peak_rss_bytes", std::llround(use.peak_resident_bytes)},
-                       {"huge_page_share", or_null(use.huge_page_share)}};
+                       {"huge_page_share", or_null(use.huge_page_share)},
+                       {"least_outside_malloc_bytes", std::llround(summary.outside_malloc_bytes)}};
   json["direct"] = {{"bound_calls", summary.binding.bound_calls},
                     {"inlined_calls", summary.binding.inlined_calls},
                     {"private_pages", summary.binding.private_pages}};
@@ -133,6 +134,7 @@ RunSummary summary_from_json(const Json& json) {
                  std::nullopt};
   if (!use.at("huge_page_share").is_null())
     summary.use.huge_page_share = use.at("huge_page_share").get<double>();
+  summary.outside_malloc_bytes = use.value("least_outside_malloc_bytes", 0.0);
   const Json& direct = json.at("direct");
   summary.binding = {direct.at("bound_calls"), direct.at("inlined_calls"), direct.at("private_pages")};
   const Json& lost = json.at("lost");

@@ -1,10 +1,13 @@
 // Reports from inside a process what its allocator does.
 #include <dlfcn.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <fstream>
 #include <string>
@@ -69,6 +72,26 @@ std::vector<void*> fill(size_t bytes, size_t each) {
   std::vector<void*> blocks(bytes / each);
   for (void*& block : blocks) block = opaque(std::memset(malloc(each), 1, each));
   return blocks;
+}
+
+void hold(void* start, size_t size) {
+  opaque(std::memset(start, 1, size));
+  usleep(300'000);
+}
+
+// Each thread in turn fills and frees its arena, so far more is resident than was ever live.
+void leave_arenas_full() {
+  std::vector<std::jthread> threads(6);
+  for (std::jthread& thread : threads) {
+    std::atomic<bool> done = false;
+    thread = std::jthread([&](const std::stop_token& stop) {
+      const std::vector<void*> blocks = fill(20 * kMiB, 1000);
+      std::for_each(blocks.begin(), blocks.end() - 1, free);
+      for (done = true; !stop.stop_requested();) usleep(10'000);
+    });
+    while (!done) usleep(1000);
+  }
+  usleep(300'000);
 }
 
 // The percentage of a new 64 MiB heap that is on huge pages, on the main thread and then on another.
@@ -167,6 +190,13 @@ int main(int argc, char** argv) {
            [] {
              std::puts(opaque(aligned_alloc(opaque(24), 48)) != nullptr ? "rounded" : std::strerror(errno));
            }},
+          {"own-heap",
+           [] {
+             hold(mmap(nullptr, 200 * kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+                  200 * kMiB);
+           }},
+          {"large-block", [] { hold(malloc(200 * kMiB), 200 * kMiB); }},
+          {"idle-arenas", leave_arenas_full},
           {"signals", count_signals},
           {"spin", spin},
           {"until-the-clock",

@@ -119,6 +119,18 @@ TEST_CASE("swap: --stats covers children") {
   CHECK_LACKS(text.err, "\033");
 }
 
+TEST_CASE("swap: memory that never passes through malloc is pointed out, and no other") {
+  const std::string note = "never passed through malloc";
+  CHECK_HAS(run("allocswap compare -r 2 -b mimalloc probe own-heap").out, note);
+  for (const char* mode : {"--stats", "profile -o p", "profile -o p -b jemalloc"}) {
+    const std::string report = run("allocswap ", mode, " probe own-heap").err;
+    CHECK_HAS(report, note);
+    CHECK_LACKS(report, "the allocator holds");
+    for (const char* scenario : {"large-block", "idle-arenas"})
+      CHECK_LACKS(run("allocswap ", mode, " probe ", scenario).err, note);
+  }
+}
+
 TEST_CASE("swap: settings merge with the user's, and the inner call wins") {
   CHECK(run("MALLOC_CONF=narenas:4,abort:true allocswap -b jemalloc+narenas=1 printenv MALLOC_CONF").out ==
         "abort:true,narenas:1\n");
