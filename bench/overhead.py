@@ -4,6 +4,7 @@ import re
 
 from harness import (
     ALLOCSWAP,
+    BUILD,
     PROGRAMS,
     SCRATCH,
     Command,
@@ -61,6 +62,14 @@ def swap() -> str:
     return table(["Time against a bare preload", "jq", "lua", "mesh"], rows)
 
 
+def cost_of_checking(program: str) -> str:
+    command = [str(BUILD / "bench" / "failed_exec"), program]
+    bare, checked = (
+        float(capture(line).stdout) for line in [preloaded("jemalloc", command), swapped("jemalloc", command)]
+    )
+    return f"{(checked - bare) / 1e3:+.3f} ms"
+
+
 def startup() -> str:
     settings.quick, quick = False, settings.quick
     plain = against(preloaded("mimalloc", ["true"]), [swapped("mimalloc", ["true"])], 400, "sequential")[0]
@@ -73,6 +82,8 @@ def startup() -> str:
         ["Start-up", "Measured"],
         [
             ["`allocswap -b mimalloc true` against `env LD_PRELOAD=... true`", show_cost(plain)],
+            ["Checking a child at `exec`: `true`", cost_of_checking("/bin/true")],
+            ["The same for `perl`, which is 100 times as large", cost_of_checking("/usr/bin/perl")],
             [
                 "`+direct` on `jq -n 1`, with a warm cache",
                 f"{(direct['median'] - without['median']) * 1e3:+.1f} ms",
@@ -194,7 +205,7 @@ def scaling() -> str:
         return peak, (SCRATCH / "bench.profile").stat().st_size
 
     def nanoseconds_per_pair(gib: float) -> str:
-        command = [str(SCRATCH.parent / "bench" / "live_heap"), str(gib)]
+        command = [str(BUILD / "bench" / "live_heap"), str(gib)]
         plain, sampled = (float(capture(line).stdout) for line in [command, profiled(command)])
         return f"{sampled - plain:+.1f} ns"
 

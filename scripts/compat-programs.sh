@@ -95,13 +95,15 @@ try_gdb() {
 try_sanitizers() {
   echo '#include <thread>
     int main() { std::thread([] { delete new int; }).join(); }' >a.cc
-  printf 'all: address thread undefined leak\n%%:: a.cc\n\tg++ -fsanitize=$@ $< -o $@ && setarch -R ./$@ && echo $@\n' >makefile
-  "$@" make -rs 2>&1
+  printf 'kinds = address thread undefined leak\nall: $(kinds)\n$(kinds): a.cc\n\tg++ -fsanitize=$@ $< -o $@ && setarch -R ./$@ && echo $@\n' >makefile
+  "$@" sh -c 'make -s 2>&1'
 }
 try_valgrind() { "$@" valgrind -q --error-exitcode=1 sort -r /etc/shells; }
 try_strace() { "$@" strace -f -o /dev/null sh -c 'echo traced | cat'; }
 try_fakeroot() { "$@" fakeroot sh -c 'touch a; chown 7 a; stat -c %u a'; }
-try_bwrap() { "$@" bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 /usr/bin/echo in 2>&1; }
+try_bwrap() {
+  "$@" sh -c 'bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 /usr/bin/echo in 2>&1'
+}
 try_chromium() { "$@" chromium-headless-shell --no-sandbox --user-data-dir=data --dump-dom 'data:text/html,<script>document.write(6 * 7)</script>'; }
 
 # Plugins.
