@@ -8,6 +8,7 @@ from typing import Callable
 import measuring
 import memory
 import overhead
+import profiling
 import published
 import serving
 import tuning
@@ -17,10 +18,11 @@ ALL: list[Callable[[], str]] = [
     overhead.startup,
     overhead.swap,
     overhead.stats,
-    overhead.sampling,
-    overhead.exact,
-    overhead.accuracy,
-    overhead.scaling,
+    profiling.sampling,
+    profiling.exact,
+    profiling.accuracy,
+    profiling.saving,
+    profiling.scaling,
     measuring.deciding,
     measuring.resolution,
     measuring.bias,

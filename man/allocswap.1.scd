@@ -93,11 +93,14 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *--exact*
 	Record every call, not a sample.
 
+*--sample-interval* _SIZE_
+	Take a sample once in _SIZE_ bytes, on average. By default the interval adapts to the program.
+
 *-o*, *--output* _FILE_
 	Where to save the profile. The default is allocswap._NAME_._PID_.profile.
 
 *--debug-dir* _DIR_
-	Also look for separate debug files in _DIR_/.build-id. Repeatable.
+	Also look for separate debug files in _DIR_ and _DIR_/.build-id. Repeatable.
 
 # REPORT AND TOP
 
@@ -114,6 +117,9 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 
 *--diff* _BASE_
 	Show what grew since the profile _BASE_.
+
+*--debug-dir* _DIR_
+	As for *profile*. It adds the names that the saved profile lacks.
 
 *top* watches a program that runs under *profile*. _PID_ is allocswap's or any descendant's.
 

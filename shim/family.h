@@ -34,7 +34,7 @@ namespace allocswap::shim {
     Observer::release(recording::kReallocFree, block, backend.free);
     return nullptr;
   }
-  Observer::Resize observed(block, size, backend.malloc_usable_size);
+  Observer::Resize observed(block, size);
   return observed.finish(function, or_out_of_memory(backend.realloc(block, size)));
 }
 

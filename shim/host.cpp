@@ -36,6 +36,15 @@ const char* host_variable(const char* name) { return shim::find_variable(name); 
 
 const char* host_allocator() { return shim::serving_file(); }
 
+SizeOfBlock* host_size_function() {
+  const LoadedObject allocator = shim::backend_object();
+  // A wrapper may put a header of its own in front, which the next allocator's function knows nothing of.
+  if (!allocator.contains(reinterpret_cast<void*>(shim::backend.malloc_usable_size)) ||
+      shim::backend.program_has_malloc)
+    return size_is_unknown;
+  return allocator.is_libc() ? nullptr : shim::backend.malloc_usable_size;
+}
+
 size_t find_guest_libraries(std::span<AddressRange> ranges) {
   const char* allocator = shim::serving_file();
   objects.count = 0;

@@ -2,8 +2,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <array>
 #include <cstdarg>
@@ -11,14 +9,25 @@
 #include "profiler/capture/private_memory.h"
 #include "profiler/capture/state.h"
 #include "shim/backend.h"
+#include "shim/next_function.h"
 
 namespace capture = allocswap::capture;
 
 namespace {
 
-int set_limit(pid_t process, int resource, const void* limit, void* old_limit) {
-  const auto result = static_cast<int>(syscall(SYS_prlimit64, process, resource, limit, old_limit));
-  if (limit != nullptr && (resource == RLIMIT_AS || resource == RLIMIT_DATA)) capture::read_limits();
+using allocswap::shim::NextFunction;
+
+constinit NextFunction next_setrlimit{"setrlimit"}, next_setrlimit64{"setrlimit64"}, next_prlimit{"prlimit"},
+    next_prlimit64{"prlimit64"}, next_mlockall{"mlockall"}, next_prctl{"prctl"};
+
+[[gnu::constructor]] void find_limiting_functions() {
+  for (NextFunction* next :
+       {&next_setrlimit, &next_setrlimit64, &next_prlimit, &next_prlimit64, &next_mlockall, &next_prctl})
+    next->find();
+}
+
+int note_limit(int resource, int result) {
+  if (resource == RLIMIT_AS || resource == RLIMIT_DATA) capture::read_limits();
   return result;
 }
 
@@ -27,22 +36,22 @@ int set_limit(pid_t process, int resource, const void* limit, void* old_limit) {
 extern "C" {
 
 ALLOCSWAP_EXPORT int setrlimit(int resource, const rlimit* limit) noexcept {
-  return set_limit(0, resource, limit, nullptr);
+  return note_limit(resource, next_setrlimit.call(resource, limit));
 }
 ALLOCSWAP_EXPORT int setrlimit64(int resource, const rlimit64* limit) noexcept {
-  return set_limit(0, resource, limit, nullptr);
+  return note_limit(resource, next_setrlimit64.call(resource, limit));
 }
 ALLOCSWAP_EXPORT int prlimit(pid_t process, __rlimit_resource resource, const rlimit* limit,
                              rlimit* old_limit) noexcept {
-  return set_limit(process, resource, limit, old_limit);
+  return note_limit(resource, next_prlimit.call(process, resource, limit, old_limit));
 }
 ALLOCSWAP_EXPORT int prlimit64(pid_t process, __rlimit_resource resource, const rlimit64* limit,
                                rlimit64* old_limit) noexcept {
-  return set_limit(process, resource, limit, old_limit);
+  return note_limit(resource, next_prlimit64.call(process, resource, limit, old_limit));
 }
 
 ALLOCSWAP_EXPORT int mlockall(int flags) noexcept {
-  if (syscall(SYS_mlockall, flags) != 0) return -1;
+  if (next_mlockall.call(flags) != 0) return -1;
   capture::note_mlockall();
   capture::unlock_memory(&capture::process, sizeof capture::process);
   return 0;
@@ -56,7 +65,8 @@ ALLOCSWAP_EXPORT int prctl(int option, ...) noexcept {
   for (unsigned long& word : words) word = va_arg(rest, unsigned long);
   va_end(rest);
   if (option == PR_SET_TSC && static_cast<int>(words[0]) == PR_TSC_SIGSEGV) capture::can_read_clock = false;
-  return static_cast<int>(syscall(SYS_prctl, option, words[0], words[1], words[2], words[3]));
+  return reinterpret_cast<decltype(&prctl)>(next_prctl.find())(option, words[0], words[1], words[2],
+                                                               words[3]);
 }
 
 }  // extern "C"

@@ -139,11 +139,11 @@ bool LoadedObject::binds_globally(uint32_t index) const {
 }
 
 bool LoadedObject::imports(const char* name) const {
-  const uint32_t* table = gnu_hash_ != nullptr ? gnu_hash_ : classic_hash_;
-  // In both tables the second word bounds the undefined symbols.
-  for (uint32_t index = 1; table != nullptr && index < table[1]; ++index) {
-    const auto& symbol = symbols_[index];
-    if (symbol.st_shndx == SHN_UNDEF && std::strcmp(strings_ + symbol.st_name, name) == 0) return true;
+  for (const auto table : relocations()) {
+    for (const auto& relocation : table) {
+      const auto& symbol = symbols_[ELF64_R_SYM(relocation.r_info)];
+      if (symbol.st_shndx == SHN_UNDEF && std::strcmp(strings_ + symbol.st_name, name) == 0) return true;
+    }
   }
   return false;
 }

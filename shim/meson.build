@@ -7,6 +7,7 @@ injected = declare_dependency(
     '-fno-threadsafe-statics',
     '-fno-builtin-malloc',
     '-fno-builtin-free',
+    '-fno-math-errno', # A square root is then one instruction, and needs no libm.
     '-fno-plt',
     '-fsemantic-interposition',
     '-fsized-deallocation',
@@ -44,15 +45,6 @@ lookup = static_library(
   override_options: injected_options,
   pic: true,
 )
-children = static_library(
-  'children',
-  'children/check.cpp',
-  'children/exec.cpp',
-  dependencies: injected,
-  gnu_symbol_visibility: 'hidden',
-  override_options: injected_options,
-  pic: true,
-)
 capture = static_library(
   'capture',
   capture_sources,
@@ -62,7 +54,8 @@ capture = static_library(
   pic: true,
 )
 
-gaps = ['back_doors.cpp', 'backend.cpp', 'controls.cpp', 'divert.cpp', 'gaps.cpp', 'startup.cpp', 'trim.cpp']
+children = ['children/check.cpp', 'children/exec.cpp']
+gaps = children + ['back_doors.cpp', 'backend.cpp', 'controls.cpp', 'divert.cpp', 'gaps.cpp', 'startup.cpp', 'trim.cpp']
 operators = gaps + ['operator_new.cpp', 'operator_delete.cpp']
 routing = operators + ['core.cpp', 'own_api.cpp']
 routes = ['-DALLOCSWAP_ROUTES']
@@ -76,7 +69,7 @@ foreach name, build : {
   'route': {'sources': routing, 'flags': routes, 'link': first},
   'count': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records, 'link': first},
   'profile': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records + '-DALLOCSWAP_SAMPLES', 'link': first},
-  'guide': {'sources': ['children/guide.cpp']},
+  'guide': {'sources': children + 'children/guide.cpp'},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
   'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': first},
   'thp-tcmalloc': {'sources': ['pages/tcmalloc.cpp']},
@@ -87,7 +80,7 @@ foreach name, build : {
     build['sources'],
     cpp_args: build.get('flags', []),
     link_args: build.get('link', []),
-    link_with: [capture, children, lookup],
+    link_with: [capture, lookup],
     dependencies: injected,
     gnu_symbol_visibility: 'hidden',
     override_options: injected_options,

@@ -17,7 +17,7 @@ namespace allocswap::shim {
 
 struct Observer {
   struct Resize {
-    Resize(void* /*block*/, size_t /*size*/, size_t (* /*usable_size*/)(void*)) {}
+    Resize(void* /*block*/, size_t /*size*/) {}
     static void* finish(recording::AllocatingFunction /*function*/, void* block) { return block; }
   };
   struct Pause {};

@@ -117,7 +117,7 @@ constinit std::array<AnyFunction*, kOwnFunctions.size()> originals{};
     return function.action == 'F' ? result : Observer::allocated(recording::kRealloc, result, 0);
   }
   if (block != nullptr) {
-    Observer::Resize observed(block, size, backend.malloc_usable_size);
+    Observer::Resize observed(block, size);
     return observed.finish(recording::kRealloc, call());
   }
   void* result = call();

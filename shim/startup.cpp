@@ -3,12 +3,12 @@
 #include <sys/prctl.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "profiler/capture/keep_errno.h"
 #include "shim/back_doors.h"
 #include "shim/backend.h"
 #include "shim/children/check.h"
-#include "shim/children/exec.h"
 #include "shim/controls.h"
 #include "shim/environment.h"
 #include "shim/observer.h"
@@ -22,6 +22,8 @@ namespace {
 constexpr const char* kStartMain = "__libc_start_main";
 
 void start_after_libraries() {
+  static constinit bool has_started = false;
+  if (std::exchange(has_started, true)) return;
   const KeepErrno keep_errno;
   if (find_setting(settings::kNoHugePages) != nullptr) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   if (find_setting(settings::kAllowHugePages) != nullptr) prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
@@ -47,7 +49,6 @@ void start_after_libraries() {
   const KeepErrno keep_errno;
   resolve_backend();
   find_controls();
-  find_exec_functions();
   bypass_other_preloads();
   // glibc sets up its heap with no lock, as it counts on a malloc before the first thread. There is no such
   // parameter, so this does only that.

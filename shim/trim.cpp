@@ -1,9 +1,9 @@
 #include "shim/trim.h"
 
+#include <grp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,13 +14,16 @@
 #include "profiler/capture/keep_errno.h"
 #include "shim/backend.h"
 #include "shim/controls.h"
+#include "shim/next_function.h"
 #include "shim/observer.h"
 
 namespace allocswap::shim {
 namespace {
 
 constinit long period_milliseconds = 0;
+constinit long next_trim = 0;
 constinit pthread_t timer{};
+constinit pid_t timer_id = 0;
 constinit std::atomic<pid_t> process_with_timer{0};
 constinit sem_t stop_request{};
 constinit pthread_key_t main_thread_key{};
@@ -33,24 +36,24 @@ bool is_last_thread() {
   return main_thread_ended && (stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= 4);
 }
 
-// False once the timer is asked to stop.
-bool nap_for(long milliseconds) {
-  timespec until{};
-  clock_gettime(CLOCK_MONOTONIC, &until);
-  until.tv_nsec += milliseconds * 1'000'000;
-  until = {until.tv_sec + until.tv_nsec / 1'000'000'000, until.tv_nsec % 1'000'000'000};
-  return sem_clockwait(&stop_request, CLOCK_MONOTONIC, &until) != 0;
+long milliseconds_now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
 }
 
 void* trim_periodically(void* /*unused*/) {
   constexpr long kLongestNap = 500;  // Bounds how long we can outlive the program's threads.
+  timer_id = gettid();
   pthread_setname_np(pthread_self(), "allocswap-trim");
-  for (long left = period_milliseconds; !is_last_thread() && nap_for(std::min(left, kLongestNap));) {
-    left -= kLongestNap;
-    if (left > 0) continue;
+  while (!is_last_thread()) {
+    const long wake = std::min(next_trim, milliseconds_now() + kLongestNap);
+    const timespec until{wake / 1000, wake % 1000 * 1'000'000};
+    if (sem_clockwait(&stop_request, CLOCK_MONOTONIC, &until) == 0) break;
+    if (wake < next_trim) continue;
     [[maybe_unused]] const Observer::Pause not_the_programs;
     release_free_memory(0);
-    left = period_milliseconds;
+    next_trim = milliseconds_now() + period_milliseconds;
   }
   return nullptr;
 }
@@ -70,22 +73,40 @@ void start_thread() {
 
 void start_in_new_process() {
   main_thread_ended = false;
+  next_trim = milliseconds_now() + period_milliseconds;
   pthread_setspecific(main_thread_key, &main_thread_key);
   start_thread();
 }
 
-// Some namespaces can be entered only by a process with one thread.
-int call_with_no_timer(long number, int first, int second) {
-  long result = syscall(number, first, second);
-  if (pid_t self = getpid(); result == 0 || (errno != EINVAL && errno != EUSERS) ||
-                             !process_with_timer.compare_exchange_strong(self, 0))
-    return static_cast<int>(result);
-  sem_post(&stop_request);
-  pthread_join(timer, nullptr);
-  // The kernel counts a thread for a moment after its end.
-  for (int tries = 0; (result = syscall(number, first, second)) != 0 && tries < 100; ++tries) usleep(1000);
+// Some namespaces can be entered only by a process with one thread. And libc repeats a change of user in
+// every thread, and aborts if ours lacks a capability that the caller has.
+template <typename... Arguments>
+int call_with_no_timer(NextFunction& next, Arguments... arguments) {
+  if (pid_t self = process_with_timer;
+      self == 0 || self != getpid() || !process_with_timer.compare_exchange_strong(self, 0))
+    return next.call(arguments...);
+  {
+    const KeepErrno keep_errno;
+    sem_post(&stop_request);
+    pthread_join(timer, nullptr);
+    // The kernel counts a thread for a moment after its end.
+    while (tgkill(getpid(), timer_id, 0) == 0) sched_yield();
+  }
+  const int result = next.call(arguments...);
   start_thread();
-  return static_cast<int>(result);
+  return result;
+}
+
+constinit NextFunction next_unshare{"unshare"}, next_setns{"setns"}, next_setuid{"setuid"},
+    next_setgid{"setgid"}, next_seteuid{"seteuid"}, next_setegid{"setegid"}, next_setreuid{"setreuid"},
+    next_setregid{"setregid"}, next_setresuid{"setresuid"}, next_setresgid{"setresgid"},
+    next_setgroups{"setgroups"}, next_initgroups{"initgroups"};
+
+[[gnu::constructor]] void find_lone_thread_functions() {
+  for (NextFunction* next :
+       {&next_unshare, &next_setns, &next_setuid, &next_setgid, &next_seteuid, &next_setegid, &next_setreuid,
+        &next_setregid, &next_setresuid, &next_setresgid, &next_setgroups, &next_initgroups})
+    next->find();
 }
 
 }  // namespace
@@ -100,8 +121,30 @@ void start_trimming(long milliseconds) {
 }
 
 extern "C" {
-ALLOCSWAP_EXPORT int unshare(int flags) noexcept { return call_with_no_timer(SYS_unshare, flags, 0); }
-ALLOCSWAP_EXPORT int setns(int file, int type) noexcept { return call_with_no_timer(SYS_setns, file, type); }
+ALLOCSWAP_EXPORT int unshare(int flags) noexcept { return call_with_no_timer(next_unshare, flags); }
+ALLOCSWAP_EXPORT int setns(int file, int type) noexcept { return call_with_no_timer(next_setns, file, type); }
+ALLOCSWAP_EXPORT int setuid(uid_t id) noexcept { return call_with_no_timer(next_setuid, id); }
+ALLOCSWAP_EXPORT int setgid(gid_t id) noexcept { return call_with_no_timer(next_setgid, id); }
+ALLOCSWAP_EXPORT int seteuid(uid_t id) noexcept { return call_with_no_timer(next_seteuid, id); }
+ALLOCSWAP_EXPORT int setegid(gid_t id) noexcept { return call_with_no_timer(next_setegid, id); }
+ALLOCSWAP_EXPORT int setreuid(uid_t real, uid_t effective) noexcept {
+  return call_with_no_timer(next_setreuid, real, effective);
+}
+ALLOCSWAP_EXPORT int setregid(gid_t real, gid_t effective) noexcept {
+  return call_with_no_timer(next_setregid, real, effective);
+}
+ALLOCSWAP_EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved) noexcept {
+  return call_with_no_timer(next_setresuid, real, effective, saved);
+}
+ALLOCSWAP_EXPORT int setresgid(gid_t real, gid_t effective, gid_t saved) noexcept {
+  return call_with_no_timer(next_setresgid, real, effective, saved);
+}
+ALLOCSWAP_EXPORT int setgroups(size_t count, const gid_t* groups) noexcept {
+  return call_with_no_timer(next_setgroups, count, groups);
+}
+ALLOCSWAP_EXPORT int initgroups(const char* user, gid_t group) {
+  return call_with_no_timer(next_initgroups, user, group);
+}
 }
 
 }  // namespace allocswap::shim

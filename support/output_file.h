@@ -22,6 +22,7 @@ class OutputFile {
 
   void write(std::string_view bytes) const;
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool is_stream() const { return static_cast<bool>(stream_); }
   [[nodiscard]] bool is_stdout() const;
   [[nodiscard]] bool is_same_as(const OutputFile& other) const {
     return !resolved_.empty() && resolved_ == other.resolved_;

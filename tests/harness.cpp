@@ -4,6 +4,7 @@
 #include "launcher/system/search.h"
 #include "launcher/system/spawn.h"
 #include "support/file.h"
+#include "support/gzip.h"
 #include "support/output_file.h"
 
 namespace allocswap::testing {
@@ -40,6 +41,11 @@ void require_programs(const Strings& names) {
   for (const std::string& name : names) {
     if (!try_find_program(name)) skip(cat(name, " is not installed"));
   }
+}
+
+std::string gunzip(std::string_view bytes) {
+  Unpacker text(bytes, [](std::string_view) {});
+  return {std::istreambuf_iterator<char>(&text), {}};
 }
 
 Json json_file(const std::string& name) { return Json::parse(read_file(name).value_or("")); }

@@ -42,6 +42,7 @@ Outcome run(const Parts&... parts) {
 
 // The line must fail with this code, and say all of `parts` on stderr.
 void check_refusal(const std::string& line, const Strings& parts, int code = kExitOwnFailure);
+std::string gunzip(std::string_view bytes);
 Json json_file(const std::string& name);
 // The item of `list` with this value in `field`. Requires that there is one.
 Json item_with(const Json& list, const char* field, const std::string& value);

@@ -1,4 +1,6 @@
 // Drives the recorder from several threads while it is being read. Built with ThreadSanitizer.
+#include <malloc.h>
+
 #include <thread>
 
 #include "profiler/capture/observer.h"
@@ -8,6 +10,7 @@ namespace allocswap::capture {
 
 const char* host_variable(const char* name) { return std::getenv(name); }
 const char* host_allocator() { return "test"; }
+SizeOfBlock* host_size_function() { return malloc_usable_size; }
 size_t find_guest_libraries(std::span<AddressRange> /*ranges*/) { return 0; }
 
 }  // namespace allocswap::capture

@@ -111,6 +111,9 @@ int run_main(int argc, char** argv, int (*body)(const Strings& arguments)) {
   } catch (const Error& error) {
     warn(error.what());
     return error.exit_code();
+  } catch (const std::bad_alloc&) {
+    warn("out of memory; raise the limit (ulimit -v), or use a machine with more");
+    return kExitOwnFailure;
   } catch (const std::exception& error) {
     warn(cat("internal error: ", error.what()));
     return kExitOwnFailure;

@@ -1,5 +1,7 @@
 #include "launcher/cli/recorded_run.h"
 
+#include <algorithm>
+
 #include "launcher/report/launch_text.h"
 #include "launcher/report/run_text.h"
 #include "launcher/run/run_summary.h"
@@ -10,24 +12,25 @@
 namespace allocswap {
 
 Option debug_folder_option(Strings& folders) {
-  return {"debug-dir", 0, "DIR", "also look for debug files in DIR/.build-id",
+  return {"debug-dir", 0, "DIR", "also look for debug files in DIR and DIR/.build-id",
           [&folders](const std::string& value) {
             if (access(value.c_str(), X_OK) != 0) fail_with_errno("--debug-dir: cannot use '", value, "'");
             folders.push_back(value);
           }};
 }
 
-RecordedRun record_run(const SwapRequest& request, const Target& target, recording::Mode mode) {
+RecordedRun record_run(const SwapRequest& request, const Target& target, const RecordingPlan& plan) {
   std::optional<Recording> recording;
   try {
-    recording.emplace(mode, shell_join(request.command), request.spec.text());
+    recording.emplace(plan.mode, shell_join(request.command), request.spec.text());
+    recording->fix_sample_interval(plan.sample_interval);
   } catch (const Error& error) {
     if (request.strict) throw;
     warn(cat(error.what(), "; the program runs unrecorded"));
   }
   LaunchOptions options = request.launch;
   options.recording = recording ? recording->address() : "";
-  options.sample = mode != recording::Mode::kCount;
+  options.sample = plan.mode != recording::Mode::kCount;
   const Launch launch = prepare_launch(request.spec, target, options);
   announce(launch, request.strict);
   if (!recording) execute(launch.command(target));
@@ -36,8 +39,12 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, recordi
   recorded.run = run_in_foreground(
       launch.command(target), request.wait_for_descendants, [&](const TreeSampler::Sample& sample) {
         if (!options.sample || sample.resident_bytes == 0 || !recording->is_intact()) return;
-        recording->add_to_timeline(live_bytes_of(recording->read(Detail::kProcesses), sample.processes),
-                                   sample.resident_bytes);
+        const Snapshot snapshot = recording->read(Detail::kProcesses);
+        std::vector<int> pids(sample.processes.size());
+        std::transform(sample.processes.begin(), sample.processes.end(), pids.begin(),
+                       std::mem_fn(&ProcessStatus::pid));
+        recording->add_moment(snapshot, pids, sample.resident_bytes);
+        plan.symbolizer->hold_files(snapshot);
       });
   if (recording->is_intact()) {
     recorded.snapshot = recording->read(Detail::kSites);

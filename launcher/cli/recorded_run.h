@@ -3,6 +3,7 @@
 
 #include "launcher/cli/run_options.h"
 #include "launcher/run/foreground.h"
+#include "profiler/analysis/symbolizer.h"
 #include "profiler/recording/recording.h"
 
 namespace allocswap {
@@ -13,7 +14,13 @@ struct RecordedRun {
   RunSummary summary;
 };
 
-RecordedRun record_run(const SwapRequest& request, const Target& target, recording::Mode mode);
+struct RecordingPlan {
+  recording::Mode mode = recording::Mode::kCount;
+  uint64_t sample_interval = 0;
+  Symbolizer* symbolizer = nullptr;  // Holds the program's files while it runs.
+};
+
+RecordedRun record_run(const SwapRequest& request, const Target& target, const RecordingPlan& plan);
 
 Option debug_folder_option(Strings& folders);
 

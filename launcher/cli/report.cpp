@@ -4,6 +4,7 @@
 
 #include "launcher/cli/commands.h"
 #include "launcher/cli/options.h"
+#include "launcher/cli/recorded_run.h"
 #include "launcher/run/run_summary.h"
 #include "profiler/analysis/profile_file.h"
 #include "support/error.h"
@@ -50,6 +51,7 @@ int report_command(const Strings& arguments) {
   const SiteMetric* metric = nullptr;
   std::string base_path;
   std::string output_path = "-";
+  Strings debug_folders;
   const Strings files = parse_options(
       {"allocswap report",
        "FILE [OPTION]...",
@@ -62,6 +64,7 @@ int report_command(const Strings& arguments) {
            {"metric", 0, "METRIC", "allocations, bytes, peak, leaked or temporary",
             [&](const std::string& value) { metric = &named(kSiteMetrics, value, "--metric"); }},
            text_option("diff", 0, "BASE", "show what grew since the profile BASE", base_path),
+           debug_folder_option(debug_folders),
            text_option("output", 'o', "FILE", "where to write (default: stdout)", output_path),
        }},
       arguments);
@@ -72,10 +75,16 @@ int report_command(const Strings& arguments) {
   if (format->write == pprof_report && output.is_stdout() && isatty(STDOUT_FILENO) != 0) {
     fail("the pprof format is binary; name a file with -o");
   }
-  Profile profile = load_profile(files[0]);
+  Symbolizer symbolizer(debug_folders);
+  const auto load_and_name = [&](const std::string& path) {
+    Profile loaded = load_profile(path);
+    symbolizer.add_names(loaded, !debug_folders.empty() || !inherited_variable("DEBUGINFOD_URLS").empty());
+    return loaded;
+  };
+  Profile profile = load_and_name(files[0]);
   profile.summary.traits = traits_of(profile.summary.spec);
   std::optional<Profile> base;
-  if (!base_path.empty()) profile = subtract(std::move(profile), base.emplace(load_profile(base_path)));
+  if (!base_path.empty()) profile = subtract(std::move(profile), base.emplace(load_and_name(base_path)));
   output.write(format->write(
       {profile, base ? &*base : nullptr, metric, output.is_stdout() ? Style::of(STDOUT_FILENO) : Style()}));
   return 0;

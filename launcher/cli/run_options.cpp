@@ -4,6 +4,7 @@
 
 #include "launcher/cli/commands.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "support/terminal.h"
 
 namespace allocswap {
@@ -44,6 +45,10 @@ SwapRequest parse_swap_request(Usage usage, const Strings& arguments) {
            [&](const std::string& value) {
              if (value.empty()) fail("--only needs a program's name, or a pattern such as 'python*'");
              request.launch.only.push_back(value);
+             // A program may be started by another path to the same file.
+             if (const auto real = contains(value, "/") ? real_path(value) : std::nullopt;
+                 real && *real != value)
+               request.launch.only.push_back(*real);
            }},
           switch_option("wait", 0, "report only when every descendant has ended, daemons too",
                         request.wait_for_descendants),

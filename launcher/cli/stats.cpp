@@ -1,7 +1,9 @@
 #include "launcher/cli/commands.h"
 #include "launcher/cli/recorded_run.h"
+#include "launcher/system/signal_relay.h"
 #include "profiler/analysis/summary_json.h"
 #include "profiler/export/summary_text.h"
+#include "support/error.h"
 #include "support/output_file.h"
 
 namespace allocswap {
@@ -11,10 +13,21 @@ int stats_command(const Strings& arguments) {
   const Target target = inspect_target(request.swap.command);
   std::optional<OutputFile> json_file;
   if (!request.json_path.empty()) json_file.emplace(request.json_path, target.files());
-  const RecordedRun recorded = record_run(request.swap, target, recording::Mode::kCount);
+  const RecordedRun recorded = record_run(request.swap, target, {});
   return report_and_end(recorded.run.wait_status, [&] {
-    if (request.stats) print_to_stderr(stats_report(recorded.summary, Style::of(STDERR_FILENO)));
-    if (json_file) json_file->write(to_text(summary_to_json(recorded.summary)));
+    const auto print_report = [&] {
+      heed_signals();
+      if (request.stats) print_to_stderr(stats_report(recorded.summary, Style::of(STDERR_FILENO)));
+    };
+    // The file comes first, since stderr may be a pipe that nobody reads.
+    try {
+      if (json_file && json_file->is_stream()) heed_signals();
+      if (json_file) json_file->write(to_text(summary_to_json(recorded.summary)));
+    } catch (const Error&) {
+      print_report();
+      throw;
+    }
+    print_report();
   });
 }
 

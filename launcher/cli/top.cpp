@@ -59,6 +59,7 @@ Watched find_only_profile() {
 
 Profile profile_now(const Recording& recording, Symbolizer& symbolizer) {
   const Snapshot snapshot = recording.read(Detail::kSites);
+  symbolizer.hold_files(snapshot);
   return symbolizer.make_profile(snapshot, summarise(snapshot));
 }
 

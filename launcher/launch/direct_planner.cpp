@@ -217,7 +217,10 @@ std::string plan_direct_calls(const std::string& path) {
   // would copy hundreds of pages at each start for no gain.
   const Strings soname = file->dynamic_strings(DT_SONAME);
   const bool is_libc = contains(soname, "libc.so.6") || contains(soname, "libm.so.6");
-  for (const FunctionRange& function : read_function_ranges(path)) {
+  const FunctionRanges functions(*file);
+  for (size_t number = 0; number < functions.count(); ++number) {
+    const FunctionRange function = functions.at(number);
+    if (function.size == 0) continue;
     if (!is_libc) planner.scan(function);
     planner.look_for_leaf(function);
   }

@@ -68,7 +68,7 @@ class LaunchBuilder {
 
   // The matches are not known yet, so they get the shim that suits any program.
   void match_command() {
-    const Strings paths{target_.path, target_.binary, real_path(target_.binary).value_or("")};
+    const Strings paths{target_.path, target_.binary, target_.real_binary};
     for (const std::string& pattern : options_.only) {
       for (const std::string& path : paths)
         launch_.is_match |= shim::matches_pattern(pattern.c_str(), path.c_str());
@@ -169,8 +169,7 @@ class LaunchBuilder {
     if (obstacle && obstacle->kind == Obstacle::kOwnApi && keeps_its_allocator) obstacle.reset();
     if (const auto file = launch_.reaches_program() ? ElfFile::open(target_.binary) : std::nullopt) {
       const bool is_swapped = options_.only.empty() || launch_.is_match;
-      const auto kind = shim::examine_company(*file, real_path(target_.binary).value_or(target_.binary),
-                                              is_swapped ? added_allocator() : "",
+      const auto kind = shim::examine_company(*file, target_.real_binary, is_swapped ? added_allocator() : "",
                                               to_pointers(launch_.environment.entries()).data());
       if (kind != Obstacle::kNone) obstacle.emplace(kind, target_.binary);
     }

@@ -8,6 +8,7 @@
 #include "launcher/system/spawn.h"
 #include "shim/children/examine.h"
 #include "support/error.h"
+#include "support/file.h"
 
 namespace allocswap {
 namespace {
@@ -33,7 +34,7 @@ std::optional<std::string> interpreter_of(const ElfFile& script, const std::stri
 }  // namespace
 
 void inspect_binary(const ElfFile& file, Target& target) {
-  const shim::Examination found = shim::examine_binary(file);
+  const shim::Examination found = shim::examine_binary(file, target.real_binary, environ);
   if (found.linked != nullptr) target.linked_allocator = found.linked->name;
   if (found.obstacle != Obstacle::kNone)
     target.obstacle.emplace(found.obstacle, target.binary, target.linked_allocator,
@@ -55,6 +56,7 @@ Target inspect_target(Strings arguments) {
                                                        : nullptr) {
       target.binary = program;
     } else {
+      target.real_binary = real_path(target.binary).value_or(target.binary);
       if (file) inspect_binary(*file, target);
       if (const auto kind = shim::examine_privileges(target.binary.c_str());
           kind != Obstacle::kNone && !target.obstacle)

@@ -11,8 +11,9 @@ namespace allocswap {
 
 struct Target {
   Strings arguments;
-  std::string path;    // What exec is given.
-  std::string binary;  // What runs, once #! lines are followed.
+  std::string path;         // What exec is given.
+  std::string binary;       // What runs, once #! lines are followed.
+  std::string real_binary;  // And links too.
   std::optional<Obstacle> obstacle;
   std::string linked_allocator;  // The backend that it links, if any.
   bool uses_standard_operators = false;

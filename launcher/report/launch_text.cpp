@@ -70,6 +70,8 @@ std::string describe(const Obstacle& obstacle) {
       return it("runs with a sanitizer, and must keep the sanitizer's malloc");
     case Obstacle::kFilesOutOfReach:
       return it("was started as a user, or in a root, that cannot read the preloaded files");
+    case Obstacle::kUnreadable:
+      return it("could not be opened to be checked");
     case Obstacle::kOwnMalloc:
       return it("has its own malloc built in");
     case Obstacle::kOwnApi:

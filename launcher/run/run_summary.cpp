@@ -30,7 +30,7 @@ double reach_of_malloc(const ProcessSummary& process, bool is_glibc) {
   for (size_t index = recording::size_class(64 * kKiB); index < counts.sizes.size(); ++index)
     large += static_cast<double>(counts.sizes[index]) *
              (index + 1 < counts.sizes.size() ? static_cast<double>(uint64_t{8} << index) : ever);
-  return std::min({large, ever, process.peak_bytes > 0 ? 1.25 * process.peak_bytes : ever});
+  return std::min({large, ever, process.peak.value > 0 ? 1.25 * process.peak.value : ever});
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ void add_resource_use(RunSummary& summary, const ResourceUse& use, int wait_stat
   double outside = use.private_bytes - use.glibc_heap_bytes;
   for (const ProcessSummary& process : summary.processes)
     outside -= reach_of_malloc(process, base_name(process.allocator) == glibc_backend().sonames[0]);
-  if (outside > use.private_bytes / 2) summary.outside_malloc_bytes = outside;
+  if (outside > std::max(use.private_bytes / 2, 16.0 * kMiB)) summary.outside_malloc_bytes = outside;
 }
 
 RunSummary summarise(const Snapshot& snapshot) {
@@ -68,14 +68,6 @@ RunSummary summarise(const Snapshot& snapshot) {
         built_in ? kOwnMallocTitle : allocator_title(process.allocator);
   }
   return summary;
-}
-
-double live_bytes_of(const Snapshot& snapshot, const std::vector<ProcessStatus>& living) {
-  std::map<int, double> latest;  // After exec, only the newest image of a process holds memory.
-  for (const ProcessSummary& process : snapshot.processes) latest[process.pid] = process.live_bytes;
-  double sum = 0;
-  for (const ProcessStatus& process : living) sum += latest[process.pid];
-  return sum;
 }
 
 std::set<int> still_running(const RunSummary& summary) {

@@ -10,8 +10,6 @@ namespace allocswap {
 RunSummary summarise(const Snapshot& snapshot);
 // Adds what the kernel told of the run, and what follows from the two together.
 void add_resource_use(RunSummary& summary, const ResourceUse& use, int wait_status);
-// What the processes that are still `living` hold.
-double live_bytes_of(const Snapshot& snapshot, const std::vector<ProcessStatus>& living);
 
 std::set<int> still_running(const RunSummary& summary);
 // Python has a heap of its own for small objects, unless it is told not to.

@@ -28,7 +28,7 @@ MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
   // Less than this is not worth explaining.
   if (reads_huge_pages_ && walked.anonymous > std::max(32.0 * kMiB, 1.25 * split_at_bytes_)) {
     split_at_bytes_ = walked.anonymous;
-    const PrivateMemory split = measure_private_memory(processes);
+    const PrivateMemory split = measure_private_memory(processes, recording::kNamePrefix);
     if (split.bytes > use_.private_bytes) {
       use_.private_bytes = split.bytes;
       use_.glibc_heap_bytes = split.in_glibc_heaps;

@@ -130,7 +130,8 @@ MemoryUse measure_memory(const std::vector<ProcessStatus>& processes) {
   return use;
 }
 
-PrivateMemory measure_private_memory(const std::vector<ProcessStatus>& processes) {
+PrivateMemory measure_private_memory(const std::vector<ProcessStatus>& processes,
+                                     std::string_view mapped_file) {
   // A thread's heap is a reservation of this size and alignment, whose start is in use. Runtimes put their
   // own aligned heaps at low addresses.
   constexpr uint64_t kThreadHeap = uint64_t{64} << 20;
@@ -138,6 +139,7 @@ PrivateMemory measure_private_memory(const std::vector<ProcessStatus>& processes
   PrivateMemory memory;
   for (const ProcessStatus& process : processes) {
     const std::string text = read_file(cat("/proc/", process.pid, "/smaps")).value_or("");
+    if (!contains(text, mapped_file)) continue;
     for (size_t at = 0, end = 0; (end = text.find("\nVmFlags:", at)) != std::string::npos;
          at = text.find('\n', end + 1) + 1) {
       const std::string mapping = text.substr(at, end - at);

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <set>
+#include <string_view>
 #include <vector>
 
 namespace allocswap {
@@ -48,11 +49,13 @@ struct MemoryUse {
 // Walks page tables, which takes about 5 ms for each GiB of small pages.
 MemoryUse measure_memory(const std::vector<ProcessStatus>& processes);
 // The processes' private memory, in proportional shares, and the part of it in the heaps that glibc grows by
-// brk or keeps for threads. It walks page tables too.
+// brk or keeps for threads. Only processes that map a file with this in its name count. It walks page tables
+// too.
 struct PrivateMemory {
   double bytes = 0, in_glibc_heaps = 0;
 };
-PrivateMemory measure_private_memory(const std::vector<ProcessStatus>& processes);
+PrivateMemory measure_private_memory(const std::vector<ProcessStatus>& processes,
+                                     std::string_view mapped_file);
 // measure_memory's `resident`, but cheap for a lone process.
 double resident_bytes(const std::vector<ProcessStatus>& processes);
 // What the machine, or our control group, can still give.

@@ -50,7 +50,7 @@ SignalRelay::SignalRelay() : original_child_action_(std::signal(SIGCHLD, SIG_DFL
   witness_ = start_child([&] { serve_as_witness(far_end.get()); });
 }
 
-// Signals stay blocked: a late Ctrl-C or a closed stderr must not cost the report or the exit status.
+// Signals stay blocked: a late Ctrl-C must not cost the figures, nor a closed stderr the exit status.
 SignalRelay::~SignalRelay() {
   kill(witness_, SIGKILL);
   wait_for(witness_);
@@ -75,6 +75,15 @@ bool SignalRelay::reached_the_group(const signalfd_siginfo& signal) const {
   char answer = 'n';
   return send(channel_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 && poll(&answered, 1, 1000) > 0 &&
          read(channel_.get(), &answer, 1) == 1 && answer == 'y';
+}
+
+void heed_signals() {
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP}) sigaddset(&wanted, number);
+  for (const timespec no_wait{}; sigtimedwait(&wanted, nullptr, &no_wait) > 0;) {
+  }
+  sigprocmask(SIG_UNBLOCK, &wanted, nullptr);
 }
 
 void act_on_signal(int number) {

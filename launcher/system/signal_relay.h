@@ -36,6 +36,10 @@ class SignalRelay {
   pid_t witness_ = 0;
 };
 
+// Once the program has ended and its figures are safe, the signals that end or stop a job work again. Those
+// that came before were meant for the program.
+void heed_signals();
+
 // Takes the default action of the signal now, whatever its mask and disposition.
 void act_on_signal(int number);
 

@@ -43,7 +43,7 @@ const TimelinePoint* held_memory(const Profile& profile) {
   const auto is_held = [&](const TimelinePoint& point) {
     return profile.summary.outside_malloc_bytes == 0 &&
            point.resident_bytes - point.live_bytes > std::max(kLeastHeld, point.live_bytes) &&
-           point.live_bytes < profile.peak_bytes() / 2;
+           point.live_bytes < profile.peak().value / 2;
   };
   const auto last = profile.timeline.rbegin();
   return profile.timeline.size() >= 8 && is_held(last[2]) && is_held(last[4]) ? &last[2] : nullptr;

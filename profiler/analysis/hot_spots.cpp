@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "profiler/analysis/names.h"
 
@@ -10,115 +12,161 @@ namespace allocswap {
 namespace {
 
 struct Step {
-  std::string name;
+  uint32_t name;
   const SourceLine* line;
   const Location* location;
   bool is_wrapper;
 };
 
 // In a stripped file a wrapper has no name to go by. It is short, and several functions call it.
-std::set<std::string> find_unnamed_wrappers(const Profile& profile) {
+absl::flat_hash_set<std::string_view> find_unnamed_wrappers(const Profile& profile) {
   constexpr uint64_t kLongestWrapper = 200;
-  std::map<std::string, std::set<std::string>> callers;
+  constexpr size_t kFewestCallers = 3;
+  absl::flat_hash_map<std::string_view, absl::flat_hash_set<std::string_view>> callers;
+  absl::flat_hash_set<std::string_view> wrappers;
   for (const Profile::Site& site : profile.sites) {
     for (size_t level = 0; level < 3 && level + 1 < site.stack.size(); ++level) {
       const Location& location = profile.locations[site.stack[level]];
       if (location.named || location.function_size == 0 || location.function_size > kLongestWrapper) break;
-      callers[location.lines.back().function].insert(
-          profile.locations[site.stack[level + 1]].lines.back().function);
+      auto& its_callers = callers[location.lines.back().function];
+      its_callers.insert(profile.locations[site.stack[level + 1]].lines.back().function);
+      if (its_callers.size() == kFewestCallers) wrappers.insert(location.lines.back().function);
     }
-  }
-  std::set<std::string> wrappers;
-  for (const auto& [function, its_callers] : callers) {
-    if (its_callers.size() >= 3) wrappers.insert(function);
   }
   return wrappers;
 }
 
-// For each location, its functions from the innermost out.
-std::vector<std::vector<Step>> steps_of(const Profile& profile) {
-  const std::set<std::string> unnamed_wrappers = find_unnamed_wrappers(profile);
-  std::vector<std::vector<Step>> steps;
-  for (const Location& location : profile.locations) {
-    const bool in_runtime = is_runtime_library(profile.modules[location.module].path);
-    steps.emplace_back();
-    for (const SourceLine& line : location.lines) {
-      std::string name = location.named ? short_name(line.function) : line.function;
-      const bool is_wrapper =
-          in_runtime || contains(line.file, "/include/c++/") || line.file.starts_with("/rustc/") ||
-          (location.named ? is_allocation_wrapper(line.function) : unnamed_wrappers.contains(name));
-      steps.back().push_back({std::move(name), &line, &location, is_wrapper});
-    }
-  }
-  return steps;
-}
+// Shortens each name once, and only when it is needed: that is most of the cost of a report.
+class Steps {
+ public:
+  Steps(const Profile& profile, Strings& names)
+      : profile_(profile),
+        unnamed_wrappers_(find_unnamed_wrappers(profile)),
+        steps_(profile.locations.size()),
+        names_(names) {}
 
-// The first steps that are no wrappers. If all are, as in the runtime's own start-up, the innermost.
-std::vector<const Step*> blame(const Profile::Site& site, const std::vector<std::vector<Step>>& steps) {
-  constexpr size_t kEnough = 4;
-  std::vector<const Step*> blamed;
-  for (size_t level = 0; level < site.stack.size() && blamed.size() < kEnough; ++level) {
-    for (const Step& step : steps[site.stack[level]]) {
-      if (!step.is_wrapper && step.name != "_start" && blamed.size() < kEnough) blamed.push_back(&step);
+  // The location's functions, from the innermost out.
+  const std::vector<Step>& at(uint32_t index) {
+    const Location& location = profile_.locations[index];
+    if (!steps_[index].empty()) return steps_[index];
+    const bool in_runtime = is_runtime_library(profile_.modules[location.module].path);
+    for (const SourceLine& line : location.lines) {
+      const auto [known, is_new] = by_function_.try_emplace(line.function);
+      if (is_new) {
+        const bool is_symbol = location.named && location.module != 0;
+        std::string name = is_symbol ? short_name(line.function) : line.function;
+        const bool is_wrapper =
+            is_symbol ? is_allocation_wrapper(line.function, name) : unnamed_wrappers_.contains(name);
+        const auto [number, is_first] = numbers_.try_emplace(name, names_.size());
+        if (is_first) names_.push_back(std::move(name));
+        known->second = {number->second, is_wrapper};
+      }
+      const bool in_library = contains(line.file, "/include/c++/") || line.file.starts_with("/rustc/");
+      steps_[index].push_back(
+          {known->second.first, &line, &location, in_runtime || in_library || known->second.second});
     }
+    return steps_[index];
   }
-  if (blamed.empty()) blamed.push_back(&steps[site.stack[0]].back());
-  return blamed;
+
+  // The first steps that are no wrappers. If all are, as in the runtime's own start-up, the innermost.
+  std::array<const Step*, 4> blame(const Profile::Site& site) {
+    std::array<const Step*, 4> blamed{};
+    size_t count = 0;
+    for (size_t level = 0; level < site.stack.size() && count < blamed.size(); ++level) {
+      for (const Step& step : at(site.stack[level])) {
+        const bool is_code = names_[step.name] != "_start" && (count > 0 || names_[step.name] != kCutName);
+        if (!step.is_wrapper && is_code && count < blamed.size()) blamed[count++] = &step;
+      }
+    }
+    if (count == 0) blamed[0] = &at(site.stack[0]).back();
+    return blamed;
+  }
+
+ private:
+  const Profile& profile_;
+  absl::flat_hash_set<std::string_view> unnamed_wrappers_;
+  std::vector<std::vector<Step>> steps_;
+  Strings& names_;
+  absl::flat_hash_map<std::string, uint32_t> numbers_;
+  absl::flat_hash_map<std::string_view, std::pair<uint32_t, bool>> by_function_;
+};
+
+// An error bar from few samples is too short, and one from none is nothing. This allows for a sample or two
+// that were missed by chance.
+void widen_for_few_samples(SiteFigures& figures, const SiteFigures& total) {
+  const auto of_one_sample = [](const Estimate& sum) { return sum.value > 0 ? sum.variance / sum.value : 0; };
+  const double bytes = of_one_sample(figures.bytes);
+  const double calls = of_one_sample(figures.allocations);
+  for (const SiteMetric& metric : kSiteMetrics) {
+    const double missed = std::min(1.5 * (metric.is_bytes ? bytes : calls), (total.*metric.figure).value / 2);
+    (figures.*metric.figure).variance += missed * missed;
+  }
 }
 
 }  // namespace
 
-std::vector<HotSpot> find_hot_spots(const Profile& profile, const SiteMetric& metric, bool by_line) {
-  const std::vector<std::vector<Step>> steps = steps_of(profile);
-  std::vector<HotSpot> spots;
-  std::vector<double> largest_stack;
-  std::map<std::pair<std::string, std::string>, size_t> indexes;
-  for (const Profile::Site& site : profile.sites) {
-    const std::vector<const Step*> blamed = blame(site, steps);
-    const Step& step = *blamed[0];
+HotSpots::HotSpots(const Profile& profile, bool is_diff) {
+  Steps steps(profile, names_);
+  absl::flat_hash_map<std::pair<uint32_t, std::string>, size_t> by_place;
+  absl::flat_hash_map<const Step*, size_t> by_step;
+  const auto entry_for = [&](const Step& step) {
     const std::string& module = profile.modules[step.location->module].path;
     std::string place;
     if (!step.line->file.empty()) {
-      place = cat(base_name(step.line->file), by_line ? cat(":", step.line->line) : "");
-    } else if (step.location->named && by_line) {
+      place = cat(base_name(step.line->file), is_diff ? "" : cat(":", step.line->line));
+    } else if (step.location->named && !is_diff) {
       place = base_name(module);
     }
-    const auto [known, is_new] = indexes.try_emplace({step.name, place}, spots.size());
-    if (is_new) {
-      spots.push_back({step.name, place, {}, module, step.location->named, {}});
-      largest_stack.push_back(-1);
-    }
-    HotSpot& spot = spots[known->second];
-    spot.figures += site.figures;
-    if (const double amount = (site.figures.*metric.figure).value; amount > largest_stack[known->second]) {
-      largest_stack[known->second] = amount;
-      spot.callers.clear();
-      for (size_t index = 1; index < blamed.size(); ++index) spot.callers.push_back(blamed[index]->name);
+    const auto [known, is_new] = by_place.try_emplace(std::pair(step.name, place), entries_.size());
+    if (is_new)
+      entries_.push_back(
+          {{names_[step.name], place, {}, module, step.location->named, {}}, {-1, -1, -1, -1, -1}, {}});
+    return known->second;
+  };
+  for (const Profile::Site& site : profile.sites) {
+    const std::array<const Step*, 4> blamed = steps.blame(site);
+    const auto [known, is_new] = by_step.try_emplace(blamed[0], 0);
+    if (is_new) known->second = entry_for(*blamed[0]);
+    Entry& entry = entries_[known->second];
+    entry.spot.figures += site.figures;
+    for (size_t metric = 0; metric < kSiteMetrics.size(); ++metric) {
+      const double amount = (site.figures.*kSiteMetrics[metric].figure).value;
+      if (amount <= entry.largest[metric]) continue;
+      entry.largest[metric] = amount;
+      std::transform(blamed.begin() + 1, blamed.end(), entry.callers[metric].begin(),
+                     [](const Step* step) { return step != nullptr ? step->name : 0; });
     }
   }
-  std::stable_sort(spots.begin(), spots.end(), [&](const HotSpot& left, const HotSpot& right) {
-    return (left.figures.*metric.figure).value > (right.figures.*metric.figure).value;
+  if (is_diff) return;
+  const SiteFigures total = profile.total();
+  for (Entry& entry : entries_) widen_for_few_samples(entry.spot.figures, total);
+}
+
+std::vector<HotSpot> HotSpots::ranked(const SiteMetric& metric, size_t most) const {
+  std::vector<const Entry*> order;
+  order.reserve(entries_.size());
+  for (const Entry& entry : entries_) order.push_back(&entry);
+  std::stable_sort(order.begin(), order.end(), [&](const Entry* left, const Entry* right) {
+    return (left->spot.figures.*metric.figure).value > (right->spot.figures.*metric.figure).value;
   });
+  std::vector<HotSpot> spots;
+  for (const Entry* entry : std::span(order).first(std::min(most, order.size()))) {
+    spots.push_back(entry->spot);
+    for (const uint32_t name : entry->callers.at(&metric - kSiteMetrics.data())) {
+      if (name != 0) spots.back().callers.push_back(names_[name]);
+    }
+  }
   return spots;
 }
 
 NamedStacks name_stacks(const Profile& profile) {
   NamedStacks named;
-  std::map<std::string, uint32_t> numbers;
-  std::vector<std::vector<uint32_t>> functions_at;
-  for (const std::vector<Step>& steps : steps_of(profile)) {
-    functions_at.emplace_back();
-    for (const Step& step : steps) {
-      const auto [known, is_new] = numbers.try_emplace(step.name, named.names.size());
-      if (is_new) named.names.push_back(step.name);
-      functions_at.back().push_back(known->second);
-    }
-  }
+  Steps steps(profile, named.names);
   std::map<std::vector<uint32_t>, SiteFigures> sums;
   for (const Profile::Site& site : profile.sites) {
     std::vector<uint32_t> functions;
     for (const uint32_t location : site.stack) {
-      functions.insert(functions.end(), functions_at[location].begin(), functions_at[location].end());
+      for (const Step& step : steps.at(location)) functions.push_back(step.name);
     }
     std::reverse(functions.begin(), functions.end());
     sums[functions] += site.figures;

@@ -17,9 +17,24 @@ struct HotSpot {
   SiteFigures figures;
 };
 
-// Largest first by `metric`. `by_line` tells apart the calls in one function; a comparison of two
-// builds must not, since lines move.
-std::vector<HotSpot> find_hot_spots(const Profile& profile, const SiteMetric& metric, bool by_line = true);
+class HotSpots {
+ public:
+  // The calls in one function are told apart, except in a comparison of two builds, where lines move.
+  HotSpots(const Profile& profile, bool is_diff);
+  // Largest first.
+  [[nodiscard]] std::vector<HotSpot> ranked(const SiteMetric& metric, size_t most = SIZE_MAX) const;
+
+ private:
+  struct Entry {
+    HotSpot spot;
+    // For each metric, the largest stack's amount and callers.
+    std::array<double, kSiteMetrics.size()> largest;
+    std::array<std::array<uint32_t, 3>, kSiteMetrics.size()> callers;
+  };
+
+  std::vector<Entry> entries_;
+  Strings names_{""};
+};
 
 struct NamedStack {
   std::vector<uint32_t> functions;  // Into NamedStacks::names, outermost first.

@@ -5,18 +5,13 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include <absl/strings/str_format.h>
-
 #include "profiler/analysis/names.h"
 #include "support/file.h"
 
 namespace allocswap {
 namespace {
 
-bool has_debuginfod() {
-  const char* servers = std::getenv("DEBUGINFOD_URLS");
-  return servers != nullptr && *servers != '\0';
-}
+std::string path_of(const Descriptor& file) { return cat("/proc/self/fd/", file.get()); }
 
 template <typename Range>
 const Range* covering(const std::vector<Range>& ranges, uint64_t address) {
@@ -27,15 +22,20 @@ const Range* covering(const std::vector<Range>& ranges, uint64_t address) {
 
 }  // namespace
 
-ModuleSymbols::ModuleSymbols(ModuleFile file, Strings debug_folders)
-    : file_(std::move(file)), debug_folders_(std::move(debug_folders)) {
+ModuleSymbols::ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files)
+    : file_(std::move(file)), debug_files_(debug_files), code_(AT_FDCWD, path_of(code).c_str()) {
+  code_.close();
+  const std::optional<std::string> path = code ? path_of(code) : debug_files.find(file_, "");
+  if (!path) return;
   callbacks_.find_elf = dwfl_build_id_find_elf;
   callbacks_.find_debuginfo = find_debug_file;
-  if (open(file_.path)) {
-    functions_ = read_function_ranges(file_.path);
-  } else if (!open(local_debug_file().value_or(""))) {
-    return;
-  }
+  session_.reset(dwfl_begin(&callbacks_));
+  module_ = dwfl_report_elf(session_.get(), "module", path->c_str(), -1, 0, true);
+  dwfl_report_end(session_.get(), nullptr, nullptr);
+  if (module_ == nullptr) return;
+  void** user_data = nullptr;
+  dwfl_module_info(module_, &user_data, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+  *user_data = this;
   read_symbols();
   // The runtime's frames are looked through, and unpacking its DWARF would take longer than all else.
   Dwarf_Addr bias = 0;
@@ -43,49 +43,21 @@ ModuleSymbols::ModuleSymbols(ModuleFile file, Strings debug_folders)
   if (dwarf != nullptr) source_lines_.emplace(dwarf);
 }
 
-bool ModuleSymbols::open(const std::string& path) {
-  session_.reset(dwfl_begin(&callbacks_));
-  module_ =
-      is_regular_file(path) ? dwfl_report_elf(session_.get(), "module", path.c_str(), -1, 0, true) : nullptr;
-  dwfl_report_end(session_.get(), nullptr, nullptr);
-  if (module_ == nullptr) return false;
-  void** user_data = nullptr;
-  dwfl_module_info(module_, &user_data, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
-  *user_data = this;
-  const unsigned char* id = nullptr;
-  GElf_Addr address = 0;
-  const auto size = static_cast<size_t>(std::clamp(dwfl_module_build_id(module_, &id, &address), 0, 32));
-  return hexadecimal({reinterpret_cast<const char*>(id), size}) == file_.build_id;
-}
-
-std::optional<std::string> ModuleSymbols::local_debug_file() const {
-  const std::string& id = file_.build_id;
-  if (id.size() < 4) return std::nullopt;
-  for (const std::string& folder : debug_folders_) {
-    const std::string path = cat(folder, "/.build-id/", id.substr(0, 2), "/", id.substr(2), ".debug");
-    if (is_regular_file(path)) return path;
-  }
-  return std::nullopt;
-}
-
-// libdw's own search ends by loading the debuginfod client and libcurl, even with no server set.
-// That costs more than a report, so it runs only when it can find something.
 int ModuleSymbols::find_debug_file(Dwfl_Module* module, void** self, const char* name, Dwarf_Addr base,
                                    const char* path, const char* link, GElf_Word checksum,
                                    char** found_path) {
   const auto& symbols = *static_cast<ModuleSymbols*>(*self);
-  const bool wants_shared_part =
-      link != nullptr && checksum == 0;  // dwz's file, which libdw finds by itself.
-  if (const auto local = symbols.local_debug_file(); local && !wants_shared_part) {
-    *found_path = strdup(local->c_str());
-    return ::open(*found_path, O_RDONLY | O_CLOEXEC);
+  // libdw finds the file that dwz shares by itself. Its own search loads libcurl, so it runs only for a
+  // server.
+  if (link != nullptr && checksum == 0) {
+    return symbols.debug_files_.asks_servers()
+               ? dwfl_standard_find_debuginfo(module, self, name, base, path, link, checksum, found_path)
+               : -1;
   }
-  const std::string folder = directory_of(real_path(symbols.file_.path).value_or(symbols.file_.path));
-  const std::string wanted = link != nullptr ? link : cat(base_name(symbols.file_.path), ".debug");
-  const Strings places{cat(folder, "/", wanted), cat(folder, "/.debug/", wanted),
-                       cat("/usr/lib/debug", folder, "/", wanted)};
-  if (!has_debuginfod() && std::none_of(places.begin(), places.end(), is_regular_file)) return -1;
-  return dwfl_standard_find_debuginfo(module, self, name, base, path, link, checksum, found_path);
+  const auto found = symbols.debug_files_.find(symbols.file_, link != nullptr ? link : "");
+  if (!found) return -1;
+  *found_path = strdup(found->c_str());
+  return open(*found_path, O_RDONLY | O_CLOEXEC);
 }
 
 void ModuleSymbols::read_symbols() {
@@ -111,8 +83,8 @@ Location ModuleSymbols::locate(uint64_t return_address) {
   if (source_lines_) location.lines = source_lines_->at(address);
   if (location.lines.empty()) location.lines.emplace_back();
   std::string& outermost = location.lines.back().function;
-  const FunctionRange* function = covering(functions_, address);
-  if (function != nullptr) location.function_size = function->size;
+  const std::optional<FunctionRange> function = functions_.around(address);
+  if (function) location.function_size = function->size;
   if (const Symbol* symbol = covering(symbols_, address)) {
     const std::string_view name = symbol->name;
     // Without a version, or the suffix of a compiler's copy such as ".part.0".
@@ -120,10 +92,7 @@ Location ModuleSymbols::locate(uint64_t return_address) {
         demangle(std::string(name.substr(0, name.find_first_of(name.starts_with("_ZN") ? "@" : "@.", 1))));
   }
   location.named = !outermost.empty();
-  if (!location.named) {
-    outermost =
-        cat(base_name(file_.path), absl::StrFormat("+0x%x", function != nullptr ? function->start : address));
-  }
+  if (!location.named) outermost = name_by_offset(file_.path, function ? function->start : address);
   std::erase_if(location.lines, [](const SourceLine& line) { return line.function.empty(); });
   return location;
 }

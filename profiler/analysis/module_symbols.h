@@ -5,15 +5,18 @@
 #include <memory>
 #include <optional>
 
+#include "profiler/analysis/debug_files.h"
 #include "profiler/analysis/function_ranges.h"
 #include "profiler/analysis/source_lines.h"
+#include "support/file.h"
 
 namespace allocswap {
 
-// The names in one executable or library. A file whose build id has changed since is not used.
+// The names in one executable or library.
 class ModuleSymbols {
  public:
-  ModuleSymbols(ModuleFile file, Strings debug_folders);
+  // `code` is the file that really ran, or no descriptor if that is gone. Then only a debug file can help.
+  ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files);
   ModuleSymbols(const ModuleSymbols&) = delete;
   ModuleSymbols& operator=(const ModuleSymbols&) = delete;
 
@@ -27,17 +30,16 @@ class ModuleSymbols {
 
   static int find_debug_file(Dwfl_Module* module, void** self, const char* name, Dwarf_Addr base,
                              const char* path, const char* link, GElf_Word checksum, char** found_path);
-  [[nodiscard]] std::optional<std::string> local_debug_file() const;
-  bool open(const std::string& path);
   void read_symbols();
 
   ModuleFile file_;
-  Strings debug_folders_;
+  DebugFiles& debug_files_;
+  MappedFile code_;
+  FunctionRanges functions_{ElfView(code_.bytes())};
   Dwfl_Callbacks callbacks_{};
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{nullptr, dwfl_end};
   Dwfl_Module* module_ = nullptr;
   std::vector<Symbol> symbols_;
-  std::vector<FunctionRange> functions_;
   std::optional<SourceLines> source_lines_;
 };
 

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_format.h>
 
 #include "profiler/recording/layout.h"
 #include "support/text.h"
@@ -28,7 +29,11 @@ size_t operator_length(std::string_view text) {
   if (!text.starts_with(kWord)) return 0;
   if (text.substr(kWord.size()).starts_with("()")) return kWord.size() + 2;
   if (text.substr(kWord.size()).starts_with(' ')) return std::min(text.find('('), text.size());
-  return std::min(text.find_first_not_of("<>=-+*/%&|^!~[],", kWord.size()), text.size());
+  // A template's arguments may follow with no space, as in "operator+<char>".
+  for (const std::string_view sign : {"<=>", "<<=", "<<", "<=", "<"}) {
+    if (text.substr(kWord.size()).starts_with(sign)) return kWord.size() + sign.size();
+  }
+  return std::min(text.find_first_not_of(">=-+*/%&|^!~[],", kWord.size()), text.size());
 }
 
 // "sqlite3DbMallocRaw" and "jv_mem_alloc" as lower-case words.
@@ -49,6 +54,10 @@ std::string demangle(const std::string& symbol) {
   std::unique_ptr<char, void (*)(void*)> name(rust_demangle(symbol.c_str(), 0), std::free);
   if (!name) name.reset(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));
   return name ? name.get() : symbol;
+}
+
+std::string name_by_offset(std::string_view path, uint64_t offset) {
+  return cat(base_name(path), absl::StrFormat("+0x%x", offset));
 }
 
 std::string short_name(std::string_view function) {
@@ -82,8 +91,7 @@ std::string short_name(std::string_view function) {
   return name.empty() ? std::string(function) : name;
 }
 
-bool is_allocation_wrapper(std::string_view function) {
-  const std::string short_function = short_name(function);
+bool is_allocation_wrapper(std::string_view function, std::string_view short_function) {
   // Only C++ names end in a list of parameters, and C++ has no claim on Rust's namespaces.
   const bool is_cxx =
       function.find_last_of("):>") != std::string_view::npos && function[function.find_last_of("):>")] == ')';

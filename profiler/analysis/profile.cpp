@@ -4,9 +4,20 @@
 
 namespace allocswap {
 
-double Profile::peak_bytes() const {
-  double sum = 0;
-  for (const ProcessSummary& process : summary.processes) sum += process.peak_bytes;
+Estimate Profile::peak() const {
+  Estimate largest;
+  for (const ProcessSummary& process : summary.processes) {
+    if (process.peak.value > largest.value) largest = process.peak;
+  }
+  if (summary.processes.size() == 1 || largest.value == 0) return largest;
+  double together = largest.value;
+  for (const TimelinePoint& point : timeline) together = std::max(together, point.live_bytes);
+  return {together, largest.variance * std::pow(together / largest.value, 2)};
+}
+
+Estimate Profile::leaked() const {
+  Estimate sum;
+  for (const ProcessSummary& process : summary.processes) sum += process.live;
   return sum;
 }
 

@@ -25,6 +25,8 @@ struct Location {
   std::vector<SourceLine> lines;  // Innermost first, and never empty. All but the last were inlined.
 };
 
+inline constexpr std::string_view kCutName = "[frames missing]";
+
 struct Profile {
   struct Site {
     size_t process = 0;
@@ -39,8 +41,9 @@ struct Profile {
   std::vector<Site> sites;
   std::vector<TimelinePoint> timeline;
 
-  // The sum of each process's own peak.
-  [[nodiscard]] double peak_bytes() const;
+  // The most that was live at one time. For several processes it is polled, and so may be too low.
+  [[nodiscard]] Estimate peak() const;
+  [[nodiscard]] Estimate leaked() const;
   [[nodiscard]] SiteFigures total() const;
   [[nodiscard]] bool is_sampled() const;
 };

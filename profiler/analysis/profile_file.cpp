@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <istream>
+
+#include <absl/strings/str_cat.h>
 
 #include "profiler/analysis/summary_json.h"
 #include "support/error.h"
@@ -12,7 +15,7 @@
 namespace allocswap {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 constexpr const char* kFormatName = "allocswap-profile";
 constexpr size_t kLargestProfile = kGiB;
 
@@ -27,9 +30,6 @@ auto numbers_of(Figures& figures) {
                     &figures.log_lifetime};
 }
 
-// Fractions of an estimate carry no information, and whole numbers are much shorter.
-Json compact(double value) { return value < 1e18 ? Json(std::llround(value)) : Json(value); }
-
 void require(bool condition) {
   if (!condition) throw std::out_of_range("a number is out of range");
 }
@@ -40,112 +40,212 @@ double read_amount(const Json& json) {
   return value;
 }
 
-Profile read_profile(const Json& json) {
-  Profile profile;
-  profile.summary = summary_from_json(json);
-  profile.exact = json.at("exact");
-  for (const Json& module : json.at("modules"))
-    profile.modules.push_back({module.at("path"), module.at("build_id")});
-  for (const Json& item : json.at("locations")) {
-    Location location{item.at(0), item.at(1), item.at(2), item.at(3), {}};
-    for (const Json& line : item.at(4)) location.lines.push_back({line.at(0), line.at(1), line.at(2)});
-    require(location.module < profile.modules.size() && !location.lines.empty());
-    profile.locations.push_back(std::move(location));
-  }
-  for (const Json& item : json.at("sites")) {
-    Profile::Site site{item.at(0), item.at(1), {}};
-    require(site.process < profile.summary.processes.size() && !site.stack.empty() &&
-            site.stack.size() <= recording::kMaxFrames);
-    require(*std::max_element(site.stack.begin(), site.stack.end()) < profile.locations.size());
-    size_t index = 0;
-    for (double* number : numbers_of(site.figures)) *number = read_amount(item.at(2).at(index++));
-    profile.sites.push_back(std::move(site));
-  }
-  for (const Json& point : json.at("timeline")) {
-    profile.timeline.push_back(
-        {read_amount(point.at(0)), read_amount(point.at(1)), read_amount(point.at(2))});
-  }
-  return profile;
-}
+// Takes each item of the long lists as soon as it is parsed, so that the text is never held whole, as text or
+// as a tree. All else is small in a true profile, and is refused if it is not.
+class ProfileReader {
+ public:
+  ProfileReader(std::string_view bytes, std::string_view path)
+      : path_(path), text_(bytes, [this](std::string_view block) { check_block(block); }) {}
 
-// Copying a JSON value recurses, so deep nesting would overflow the stack.
-bool is_shallow(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t at = 0; at < text.size() && depth < 32; ++at) {
-    const char letter = text[at];
-    if (in_string && letter == '\\') ++at;
-    if (letter == '"') in_string = !in_string;
-    if (!in_string && (letter == '[' || letter == '{')) ++depth;
-    if (!in_string && (letter == ']' || letter == '}')) --depth;
+  Profile read() {
+    std::istream stream(&text_);
+    const Json json = Json::parse(
+        stream, [this](int depth, Event event, Json& value) { return take(depth, event, value); });
+    require(!is_damaged() && json.at("format_version").get<int64_t>() >= 1);
+    for (const char* list : {"processes", "modules", "locations", "sites"})
+      require(json.at(list) == Json::array());
+    std::vector<ProcessSummary> processes = std::move(profile_.summary.processes);
+    profile_.summary = summary_from_json(json);
+    profile_.summary.processes = std::move(processes);
+    profile_.exact = json.at("exact");
+    for (const Json& point : json.at("timeline"))
+      profile_.timeline.push_back(
+          {read_amount(point.at(0)), read_amount(point.at(1)), read_amount(point.at(2))});
+    for (const Location& location : profile_.locations) require(location.module < profile_.modules.size());
+    for (const Profile::Site& site : profile_.sites) {
+      require(site.process < profile_.summary.processes.size() &&
+              *std::max_element(site.stack.begin(), site.stack.end()) < profile_.locations.size());
+    }
+    return std::move(profile_);
   }
-  return depth < 32;
-}
+
+  [[nodiscard]] bool is_damaged() const { return text_.is_damaged(); }
+
+ private:
+  using Event = Json::parse_event_t;
+  struct Held {
+    size_t values = 0, keys = 0;
+  };
+
+  void limit(bool is_within, std::string_view what) const {
+    if (!is_within)
+      fail("'", path_, "' has ", what, ", which is beyond the limits of a profile; make a new one");
+  }
+
+  void check_block(std::string_view block) {
+    if (bytes_ == 0 && !contains(block.substr(0, 100), kFormatName))
+      fail("'", path_, "' is not an allocswap profile; give a file that 'allocswap profile' saved");
+    bytes_ += block.size();
+    limit(bytes_ <= kLargestProfile, "over 1 GiB of text");
+    limit(bytes_ - bytes_at_item_ <= 32 * kMiB, "an item of over 32 MiB");
+  }
+
+  bool take(int depth, Event event, Json& value) {
+    if (depth == 1 && event == Event::key) field_ = value;
+    if (depth == 1 && field_ == "format_version" && value.is_number() && value > kFormatVersion) {
+      fail("'", path_, "' has format version ", value.dump(), ", and this allocswap reads up to ",
+           kFormatVersion, "; upgrade allocswap");
+    }
+    if (depth == 1)
+      is_list_ = field_ == "sites" || field_ == "locations" || field_ == "modules" || field_ == "processes";
+    Held& held = is_list_ && depth > 1 ? in_item_ : elsewhere_;
+    limit(depth < 16, "values nested 16 deep");
+    limit(++held.values <= 100'000, "an item of over 100,000 values");
+    limit(event != Event::key || ++held.keys <= 2000, "an item of over 2,000 fields");
+    if (!is_list_ || depth != 2 || (event != Event::array_end && event != Event::object_end)) return true;
+    take_item(value);
+    in_item_ = {};
+    bytes_at_item_ = bytes_;
+    return false;
+  }
+
+  void take_item(const Json& item) {
+    if (field_ == "sites") {
+      take_site(item);
+      limit(profile_.sites.size() <= 4'000'000, "over 4 million sites");
+    } else if (field_ == "locations") {
+      Location& location =
+          profile_.locations.emplace_back(Location{item.at(0), item.at(1), item.at(2), item.at(3), {}});
+      for (const Json& line : item.at(4)) location.lines.push_back({line.at(0), line.at(1), line.at(2)});
+      require(!location.lines.empty());
+      limit((lines_ += location.lines.size()) <= 8'000'000, "over 8 million lines of source");
+    } else if (field_ == "modules") {
+      profile_.modules.push_back({item.at("path"), item.at("build_id")});
+      limit(profile_.modules.size() <= 200'000, "over 200,000 modules");
+    } else {
+      profile_.summary.processes.push_back(process_from_json(item));
+      limit(profile_.summary.processes.size() <= 300'000, "over 300,000 processes");
+    }
+  }
+
+  // In version 1 a site has its whole stack, and no ages.
+  void take_site(const Json& item) {
+    Profile::Site site{item.at(0), item.at(1), {}};
+    size_t index = 0;
+    const Json& numbers = item.at(2);
+    for (double* number : numbers_of(site.figures)) *number = read_amount(numbers.at(index++));
+    if (item.size() > 3) {
+      site.figures.timed_live_blocks = read_amount(numbers.at(index));
+      site.figures.live_seconds = read_amount(numbers.at(index + 1));
+      const auto shared = item.at(3).get<size_t>();
+      require(shared == 0 || (!profile_.sites.empty() && shared <= profile_.sites.back().stack.size()));
+      site.stack.reserve(site.stack.size() + shared);
+      if (shared > 0)
+        site.stack.insert(site.stack.end(), profile_.sites.back().stack.end() - shared,
+                          profile_.sites.back().stack.end());
+    }
+    require(!site.stack.empty() && site.stack.size() <= recording::kMaxFrames);
+    profile_.sites.push_back(std::move(site));
+  }
+
+  std::string_view path_;
+  Unpacker text_;
+  Profile profile_;
+  std::string field_;
+  bool is_list_ = false;
+  Held in_item_, elsewhere_;
+  size_t bytes_ = 0, bytes_at_item_ = 0, lines_ = 0;
+};
+
+// Packs the text in pieces as it grows.
+class PackedText {
+ public:
+  template <typename... Parts>
+  void add(const Parts&... parts) {
+    absl::StrAppend(&text_, parts...);
+    if (text_.size() > kMiB) packed_ += gzip(std::exchange(text_, {}));
+  }
+  // Fractions of an estimate carry no information, and whole numbers are much shorter.
+  void add_amount(double value) {
+    value < 1e18 ? add(static_cast<int64_t>(value + 0.5), ",") : add(value, ",");
+  }
+  std::string finish() { return std::move(packed_ += gzip(text_)); }
+
+ private:
+  std::string text_, packed_;
+};
 
 }  // namespace
 
-std::string encode_profile(const Profile& profile) {
-  Json modules = Json::array();
-  for (const ModuleFile& module : profile.modules)
-    modules.push_back({{"path", module.path}, {"build_id", module.build_id}});
-  Json locations = Json::array();
-  for (const Location& location : profile.locations) {
-    Json lines = Json::array();
-    for (const SourceLine& line : location.lines) lines.push_back({line.function, line.file, line.line});
-    locations.push_back(
-        {location.module, location.offset, location.function_size, location.named, std::move(lines)});
-  }
-  Json sites = Json::array();
+std::string encode_sites(const Profile& profile) {
+  // A sum that is divided by a count when it is read must follow that count's rounding.
+  const auto scaled = [](double sum, double count) {
+    return count > 0 ? sum * std::round(count) / count : 0;
+  };
+  PackedText text;
+  std::span<const uint32_t> earlier;
+  text.add("\"sites\":[");
   for (const Profile::Site& site : profile.sites) {
-    Json numbers = Json::array();
-    for (const double* number : numbers_of(site.figures)) numbers.push_back(compact(*number));
-    // The last is divided by the one before it and then raised to a power, so it must follow that one's
-    // rounding.
-    if (const double timed = site.figures.timed_blocks; timed > 0 && timed < 1000)
-      numbers.back() = std::round(100 * site.figures.log_lifetime * std::round(timed) / timed) / 100;
-    sites.push_back({site.process, site.stack, std::move(numbers)});
+    const auto own_end =
+        std::mismatch(site.stack.rbegin(), site.stack.rend(), earlier.rbegin(), earlier.rend()).first.base();
+    text.add(earlier.empty() ? "[" : ",[", site.process, ",[");
+    for (auto location = site.stack.begin(); location != own_end; ++location)
+      text.add(location != site.stack.begin() ? "," : "", *location);
+    text.add("],[");
+    const SiteFigures& figures = site.figures;
+    for (const double* number : numbers_of(figures)) {
+      if (number != &figures.log_lifetime) text.add_amount(*number);
+    }
+    text.add(scaled(figures.log_lifetime, figures.timed_blocks), ",");
+    text.add_amount(figures.timed_live_blocks);
+    text.add(scaled(figures.live_seconds, figures.timed_live_blocks), "],", site.stack.end() - own_end, "]");
+    earlier = site.stack;
   }
-  Json timeline = Json::array();
-  for (const TimelinePoint& point : profile.timeline) {
-    const auto rounded = [](double bytes) { return compact(std::round(bytes / 4096) * 4096); };
-    timeline.push_back(
-        {std::round(point.seconds * 1e3) / 1e3, compact(point.live_bytes), rounded(point.resident_bytes)});
-  }
+  text.add("]}\n");
+  return text.finish();
+}
+
+std::string encode_profile(const Profile& profile, std::string_view sites) {
   Json json{{"format", kFormatName}};
   json.update(summary_to_json(profile.summary));
   json["format_version"] = kFormatVersion;
   json["exact"] = profile.exact;
-  json["modules"] = std::move(modules);
-  json["locations"] = std::move(locations);
-  json["timeline"] = std::move(timeline);
-  json["sites"] = std::move(sites);
-  return gzip(to_text(json, -1));
+  Json& modules = json["modules"] = Json::array();
+  for (const ModuleFile& module : profile.modules)
+    modules.push_back({{"path", module.path}, {"build_id", module.build_id}});
+  Json& timeline = json["timeline"] = Json::array();
+  for (const TimelinePoint& point : profile.timeline)
+    timeline.push_back({std::round(point.seconds * 1e3) / 1e3, std::round(point.live_bytes),
+                        std::round(point.resident_bytes)});
+  const std::string head = to_text(json, -1);
+  PackedText text;
+  text.add(head.substr(0, head.rfind('}')), ",\"locations\":[");
+  for (const Location& location : profile.locations) {
+    text.add(&location == profile.locations.data() ? "[" : ",[", location.module, ",", location.offset, ",",
+             location.function_size, location.named ? ",true,[" : ",false,[");
+    for (const SourceLine& line : location.lines)
+      text.add(&line == location.lines.data() ? "" : ",",
+               to_text(Json::array({line.function, line.file, line.line}), -1));
+    text.add("]]");
+  }
+  text.add("],");
+  return text.finish().append(sites);
 }
 
 Profile decode_profile(std::string_view bytes, std::string_view path) {
   if (bytes.empty()) fail("'", path, "' is empty; make a profile with 'allocswap profile'");
-  const std::optional<std::string> text =
-      looks_like_gzip(bytes) ? gunzip(bytes, kLargestProfile) : std::string(bytes);
-  if (!text)
-    fail("'", path,
-         "' is cut short or damaged, or unpacks to over 1 GiB; copy it again, or make a new profile");
-  if (!contains(std::string_view(*text).substr(0, 100), kFormatName)) {
-    fail("'", path, "' is not an allocswap profile; give a file that 'allocswap profile' saved");
-  }
+  ProfileReader reader(bytes, path);
   try {
-    require(is_shallow(*text));
-    const Json json = Json::parse(*text);
-    const auto version = json.at("format_version").get<int64_t>();
-    if (version > kFormatVersion) {
-      fail("'", path, "' has format version ", version, ", and this allocswap reads up to ", kFormatVersion,
-           "; upgrade allocswap");
-    }
-    require(version >= 1);
-    return read_profile(json);
+    return reader.read();
   } catch (const Error&) {
     throw;
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
-    fail("'", path, "' is damaged (", shorten(error.what(), 100), "); copy it again, or make a new profile");
+    fail("'", path,
+         reader.is_damaged() ? "' is cut short or damaged"
+                             : cat("' is damaged (", shorten(error.what(), 100), ")"),
+         "; copy it again, or make a new profile");
   }
 }
 

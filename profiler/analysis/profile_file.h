@@ -5,7 +5,12 @@
 
 namespace allocswap {
 
-std::string encode_profile(const Profile& profile);
+// The part of the file that names do not change, for a profile that is saved before and after it gets them.
+std::string encode_sites(const Profile& profile);
+std::string encode_profile(const Profile& profile, std::string_view sites);
+inline std::string encode_profile(const Profile& profile) {
+  return encode_profile(profile, encode_sites(profile));
+}
 // Fails with a message that names `path` unless every part of `bytes` is sound.
 Profile decode_profile(std::string_view bytes, std::string_view path);
 // "-" is stdin.

@@ -27,18 +27,6 @@ Dwarf_Word number_in(Dwarf_Die* die, unsigned name) {
   return value;
 }
 
-// The function, then each call inlined at `address`, outermost first.
-std::vector<Dwarf_Die> inline_chain(Dwarf_Die scope, uint64_t address) {
-  std::vector<Dwarf_Die> chain{scope};
-  for (int depth = 0; depth < kDeepestScope && dwarf_child(&scope, &scope) == 0; ++depth) {
-    while (dwarf_haspc(&scope, address) <= 0) {
-      if (dwarf_siblingof(&scope, &scope) != 0) return chain;
-    }
-    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) chain.push_back(scope);
-  }
-  return chain;
-}
-
 }  // namespace
 
 SourceLines::SourceLines(Dwarf* dwarf) {
@@ -74,13 +62,35 @@ Dwarf_Die* SourceLines::find(Index& index, uint64_t address) {
   return after != index.begin() && address < (--after)->second.end ? &after->second.die : nullptr;
 }
 
+// The function, then each call inlined at `address`, outermost first.
+std::vector<Dwarf_Die> SourceLines::inline_chain(Dwarf_Die function, uint64_t address) {
+  std::vector<Dwarf_Die> chain{function};
+  Dwarf_Die* scope = &function;
+  for (int depth = 0; depth < kDeepestScope; ++depth) {
+    const auto [inner, is_new] = inner_scopes_.try_emplace(scope->addr);
+    if (Dwarf_Die child; is_new && dwarf_child(scope, &child) == 0) {
+      do add(child, inner->second);
+      while (dwarf_siblingof(&child, &child) == 0);
+    }
+    scope = find(inner->second, address);
+    if (scope == nullptr) break;
+    if (dwarf_tag(scope) == DW_TAG_inlined_subroutine) chain.push_back(*scope);
+  }
+  return chain;
+}
+
 std::vector<SourceLine> SourceLines::at(uint64_t address) {
   Dwarf_Die* unit = find(units_, address);
   if (unit == nullptr) return {};
-  const auto [functions, is_new] = functions_by_unit_.try_emplace(dwarf_dieoffset(unit));
-  if (is_new) add_functions(*unit, functions->second, 0);
+  const auto [functions, is_new] = inner_scopes_.try_emplace(unit->addr);
+  if (is_new) {
+    // With split DWARF the unit has only the lines, and its functions are in a .dwo file.
+    Dwarf_Die split{};
+    uint8_t type = 0;
+    dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+    add_functions(type == DW_UT_skeleton && split.addr != nullptr ? split : *unit, functions->second, 0);
+  }
   const Dwarf_Die* function = find(functions->second, address);
-  if (function == nullptr) return {};
 
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(unit, &files, nullptr);
@@ -88,6 +98,7 @@ std::vector<SourceLine> SourceLines::at(uint64_t address) {
   const char* file = dwarf_linesrc(row, nullptr, nullptr);
   int line = 0;
   dwarf_lineno(row, &line);
+  if (function == nullptr) return {{"", file != nullptr ? file : "", line}};
   std::vector<SourceLine> lines;
   std::vector<Dwarf_Die> chain = inline_chain(*function, address);
   std::reverse(chain.begin(), chain.end());

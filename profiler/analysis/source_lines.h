@@ -13,7 +13,7 @@ namespace allocswap {
 class SourceLines {
  public:
   explicit SourceLines(Dwarf* dwarf);
-  // Innermost first. Empty if no function is described there.
+  // Innermost first. Empty if nothing is described there.
   std::vector<SourceLine> at(uint64_t address);
 
  private:
@@ -26,9 +26,11 @@ class SourceLines {
   static void add(Dwarf_Die die, Index& index);
   static void add_functions(Dwarf_Die parent, Index& index, int depth);
   static Dwarf_Die* find(Index& index, uint64_t address);
+  std::vector<Dwarf_Die> inline_chain(Dwarf_Die function, uint64_t address);
 
   Index units_;  // Built from the units themselves, since clang writes no .debug_aranges.
-  std::map<Dwarf_Off, Index> functions_by_unit_;
+  std::map<const void*, Index>
+      inner_scopes_;  // A unit's functions, and the scopes directly within any other.
 };
 
 }  // namespace allocswap

@@ -56,14 +56,21 @@ Json process_to_json(const ProcessSummary& process) {
             {"huge_pages_disabled", process.huge_pages_disabled},
             {"threads", process.threads}};
   add_counts(process.counts, false, json);
-  if (process.peak_bytes > 0) {
-    json["totals"]["peak_bytes"] = std::llround(process.peak_bytes);
-    json["totals"]["leaked_bytes"] = std::llround(process.live_bytes);
-  }
+  if (process.peak.value > 0) add_heap_totals(process.peak, process.live, json["totals"]);
   return json;
 }
 
-ProcessSummary read_process(const Json& json) {
+Estimate read_total(const Json& totals, const std::string& name) {
+  const double value = totals.value(name + "_bytes", 0.0);
+  const double margin = totals.value(name + "_margin_bytes", 0.0);
+  if (!(value >= 0 && value < 1e30 && margin >= 0 && margin < 1e30))
+    throw std::out_of_range("a total is out of range");
+  return {value, std::pow(margin / Estimate::kMarginInDeviations, 2)};
+}
+
+}  // namespace
+
+ProcessSummary process_from_json(const Json& json) {
   return {.pid = json.at("pid"),
           .parent_pid = json.at("parent_pid"),
           .forked = json.at("forked"),
@@ -72,11 +79,16 @@ ProcessSummary read_process(const Json& json) {
           .allocator = json.at("allocator"),
           .threads = json.at("threads"),
           .counts = read_counts(json),
-          .live_bytes = json.at("totals").value("leaked_bytes", 0.0),
-          .peak_bytes = json.at("totals").value("peak_bytes", 0.0)};
+          .live = read_total(json.at("totals"), "leaked"),
+          .peak = read_total(json.at("totals"), "peak")};
 }
 
-}  // namespace
+void add_heap_totals(const Estimate& peak, const Estimate& leaked, Json& totals) {
+  totals["peak_bytes"] = std::llround(peak.value);
+  totals["peak_margin_bytes"] = std::llround(peak.margin());
+  totals["leaked_bytes"] = std::llround(leaked.value);
+  totals["leaked_margin_bytes"] = std::llround(leaked.margin());
+}
 
 Json totals_to_json(const Counts& counts) {
   return {{"allocations", counts.allocations()},
@@ -147,7 +159,6 @@ RunSummary summary_from_json(const Json& json) {
           {item.at("program"), static_cast<ObstacleKinds::Kind>(name - names.begin()), item.at("runs")});
   }
   json.at("notes").get_to(summary.notes);
-  for (const Json& process : json.at("processes")) summary.processes.push_back(read_process(process));
   return summary;
 }
 

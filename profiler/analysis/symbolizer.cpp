@@ -1,95 +1,95 @@
 #include "profiler/analysis/symbolizer.h"
 
-#include <functional>
-
-#include <absl/container/flat_hash_map.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include "profiler/analysis/module_symbols.h"
-#include "profiler/recording/layout.h"
+#include "profiler/analysis/raw_profile.h"
 
 namespace allocswap {
 namespace {
 
-// Gives each file and each address one index, however many processes met it.
-class ProfileBuilder {
- public:
-  using SymbolsFor = std::function<ModuleSymbols&(const ModuleFile&)>;
+// With no build id, the evidence is that the file has not changed since it was seen to run.
+bool is_no_newer(const timespec& changed, const ModuleFile& file) {
+  constexpr int64_t kClockTick = 20'000'000;
+  return changed.tv_sec * 1'000'000'000 + changed.tv_nsec - kClockTick <= file.seen_at;
+}
 
-  ProfileBuilder(const Snapshot& snapshot, Profile& profile, SymbolsFor symbols_for)
-      : snapshot_(snapshot), profile_(profile), symbols_for_(std::move(symbols_for)) {
-    profile_.modules.emplace_back();
+Descriptor open_code(const ModuleFile& file) {
+  const std::string process = cat("/proc/", file.pid);
+  Strings places{file.path};
+  if (file.pid != 0) places.push_back(cat(process, "/root", file.path));
+  if (file.pid != 0 && !file.build_id.empty()) places.push_back(cat(process, "/exe"));
+  for (const std::string& place : places) {
+    Descriptor code = is_regular_file(place) ? open_file(place, O_RDONLY | O_NONBLOCK) : Descriptor();
+    struct stat status {};
+    if (fstat(code.get(), &status) == 0 && build_id_of(cat("/proc/self/fd/", code.get())) == file.build_id &&
+        (!file.build_id.empty() || is_no_newer(status.st_ctim, file)))
+      return code;
   }
+  return {};
+}
 
-  void add(const Snapshot::Site& site) {
-    std::vector<uint32_t> stack;
-    for (const recording::Frame frame : site.frames) {
-      const size_t module = module_index(frame >> recording::kFrameOffsetBits);
-      if (recording::is_own_library(profile_.modules[module].path)) continue;
-      stack.push_back(location_index(module, module == 0 ? kUnknown : recording::make_frame(0, frame)));
-    }
-    if (stack.empty()) stack.push_back(location_index(0, site.frames.empty() ? kOverflow : kUnknown));
-    const auto [known, is_new] = sites_.try_emplace(std::pair(site.process, stack), profile_.sites.size());
-    if (is_new) profile_.sites.push_back({site.process, std::move(stack), {}});
-    profile_.sites[known->second].figures += site.figures;
-  }
+// A file that is held open can still be written over.
+bool is_unchanged(const Descriptor& code, const ModuleFile& file) {
+  struct stat status {};
+  return fstat(code.get(), &status) == 0 && build_id_of(cat("/proc/self/fd/", code.get())) == file.build_id &&
+         (!file.build_id.empty() || is_no_newer(status.st_mtim, file));
+}
 
- private:
-  static constexpr uint64_t kUnknown = 0, kOverflow = 1;  // Offsets in module 0, which is no file.
-
-  size_t module_index(uint32_t id) {
-    const auto [known, is_new] = modules_by_id_.try_emplace(id, 0);
-    if (const auto file = is_new ? snapshot_.modules.find(id) : snapshot_.modules.end();
-        file != snapshot_.modules.end()) {
-      const auto [same, is_first] = modules_by_file_.try_emplace(
-          cat(file->second.build_id, file->second.path), profile_.modules.size());
-      if (is_first) profile_.modules.push_back(file->second);
-      known->second = same->second;
-    }
-    return known->second;
-  }
-
-  uint32_t location_index(size_t module, uint64_t offset) {
-    const auto [known, is_new] = locations_.try_emplace(std::pair(module, offset), profile_.locations.size());
-    if (is_new && module == 0) {
-      const char* name = offset == kOverflow ? "[overflow: the recording was full]" : "[code in no file]";
-      profile_.locations.push_back({0, offset, 0, true, {{name, "", 0}}});
-    } else if (is_new) {
-      profile_.locations.push_back(symbols_for_(profile_.modules[module]).locate(offset));
-      profile_.locations.back().module = module;
-    }
-    return known->second;
-  }
-
-  const Snapshot& snapshot_;
-  Profile& profile_;
-  SymbolsFor symbols_for_;
-  absl::flat_hash_map<uint32_t, size_t> modules_by_id_;
-  absl::flat_hash_map<std::string, size_t> modules_by_file_;
-  absl::flat_hash_map<std::pair<size_t, uint64_t>, uint32_t> locations_;
-  absl::flat_hash_map<std::pair<size_t, std::vector<uint32_t>>, size_t> sites_;
-};
+bool is_better(const Location& found, const Location& known) {
+  if (found.named != known.named) return found.named;
+  return found.named ? !found.lines[0].file.empty() : found.function_size > 0;
+}
 
 }  // namespace
 
-Symbolizer::Symbolizer(Strings debug_folders) : debug_folders_(std::move(debug_folders)) {
-  debug_folders_.emplace_back("/usr/lib/debug");
-}
+Symbolizer::Symbolizer(Strings debug_folders) : debug_files_(std::move(debug_folders)) {}
 
 Symbolizer::~Symbolizer() = default;
 
-Profile Symbolizer::make_profile(const Snapshot& snapshot, RunSummary summary) {
-  Profile profile;
-  profile.summary = std::move(summary);
-  profile.exact = snapshot.mode == recording::Mode::kExact;
-  profile.timeline = snapshot.timeline;
-  ProfileBuilder builder(snapshot, profile, [this](const ModuleFile& file) -> ModuleSymbols& {
-    std::unique_ptr<ModuleSymbols>& symbols = modules_[cat(file.build_id, file.path)];
-    if (!symbols) symbols = std::make_unique<ModuleSymbols>(file, debug_folders_);
-    return *symbols;
-  });
-  for (const Snapshot::Site& site : snapshot.sites) {
-    if (site.figures.samples > 0) builder.add(site);
+Symbolizer::Module& Symbolizer::hold(const ModuleFile& file) {
+  Module& module = modules_[cat(file.build_id, file.path)];
+  if (!module.code && !module.symbols) module.code = open_code(file);
+  return module;
+}
+
+void Symbolizer::hold_files(const Snapshot& snapshot) {
+  constexpr size_t kMostHeld = 400;  // Well within the usual limit on descriptors.
+  for (const auto& [id, file] : snapshot.modules) {
+    if (modules_.size() >= kMostHeld || !seen_ids_.insert(id).second) continue;
+    Module& module = hold(file);
+    struct stat held {
+    }, current{};
+    if (file.build_id.empty() && fstat(module.code.get(), &held) == 0 &&
+        stat(file.path.c_str(), &current) == 0)
+      module.is_ambiguous |= held.st_ino != current.st_ino && is_no_newer(current.st_ctim, file);
   }
+}
+
+void Symbolizer::add_names(Profile& profile, bool seeks_lines) {
+  std::vector<ModuleSymbols*> symbols(profile.modules.size());
+  for (Location& location : profile.locations) {
+    if (location.module == 0 || (location.named && (!seeks_lines || !location.lines[0].file.empty())))
+      continue;
+    if (symbols[location.module] == nullptr) {
+      const ModuleFile& file = profile.modules[location.module];
+      Module& module = hold(file);
+      if (module.is_ambiguous || !is_unchanged(module.code, file)) module.code.reset();
+      if (!module.symbols) module.symbols = std::make_unique<ModuleSymbols>(file, module.code, debug_files_);
+      module.code.reset();
+      symbols[location.module] = module.symbols.get();
+    }
+    Location found = symbols[location.module]->locate(location.offset);
+    found.module = location.module;
+    found.function_size = std::max(found.function_size, found.named ? location.function_size : 0);
+    if (is_better(found, location)) location = std::move(found);
+  }
+}
+
+Profile Symbolizer::make_profile(Snapshot snapshot, RunSummary summary) {
+  Profile profile = make_raw_profile(std::move(snapshot), std::move(summary));
+  add_names(profile);
   return profile;
 }
 

@@ -2,27 +2,43 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
+#include "profiler/analysis/debug_files.h"
 #include "profiler/analysis/profile.h"
+#include "support/file.h"
 
 namespace allocswap {
 
 class ModuleSymbols;
 
-// Gives a recording its names. It keeps what it has read, so a second profile is quick.
+// Gives a profile its names. It keeps what it has read, so a second profile is quick.
 class Symbolizer {
  public:
-  // Separate debug files are looked for in `debug_folders`, and then in the usual places.
   explicit Symbolizer(Strings debug_folders = {});
   Symbolizer(const Symbolizer&) = delete;
   Symbolizer& operator=(const Symbolizer&) = delete;
   ~Symbolizer();
 
-  Profile make_profile(const Snapshot& snapshot, RunSummary summary);
+  // Opens the files that a running program uses, so that they can be read even if they are replaced or
+  // removed.
+  void hold_files(const Snapshot& snapshot);
+  // Replaces only what it knows better. It looks at locations that have a name but no line only if asked to.
+  void add_names(Profile& profile, bool seeks_lines = false);
+  Profile make_profile(Snapshot snapshot, RunSummary summary);
 
  private:
-  Strings debug_folders_;
-  std::map<std::string, std::unique_ptr<ModuleSymbols>> modules_;
+  struct Module {
+    Descriptor code;
+    bool is_ambiguous = false;  // It has no build id, and different files ran under its path.
+    std::unique_ptr<ModuleSymbols> symbols;
+  };
+
+  Module& hold(const ModuleFile& file);
+
+  DebugFiles debug_files_;
+  std::map<std::string, Module> modules_;
+  std::set<uint32_t> seen_ids_;
 };
 
 }  // namespace allocswap

@@ -16,6 +16,7 @@ constinit ProcessState process;
 constinit thread_local ThreadState this_thread;
 constinit recording::Header* header = nullptr;
 constinit bool has_guests = false;
+constinit SizeOfBlock* size_of_block = size_is_unknown;
 constinit std::atomic<bool> can_read_clock{true};
 
 namespace {
@@ -32,6 +33,7 @@ constinit std::array<std::atomic<void*>, 64> guest_blocks{};
   header = open_recording(host_variable(recording::kVariable));
   if (header == nullptr) return;
   read_limits();
+  size_of_block = host_size_function();
   executable_path(program_path.data(), program_path.size());
   allocator_path = host_allocator();
   if (*allocator_path == '\0') allocator_path = program_path.data();
@@ -48,6 +50,7 @@ void add_process_record() {
         record.pid = getpid();
         record.parent_pid = getppid();
         record.forked = generation > 0;
+        record.sees_every_block = generation == 0 && size_of_block != size_is_unknown;
         record.huge_pages_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0;
         record.program = program_path;
         std::memcpy(record.allocator.data(), allocator_path,
@@ -98,7 +101,7 @@ void attach_thread() {
   this_thread.number = process.thread_count++;
   process.record->threads.set(process.thread_count);
   this_thread.sampler.random = scramble(process.seed + process.thread_count);
-  draw_next_sample();
+  start_sampling_thread();
 }
 
 // False if this call is not to be recorded.
@@ -148,17 +151,25 @@ void* observe_allocation_slowly(recording::AllocatingFunction function, void* bl
     return block;
   }
   count_allocation(function, size);
-  if (process.mode != recording::Mode::kCount && this_thread.sampler.hits(size)) {
-    record_sample(caller, block, size, 0);
+  if (process.mode != recording::Mode::kCount) {
+    const int64_t given = bytes_given(block);
+    add_unsettled(given);
+    this_thread.sampler.hits(size);
+    record_sample(caller, block, size, given, 0);
   }
   return block;
 }
 
-// `free` is null when realloc has already taken the block.
-void observe_release_slowly(recording::FreeingFunction function, void* block, void (*free)(void*)) {
+// `free` is null when realloc has already taken the block, and only then is `given` known.
+void observe_release_slowly(recording::FreeingFunction function, void* block, int64_t given,
+                            void (*free)(void*)) {
   if (prepare_thread() && (is_attached() || !exchange_guest_block(block, nullptr))) {
     this_thread.counters->frees[function].add(1);
-    if (free != nullptr && process.live.may_hold(block)) return release_sampled(block, free);
+    if (process.mode != recording::Mode::kCount) {
+      if (free != nullptr) given = bytes_given(block);
+      add_unsettled(-given);
+      if (free != nullptr) return release_sampled(block, given, free);
+    }
   }
   if (free != nullptr) free(block);
 }

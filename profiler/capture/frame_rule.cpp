@@ -97,6 +97,7 @@ class Interpreter {
 
   [[nodiscard]] FrameRule rule() const {
     FrameRule rule;
+    if (understood_ && has_no_caller_) return {.kind = FrameRule::kOutermost};
     if (!understood_ || row_.return_address != -8) return rule;
     rule.offset = row_.offset;
     rule.saved_frame_pointer = row_.frame_pointer;
@@ -110,13 +111,13 @@ class Interpreter {
     int32_t offset = 0;
     int16_t frame_pointer = 0;
     int8_t return_address = 0;
-    uint8_t kind = FrameRule::kOutermost;
+    uint8_t kind = FrameRule::kUnknown;
   };
 
   void set_base(uint64_t number) {
     row_.kind = number == kStackPointer   ? FrameRule::kFromStackPointer
                 : number == kFramePointer ? FrameRule::kFromFramePointer
-                                          : FrameRule::kOutermost;
+                                          : FrameRule::kUnknown;
   }
 
   void save(uint64_t number, int64_t units) {
@@ -131,7 +132,7 @@ class Interpreter {
     const uint64_t length = cursor.unsigned_leb();
     Cursor expression = cursor;
     cursor.at += length;
-    row_.kind = FrameRule::kOutermost;
+    row_.kind = FrameRule::kUnknown;
     if (*expression.at++ != DW_OP_breg6) return;
     row_.offset = expression.signed_leb();
     if (expression.at + 1 == cursor.at && *expression.at == DW_OP_deref) row_.kind = FrameRule::kRealigned;
@@ -213,6 +214,7 @@ class Interpreter {
         [[fallthrough]];
       case DW_CFA_undefined:
       case DW_CFA_same_value:
+        has_no_caller_ = has_no_caller_ || (opcode == DW_CFA_undefined && number == kReturnAddress);
         return save(number, 0);
       case DW_CFA_expression:
       case DW_CFA_val_expression: {
@@ -232,6 +234,7 @@ class Interpreter {
   std::array<Row, 4> remembered_;
   uint8_t depth_ = 0;
   bool understood_ = true;
+  bool has_no_caller_ = false;
 };
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace allocswap::capture {
 // The frame address is the caller's stack pointer. The return address lies just below it.
 struct FrameRule {
   enum Kind : uint16_t {
-    kOutermost,  // Or described in a way that we do not follow.
+    kUnknown,  // Not described, or in a way that we do not follow.
+    kOutermost,
     kFromStackPointer,
     kFromFramePointer,
     kRealigned,  // The frame address is stored at the frame pointer plus `offset`.
@@ -16,7 +17,7 @@ struct FrameRule {
   };
   int32_t offset = 0;
   int16_t saved_frame_pointer = 0;  // Relative to the frame address; 0 if the register is untouched.
-  uint16_t kind : 4 = kOutermost;
+  uint16_t kind : 4 = kUnknown;
   uint16_t module : 12 = 0;
 };
 

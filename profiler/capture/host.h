@@ -15,6 +15,10 @@ struct AddressRange {
 const char* host_variable(const char* name);
 // The file whose malloc the program's calls reach. Empty for the executable.
 const char* host_allocator();
+// The allocator's malloc_usable_size. Null for glibc's, whose answer we can read ourselves.
+using SizeOfBlock = size_t(void*);
+SizeOfBlock* host_size_function();
+inline size_t size_is_unknown(void* /*block*/) { return 0; }
 // Fills in the libraries that are loaded only because of us, and returns their number.
 size_t find_guest_libraries(std::span<AddressRange> ranges);
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
+#include <ctime>
 #include <span>
 
 #include "profiler/capture/build_id.h"
@@ -63,18 +64,21 @@ bool was_loaded_at_startup(const link_map* wanted) {
 // The path as the launcher will need it, whatever its working directory.
 size_t write_absolute_path(const link_map& map) {
   path_buffer[0] = '\0';
-  if (map.l_name[0] == '\0') {
+  const char* name = map.l_name;
+  // Where the loader was run as a program, it is what the kernel knows of.
+  if (name[0] == '\0' && getauxval(AT_BASE) == 0) name = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  if (name[0] == '\0') {
     executable_path(path_buffer.data(), path_buffer.size());
     return std::strlen(path_buffer.data());
   }
-  const bool relative = map.l_name[0] != '/' && std::strchr(map.l_name, '/') != nullptr;
+  const bool relative = name[0] != '/' && std::strchr(name, '/') != nullptr;
   size_t length = 0;
   if (relative && getcwd(path_buffer.data(), path_buffer.size() - 1) != nullptr) {
     length = std::strlen(path_buffer.data());
     path_buffer[length++] = '/';
   }
-  const size_t rest = std::min(std::strlen(map.l_name), path_buffer.size() - length);
-  std::memcpy(path_buffer.data() + length, map.l_name, rest);
+  const size_t rest = std::min(std::strlen(name), path_buffer.size() - length);
+  std::memcpy(path_buffer.data() + length, name, rest);
   return length + rest;
 }
 
@@ -84,6 +88,9 @@ uint32_t record_module(const dl_find_object& object) {
   const Bytes build_id = build_id_of(object);
   process.writer.append<recording::Module>(length, ChunkWriter::Priority::kEssential, [&](auto& record) {
     record.id = id;
+    timespec time{};
+    clock_gettime(CLOCK_REALTIME_COARSE, &time);
+    record.seen_at = time.tv_sec * 1'000'000'000 + time.tv_nsec;
     record.build_id_size = build_id.size();
     record.path_size = length;
     std::copy(build_id.begin(), build_id.end(), record.build_id.begin());
@@ -119,6 +126,12 @@ uint16_t find_module(uintptr_t pc) {
     if (modules[index].fingerprint != fingerprint) continue;
     if (modules[index].base == base && modules[index].frame_table == object.dlfo_eh_frame) return index;
     id = modules[index].id;  // The same file, loaded again elsewhere.
+    if (permanent || is_still_loaded(index, reinterpret_cast<uintptr_t>(modules[index].frame_table)))
+      continue;
+    forget_rules_of(index);
+    modules[index].base = base;
+    modules[index].frame_table = object.dlfo_eh_frame;
+    return index;
   }
   if (end == (permanent ? kFirstUnloadable : kModuleLimit)) return 0;
   const bool is_guest = std::any_of(guests.begin(), guests.end(), [&](const AddressRange& range) {

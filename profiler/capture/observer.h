@@ -18,14 +18,28 @@ void finish_startup();
 
 // Out of line: attach.cpp has the first two, and samples.cpp the rest.
 void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size);
-void observe_release_slowly(recording::FreeingFunction function, void* block, void (*free)(void*));
-void* take_sample(void* block, size_t size, size_t old_size);
-void record_sample(const Registers& caller, void* block, size_t size, size_t old_size);
-void draw_next_sample();
-void release_sampled(void* block, void (*free)(void*));
+void observe_release_slowly(recording::FreeingFunction function, void* block, int64_t given,
+                            void (*free)(void*));
+// Both also settle the thread's part of the heap, which may be all that is due.
+void* take_sample(void* block, size_t size, int64_t given, size_t old_size);
+void release_sampled(void* block, int64_t given, void (*free)(void*));
+void record_sample(const Registers& caller, void* block, size_t size, int64_t given, size_t old_size);
+void start_sampling_thread();
 std::optional<LiveBlock> withdraw_sample(void* block);
-void restore_sample(const LiveBlock& block);
-void end_sample(const LiveBlock& block);
+void restore_sample(const LiveBlock& block, int64_t given);
+void end_sample(const LiveBlock& block, int64_t given);
+
+// What the allocator gave for a live block. glibc keeps that in the word before it, above three flags.
+[[gnu::always_inline]] inline int64_t bytes_given(void* block) {
+  if (size_of_block != nullptr) return static_cast<int64_t>(size_of_block(block));
+  return __atomic_load_n(static_cast<int64_t*>(block) - 1, __ATOMIC_RELAXED) & ~7;
+}
+
+[[gnu::always_inline]] inline int64_t add_unsettled(int64_t bytes) {
+  const int64_t sum = this_thread.counters->unsettled.get() + bytes;
+  this_thread.counters->unsettled.set(sum);
+  return sum;
+}
 
 // The classes of small sizes, by (size + 7) / 8. It is faster than a bit scan on older processors.
 inline constexpr auto kSmallClasses = [] {
@@ -54,8 +68,11 @@ struct Observer {
     if (!is_attached()) [[unlikely]]
       return observe_allocation_slowly(function, block, size);
     count_allocation(function, size);
-    if (kSamples && this_thread.sampler.hits(size)) [[unlikely]]
-      return take_sample(block, size, old_size);
+    if (!kSamples) return block;
+    const int64_t given = bytes_given(block);
+    const int64_t unsettled = add_unsettled(given);
+    if (this_thread.sampler.hits(size) || unsettled > this_thread.most_unsettled) [[unlikely]]
+      return take_sample(block, size, given, old_size);
     return block;
   }
 
@@ -65,42 +82,46 @@ struct Observer {
     if (block == nullptr) [[unlikely]]
       return;
     if (!is_attached()) [[unlikely]]
-      return observe_release_slowly(function, block, free);
+      return observe_release_slowly(function, block, 0, free);
     this_thread.counters->frees[function].add(1);
-    if (kSamples && process.live.may_hold(block)) [[unlikely]]
-      return release_sampled(block, free);
+    if (kSamples) {
+      const int64_t given = bytes_given(block);
+      if (-add_unsettled(-given) > this_thread.most_unsettled || process.live.may_hold(block)) [[unlikely]]
+        return release_sampled(block, given, free);
+    }
     free(block);
   }
 
   // Spans a realloc of a live block. If that fails, the block lives on and nothing is counted.
   class Resize {
    public:
-    [[gnu::always_inline]] Resize(void* block, size_t size, size_t (*usable_size)(void*))
-        : block_(block), size_(size) {
+    [[gnu::always_inline]] Resize(void* block, size_t size) : block_(block), size_(size) {
       if (!kSamples) return;
+      given_ = bytes_given(block);
       if (process.live.may_hold(block)) [[unlikely]]
         sample_ = withdraw_sample(block);
-      if (this_thread.sampler.would_hit(size)) [[unlikely]]
-        old_size_ = usable_size(block);
     }
 
     [[gnu::always_inline]] void* finish(recording::AllocatingFunction function, void* resized) {
-      if (sample_) [[unlikely]]
-        resized != nullptr ? end_sample(*sample_) : restore_sample(*sample_);
-      if (resized == nullptr) [[unlikely]]
+      if (resized == nullptr) [[unlikely]] {
+        if (sample_) restore_sample(*sample_, given_);
         return nullptr;
+      }
       if (is_attached()) [[likely]] {
         this_thread.counters->frees[recording::kReallocFree].add(1);
+        if (kSamples) add_unsettled(-given_);
       } else {
-        observe_release_slowly(recording::kReallocFree, block_, nullptr);
+        observe_release_slowly(recording::kReallocFree, block_, given_, nullptr);
       }
-      return allocated(function, resized, size_, old_size_);
+      if (sample_) [[unlikely]]
+        end_sample(*sample_, given_);
+      return allocated(function, resized, size_, given_);
     }
 
    private:
     void* block_;
     size_t size_;
-    size_t old_size_ = 0;
+    int64_t given_ = 0;
     std::optional<LiveBlock> sample_;
   };
 

@@ -1,6 +1,7 @@
 // Adds a sampled block to its site's figures, and takes it out again.
 #include <ctime>
 
+#include "profiler/capture/heap.h"
 #include "profiler/capture/observer.h"
 
 namespace allocswap::capture {
@@ -13,8 +14,10 @@ constexpr uint32_t kStripes = 8;
 // Where every call is recorded, reading the clock for each would cost as much as the unwinding.
 constexpr uint64_t kTimedEvery = 31;
 
+// 0 if the clock cannot be read.
 uint64_t nanoseconds() {
   timespec time{};
+  if (!can_read_clock) return 0;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
 }
@@ -34,24 +37,15 @@ uint64_t nanoseconds() {
   site.peak_epoch.set(epoch);
 }
 
-int64_t weighted_bytes(const LiveBlock& block) {
-  return static_cast<int64_t>(double{block.weight} * static_cast<double>(static_cast<int64_t>(block.size)));
-}
-
-// Two threads can race here. Then the peak is one of their two values, each a moment apart.
-void raise_live_bytes(int64_t bytes) {
-  recording::Process& record = *process.record;
-  const int64_t live = add_shared(record.live_bytes, bytes);
-  if (live <= record.peak_bytes.load(std::memory_order_relaxed)) return;
-  record.peak_bytes.store(live, std::memory_order_relaxed);
-  add_shared(record.peak_epoch, uint64_t{1});
+double in_seconds(uint64_t nanoseconds) {
+  return static_cast<double>(static_cast<int64_t>(nanoseconds)) * 1e-9;
 }
 
 bool is_small_growth(size_t size, size_t old_size) {
   return old_size >= 1024 && size > old_size - old_size / 4 && size < old_size + old_size / 8;
 }
 
-void retire(const LiveBlock& block) {
+void retire(const LiveBlock& block, int64_t given) {
   Site& site = *block.site;
   const double weight = block.weight;
   const bool temporary = reinterpret_cast<uintptr_t>(this_thread.last_sample) == block.address &&
@@ -65,12 +59,18 @@ void retire(const LiveBlock& block) {
     site.live_blocks.add(-weight);
     if (temporary) add(site.temporary, weight, 1);
     if (block.thread != this_thread.number) site.foreign_frees.add(weight);
+    if (block.born != 0) {
+      site.timed_live_blocks.add(-weight);
+      site.births.add(-weight * in_seconds(block.born));
+    }
     if (is_timed) {
       site.timed_blocks.add(weight);
       site.log_lifetime.add(weight * log_lifetime);
     }
   }
-  add_shared(process.record->live_bytes, -weighted_bytes(block));
+  if (process.mode == Mode::kExact) return add_exact_bytes(-static_cast<int64_t>(block.size));
+  const Locked locked(process.heap_lock);
+  settle_heap(&block, given, -1);
 }
 
 // Where every block is in the table, the filter could spare no lookup, so it is not kept up.
@@ -97,66 +97,107 @@ void note_lost_sample() { header->lost_samples.fetch_add(1, std::memory_order_re
   return site;
 }
 
-// Returns how many samples the site had before.
-uint64_t add_to_site(Site& site, double weight, size_t size, size_t old_size) {
-  const auto bytes = static_cast<double>(static_cast<int64_t>(size));
+[[gnu::noinline]] void add_to_site(LiveBlock& block, size_t old_size) {
+  Site& site = *block.site;
+  const double weight = block.weight;
+  const auto bytes = static_cast<double>(static_cast<int64_t>(block.size));
+  if (process.mode == Mode::kExact && site.samples.get() % kTimedEvery == 0) block.born = nanoseconds();
   const Locked locked(process.sites.lock_of(&site));
   save_peak(site);
   add(site.allocations, weight, 1);
   add(site.bytes, weight, bytes);
   add(site.live, weight, bytes);
   site.live_blocks.add(weight);
-  if (is_small_growth(size, old_size)) site.small_growths.add(weight);
+  if (is_small_growth(block.size, old_size)) site.small_growths.add(weight);
   site.samples.add(1);
-  return site.samples.get() - 1;
+  if (block.born == 0) return;
+  site.timed_live_blocks.add(weight);
+  site.births.add(weight * in_seconds(block.born));
+  process.record->last_seen.set(in_seconds(block.born));
+}
+
+// Call it under the heap lock.
+void draw_next_sample(double live_bytes) {
+  if (header->sample_interval != 0)
+    return this_thread.sampler.draw_by_bytes(static_cast<double>(header->sample_interval), 1);
+  const auto of_tree = [](const std::atomic<uint64_t>& sum) {
+    return static_cast<double>(static_cast<int64_t>(sum.load(std::memory_order_relaxed)));
+  };
+  this_thread.sampler.draw(
+      process.pace.gap(of_tree(header->tree_calls), live_bytes, of_tree(header->sampling_nanoseconds)),
+      process.pace.mean_size());
+}
+
+// A block that found no site still counts in the heap, through its given bytes.
+[[gnu::noinline]] void settle_sample(const LiveBlock& block, int64_t given) {
+  // The clock sees about half of a sample's cost: the rest is in its free, in cold caches, and in saving it.
+  // A longer time than this was a wait for the processor.
+  constexpr uint64_t kLongestSample = 30'000;
+  const uint64_t cost = 2 * std::min(nanoseconds() - block.born, kLongestSample);
+  header->tree_calls.fetch_add(static_cast<int64_t>(block.weight), std::memory_order_relaxed);
+  header->sampling_nanoseconds.fetch_add(cost, std::memory_order_relaxed);
+  const Locked locked(process.heap_lock);
+  process.pace.add(block.weight, static_cast<double>(static_cast<int64_t>(block.size)), block.born,
+                   static_cast<double>(static_cast<int64_t>(cost)));
+  draw_next_sample(settle_heap(block.site != nullptr ? &block : nullptr, given, 1));
+}
+
+[[gnu::noinline]] void settle_alone() {
+  if (process.mode == Mode::kExact) return;
+  const Locked locked(process.heap_lock);
+  settle_heap();
 }
 
 }  // namespace
 
-void draw_next_sample() {
-  if (process.mode != Mode::kSample) return this_thread.sampler.record_every_call();
-  const auto calls = static_cast<double>(process.calls.load(std::memory_order_relaxed));
-  const auto bytes = static_cast<double>(process.bytes.load(std::memory_order_relaxed));
-  // Among thousands of short processes, each is a small part of the whole and needs few samples.
-  const auto tree_calls = static_cast<double>(header->tree_calls.load(std::memory_order_relaxed));
-  this_thread.sampler.draw(std::max(calls, tree_calls / 4), calls > 0 ? bytes / calls : 64);
+void start_sampling_thread() {
+  if (process.mode != Mode::kSample) {
+    this_thread.most_unsettled = INT64_MAX;
+    return this_thread.sampler.record_every_call();
+  }
+  const Locked locked(process.heap_lock);
+  draw_next_sample(settle_heap());
 }
 
-[[gnu::noinline]] void* take_sample(void* block, size_t size, size_t old_size) {
-  record_sample(caller_registers(), block, size, old_size);
+[[gnu::noinline]] void* take_sample(void* block, size_t size, int64_t given, size_t old_size) {
+  record_sample(caller_registers(), block, size, given, old_size);
   return block;
 }
 
-void record_sample(const Registers& caller, void* block, size_t size, size_t old_size) {
-  if (this_thread.busy) return note_lost_sample();
+void record_sample(const Registers& caller, void* block, size_t size, int64_t given, size_t old_size) {
+  const bool is_hit = this_thread.sampler.countdown < 0;
+  if (this_thread.busy) return is_hit ? note_lost_sample() : void();
   const Busy busy;
+  if (!is_hit) return settle_alone();
+  const bool is_exact = process.mode == Mode::kExact;
   const auto weight = static_cast<float>(this_thread.sampler.weight(size));
-  LiveBlock live{reinterpret_cast<uintptr_t>(block), nullptr, size, this_thread.number, 0, weight, 0};
-  if (process.mode == Mode::kSample) {
-    add_shared(process.calls, static_cast<uint64_t>(weight));
-    add_shared(process.bytes, static_cast<uint64_t>(weighted_bytes(live)));
-    header->tree_calls.fetch_add(static_cast<uint64_t>(weight), std::memory_order_relaxed);
-  }
-  draw_next_sample();
-  this_thread.last_sample = block;
-  this_thread.countdown_after_sample = this_thread.sampler.countdown;
-
+  LiveBlock live{reinterpret_cast<uintptr_t>(block), nullptr, size, this_thread.number,
+                 is_exact ? 0 : nanoseconds(),       weight,  0};
   if (this_thread.memo != nullptr) live.site = this_thread.memo->find(caller, this_thread.readable_stack);
   if (live.site == nullptr) live.site = walk_to_site(caller);
-  if (live.site == nullptr) return note_lost_sample();
-  const uint64_t earlier = add_to_site(*live.site, weight, size, old_size);
-  raise_live_bytes(weighted_bytes(live));
-  if (can_read_clock && (process.mode == Mode::kSample || earlier % kTimedEvery == 0))
-    live.born = nanoseconds();
-  if (process.live.insert(live)) return;
+  if (live.site != nullptr) add_to_site(live, old_size);
+  const bool is_kept = live.site != nullptr && process.live.insert(live);
+  if (is_exact) {
+    this_thread.sampler.record_every_call();
+    if (live.site != nullptr) add_exact_bytes(static_cast<int64_t>(size));
+  } else {
+    settle_sample(live, given);
+  }
+  this_thread.last_sample = block;
+  this_thread.countdown_after_sample = this_thread.sampler.countdown;
+  if (is_kept) return;
   note_lost_sample();
-  retire(live);
+  if (live.site != nullptr) retire(live, given);
 }
 
-void release_sampled(void* block, void (*free)(void*)) {
+void release_sampled(void* block, int64_t given, void (*free)(void*)) {
   if (!this_thread.busy) {
     const Busy busy;
-    if (const auto sample = remove_sample(block)) retire(*sample);
+    if (const auto sample = process.live.may_hold(block) ? remove_sample(block) : std::nullopt) {
+      retire(*sample, given);
+    } else {
+      settle_alone();
+    }
   }
   free(block);
 }
@@ -167,14 +208,14 @@ std::optional<LiveBlock> withdraw_sample(void* block) {
   return remove_sample(block);
 }
 
-void restore_sample(const LiveBlock& block) {
+void restore_sample(const LiveBlock& block, int64_t given) {
   const Busy busy;
-  if (!process.live.insert(block)) retire(block);
+  if (!process.live.insert(block)) retire(block, given);
 }
 
-void end_sample(const LiveBlock& block) {
+void end_sample(const LiveBlock& block, int64_t given) {
   const Busy busy;
-  retire(block);
+  retire(block, given);
 }
 
 }  // namespace allocswap::capture

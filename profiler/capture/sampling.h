@@ -38,11 +38,52 @@ constexpr uint64_t scramble(uint64_t value) {
   return value ^ value >> 31;
 }
 
-struct Sampler {
+// How many calls apart the samples of one process should be.
+struct Pace {
   // Every call is recorded up to this many. After that the gap grows in step with the calls made, so
   // a site with a share f of them has a relative error near 1 / sqrt(2 f kResolution).
   static constexpr double kResolution = 8000;
-  static constexpr double kLongestGapInCalls = 16384;
+  // But it stays short enough for about this many samples to be live, however old the process is.
+  static constexpr double kLiveSamples = 2000;
+  static constexpr double kShortestGapForLive = 32;
+  static constexpr double kLongestGap = 16384;
+  // Neither may cost more than this share of the time, once the tree has used its credit.
+  static constexpr double kShareOfTime = 0.015;
+  static constexpr double kCreditNanoseconds = 15e6;
+
+  double calls = 0, bytes = 0;  // Estimates, for the whole life of the process.
+  // These fade, and so follow the last few dozen samples.
+  double recent_samples = 0, recent_calls = 0, recent_cost = 0, recent_time = 0;
+  uint64_t last_time = 0;
+
+  void add(double weight, double size, uint64_t time, double cost) {
+    constexpr double kFade = 0.97;
+    constexpr double kLongestPause = 10e6;  // Idle time earns only so much.
+    calls += weight;
+    bytes += weight * size;
+    recent_samples = kFade * recent_samples + 1;
+    recent_calls = kFade * recent_calls + weight;
+    recent_cost = kFade * recent_cost + cost;
+    recent_time = kFade * recent_time +
+                  std::clamp(static_cast<double>(static_cast<int64_t>(time - last_time)), 1.0, kLongestPause);
+    last_time = time;
+  }
+
+  [[nodiscard]] double mean_size() const { return calls > 0 ? std::max(bytes / calls, 8.0) : 64; }
+
+  [[nodiscard]] double gap(double tree_calls, double live_bytes, double nanoseconds_spent) const {
+    // Among thousands of short processes, each is a small part of the whole and needs few samples.
+    const double by_age = std::max(calls, tree_calls / 4) / kResolution;
+    if (by_age <= 1) return 1;
+    const double by_heap = std::max(live_bytes / (2 * mean_size() * kLiveSamples), kShortestGapForLive);
+    const bool must_save = nanoseconds_spent > kCreditNanoseconds && recent_samples > 0;
+    const double by_cost =
+        must_save ? recent_cost / recent_samples / kShareOfTime * recent_calls / recent_time : 0;
+    return std::min(std::max(std::min(by_age, by_heap), by_cost), kLongestGap);
+  }
+};
+
+struct Sampler {
   static constexpr double kLongestGapInBytes = 8 << 20;
 
   int64_t countdown = 0;
@@ -53,9 +94,6 @@ struct Sampler {
   // True if this call is sampled. Then read its weight, and draw again.
   [[gnu::always_inline]] bool hits(size_t size) {
     return (countdown -= static_cast<int64_t>(size) + surcharge) < 0;
-  }
-  [[nodiscard]] bool would_hit(size_t size) const {
-    return countdown - surcharge < static_cast<int64_t>(size);
   }
 
   [[nodiscard]] double weight(size_t size) const {
@@ -69,11 +107,15 @@ struct Sampler {
   }
 
   // A surcharge of the mean size spends half of the samples on calls and half on bytes.
-  void draw(double calls_so_far, double mean_size) {
-    const double gap_in_calls = std::min(calls_so_far / kResolution, kLongestGapInCalls);
+  void draw(double gap_in_calls, double mean_size) {
     if (gap_in_calls <= 1) return record_every_call();
-    mean_gap = std::min(gap_in_calls * 2 * std::max(mean_size, 8.0), kLongestGapInBytes);
-    surcharge = static_cast<int64_t>(mean_gap / gap_in_calls / 2);
+    const double gap = std::min(gap_in_calls * 2 * mean_size, kLongestGapInBytes);
+    draw_by_bytes(gap, static_cast<int64_t>(gap / gap_in_calls / 2));
+  }
+
+  void draw_by_bytes(double gap, int64_t cost_of_call) {
+    mean_gap = gap;
+    surcharge = cost_of_call;
     random += 0x9e3779b97f4a7c15;
     const double uniform = static_cast<double>((scramble(random) >> 11) + 1) * 0x1p-53;
     countdown = static_cast<int64_t>(-natural_log(uniform) * mean_gap);

@@ -57,8 +57,13 @@ SiteTable::Slots* SiteTable::with_room() {
       site.depth = stack.depth;
       auto* frames = reinterpret_cast<recording::Frame*>(&site + 1);
       for (size_t level = 0; level < stack.depth; ++level) {
-        const LoadedModule& module = module_at(stack.module(level));
-        frames[level] = recording::make_frame(module.id, stack.address(level) - module.base);
+        const uint16_t index = stack.module(level);
+        const uintptr_t address = stack.address(level);
+        const LoadedModule& module = module_at(index);
+        frames[level] = index != 0 ? recording::make_frame(
+                                         module.id, address - (index < kFirstUnloadable ? module.base : 0))
+                        : address == recording::kCutFrame ? address
+                                                          : recording::kGenerated | address;
       }
     };
     slot.site =

@@ -31,11 +31,10 @@ struct alignas(recording::kPage) ProcessState {
   SpinLock module_lock{};
   ChunkWriter writer;
   GrowingArray<ThreadSlot> thread_slots;
-  uint32_t thread_slot_count = 0;
+  std::atomic<uint32_t> thread_slot_count{};
   uint32_t thread_count = 0;
-  // Estimates, which set the sampling gap.
-  std::atomic<uint64_t> calls{};
-  std::atomic<uint64_t> bytes{};
+  alignas(recording::kCacheLine) SpinLock heap_lock{};  // For `pace`, and the record's sums.
+  Pace pace;
 
   SiteTable sites;
   LiveTable live;
@@ -47,6 +46,7 @@ struct ThreadState {
   uint64_t epoch = kDetached;  // The fast path is open while this equals the process's.
   recording::Counters* counters = nullptr;
   Sampler sampler;
+  int64_t most_unsettled = 0;
   uint64_t attached_epoch = kDetached;
   // A block is temporary if it is freed while the countdown still stands where its sample left it.
   const void* last_sample = nullptr;
@@ -66,6 +66,7 @@ extern constinit ProcessState process;
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
 extern constinit recording::Header* header;
 extern constinit bool has_guests;
+extern constinit SizeOfBlock* size_of_block;
 extern constinit std::atomic<bool> can_read_clock;
 #pragma GCC visibility pop
 

@@ -4,6 +4,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "profiler/capture/frame_rule.h"
 #include "profiler/capture/keep_errno.h"
 #include "profiler/capture/modules.h"
@@ -95,13 +97,30 @@ bool is_page_readable(uintptr_t page) {
   return true;
 }
 
+// Python's trampolines for perf call the interpreter, and then only drop one word and return.
+bool is_python_trampoline(uintptr_t pc) {
+  constexpr std::array<uint8_t, 5> kEnding{0x48, 0x83, 0xc4, 0x08, 0xc3};
+  return pc % recording::kPage <= recording::kPage - kEnding.size() &&
+         is_page_readable(pc & ~(recording::kPage - 1)) &&
+         std::equal(kEnding.begin(), kEnding.end(), reinterpret_cast<const uint8_t*>(pc));
+}
+
 [[gnu::noinline]] Registers step_out_of_special_frame(FrameRule rule, AddressRange& readable, Registers now) {
   Registers caller{};
   bool found = false;
   if (rule.kind == FrameRule::kRealigned) {
     found = load(readable, now.frame + rule.offset, caller.stack) &&
             load(readable, now.frame, caller.frame) && load(readable, caller.stack - 8, caller.pc);
-  } else if (rule.kind == FrameRule::kSignal) {
+  } else if (rule.module == 0 && is_python_trampoline(now.pc)) {
+    caller = {0, now.stack + 16, now.frame};
+    found = load(readable, now.stack + 8, caller.pc);
+  } else if (rule.kind == FrameRule::kUnknown) {
+    // Generated code keeps a frame pointer, if anything. Other uses of that register rarely point just above.
+    constexpr uintptr_t kLargestFrame = 16 << 10;
+    caller.stack = now.frame + 16;
+    found = now.frame - now.stack < kLargestFrame && now.frame % 8 == 0 &&
+            load(readable, now.frame, caller.frame) && load(readable, now.frame + 8, caller.pc);
+  } else {
     const uintptr_t saved = now.stack + offsetof(ucontext_t, uc_mcontext.gregs);
     found = load(readable, saved + sizeof(greg_t) * REG_RSP, caller.stack) &&
             load(readable, saved + sizeof(greg_t) * REG_RBP, caller.frame) &&
@@ -116,7 +135,6 @@ bool is_page_readable(uintptr_t page) {
                                         uintptr_t first_stack, uintptr_t& frame_source, Evidence& evidence) {
   uintptr_t address = registers.stack + rule.offset;
   if (rule.kind != FrameRule::kFromStackPointer) {
-    if (rule.kind == FrameRule::kOutermost) return false;
     if (rule.kind != FrameRule::kFromFramePointer) [[unlikely]] {
       evidence.is_complete = false;
       registers = step_out_of_special_frame(rule, readable, registers);
@@ -136,7 +154,10 @@ bool is_page_readable(uintptr_t page) {
 
 }  // namespace
 
+// Of a stack that is too deep, the inner frames are kept, and the outermost ones go round in the rest.
 void unwind(const Registers& start, AddressRange& readable, Stack& stack) {
+  constexpr size_t kInnerFrames = 96;
+  constexpr size_t kMostLaps = 64;
   Registers registers = start;
   Evidence& evidence = stack.evidence;
   evidence.is_complete = true;
@@ -146,19 +167,47 @@ void unwind(const Registers& start, AddressRange& readable, Stack& stack) {
   uintptr_t frame_source = 0;
   uint16_t verified = 0;
   uint64_t hash = 0;
+  const auto mix = [&](uint64_t entry) { hash = std::rotl((hash ^ entry) * 0x9e3779b97f4a7c15, 29); };
   size_t depth = 0;
-  while (depth < stack.entries.size() && (registers.pc - 1) >> Stack::kAddressBits == 0) {
+  size_t laps = 0;
+  bool reached_root = false;
+  while (laps < kMostLaps && (registers.pc - 4096) >> Stack::kAddressBits == 0) {
     const FrameRule rule = rule_for(registers.pc, verified);
+    uint64_t entry = uint64_t{rule.module} << Stack::kAddressBits | registers.pc;
     // Other code may come to lie at the same address.
-    if (rule.module == 0 || rule.module >= kFirstUnloadable) evidence.is_complete = false;
-    // Generated code moves about, and its addresses would only multiply the sites.
-    const uint64_t entry = rule.module == 0 ? 0 : uint64_t{rule.module} << Stack::kAddressBits | registers.pc;
-    stack.entries[depth++] = entry;
-    hash = std::rotl((hash ^ entry) * 0x9e3779b97f4a7c15, 29);
-    if (!step(rule, readable, registers, first_stack, frame_source, evidence)) break;
+    if (rule.module == 0 || rule.module >= kFirstUnloadable) [[unlikely]] {
+      evidence.is_complete = false;
+      entry -= module_at(rule.module).base;
+    }
+    stack.entries[depth] = entry;
+    mix(entry);
+    if (++depth == stack.entries.size()) [[unlikely]] {
+      depth = kInnerFrames;
+      ++laps;
+    }
+    reached_root = rule.kind == FrameRule::kOutermost;
+    if (reached_root || !step(rule, readable, registers, first_stack, frame_source, evidence)) break;
+  }
+  if (laps > 0) {
+    std::rotate(&stack.entries[kInnerFrames], &stack.entries[depth], stack.entries.end());
+    stack.entries[kInnerFrames - 1] = recording::kCutFrame;
+    depth = reached_root ? stack.entries.size() : kInnerFrames;
+    hash = 0;
+    std::for_each_n(stack.entries.begin(), depth, mix);
+  } else if (!reached_root) {
+    mix(stack.entries[depth++] = recording::kCutFrame);
   }
   stack.depth = depth;
   stack.hash = hash;
+}
+
+void forget_rules_of(uint16_t module) {
+  for (RuleSet& set : rule_cache) {
+    for (CachedRule* entry : {&set.newer, &set.older}) {
+      if (std::bit_cast<FrameRule>(entry->rule.load(std::memory_order_relaxed)).module == module)
+        write_cached(*entry, 0, 0);
+    }
+  }
 }
 
 }  // namespace allocswap::capture

@@ -51,7 +51,8 @@ struct Stack {
   size_t depth;
   uint64_t hash;
   Evidence evidence;
-  std::array<uint64_t, recording::kMaxFrames> entries;  // A module's index above a return address.
+  // A module's index above a return address, which for an unloadable one is from its base. Or kCutFrame.
+  std::array<uint64_t, recording::kMaxFrames> entries;
 
   [[nodiscard]] uint16_t module(size_t level) const { return entries[level] >> kAddressBits; }
   [[nodiscard]] uintptr_t address(size_t level) const { return entries[level] << 16 >> 16; }
@@ -59,5 +60,7 @@ struct Stack {
 
 // `readable` is the part of this thread's stack that is known to be mapped. It grows as needed.
 void unwind(const Registers& start, AddressRange& readable, Stack& stack);
+// Before a module's index is used at another address.
+void forget_rules_of(uint16_t module);
 
 }  // namespace allocswap::capture

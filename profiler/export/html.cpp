@@ -51,6 +51,7 @@ std::string page_data(const ReportRequest& request, const std::vector<HotSpot>& 
          {"margins", amounts_of(spot.figures, [](const Estimate& estimate) { return estimate.margin(); })},
          {"size", spot.figures.typical_size()},
          {"lifetime", spot.figures.typical_lifetime()},
+         {"mostlyUnfreed", spot.figures.is_mostly_unfreed()},
          {"crossThread", std::llround(spot.figures.foreign_frees)}});
   }
   return replace_all(to_text(data, -1), "<", "\\u003c");
@@ -87,6 +88,8 @@ std::string html_report(const ReportRequest& request) {
   Strings sentences = caveats(profile.summary);
   if (profile.is_sampled())
     sentences.emplace_back("Figures by site are estimates from samples, with 95% error bars.");
+  if (profile.summary.processes.size() > 1)
+    sentences.emplace_back("A site's peak is the sum of what it had live at each process's own peak.");
   if (request.base != nullptr) {
     sentences.push_back(
         cat("The flame graph and the table show what grew since: ", request.base->summary.command));

@@ -6,10 +6,9 @@
 namespace allocswap {
 namespace {
 
-Json totals_with_heap(const Profile& profile, double leaked_bytes) {
+Json totals_with_heap(const Profile& profile) {
   Json totals = totals_to_json(total_counts(profile.summary.processes));
-  totals["peak_bytes"] = std::llround(profile.peak_bytes());
-  totals["leaked_bytes"] = std::llround(leaked_bytes);
+  add_heap_totals(profile.peak(), profile.leaked(), totals);
   return totals;
 }
 
@@ -22,8 +21,10 @@ Json spot_to_json(const HotSpot& spot) {
                                       {"margin", std::llround(amount.margin())}};
   }
   json["typical_size_bytes"] = spot.figures.typical_size();
-  json["typical_lifetime_seconds"] =
-      spot.figures.timed_blocks > 0 ? Json(spot.figures.typical_lifetime()) : Json();
+  const double lifetime = spot.figures.typical_lifetime();
+  json["typical_lifetime_seconds"] = lifetime > 0 ? Json(lifetime) : Json();
+  json["mostly_unfreed"] = spot.figures.is_mostly_unfreed();
+  json["unfreed_blocks"] = std::llround(spot.figures.leaked_blocks);
   json["cross_thread_frees"] = std::llround(spot.figures.foreign_frees);
   json["samples"] = std::llround(spot.figures.samples);
   return json;
@@ -33,10 +34,9 @@ Json spot_to_json(const HotSpot& spot) {
 
 std::string json_report(const ReportRequest& request) {
   const Profile& profile = request.profile;
-  const double base_leaked = request.base != nullptr ? request.base->total().leaked.value : 0;
   Json json = summary_to_json(profile.summary);
-  json["totals"] = totals_with_heap(profile, profile.total().leaked.value + base_leaked);
-  if (request.base != nullptr) json["base_totals"] = totals_with_heap(*request.base, base_leaked);
+  json["totals"] = totals_with_heap(profile);
+  if (request.base != nullptr) json["base_totals"] = totals_with_heap(*request.base);
   json["sampled"] = profile.is_sampled();
   const std::vector<HotSpot> spots = request.hot_spots(request.chosen_metric());
   Json sites = Json::array();

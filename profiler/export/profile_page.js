@@ -4,7 +4,7 @@
 /**
  * @typedef {{name: string, title: string, isBytes: boolean}} Metric
  * @typedef {{name: string, place: string, amounts: number[], margins: number[], size: number,
- *            lifetime: number, crossThread: number}} Spot
+ *            lifetime: number, mostlyUnfreed: boolean, crossThread: number}} Spot
  * @typedef {{name: string, amount: number, parent: Frame | null, children: Map<number, Frame>}} Frame
  * @typedef {{title: string, key: (spot: Spot) => number | string, text: (spot: Spot) => string}} Column
  */
@@ -135,7 +135,9 @@ const columns = [
   {
     title: "lifetime",
     key: (spot) => spot.lifetime,
-    text: (spot) => spot.lifetime > 0 ? scaled(spot.lifetime * 1e9, 1000, [" ns", " µs", " ms", " s"]) : "-",
+    text: (spot) => spot.lifetime > 0
+      ? (spot.mostlyUnfreed ? "> " : "") + scaled(spot.lifetime * 1e9, 1000, [" ns", " µs", " ms", " s"])
+      : spot.mostlyUnfreed ? "unfreed" : "-",
   },
   { title: "cross-thread frees", key: (spot) => spot.crossThread, text: (spot) => formatAmount(spot.crossThread, false) },
 ];

@@ -11,12 +11,14 @@ struct ReportRequest {
   const Profile* base = nullptr;       // With one, `profile` came from subtract().
   const SiteMetric* metric = nullptr;  // Null for the default view.
   Style style = {};
+  mutable std::optional<HotSpots> spots = {};
 
   [[nodiscard]] const SiteMetric& chosen_metric() const {
     return metric != nullptr ? *metric : kSiteMetrics[0];
   }
-  [[nodiscard]] std::vector<HotSpot> hot_spots(const SiteMetric& order) const {
-    return find_hot_spots(profile, order, base == nullptr);
+  [[nodiscard]] std::vector<HotSpot> hot_spots(const SiteMetric& order, size_t most = SIZE_MAX) const {
+    if (!spots) spots.emplace(profile, base != nullptr);
+    return spots->ranked(order, most);
   }
 };
 

@@ -105,7 +105,7 @@ Table process_table(const RunSummary& summary, size_t rows) {
       group.sum = process;
     } else {
       group.sum.counts += process.counts;
-      group.sum.peak_bytes = std::max(group.sum.peak_bytes, process.peak_bytes);
+      group.sum.peak.value = std::max(group.sum.peak.value, process.peak.value);
     }
   }
   std::vector<Group> groups;
@@ -114,14 +114,14 @@ Table process_table(const RunSummary& summary, size_t rows) {
   std::stable_sort(groups.begin(), groups.end(), [](const Group& left, const Group& right) {
     return left.sum.counts.allocations() > right.sum.counts.allocations();
   });
-  const bool has_peaks = !groups.empty() && groups[0].sum.peak_bytes > 0;
+  const bool has_peaks = !groups.empty() && groups[0].sum.peak.value > 0;
   Table table({"processes covered", "pid", "allocations", "bytes", has_peaks ? "peak" : "", "allocator"},
               "lrrrrl");
   for (const auto& [sum, members] : std::span(groups).first(std::min(rows, groups.size()))) {
     table.add({shorten(printable(base_name(sum.program)), 30), members > 1 ? cat("x", members) : cat(sum.pid),
                format_exact_count(sum.counts.allocations()),
                format_bytes(static_cast<double>(sum.counts.allocated_bytes())),
-               has_peaks ? format_bytes(sum.peak_bytes) : "", title_of(summary, sum.allocator)});
+               has_peaks ? format_bytes(sum.peak.value) : "", title_of(summary, sum.allocator)});
   }
   if (groups.size() > rows) table.add({cat("and ", groups.size() - rows, " more programs")});
   return table;

@@ -39,20 +39,29 @@ std::string heap_line(const ReportRequest& request) {
       changes.push_back(cat(format_amount(metric, (total.*metric.figure).value, true), " ", metric.name));
     return cat(request.style.dim("change    "), join(changes, ", "), "\n");
   }
-  return cat(request.style.dim("heap      "), "peak ", format_bytes(profile.peak_bytes()),
-             profile.summary.processes.size() > 1 ? " (sum over processes)" : "", ", ",
-             format_bytes(total.leaked.value), profile.summary.exit_code ? " never freed; " : " live; ",
-             profile.is_sampled() ? cat("estimated from ", format_count(total.samples), " samples")
-                                  : "every call recorded",
+  const auto with_bar = [](const Estimate& bytes) {
+    return cat(format_bytes(bytes.value), bytes.variance > 0 && bytes.value > 0 ? " " : "", error_bar(bytes));
+  };
+  return cat(request.style.dim("heap      "), "peak ", with_bar(profile.peak()),
+             profile.summary.processes.size() > 1 ? " (seen at one time)" : "", ", ",
+             with_bar(profile.leaked()), profile.summary.exit_code ? " never freed; " : " live; ",
+             profile.is_sampled() ? cat(format_count(total.samples), " samples") : "every call recorded",
              "\n");
+}
+
+std::string lifetime_of(const SiteFigures& figures) {
+  const double seconds = figures.typical_lifetime();
+  if (seconds == 0) return figures.is_mostly_unfreed() ? "unfreed" : "-";
+  return cat(figures.is_mostly_unfreed() ? ">" : "", format_duration(seconds));
 }
 
 std::string symbol_hint(const std::vector<HotSpot>& spots) {
   const auto top = std::span(spots).first(std::min<size_t>(spots.size(), 5));
   const auto unnamed = std::find_if(top.begin(), top.end(), [](const HotSpot& spot) { return !spot.named; });
   if (unnamed == top.end()) return "";
-  return cat("For names in ", base_name(unnamed->module),
-             ", install its debug package, set DEBUGINFOD_URLS or pass --debug-dir, and profile again.");
+  return cat(
+      "For names in ", base_name(unnamed->module),
+      ", install its debug package, set DEBUGINFOD_URLS or pass --debug-dir, and run 'allocswap report'.");
 }
 
 std::string rate_line(const RunSummary& summary, const RunSummary& earlier, const Style& style) {
@@ -72,23 +81,24 @@ Table hot_spot_table(const ReportRequest& request, const SiteMetric& metric, siz
   const bool is_wide = request.style.width >= 100 && !is_diff;
   const double total = (request.profile.total().*metric.figure).value;
   const auto wide = [&](const std::string& text) { return is_wide ? text : ""; };
-  Table table({std::string(metric.name), "", is_diff ? "" : "share", is_diff ? "" : "size", wide("lifetime"),
-               wide("temp"), wide("x-thread"), is_diff ? "site that grew < callers" : "site < callers"},
+  const bool sums_peaks = metric.figure == &SiteFigures::peak && request.profile.summary.processes.size() > 1;
+  Table table({sums_peaks ? "peaks, summed" : std::string(metric.name), "", is_diff ? "" : "share",
+               is_diff ? "" : "size", wide("lifetime"), wide("temp"), wide("x-thread"),
+               is_diff ? "site that grew < callers" : "site < callers"},
               "rlrrrrrl");
   const size_t figures_width = is_wide ? 62 : 38;
   const size_t site_width =
       request.style.is_terminal ? std::max(request.style.width, figures_width + 20) - figures_width : 120;
-  for (const HotSpot& spot : request.hot_spots(metric)) {
+  for (const HotSpot& spot : request.hot_spots(metric, rows)) {
     const SiteFigures& figures = spot.figures;
     const Estimate& amount = figures.*metric.figure;
-    if (rows-- == 0 || amount.value < 0.5) break;
+    if (amount.value < 0.5) break;
     const auto share_of_calls = [&](double part) {
       return part > 0 ? format_percent(part / figures.allocations.value) : "-";
     };
     table.add({format_amount(metric, amount.value, is_diff), request.style.dim(error_bar(amount)),
                is_diff ? "" : format_percent(amount.value / total),
-               is_diff ? "" : format_bytes(figures.typical_size()),
-               wide(figures.timed_blocks > 0 ? format_duration(figures.typical_lifetime()) : "-"),
+               is_diff ? "" : format_bytes(figures.typical_size()), wide(lifetime_of(figures)),
                wide(share_of_calls(figures.temporary.value)), wide(share_of_calls(figures.foreign_frees)),
                describe(spot, request.style, site_width)});
   }

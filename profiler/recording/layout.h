@@ -18,13 +18,14 @@ namespace allocswap::recording {
 
 // Holds "PATH NAME": where to open the mapping, and the name that the file must have.
 inline constexpr const char* kVariable = "ALLOCSWAP_RECORDING";
+inline constexpr std::string_view kNamePrefix = "allocswap-recording-";
 // The start of the file name of every library that we inject.
 inline constexpr const char* kOwnLibraryPrefix = "liballocswap-";
 constexpr bool is_own_library(std::string_view path) {
   path.remove_prefix(path.rfind('/') + 1);
   return path.starts_with(kOwnLibraryPrefix);
 }
-inline constexpr uint64_t kMagic = 0x3143'4552'5057'5341;  // "ASWPREC1"; the digit is the version.
+inline constexpr uint64_t kMagic = 0x3243'4552'5057'5341;  // "ASWPREC2"; the digit is the version.
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
 inline constexpr size_t kPage = 4096;
 inline constexpr size_t kCacheLine = 64;
@@ -85,6 +86,7 @@ struct Header {
   uint64_t magic;
   Mode mode;
   uint64_t seed;
+  uint64_t sample_interval;  // In bytes, or 0 for one that adapts.
   std::atomic<uint64_t> reserved;
   std::atomic<uint32_t> last_process;
   std::atomic<uint32_t> last_module;
@@ -93,6 +95,7 @@ struct Header {
   std::atomic<uint64_t> lost_samples;
   std::atomic<uint64_t> bound_calls, inlined_calls, private_code_pages;  // By +direct.
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
+  std::atomic<uint64_t> sampling_nanoseconds;
   alignas(kCacheLine) std::array<LeftOut, 30> left_out;
 };
 
@@ -128,6 +131,19 @@ struct Record {
   uint32_t size;
 };
 
+// What a sampled process's live heap is worked out from; heap_estimate.h says how. A block has a size that
+// was asked for, and one that the allocator gave.
+struct HeapSums {
+  Cell<double> given;  // Of all live blocks, but for Counters::unsettled.
+  struct Part {
+    Cell<double> asked, given, asked_squared_by_given;
+  };
+  Part sampled;  // The live samples themselves.
+  Part others;   // The live blocks that they stand for.
+  Part ever;     // Every block so far.
+  Cell<double> others_variance, others_given_squared;
+};
+
 // One program image: a process gets a new record at fork and at exec.
 struct Process : Record {
   static constexpr Kind kKind = Kind::kProcess;
@@ -138,15 +154,21 @@ struct Process : Record {
   std::array<char, 256> program;
   std::array<char, 256> allocator;  // The file whose malloc the program's calls reach.
   Cell<uint32_t> threads;
-  // Estimates from samples. `peak_epoch` changes at each new peak.
+  uint32_t sees_every_block;  // False if `heap.given` may be too low.
+  Cell<double> last_seen;     // Seconds on the monotonic clock. The launcher writes it too.
+  // Where every call is recorded, `live_bytes` takes the place of `heap`. `peak_epoch` changes at each new
+  // peak.
   alignas(kCacheLine) std::atomic<int64_t> live_bytes;
   alignas(kCacheLine) std::atomic<int64_t> peak_bytes;
   std::atomic<uint64_t> peak_epoch;
+  Cell<double> peak_variance;
+  HeapSums heap;
 };
 
 // Exact counts, written by one thread at a time.
 struct Counters : Record {
   static constexpr Kind kKind = Kind::kCounters;
+  Cell<int64_t> unsettled;  // Bytes given less bytes freed, since they were last added to HeapSums::given.
   std::array<Cell<uint64_t>, kFreeingFunctions> frees;
   std::array<Cell<uint64_t>, kAllocatingFunctions> bytes;
   std::array<std::array<Cell<uint64_t>, kSizeClasses>, kAllocatingFunctions> allocations;
@@ -156,13 +178,16 @@ struct Counters : Record {
 struct Module : Record {
   static constexpr Kind kKind = Kind::kModule;
   uint32_t id;
+  int64_t seen_at;  // Nanoseconds since 1970. A file with no build id must be no newer.
   uint16_t build_id_size;
   uint16_t path_size;
   std::array<uint8_t, 32> build_id;
 };
 
-// A return address: the module's id above the address within its file. Id 0 is code in no file.
+// A return address: the module's id above the address within its file.
 using Frame = uint64_t;
+inline constexpr Frame kCutFrame = 1;                // Stands for frames that are missing.
+inline constexpr Frame kGenerated = Frame{1} << 63;  // Marks the whole address of code that is in no file.
 inline constexpr int kFrameOffsetBits = 40;
 constexpr Frame make_frame(uint32_t module, uint64_t offset) {
   return uint64_t{module} << kFrameOffsetBits | (offset & ((uint64_t{1} << kFrameOffsetBits) - 1));
@@ -184,6 +209,7 @@ struct Site : Record {
   Sum allocations, bytes, live, peak, temporary;
   Cell<double> live_blocks, foreign_frees, small_growths;
   Cell<double> timed_blocks, log_lifetime;  // For the geometric mean, in nanoseconds.
+  Cell<double> timed_live_blocks, births;   // The same for those not yet freed. In seconds, as `last_seen`.
 };
 
 }  // namespace allocswap::recording

@@ -25,6 +25,7 @@ struct ObstacleKinds {
     kOldLibc,
     kSanitizer,
     kFilesOutOfReach,
+    kUnreadable,
     // The swap could crash it.
     kOwnMalloc,
     kOwnApi,  // No obstacle if the backend is the allocator that it links.
@@ -37,15 +38,16 @@ struct ObstacleKinds {
   };
 
   // For JSON.
-  static constexpr std::array<const char*, kOtherAllocator> kNames{"none",          "go",
-                                                                   "static",        "static-go",
-                                                                   "setuid",        "setgid",
-                                                                   "capabilities",  "environment-cleared",
-                                                                   "32-bit",        "foreign",
-                                                                   "musl",          "old-glibc",
-                                                                   "sanitizer",     "files-out-of-reach",
-                                                                   "own-malloc",    "own-api",
-                                                                   "own-libstdc++", "auditor"};
+  static constexpr std::array<const char*, kOtherAllocator> kNames{"none",         "go",
+                                                                   "static",       "static-go",
+                                                                   "setuid",       "setgid",
+                                                                   "capabilities", "environment-cleared",
+                                                                   "32-bit",       "foreign",
+                                                                   "musl",         "old-glibc",
+                                                                   "sanitizer",    "files-out-of-reach",
+                                                                   "unreadable",   "own-malloc",
+                                                                   "own-api",      "own-libstdc++",
+                                                                   "auditor"};
 
   static constexpr bool is_left_out(Kind kind) { return kind >= kStatic; }
   static constexpr bool is_harmful(Kind kind) { return kind >= k32Bit; }

@@ -14,7 +14,7 @@
 namespace allocswap {
 namespace {
 
-constexpr std::string_view kNamePrefix = "allocswap-recording-";
+using recording::kNamePrefix;
 
 template <size_t Size>
 void store_text(std::array<char, Size>& field, std::string_view text) {
@@ -90,6 +90,21 @@ std::optional<Recording> Recording::of_launcher(int pid) {
     if (found.map(status.st_size, PROT_READ)) return found;
   }
   return std::nullopt;
+}
+
+void Recording::add_moment(const Snapshot& snapshot, const std::vector<int>& pids, double resident_bytes) {
+  std::map<int, size_t> latest;  // After exec, only the newest image of a process holds memory.
+  for (size_t index = 0; index < snapshot.processes.size(); ++index)
+    latest[snapshot.processes[index].pid] = index;
+  double live_bytes = 0;
+  for (const int pid : pids) {
+    const auto found = latest.find(pid);
+    if (found == latest.end()) continue;
+    live_bytes += snapshot.processes[found->second].live.value;
+    if (const size_t offset = snapshot.process_offsets[found->second]; offset != 0)
+      reinterpret_cast<recording::Process*>(mapping_.get() + offset)->last_seen.set(now());
+  }
+  add_to_timeline(live_bytes, resident_bytes);
 }
 
 void Recording::add_to_timeline(double live_bytes, double resident_bytes) {

@@ -28,8 +28,12 @@ class Recording {
     return reinterpret_cast<const recording::Header*>(mapping_.get())->magic == recording::kMagic;
   }
   [[nodiscard]] Snapshot read(Detail detail) const { return read_snapshot(bytes(), detail); }
-  // Keeps at most Notes::kPoints, evenly spread, by merging neighbours as the run grows.
-  void add_to_timeline(double live_bytes, double resident_bytes);
+  // Before the program starts.
+  void fix_sample_interval(uint64_t bytes) const {
+    reinterpret_cast<recording::Header*>(mapping_.get())->sample_interval = bytes;
+  }
+  // Notes that the processes with these pids are still alive, and what they hold.
+  void add_moment(const Snapshot& snapshot, const std::vector<int>& pids, double resident_bytes);
 
  private:
   struct Unmap {
@@ -38,6 +42,8 @@ class Recording {
   };
 
   Recording() = default;
+  // Keeps at most Notes::kPoints, evenly spread, by merging neighbours as the run grows.
+  void add_to_timeline(double live_bytes, double resident_bytes);
   bool map(size_t size, int protection);
   [[nodiscard]] recording::Notes& notes() const;
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 
+#include "profiler/recording/heap_estimate.h"
 #include "support/error.h"
 
 namespace allocswap {
@@ -30,6 +31,18 @@ class SnapshotReader {
  public:
   SnapshotReader(Snapshot& snapshot, Detail detail) : snapshot_(snapshot), detail_(detail) {}
 
+  void finish(const std::byte* mapping) {
+    snapshot_.process_offsets.resize(snapshot_.processes.size());
+    for (const auto& [id, known] : processes_) {
+      snapshot_.process_offsets[known.index] = reinterpret_cast<const std::byte*>(known.record) - mapping;
+      if (snapshot_.mode != recording::Mode::kSample) continue;
+      const auto [bytes, variance] = recording::estimate_heap(*known.record, known.unsettled);
+      ProcessSummary& process = snapshot_.processes[known.index];
+      process.live = {sane(bytes), sane(variance)};
+      process.peak.value = std::max(process.peak.value, process.live.value);
+    }
+  }
+
   void read_chunk(std::span<const std::byte> records, uint32_t process) {
     while (records.size() >= recording::kCacheLine) {
       const recording::Record record = *reinterpret_cast<const recording::Record*>(records.data());
@@ -47,6 +60,8 @@ class SnapshotReader {
   struct Known {
     size_t index;
     uint64_t peak_epoch;
+    const recording::Process* record;
+    double unsettled = 0;
   };
 
   template <typename T>
@@ -56,9 +71,10 @@ class SnapshotReader {
 
   bool read_record(recording::Kind kind, std::span<const std::byte> bytes, uint32_t process) {
     if (const auto* record = as<recording::Process>(kind, bytes)) return read_process(*record, process);
-    if (const auto* record = as<recording::Module>(kind, bytes)) return read_module(*record, bytes.size());
     const auto owner = processes_.find(process);
     if (owner == processes_.end()) return false;
+    if (const auto* record = as<recording::Module>(kind, bytes))
+      return read_module(*record, bytes.size(), owner->second);
     if (const auto* record = as<recording::Counters>(kind, bytes))
       return read_counters(*record, owner->second);
     const auto* site = as<recording::Site>(kind, bytes);
@@ -66,32 +82,35 @@ class SnapshotReader {
   }
 
   bool read_process(const recording::Process& record, uint32_t id) {
-    processes_[id] = {snapshot_.processes.size(), record.peak_epoch.load()};
-    snapshot_.processes.push_back({.pid = record.pid,
-                                   .parent_pid = record.parent_pid,
-                                   .forked = record.forked != 0,
-                                   .huge_pages_disabled = record.huge_pages_disabled != 0,
-                                   .program = text_of(record.program),
-                                   .allocator = text_of(record.allocator),
-                                   .threads = record.threads.get(),
-                                   .counts = {},
-                                   .live_bytes = sane(static_cast<double>(record.live_bytes.load())),
-                                   .peak_bytes = sane(static_cast<double>(record.peak_bytes.load()))});
+    processes_[id] = {snapshot_.processes.size(), record.peak_epoch.load(), &record};
+    snapshot_.processes.push_back(
+        {.pid = record.pid,
+         .parent_pid = record.parent_pid,
+         .forked = record.forked != 0,
+         .huge_pages_disabled = record.huge_pages_disabled != 0,
+         .program = text_of(record.program),
+         .allocator = text_of(record.allocator),
+         .threads = record.threads.get(),
+         .counts = {},
+         .live = {sane(static_cast<double>(record.live_bytes.load()))},
+         .peak = {sane(static_cast<double>(record.peak_bytes.load())), sane(record.peak_variance.get())}});
     return true;
   }
 
-  bool read_module(const recording::Module& record, size_t size) {
+  bool read_module(const recording::Module& record, size_t size, const Known& owner) {
     const size_t path_size = record.path_size;
     const size_t id_size = record.build_id_size;
     if (path_size > size - sizeof record || id_size > record.build_id.size()) return false;
-    if (detail_ != Detail::kSites) return true;
     snapshot_.modules[record.id] = {
         {reinterpret_cast<const char*>(&record + 1), path_size},
-        hexadecimal({reinterpret_cast<const char*>(record.build_id.data()), id_size})};
+        hexadecimal({reinterpret_cast<const char*>(record.build_id.data()), id_size}),
+        record.seen_at,
+        owner.record->pid};
     return true;
   }
 
-  bool read_counters(const recording::Counters& record, const Known& owner) {
+  bool read_counters(const recording::Counters& record, Known& owner) {
+    owner.unsettled += static_cast<double>(record.unsettled.get());
     Counts& counts = snapshot_.processes[owner.index].counts;
     for (size_t function = 0; function < counts.calls.size(); ++function) {
       counts.bytes[function] += record.bytes[function].get();
@@ -124,6 +143,9 @@ class SnapshotReader {
         .small_growths = sane(record.small_growths.get()),
         .timed_blocks = sane(record.timed_blocks.get()),
         .log_lifetime = sane(record.log_lifetime.get()),
+        .timed_live_blocks = sane(record.timed_live_blocks.get()),
+        .live_seconds =
+            sane(record.timed_live_blocks.get() * owner.record->last_seen.get() - record.births.get()),
     };
     snapshot_.sites.push_back({owner.index, {frames, frames + depth}, figures});
     return true;
@@ -159,6 +181,8 @@ SiteFigures& SiteFigures::operator+=(const SiteFigures& other) {
   small_growths += other.small_growths;
   timed_blocks += other.timed_blocks;
   log_lifetime += other.log_lifetime;
+  timed_live_blocks += other.timed_live_blocks;
+  live_seconds += other.live_seconds;
   return *this;
 }
 
@@ -212,6 +236,7 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
     reader.read_chunk(mapping.subspan(offset + sizeof chunk, used - sizeof chunk), chunk.process);
     offset += size;
   }
+  reader.finish(mapping.data());
   return snapshot;
 }
 

@@ -13,11 +13,12 @@
 namespace allocswap {
 
 struct Estimate {
+  static constexpr double kMarginInDeviations = 1.96;
   double value = 0;
   double variance = 0;
 
   // Half the width of the 95% interval.
-  [[nodiscard]] double margin() const { return 1.96 * std::sqrt(variance); }
+  [[nodiscard]] double margin() const { return kMarginInDeviations * std::sqrt(variance); }
   Estimate& operator+=(const Estimate& other) {
     value += other.value;
     variance += other.variance;
@@ -27,15 +28,19 @@ struct Estimate {
 
 struct SiteFigures {
   double samples = 0;
-  Estimate allocations, bytes, peak, leaked, temporary;
+  Estimate allocations = {}, bytes = {}, peak = {}, leaked = {}, temporary = {};
   double leaked_blocks = 0, foreign_frees = 0, small_growths = 0, timed_blocks = 0, log_lifetime = 0;
+  double timed_live_blocks = 0, live_seconds = 0;  // Their ages, when their process was last seen.
 
   SiteFigures& operator+=(const SiteFigures& other);
   [[nodiscard]] double typical_size() const {
     return allocations.value > 0 ? bytes.value / allocations.value : 0;
   }
-  // The geometric mean in seconds, over the blocks that were freed. 0 if none was.
+  [[nodiscard]] bool is_mostly_unfreed() const { return leaked_blocks > allocations.value / 2; }
+  // In seconds, or 0 if unknown. Where most blocks were never freed, it is their mean age, and so a lower
+  // bound. Otherwise it is the geometric mean over those that were.
   [[nodiscard]] double typical_lifetime() const {
+    if (is_mostly_unfreed()) return timed_live_blocks > 0 ? live_seconds / timed_live_blocks : 0;
     return timed_blocks > 0 ? std::exp(std::min(log_lifetime / timed_blocks, 50.0)) * 1e-9 : 0;
   }
 };
@@ -61,13 +66,15 @@ struct ProcessSummary {
   std::string allocator;
   uint32_t threads = 0;
   Counts counts;
-  double live_bytes = 0;
-  double peak_bytes = 0;
+  Estimate live = {}, peak = {};
 };
 
 struct ModuleFile {
   std::string path;
   std::string build_id;  // In hexadecimal.
+  // These are not saved.
+  int64_t seen_at = 0;
+  int pid = 0;
 };
 
 struct Losses {
@@ -102,6 +109,7 @@ struct Snapshot {
   std::string spec;
   double started = 0;
   std::vector<ProcessSummary> processes;  // In order of their first call.
+  std::vector<size_t> process_offsets;    // Of their records.
   std::map<uint32_t, ModuleFile> modules;
   std::vector<Site> sites;
   std::vector<TimelinePoint> timeline;

@@ -1,13 +1,13 @@
 #include "shim/children/check.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <span>
 
-#include "profiler/capture/keep_errno.h"
 #include "shim/children/examine.h"
 #include "shim/settings.h"
 
@@ -17,7 +17,6 @@ namespace {
 using enum ObstacleKinds::Kind;
 
 constinit recording::Header* listed_in = nullptr;
-// A script that matched --only may name env as its interpreter, and means the program that env starts.
 constinit bool is_env_of_match = false;
 
 void list_left_out(std::string_view path, ObstacleKinds::Kind kind) {
@@ -81,7 +80,7 @@ class ChildCheck {
         *std::copy(name.begin(), name.end(), interpreter_.begin()) = '\0';
         path = interpreter_.data();
       } else {
-        return decide(view);
+        return decide(view, static_cast<bool>(file));
       }
       folder = AT_FDCWD;
     }
@@ -131,11 +130,11 @@ class ChildCheck {
     return own != kNone || listed_in == nullptr ? own : examine_privileges(real_path_.data());
   }
 
-  Change decide(const ElfView& file) {
-    const Examination found = examine_binary(file);
+  Change decide(const ElfView& file, bool is_readable) {
+    const Examination found = examine_binary(file, real_path_.data(), variables_);
     const bool is_guided = has_patterns_ && shim_.ends_with(settings::kGuideLibrary);
     const bool is_wanted = !has_patterns_ || matches_ || is_env_of_match;
-    ObstacleKind obstacle = obstacle_to("", file, found);
+    ObstacleKind obstacle = is_readable ? obstacle_to("", file, found) : kUnreadable;
     if (is_guided && !ObstacleKinds::takes_no_preload(obstacle)) obstacle = kNone;
     if (shim_.empty() && !ObstacleKinds::is_left_out(obstacle)) obstacle = kEnvironmentCleared;
     if (ObstacleKinds::is_left_out(obstacle)) {
@@ -164,8 +163,12 @@ class ChildCheck {
 
 void start_checking_children(recording::Header* recording) {
   const bool leaves_children_alone = find_setting(settings::kNoChildren) != nullptr;
-  is_env_of_match = end_match() && std::string_view(program_invocation_short_name) == "env";
-  if (is_env_of_match || !leaves_children_alone) {
+  // A script may name env as its interpreter, and means the program that env starts.
+  const bool is_env =
+      std::string_view(program_invocation_short_name) == "env" &&
+      !std::string_view(reinterpret_cast<const char*>(getauxval(AT_EXECFN))).ends_with("/env");
+  is_env_of_match = end_match() && is_env;
+  if (is_env || !leaves_children_alone) {
     listed_in = recording;
   } else {
     take_out_of_own_environment();
@@ -173,7 +176,6 @@ void start_checking_children(recording::Header* recording) {
 }
 
 Change check_child(int folder, const char* path, char* const* arguments, Variables variables) {
-  const KeepErrno keep_errno;
   return path != nullptr ? ChildCheck(variables).follow(folder, path, arguments) : Change::kNone;
 }
 

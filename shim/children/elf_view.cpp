@@ -6,10 +6,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <utility>
+#include <atomic>
 
 namespace allocswap {
 namespace {
+
+constinit std::atomic<uint64_t> locked_inode{UINT64_MAX};
 
 std::string_view up_to_null(std::string_view text) {
   text = slice(text, 0, 4096);
@@ -28,7 +30,10 @@ std::span<const T> items_in(std::string_view bytes) {
 MappedFile::MappedFile(int folder, const char* path) {
   // Opening a device could have effects.
   struct stat status {};
-  if (syscall(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode)) return;
+  if (syscall(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_ino == locked_inode)
+    return;
+  inode_ = status.st_ino;
   file_ = static_cast<int>(syscall(SYS_openat, folder, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (file_ < 0 || syscall(SYS_newfstatat, file_, "", &status, AT_EMPTY_PATH) != 0 || status.st_size == 0)
     return;
@@ -46,7 +51,19 @@ MappedFile::~MappedFile() {
 }
 
 void MappedFile::close() {
-  if (file_ >= 0) syscall(SYS_close, std::exchange(file_, -1));
+  // Closing any descriptor of a file drops the locks that the program holds on it. Such a file is opened
+  // once.
+  struct flock lock {
+    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 0, .l_pid = 0
+  };
+  if (file_ < 0) return;
+  if (syscall(SYS_fcntl, file_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
+      lock.l_pid == getpid()) {
+    locked_inode = inode_;
+  } else {
+    syscall(SYS_close, file_);
+  }
+  file_ = -1;
 }
 
 ElfView::ElfView(std::string_view bytes) : bytes_(bytes) {

@@ -52,11 +52,15 @@ class ElfView {
   // Tries `condition` on the name of each symbol that comes from elsewhere, and on whether it is weak.
   template <typename Condition>
   bool any_import(Condition condition) const {
-    for (uint64_t index = 1, count = unhashed_symbols(); index < count; ++index) {
-      const Elf64_Sym symbol = symbol_at(index);
-      if (symbol.st_shndx == SHN_UNDEF &&
-          condition(string_at(symbol.st_name), ELF64_ST_BIND(symbol.st_info) == STB_WEAK))
-        return true;
+    for (const auto& [start, size] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}}) {
+      const std::string_view relocations = slice(table(start), 0, dynamic_value(size));
+      for (uint64_t at = 0; at < relocations.size(); at += sizeof(Elf64_Rela)) {
+        const uint64_t index = ELF64_R_SYM(read<Elf64_Rela>(relocations, at).r_info);
+        const Elf64_Sym symbol = symbol_at(index);
+        if (index != 0 && symbol.st_shndx == SHN_UNDEF &&
+            condition(string_at(symbol.st_name), ELF64_ST_BIND(symbol.st_info) == STB_WEAK))
+          return true;
+      }
     }
     return false;
   }
@@ -101,6 +105,7 @@ class MappedFile {
 
  private:
   int file_ = -1;
+  uint64_t inode_ = 0;
   std::string_view bytes_;
 };
 

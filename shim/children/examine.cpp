@@ -22,6 +22,7 @@ constexpr std::array<LinkableAllocator, 4> kLinkable{{
     {"mimalloc", "libmimalloc", "mi_"},
     {"tbbmalloc", "libtbbmalloc_proxy", ""},
 }};
+constexpr std::string_view kUsualFolders = "/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib:/usr/local/lib";
 constexpr std::string_view kRuntime = "libstdc++.so.6";
 
 bool starts_with_any(std::string_view text, std::string_view prefixes) {
@@ -48,12 +49,28 @@ std::string_view own_api_in(const ElfView& file, const LinkableAllocator& alloca
   return found;
 }
 
-// Looks for the C++ runtime in `folders`, where $ORIGIN stands for `origin`.
-bool find_runtime(std::string_view folders, std::string_view origin, ShortPath& found) {
+// In `folders`, $ORIGIN stands for `origin`.
+bool find_library(std::string_view name, std::string_view folders, std::string_view origin,
+                  ShortPath& found) {
   return any_item(folders, ":;", [&](std::string_view folder) {
     const size_t token = folder.starts_with("$ORIGIN") ? 7 : folder.starts_with("${ORIGIN}") ? 9 : 0;
-    found.assign({token > 0 ? origin : "", slice(folder, token), "/", kRuntime});
+    found.assign({token > 0 ? origin : "", slice(folder, token), "/", name});
     return ElfView(MappedFile(AT_FDCWD, found.c_str()).bytes()).is_native();
+  });
+}
+
+bool library_uses_api(const ElfView& file, std::string_view real_path, const LinkableAllocator& allocator,
+                      Variables variables) {
+  return file.any_string(DT_NEEDED, [&](std::string_view name) {
+    ShortPath path;
+    const auto look_in = [&](std::string_view folders) {
+      return find_library(name, folders, folder_of(real_path), path);
+    };
+    return !name.starts_with(allocator.file_stem) &&
+           (file.any_string(DT_RPATH, look_in) ||
+            look_in(or_empty(find_variable("LD_LIBRARY_PATH", variables))) ||
+            file.any_string(DT_RUNPATH, look_in) || look_in(kUsualFolders)) &&
+           !own_api_in(ElfView(MappedFile(AT_FDCWD, path.c_str()).bytes()), allocator).empty();
   });
 }
 
@@ -70,7 +87,7 @@ bool lacks_a_version(const ElfView& runtime, const ElfView& named_in) {
                                       const char* allocator_path, Variables variables) {
   ShortPath path;
   const auto look_in = [&](std::string_view folders) {
-    return find_runtime(folders, folder_of(real_path), path);
+    return find_library(kRuntime, folders, folder_of(real_path), path);
   };
   const bool is_cxx = file.needs(kRuntime);
   const bool comes_first = file.any_string(DT_RPATH, look_in) ||
@@ -83,8 +100,7 @@ bool lacks_a_version(const ElfView& runtime, const ElfView& named_in) {
   const MappedFile allocator(AT_FDCWD, allocator_path);
   if (!ElfView(allocator.bytes()).needs(kRuntime)) return false;
   if (comes_first) return lacks_a_version(ElfView(shipped.bytes()), ElfView(allocator.bytes()));
-  return find_runtime("$ORIGIN:/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib", folder_of(allocator_path),
-                      path) &&
+  return (find_library(kRuntime, folder_of(allocator_path), "", path) || look_in(kUsualFolders)) &&
          lacks_a_version(ElfView(MappedFile(AT_FDCWD, path.c_str()).bytes()), ElfView(shipped.bytes()));
 }
 
@@ -132,7 +148,7 @@ std::array<char, 32> path_of_descriptor(int number) {
   return path;
 }
 
-Examination examine_binary(const ElfView& file) {
+Examination examine_binary(const ElfView& file, std::string_view real_path, Variables variables) {
   if (!file.is_elf()) return {};
   if (file.is_32_bit()) return {k32Bit};
   if (!file.is_native()) return {kForeign};
@@ -150,7 +166,9 @@ Examination examine_binary(const ElfView& file) {
     found.symbol = own_api_in(file, allocator);
   }
   if (is_go) found.obstacle = kGoWithC;
-  if (!found.symbol.empty()) found.obstacle = kOwnApi;
+  if (!found.symbol.empty() ||
+      (found.linked != nullptr && library_uses_api(file, real_path, *found.linked, variables)))
+    found.obstacle = kOwnApi;
   found.uses_operators = file.needs("libstdc++.") || file.needs("libc++.");
   found.replaces_operators =
       std::any_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),

@@ -37,8 +37,8 @@ struct Examination {
   bool uses_operators = false, replaces_operators = false;
 };
 
-// What the contents of the file tell.
-Examination examine_binary(const ElfView& file);
+// What the contents of the file tell, and those of its libraries if it links an allocator.
+Examination examine_binary(const ElfView& file, std::string_view real_path, Variables variables);
 ObstacleKind examine_privileges(const char* path);
 // Whether all else that the loader brings into the process can live with us and with `allocator`, which is
 // empty if we preload none.

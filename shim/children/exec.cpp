@@ -1,43 +1,73 @@
-// Every way in which libc starts a program. system and popen start sh, which can take the preload.
-#include "shim/children/exec.h"
-
+// Every way in which libc starts a program.
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
 
 #include "profiler/capture/keep_errno.h"
+#include "profiler/capture/private_memory.h"
 #include "shim/backend.h"
 #include "shim/children/check.h"
 #include "shim/children/examine.h"
+#include "shim/next_function.h"
 
 namespace allocswap::shim {
 namespace {
 
 using Arguments = char* const*;
 
-// Those of the next preload that wraps them, or else libc's.
-constinit struct {
-  decltype(&::execv) execv, execvp;
-  decltype(&::execve) execve, execvpe;
-  decltype(&::fexecve) fexecve;
-  decltype(&::execveat) execveat;
-  decltype(&::posix_spawn) posix_spawn, posix_spawnp;
-} next{};
+constinit NextFunction next_execv{"execv"}, next_execvp{"execvp"}, next_execve{"execve"},
+    next_execvpe{"execvpe"}, next_fexecve{"fexecve"}, next_execveat{"execveat"}, next_spawn{"posix_spawn"},
+    next_spawnp{"posix_spawnp"}, next_system{"system"}, next_popen{"popen"};
 
-template <typename Function>
-void find_next(Function*& function, const char* name) {
-  function = reinterpret_cast<Function*>(find_later(name));
+[[gnu::constructor]] void find_exec_functions() {
+  for (NextFunction* next : {&next_execv, &next_execvp, &next_execve, &next_execvpe, &next_fexecve,
+                             &next_execveat, &next_spawn, &next_spawnp, &next_system, &next_popen})
+    next->find();
 }
 
-[[gnu::noinline]] Change check_on_path(int folder, const char* name, Arguments arguments,
-                                       Variables variables) {
+// The caller may be a child of clone, with a stack of one page. No signal arrives meanwhile, since its
+// handler could expect the thread's own stack.
+template <typename Check>
+Change on_spare_stack(Check check) {
+  struct Spare {
+    std::array<char, 32 << 10> stack;
+    ucontext_t home, away;
+    Check* check;
+    Change change;
+  };
+  const KeepErrno keep_errno;
+  auto* spare = static_cast<Spare*>(capture::map_memory(sizeof(Spare), MAP_PRIVATE | MAP_ANONYMOUS));
+  if (spare == nullptr) return check();
+  spare->check = &check;
+  getcontext(&spare->away);
+  spare->away.uc_stack = {spare->stack.data(), 0, spare->stack.size()};
+  spare->away.uc_link = &spare->home;
+  sigfillset(&spare->away.uc_sigmask);
+  void (*body)(Spare*) = [](Spare* same) { same->change = (*same->check)(); };
+  makecontext(&spare->away, reinterpret_cast<void (*)()>(body), 1, spare);
+  swapcontext(&spare->home, &spare->away);
+  const Change change = spare->change;
+  capture::unmap_memory(spare, sizeof(Spare));
+  return change;
+}
+
+template <typename Check, typename Start>
+int start_checked(Variables variables, Check check, Start start) {
+  return with_change(on_spare_stack(check), variables, start);
+}
+
+Change check_on_path(int folder, const char* name, Arguments arguments, Variables variables) {
   if (name == nullptr || std::strchr(name, '/') != nullptr)
     return check_child(folder, name, arguments, variables);
-  const KeepErrno keep_errno;
   const char* list = find_variable("PATH", environ);
   ShortPath path;
   for (std::string_view rest = list != nullptr ? list : "/bin:/usr/bin"; rest.data() != nullptr;) {
@@ -72,7 +102,6 @@ struct SpawnAction {
 template <typename Check>
 Change check_spawn(Check check, const char* path, const posix_spawn_file_actions_t* actions,
                    Arguments arguments, Variables variables) {
-  const KeepErrno keep_errno;
   long folder = AT_FDCWD;
   const size_t count = actions != nullptr && path != nullptr && *path != '/' ? actions->__used : 0;
   for (size_t index = 0; index < count; ++index) {
@@ -106,34 +135,29 @@ int exec_list(const char* first, va_list& rest, Exec exec) {
 }
 
 int exec_path(const char* path, Arguments arguments, Variables variables) {
-  find_exec_functions();
-  return with_change(check_child(AT_FDCWD, path, arguments, variables), variables,
-                     [&](Variables changed) { return next.execve(path, arguments, changed); });
+  return start_checked(
+      variables, [&] { return check_child(AT_FDCWD, path, arguments, variables); },
+      [&](Variables changed) { return next_execve.call(path, arguments, changed); });
 }
 
 // Another preload may wrap only the forms that take no environment.
 int exec_inheriting(bool searches, const char* name, Arguments arguments) {
-  find_exec_functions();
-  return with_change((searches ? check_on_path : check_child)(AT_FDCWD, name, arguments, environ), environ,
-                     [&](Variables changed) {
-                       if (changed == environ) return (searches ? next.execvp : next.execv)(name, arguments);
-                       return (searches ? next.execvpe : next.execve)(name, arguments, changed);
-                     });
+  return start_checked(
+      environ, [&] { return (searches ? check_on_path : check_child)(AT_FDCWD, name, arguments, environ); },
+      [&](Variables changed) {
+        if (changed == environ) return (searches ? next_execvp : next_execv).call(name, arguments);
+        return (searches ? next_execvpe : next_execve).call(name, arguments, changed);
+      });
+}
+
+// libc starts the shell with our own environment. If that cannot take the preload, as after chroot, nothing
+// can.
+void check_shell() {
+  if (on_spare_stack([] { return check_child(AT_FDCWD, "/bin/sh", nullptr, environ); }) == Change::kTakeOut)
+    take_out_of_own_environment();
 }
 
 }  // namespace
-
-void find_exec_functions() {
-  if (next.posix_spawnp != nullptr) return;
-  find_next(next.execv, "execv");
-  find_next(next.execvp, "execvp");
-  find_next(next.execve, "execve");
-  find_next(next.execvpe, "execvpe");
-  find_next(next.fexecve, "fexecve");
-  find_next(next.execveat, "execveat");
-  find_next(next.posix_spawn, "posix_spawn");
-  find_next(next.posix_spawnp, "posix_spawnp");
-}
 
 extern "C" {
 
@@ -150,9 +174,9 @@ ALLOCSWAP_EXPORT int execvp(const char* name, Arguments arguments) noexcept {
 }
 
 ALLOCSWAP_EXPORT int execvpe(const char* name, Arguments arguments, Variables variables) noexcept {
-  find_exec_functions();
-  return with_change(check_on_path(AT_FDCWD, name, arguments, variables), variables,
-                     [&](Variables changed) { return next.execvpe(name, arguments, changed); });
+  return start_checked(
+      variables, [&] { return check_on_path(AT_FDCWD, name, arguments, variables); },
+      [&](Variables changed) { return next_execvpe.call(name, arguments, changed); });
 }
 
 ALLOCSWAP_EXPORT int execl(const char* path, const char* first, ...) noexcept {
@@ -175,40 +199,45 @@ ALLOCSWAP_EXPORT int execle(const char* path, const char* first, ...) noexcept {
 }
 
 ALLOCSWAP_EXPORT int fexecve(int file, Arguments arguments, Variables variables) noexcept {
-  find_exec_functions();
-  return with_change(check_open_file(file, arguments, variables), variables,
-                     [&](Variables changed) { return next.fexecve(file, arguments, changed); });
+  return start_checked(
+      variables, [&] { return check_open_file(file, arguments, variables); },
+      [&](Variables changed) { return next_fexecve.call(file, arguments, changed); });
 }
 
 ALLOCSWAP_EXPORT int execveat(int folder, const char* path, Arguments arguments, Variables variables,
                               int flags) noexcept {
-  find_exec_functions();
-  const Change change = (flags & AT_EMPTY_PATH) != 0 && *path == '\0'
-                            ? check_open_file(folder, arguments, variables)
-                            : check_child(folder, path, arguments, variables);
-  return with_change(change, variables, [&](Variables changed) {
-    return next.execveat(folder, path, arguments, changed, flags);
+  const auto check = [&] {
+    return (flags & AT_EMPTY_PATH) != 0 && *path == '\0' ? check_open_file(folder, arguments, variables)
+                                                         : check_child(folder, path, arguments, variables);
+  };
+  return start_checked(variables, check, [&](Variables changed) {
+    return next_execveat.call(folder, path, arguments, changed, flags);
   });
 }
 
 ALLOCSWAP_EXPORT int posix_spawn(pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,
                                  const posix_spawnattr_t* attributes, Arguments arguments,
                                  Variables variables) {
-  find_exec_functions();
-  return with_change(check_spawn(check_child, path, actions, arguments, variables), variables,
-                     [&](Variables changed) {
-                       return next.posix_spawn(child, path, actions, attributes, arguments, changed);
-                     });
+  return start_checked(
+      variables, [&] { return check_spawn(check_child, path, actions, arguments, variables); },
+      [&](Variables changed) {
+        return next_spawn.call(child, path, actions, attributes, arguments, changed);
+      });
 }
 
 ALLOCSWAP_EXPORT int posix_spawnp(pid_t* child, const char* name, const posix_spawn_file_actions_t* actions,
                                   const posix_spawnattr_t* attributes, Arguments arguments,
                                   Variables variables) {
-  find_exec_functions();
-  return with_change(check_spawn(check_on_path, name, actions, arguments, variables), variables,
-                     [&](Variables changed) {
-                       return next.posix_spawnp(child, name, actions, attributes, arguments, changed);
-                     });
+  return start_checked(
+      variables, [&] { return check_spawn(check_on_path, name, actions, arguments, variables); },
+      [&](Variables changed) {
+        return next_spawnp.call(child, name, actions, attributes, arguments, changed);
+      });
+}
+
+ALLOCSWAP_EXPORT int system(const char* line) { return check_shell(), next_system.call(line); }
+ALLOCSWAP_EXPORT FILE* popen(const char* line, const char* mode) {
+  return check_shell(), next_popen.call<FILE*>(line, mode);
 }
 
 }  // extern "C"

@@ -3,7 +3,6 @@
 #include "profiler/capture/chunk_writer.h"
 #include "profiler/capture/keep_errno.h"
 #include "shim/children/check.h"
-#include "shim/children/exec.h"
 #include "shim/settings.h"
 
 namespace allocswap::shim {
@@ -11,7 +10,6 @@ namespace {
 
 [[gnu::constructor]] void start_guide() {
   const KeepErrno keep_errno;
-  find_exec_functions();
   start_checking_children(capture::open_recording(
       find_variable(recording::kVariable, own_variables(), settings::kForMatchPrefix)));
 }

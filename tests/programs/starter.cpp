@@ -1,6 +1,8 @@
 // Starts the program ./NAME in the way that its first argument names. With no argument, lists the ways.
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -44,6 +46,25 @@ void borrow_memory() {
   await(child);
 }
 
+void clone_with_one_page() {
+  constexpr size_t kPage = 4096;
+  auto* pages = static_cast<char*>(
+      mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  EXPECT(mprotect(pages, kPage, PROT_NONE) == 0);
+  await(clone([](void*) { return execv(path.c_str(), arguments.data()); }, pages + 2 * kPage, SIGCHLD,
+              nullptr));
+}
+
+// Another process must still see our lock on the file afterwards.
+void spawn_locked_file() {
+  struct flock lock {};
+  const int file = open(path.c_str(), O_RDONLY);
+  EXPECT(fcntl(file, F_SETLK, &lock) == 0);
+  spawn<posix_spawn>(path.c_str());
+  lock.l_type = F_WRLCK;
+  EXPECT(fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_RDLCK);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -67,6 +88,8 @@ int main(int argc, char** argv) {
           {"posix_spawnp", [] { spawn<posix_spawnp>(arguments[0]); }},
           {"spawn-chdir", spawn_elsewhere<false>},
           {"spawn-fchdir", spawn_elsewhere<true>},
+          {"clone", clone_with_one_page},
+          {"locked", spawn_locked_file},
           {"vfork", borrow_memory},
           {"system", [] { EXPECT(std::system(path.c_str()) == 0); }},
       });

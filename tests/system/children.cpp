@@ -86,6 +86,35 @@ TEST_CASE("children: one that cannot read our files, or has an old glibc, prints
   check_refusal("allocswap --strict -b mimalloc ./old", {"older than 2.35"});
 }
 
+TEST_CASE("children: an allocator's own API is seen in a program that exports nothing, and in a library") {
+  run("echo 'void* mallocx(long, int); void free(void*); int use(void) { free(mallocx(9, 0)); return 0; }' "
+      ">use.c; "
+      "echo 'int use(void); int main(void) { return use(); }' >main.c; cc -shared -fPIC use.c -o libuse.so; "
+      "cc -no-pie main.c use.c -l:libjemalloc.so.2 -o fixed; "
+      "cc main.c -L. -luse -Wl,-rpath,'$ORIGIN',--no-as-needed -l:libjemalloc.so.2 -o by_library");
+  for (const char* program : {"./fixed", "./by_library"}) {
+    check_refusal(cat("allocswap --strict -b mimalloc ", program), {"own API"});
+    run("allocswap -b mimalloc env ", program);
+  }
+}
+
+TEST_CASE("children: one that cannot be checked, or a shell that cannot reach us, runs as it does alone") {
+  build_musl_child();
+  require_programs({"python3"});
+  run("cp $P/libbump.so .");
+  CHECK(
+      run("allocswap -b ./libbump.so python3 -c 'import os; os.remove(\"libbump.so\"); os.system(\"true\")'")
+          .err.empty());
+  CHECK(run("ulimit -n 64; allocswap -b mimalloc python3 -c 'import os\ntry:\n  while True: os.dup(0)\n"
+            "except OSError: os.execv(\"./musl\", [\"musl\"])'")
+            .out == "hello\n");
+}
+
+TEST_CASE("children: --no-children looks through env") {
+  run("printf '#!/usr/bin/env bash\ngrep -c mimalloc /proc/$$/maps && probe owner' >tool; chmod +x tool");
+  CHECK_HAS(run("allocswap -b mimalloc --no-children ./tool").out, "glibc");
+}
+
 TEST_CASE("children: one with its own operator new gets the shim that has them all") {
   run("ln -s $P/own_new .");
   for (const std::string& backend : kBackends) run("allocswap -b ", backend, " starter execv own_new");
@@ -110,6 +139,7 @@ TEST_CASE("only: just the matching programs are swapped") {
   CHECK(owners("--only first") == "mimalloc glibc glibc");
   CHECK(owners("--only 'sec*'") == "glibc mimalloc mimalloc");
   CHECK(owners("--only link --only \"$PWD/f*\"") == "mimalloc glibc mimalloc");
+  CHECK(owners("--only ./first") == "mimalloc glibc glibc");
   CHECK(owners("--only sh") == "glibc glibc glibc");
   CHECK(run("allocswap -b mimalloc --only first ./first owner").out == "mimalloc\n");
   CHECK(run("allocswap -b mimalloc --only second ./first owner").out == "glibc\n");

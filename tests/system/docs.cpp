@@ -108,20 +108,24 @@ TEST_CASE("docs: the injected libraries need libc alone, and export only what th
                       "\n"),
                 " ");
   };
-  const std::string starters = "execl execle execlp execv execve execveat execvp execvpe fexecve";
-  CHECK(exports_of("guide") == starters + " posix_spawn posix_spawnp");
-  CHECK(exports_of("cxx") ==
-        cat("aligned_alloc cfree dlmopen ", starters,
-            " free_aligned_sized free_sized mallinfo mallinfo2 malloc_stats malloc_trim memalign "
-            "posix_memalign "
-            "posix_spawn posix_spawnp pvalloc reallocarray setns strdup strndup unshare valloc"));
-  CHECK(
-      exports_of("profile") ==
-      cat("aligned_alloc calloc cfree dlmopen ", starters,
-          " free free_aligned_sized free_sized mallinfo mallinfo2 malloc malloc_stats malloc_trim "
-          "malloc_usable_size memalign mlockall posix_memalign posix_spawn posix_spawnp prctl prlimit "
-          "prlimit64 "
-          "pvalloc realloc reallocarray realpath setns setrlimit setrlimit64 strdup strndup unshare valloc"));
+  Strings wanted;
+  const auto check_adds = [&](const char* library, const char* names) {
+    for (const std::string& name : split(names, " ")) wanted.push_back(name);
+    std::sort(wanted.begin(), wanted.end());
+    CHECK(exports_of(library) == join(wanted, " "));
+  };
+  check_adds("guide",
+             "execl execle execlp execv execve execveat execvp execvpe fexecve popen posix_spawn "
+             "posix_spawnp system");
+  check_adds("cxx",
+             "aligned_alloc cfree dlmopen free_aligned_sized free_sized initgroups mallinfo mallinfo2 "
+             "malloc_stats malloc_trim "
+             "memalign posix_memalign pvalloc reallocarray setegid seteuid setgid setgroups setns setregid "
+             "setresgid setresuid "
+             "setreuid setuid strdup strndup unshare valloc");
+  check_adds("profile",
+             "calloc free malloc malloc_usable_size mlockall prctl prlimit prlimit64 realloc realpath "
+             "setrlimit setrlimit64");
   CHECK(exports_of("direct").empty());
 }
 

@@ -105,6 +105,12 @@ TEST_CASE("hazards: +trim's thread does not keep a program out of a namespace") 
   for (const std::string& backend : kBackends) run("allocswap -b ", backend, "+trim unshare --user true");
 }
 
+TEST_CASE("hazards: +trim's thread does not stop a change of user") {
+  const std::string change = "setpriv --reuid=65534 --regid=65534 --clear-groups true";
+  if (shell(change).code != 0) skip("only root can change its user");
+  for (const std::string& backend : kBackends) run("allocswap -b ", backend, "+trim ", change);
+}
+
 TEST_CASE("hazards: +align16 gives tiny blocks glibc's alignment") {
   CHECK(shell("allocswap -b jemalloc probe tiny-blocks").code == 1);
   for (const std::string& backend : kBackends) run("allocswap -b ", backend, "+align16 probe tiny-blocks");

@@ -123,7 +123,7 @@ TEST_CASE("profile: the pprof export numbers its parts in order, and starts with
   Profile profile = load_profile("p");
   // Two functions of one name, the second in a file that was named earlier.
   profile.locations[0].lines = {{"first", "a.c", 1}, {"twin", "b.c", 1}, {"twin", "a.c", 1}};
-  const std::string message = *gunzip(pprof_report({profile}), SIZE_MAX);
+  const std::string message = gunzip(pprof_report({profile}));
   std::map<uint32_t, uint64_t> counts;
   Strings strings;
   int64_t first_file = 0;
@@ -209,6 +209,7 @@ TEST_CASE("profile: top watches and saves a running program") {
 
 TEST_CASE("profile: saving keeps the lifetime of a site with few samples") {
   Profile profile = load_profile(SOURCE_DIR "/tests/samples/version-1.profile");
+  profile.sites[0].figures.leaked_blocks = 0;
   profile.sites[0].figures.timed_blocks = 1.4;
   profile.sites[0].figures.log_lifetime = 1.4 * std::log(2e6);
   CHECK(decode_profile(encode_profile(profile), "").sites[0].figures.typical_lifetime() * 1e3 ==
@@ -229,7 +230,7 @@ TEST_CASE("profile: a file of every released format opens whole") {
   const std::string sample = "$SOURCE/tests/samples/version-1.profile";
   check_refusal(cat("head -c 500 ", sample, " >cut; allocswap report cut"), {"cut short"});
   check_refusal(
-      cat("zcat <", sample, R"sh( | sed 's/"format_version":1/"format_version":2/' | allocswap report -)sh"),
+      cat("zcat <", sample, R"sh( | sed 's/"format_version":1/"format_version":3/' | allocswap report -)sh"),
       {"upgrade allocswap"});
   check_refusal("allocswap report /etc/passwd", {"not an allocswap profile"});
 }

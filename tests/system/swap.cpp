@@ -122,6 +122,7 @@ TEST_CASE("swap: --stats covers children") {
 TEST_CASE("swap: memory that never passes through malloc is pointed out, and no other") {
   const std::string note = "never passed through malloc";
   CHECK_HAS(run("allocswap compare -r 2 -b mimalloc probe own-heap").out, note);
+  CHECK_LACKS(run("allocswap --stats --no-children sh -c 'probe large-block; :'").err, note);
   for (const char* mode : {"--stats", "profile -o p", "profile -o p -b jemalloc"}) {
     const std::string report = run("allocswap ", mode, " probe own-heap").err;
     CHECK_HAS(report, note);

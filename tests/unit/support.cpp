@@ -49,6 +49,9 @@ TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
         "std::vector<>::_M_realloc_insert<>");
   CHECK(short_name("Grid::operator<<(int) const") == "Grid::operator<<");
   CHECK(short_name("binary_operator<int, long>::apply(int)") == "binary_operator<>::apply");
+  for (const std::string sign : {"+", "==", ">>", "->", "[]", "<=", "<< ", "< "})
+    CHECK(short_name(cat("std::string std::operator", sign, "<char, std::allocator<char> >(char const*)")) ==
+          cat("std::operator", sign, "<>"));
   CHECK(short_name("operator new(unsigned long)") == "operator new");
   CHECK(short_name("main::{lambda(int)#1}::operator()(int) const") == "main::{lambda#1}::operator()");
   CHECK(demangle("_ZN4core3fmt5write17h0123456789abcdefE") == "core::fmt::write");
@@ -57,10 +60,10 @@ TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
   for (const char* name :
        {"xmalloc", "jv_mem_alloc", "sqlite3DbMallocRaw", "PyMem_RawMalloc", "luaM_realloc_",
         "alloc::raw_vec::finish_grow", "core::ptr::drop_in_place<(A, B)>", "operator new"})
-    CHECK(is_allocation_wrapper(name));
+    CHECK(is_allocation_wrapper(name, short_name(name)));
   for (const char* name : {"jvp_string_alloc", "allocate_nodes", "main", "Parser::parse",
                            "core::Parser::parse(int) const", "alloc::pool()"})
-    CHECK(!is_allocation_wrapper(name));
+    CHECK(!is_allocation_wrapper(name, short_name(name)));
 }
 
 TEST_CASE("unit: the sampler is unbiased, and its error bars cover as often as they claim") {
@@ -74,7 +77,7 @@ TEST_CASE("unit: the sampler is unbiased, and its error bars cover as often as t
   double sum = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
     capture::Sampler sampler{.random = capture::scramble(trial)};
-    const auto draw = [&] { sampler.draw(50 * capture::Sampler::kResolution, 2000); };
+    const auto draw = [&] { sampler.draw(50, 2000); };
     draw();
     double estimate = 0;
     double variance = 0;

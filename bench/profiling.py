@@ -1,0 +1,249 @@
+"""What profiling costs, and how right the profiles are."""
+import json
+import re
+
+from harness import (
+    ALLOCSWAP,
+    BUILD,
+    PROGRAMS,
+    SCRATCH,
+    Command,
+    Json,
+    against,
+    capture,
+    generated,
+    mib,
+    settings,
+    show_cost,
+    speedup,
+    table,
+    words,
+    workload,
+)
+from overhead import mean_cost, preloaded
+
+
+def profiled_workloads() -> list[str]:
+    return ["lua"] if settings.quick else ["jq", "lua", "gawk", "mesh"]
+
+
+def profiled(command: Command, *options: str) -> Command:
+    return [ALLOCSWAP, "profile", "-o", "bench.profile", *options, "--", *command]
+
+
+def report_of(command: Command, *options: str) -> Json:
+    capture(profiled(command, *options))
+    report: Json = json.loads(capture([ALLOCSWAP, "report", "bench.profile", "--format", "json"]).stdout)
+    return report
+
+
+def compiler(name: str) -> Command:
+    source = "#include <regex>\n#include <future>\nbool f(std::string s) { return std::regex_search(s, std::regex(s)); }\n"
+    return [name, "-std=c++20", "-fsyntax-only", generated("regex.cpp", lambda path: path.write_text(source))]
+
+
+def outside_corpus() -> dict[str, Command]:
+    """The profiler was not tuned on these."""
+    text = words(8)
+    return {
+        "python": [
+            "/usr/bin/python3",
+            "-c",
+            "import json, zlib\nfor n in range(9000): json.loads(zlib.decompress(zlib.compress(json.dumps([str(k) for k in range(n % 999)]).encode())))",
+        ],
+        "ruby": [
+            "ruby",
+            "-e",
+            "p File.readlines(ARGV[0]).map { |line| line.split.sort.join(' ') }.tally.size",
+            text,
+        ],
+        "tcl": [
+            "tclsh",
+            generated(
+                "sort.tcl",
+                lambda path: path.write_text(
+                    "set f [open [lindex $argv 0]]; while {[gets $f line] >= 0} { dict incr d [lsort [split $line]] }; puts [dict size $d]"
+                ),
+            ),
+            text,
+        ],
+        "vim": [
+            "vim",
+            "-u",
+            "NONE",
+            "-n",
+            "-es",
+            "-c",
+            r"%s/\(\w\+\) \(\w\+\)/\2 \1/",
+            "-c",
+            "sort",
+            "-c",
+            "q!",
+            text,
+        ],
+        "cmake": [
+            "cmake",
+            "-P",
+            generated(
+                "loop.cmake",
+                lambda path: path.write_text(
+                    "foreach(n RANGE 250000)\nstring(REPLACE 1 22 text ${n})\nmath(EXPR sum ${n}+1)\nendforeach()\n"
+                ),
+            ),
+        ],
+    }
+
+
+def sampling() -> str:
+    commands = {name: workload(name, 1 if settings.quick else 4) for name in profiled_workloads()}
+    if not settings.quick:
+        commands |= {name: workload(name, 4) for name in ["perl", "sqlite3", "frames"]}
+        commands |= {name: compiler(name) for name in ["g++", "clang++"]} | outside_corpus()
+    rows, on_glibc, on_mimalloc = [], [], []
+    for name, command in commands.items():
+        own = against(command, [profiled(command)], 6)[0]
+        bare = preloaded("mimalloc", command)
+        swapped = against(bare, [profiled(command, "--backend", "mimalloc")], 4)[0]
+        on_glibc.append(own)
+        on_mimalloc.append(swapped)
+        rows.append([name, f"{own['median'] * speedup(own):.1f} s", show_cost(own), show_cost(swapped)])
+    return table(
+        ["Time against the same allocator unprofiled", "Run", "glibc", "mimalloc"],
+        [*rows, ["Geometric mean", "", mean_cost(on_glibc), mean_cost(on_mimalloc)]],
+    )
+
+
+def exact() -> str:
+    rows = []
+    for name in profiled_workloads():
+        command = workload(name, 0.5)
+        peers = [["heaptrack", "-o", "heaptrack-data", *command], ["memusage", *command]]
+        own, sampled, heaptrack, memusage = against(
+            command, [profiled(command, "--exact"), profiled(command), *peers], 3
+        )
+        small = workload(name, 0.04)
+        # Valgrind would otherwise have the runtime free its own blocks, and run a program with one thread at a time.
+        summary = capture(["valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no", *small]).stderr
+        counted = re.findall(r"([\d,]+) allocs", summary)[0]
+        rows.append(
+            [
+                name,
+                *(f"{1 / speedup(row):.2f}" for row in [sampled, own, heaptrack, memusage]),
+                f"**{speedup(heaptrack) / speedup(own):.2f}**",
+                f"{report_of(small, '--exact')['totals']['allocations']:,} / {counted}",
+            ]
+        )
+    return table(
+        [
+            "Time against unprofiled",
+            "`profile`",
+            "`--exact`",
+            "heaptrack",
+            "memusage",
+            "`--exact` / heaptrack",
+            "Allocations in a short run: ours / valgrind's",
+        ],
+        rows,
+    )
+
+
+def accuracy() -> str:
+    commands = {name: workload(name) for name in profiled_workloads()}
+    commands["g++"] = compiler("g++")
+    for calls, label in [(1e6, "1M"), (1e8, "100M")]:
+        commands[f"A small heap, {label} calls"] = [str(PROGRAMS / "heaps"), "small", str(int(calls))]
+        commands[f"Late leaks, {label} calls"] = [str(PROGRAMS / "heaps"), "late-leaks", str(int(calls))]
+    rows = []
+    for name, command in commands.items():
+        truth = report_of(command, "--exact")
+        totals = {
+            "allocations": "allocations",
+            "bytes": "allocated_bytes",
+            "peak": "peak_bytes",
+            "leaked": "leaked_bytes",
+        }
+        errors, totals_covered, sites_covered = [], [], []
+        for _ in range(settings.rounds(5 if "100M" in name or name == "g++" else 20)):
+            report = report_of(command)
+            for metric in ["peak", "leaked"]:
+                actual, found = (each["totals"][f"{metric}_bytes"] for each in [truth, report])
+                errors.append(abs(found - actual) / max(actual, 1))
+                totals_covered.append(abs(found - actual) <= report["totals"][f"{metric}_margin_bytes"])
+            sampled = {(site["function"], site["place"]): site for site in report["sites"]}
+            for site in truth["sites"]:
+                for metric, total in totals.items():
+                    actual = site[metric]["estimate"]
+                    found = sampled.get((site["function"], site["place"]), {}).get(
+                        metric, {"estimate": 0, "margin": 0}
+                    )
+                    if actual > truth["totals"][total] / 100:
+                        sites_covered.append(abs(found["estimate"] - actual) <= found["margin"])
+        rows.append(
+            [
+                name,
+                f"{max(errors):.1%}",
+                *(f"{sum(held)} of {len(held)}" for held in [totals_covered, sites_covered]),
+            ]
+        )
+    return table(
+        [
+            "Sampled against exact",
+            "Worst error of peak or leaked",
+            "Their error bars that hold",
+            "Those of sites over 1%",
+        ],
+        rows,
+    )
+
+
+def saving() -> str:
+    def cost(command: Command) -> list[float]:
+        return [
+            float(word) for word in capture(["/usr/bin/time", "-f", "%e %M", *command]).stderr.split()[-2:]
+        ]
+
+    rows = []
+    for stacks in [20_000, 200_000]:
+        saved = min(
+            cost(profiled([str(PROGRAMS / "heaps"), "stacks", str(stacks)], "--exact")) for _ in range(3)
+        )
+        read = min(cost([ALLOCSWAP, "report", "bench.profile"]) for _ in range(3))
+        size = (SCRATCH / "bench.profile").stat().st_size
+        rows.append(
+            [
+                f"{stacks:,}",
+                f"{size / 1000:,.0f} kB",
+                *(f"{seconds:.2f} s, {mib(kib * 1024)}" for seconds, kib in [saved, read]),
+            ]
+        )
+    return table(["Call stacks", "File", "Running, saving and reporting", "Reading and reporting"], rows)
+
+
+def scaling() -> str:
+    def sizes(scale: float) -> tuple[float, int]:
+        command = workload("lua", scale)
+        peak = report_of(command, "--backend", "mimalloc")["resources"]["peak_rss_bytes"]
+        return peak, (SCRATCH / "bench.profile").stat().st_size
+
+    def nanoseconds_per_pair(gib: float) -> str:
+        command = [str(BUILD / "bench" / "live_heap"), str(gib)]
+        plain, sampled = (float(capture(line).stdout) for line in [command, profiled(command)])
+        return f"{sampled - plain:+.1f} ns"
+
+    (short_memory, short_file), (long_memory, long_file) = sizes(2), sizes(20)
+    children = report_of(["sh", "-c", f"for i in $(seq 2000); do {PROGRAMS}/sites known; done"])
+    counted = sum(process["program"].endswith("/sites") for process in children["processes"])
+    large = 1 if settings.quick else 10
+    return table(
+        ["Profiling at scale", "Small", "Large"],
+        [
+            ["Peak memory of lua, run 1 and 10 times as long", mib(short_memory), mib(long_memory)],
+            ["Its profile", f"{short_file:,} B", f"{long_file:,} B"],
+            [
+                f"Added to a `malloc` and `free`, with 0.1 and {large} GiB live",
+                nanoseconds_per_pair(0.1),
+                nanoseconds_per_pair(large),
+            ],
+            ["Short children counted, of 2,000", "", f"{counted:,}"],
+        ],
+    )

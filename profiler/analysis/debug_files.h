@@ -1,0 +1,29 @@
+// Finds the separate debug file of a build.
+#pragma once
+
+#include <optional>
+
+#include "profiler/recording/snapshot.h"
+#include "support/text.h"
+
+namespace allocswap {
+
+// In hexadecimal. Empty if the file has none, or cannot be read.
+std::string build_id_of(const std::string& path);
+
+class DebugFiles {
+ public:
+  // It looks in `folders`, then where packages install, and then asks the servers in DEBUGINFOD_URLS.
+  explicit DebugFiles(Strings folders);
+  // `link` is the name in the module's .gnu_debuglink section, or empty.
+  std::optional<std::string> find(const ModuleFile& module, const std::string& link);
+  [[nodiscard]] bool asks_servers() const { return asks_servers_; }
+
+ private:
+  std::optional<std::string> download(const std::string& build_id);
+
+  Strings folders_;
+  bool asks_servers_;
+};
+
+}  // namespace allocswap

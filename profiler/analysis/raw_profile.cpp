@@ -1,0 +1,158 @@
+#include "profiler/analysis/raw_profile.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "profiler/analysis/names.h"
+#include "profiler/analysis/perf_map.h"
+
+namespace allocswap {
+namespace {
+
+// Gives each file and each address one index, however many processes met it.
+class ProfileBuilder {
+ public:
+  ProfileBuilder(const Snapshot& snapshot, Profile& profile) : snapshot_(snapshot), profile_(profile) {
+    profile_.modules.emplace_back();  // For code in no file.
+  }
+
+  void add(const Snapshot::Site& site) {
+    stack_.clear();
+    for (const recording::Frame frame : site.frames) {
+      const bool is_generated = (frame & recording::kGenerated) != 0;
+      const uint32_t location =
+          is_generated ? generated(site.process, frame & ~recording::kGenerated) : in_file(frame);
+      const bool repeats = !stack_.empty() && location == stack_.back() && location == unnamed_code_;
+      // The loader's first function has no rule, and is a root all the same.
+      const bool ends_in_loader =
+          frame == recording::kCutFrame && !stack_.empty() &&
+          contains(profile_.modules[profile_.locations[stack_.back()].module].path, "/ld-linux");
+      if (location != kOurs && !repeats && !ends_in_loader) stack_.push_back(location);
+    }
+    if (stack_.empty())
+      stack_.push_back(called(site.frames.empty() ? "[overflow: the recording was full]" : kCutName));
+    profile_.sites.push_back({site.process, stack_, site.figures});
+  }
+
+  uint32_t called(std::string_view name) {
+    const auto [known, is_new] = by_name_.try_emplace(std::string(name), profile_.locations.size());
+    if (is_new) profile_.locations.push_back({0, by_name_.size(), 0, true, {{std::string(name), "", 0}}});
+    return known->second;
+  }
+
+ private:
+  static constexpr uint32_t kOurs = UINT32_MAX;
+
+  // A forked child has its parent's code, but may have no map of its own.
+  uint32_t generated(size_t index, uint64_t address) {
+    const ProcessSummary& process = profile_.summary.processes[index];
+    for (const int pid : {process.pid, process.forked ? process.parent_pid : process.pid}) {
+      const PerfMap& map = maps_.try_emplace(pid, pid, profile_.summary.start_time).first->second;
+      if (const std::string* name = map.name_at(address - 1)) return called(*name);
+    }
+    return unnamed_code_ = called("[code in no file]");
+  }
+
+  uint32_t in_file(recording::Frame frame) {
+    const auto [known, is_new] = by_frame_.try_emplace(frame, kOurs);
+    if (!is_new) return known->second;
+    const auto file = snapshot_.modules.find(frame >> recording::kFrameOffsetBits);
+    if (file == snapshot_.modules.end()) return known->second = called(kCutName);
+    if (recording::is_own_library(file->second.path)) return kOurs;
+    const auto [module, is_new_file] =
+        by_file_.try_emplace(cat(file->second.build_id, file->second.path), profile_.modules.size());
+    if (is_new_file) profile_.modules.push_back(file->second);
+    const uint64_t offset = recording::make_frame(0, frame);
+    const auto [same, is_first] =
+        by_offset_.try_emplace(std::pair(module->second, offset), profile_.locations.size());
+    if (is_first)
+      profile_.locations.push_back(
+          {module->second, offset, 0, false, {{name_by_offset(file->second.path, offset - 1), "", 0}}});
+    return known->second = same->second;
+  }
+
+  const Snapshot& snapshot_;
+  Profile& profile_;
+  std::vector<uint32_t> stack_;
+  uint32_t unnamed_code_ = kOurs;
+  std::map<int, PerfMap> maps_;
+  absl::flat_hash_map<recording::Frame, uint32_t> by_frame_;
+  absl::flat_hash_map<std::string, size_t> by_file_;
+  absl::flat_hash_map<std::pair<size_t, uint64_t>, uint32_t> by_offset_;
+  absl::flat_hash_map<std::string, uint32_t> by_name_;
+};
+
+void sort_and_merge(std::vector<Profile::Site>& sites) {
+  std::sort(sites.begin(), sites.end(), [](const Profile::Site& left, const Profile::Site& right) {
+    if (left.process != right.process) return left.process < right.process;
+    return std::lexicographical_compare(left.stack.rbegin(), left.stack.rend(), right.stack.rbegin(),
+                                        right.stack.rend());
+  });
+  size_t kept = 0;
+  for (size_t index = 1; index < sites.size(); ++index) {
+    if (sites[index].process == sites[kept].process && sites[index].stack == sites[kept].stack) {
+      sites[kept].figures += sites[index].figures;
+    } else if (++kept != index) {
+      sites[kept] = std::move(sites[index]);
+    }
+  }
+  sites.resize(std::min(kept + 1, sites.size()));
+}
+
+// A process's total is known far better than the sum of its samples. The difference is shared among the sites
+// by their variance, which gives the least error. Returns what no site could be given.
+double fit_to_total(std::span<Profile::Site> sites, Estimate SiteFigures::*figure, const Estimate& total) {
+  Estimate sum;
+  for (const Profile::Site& site : sites) sum += site.figures.*figure;
+  if (sum.variance == 0)
+    return total.value - sum.value > std::max(0.01 * total.value, 1024.0) ? total.value - sum.value : 0;
+  for (Profile::Site& site : sites) {
+    Estimate& part = site.figures.*figure;
+    const double share = part.variance / sum.variance;
+    part = {std::max(part.value + share * (total.value - sum.value), 0.0),
+            part.variance * (1 - share) + share * share * total.variance};
+  }
+  return 0;
+}
+
+void fit_to_totals(Profile& profile, ProfileBuilder& builder) {
+  std::vector<Profile::Site> unplaced;
+  for (auto first = profile.sites.begin(), end = first; first != profile.sites.end(); first = end) {
+    end = std::find_if(first, profile.sites.end(),
+                       [&](const Profile::Site& site) { return site.process != first->process; });
+    ProcessSummary& process = profile.summary.processes[first->process];
+    if (process.forked) {
+      // Its own total also has the frees of what it inherited.
+      process.live = {};
+      std::for_each(first, end, [&](const Profile::Site& site) { process.live += site.figures.leaked; });
+      continue;
+    }
+    const SiteFigures rest{
+        .peak = {fit_to_total({first, end}, &SiteFigures::peak, process.peak), process.peak.variance},
+        .leaked = {fit_to_total({first, end}, &SiteFigures::leaked, process.live), process.live.variance}};
+    if (rest.peak.value + rest.leaked.value > 0)
+      unplaced.push_back({first->process, {builder.called("[too few samples to say where]")}, rest});
+  }
+  profile.sites.insert(profile.sites.end(), unplaced.begin(), unplaced.end());
+}
+
+}  // namespace
+
+Profile make_raw_profile(Snapshot snapshot, RunSummary summary) {
+  Profile profile;
+  profile.summary = std::move(summary);
+  profile.exact = snapshot.mode == recording::Mode::kExact;
+  profile.timeline = snapshot.timeline;
+  profile.sites.reserve(snapshot.sites.size() + profile.summary.processes.size());
+  ProfileBuilder builder(snapshot, profile);
+  for (Snapshot::Site& site : snapshot.sites) {
+    if (site.figures.samples > 0 && site.process < profile.summary.processes.size()) builder.add(site);
+    site.frames = std::vector<recording::Frame>();
+  }
+  sort_and_merge(profile.sites);
+  if (!profile.exact) fit_to_totals(profile, builder);
+  return profile;
+}
+
+}  // namespace allocswap

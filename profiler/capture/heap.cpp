@@ -1,0 +1,61 @@
+#include "profiler/capture/heap.h"
+
+#include "profiler/capture/state.h"
+#include "profiler/recording/heap_estimate.h"
+
+namespace allocswap::capture {
+namespace {
+
+void add_to_part(recording::HeapSums::Part& part, double blocks, double asked, double given) {
+  part.asked.add(blocks * asked);
+  part.given.add(blocks * given);
+  if (given > 0) part.asked_squared_by_given.add(blocks * asked * asked / given);
+}
+
+// Two threads can race here. Then the peak is one of their two values, each a moment apart.
+bool raise_peak(int64_t live) {
+  recording::Process& record = *process.record;
+  if (live <= record.peak_bytes.load(std::memory_order_relaxed)) return false;
+  record.peak_bytes.store(live, std::memory_order_relaxed);
+  add_shared(record.peak_epoch, uint64_t{1});
+  return true;
+}
+
+}  // namespace
+
+double settle_heap(const LiveBlock* sample, int64_t given, double sign) {
+  // All threads together may be this share of the peak ahead, and one thread at least this many bytes.
+  constexpr int64_t kSharesOfPeak = 128;
+  constexpr int64_t kLeastUnsettled = 4096;
+  recording::Process& record = *process.record;
+  recording::HeapSums& heap = record.heap;
+  if (this_thread.attached_epoch == process.epoch.load(std::memory_order_relaxed) &&
+      this_thread.counters != nullptr) {
+    heap.given.add(static_cast<double>(this_thread.counters->unsettled.get()));
+    this_thread.counters->unsettled.set(0);
+  }
+  if (sample != nullptr) {
+    const auto asked = static_cast<double>(static_cast<int64_t>(sample->size));
+    const auto its_given = static_cast<double>(given);
+    const double others = double{sample->weight} - 1;
+    add_to_part(heap.sampled, sign, asked, its_given);
+    add_to_part(heap.others, sign * others, asked, its_given);
+    if (sign > 0) add_to_part(heap.ever, others + 1, asked, its_given);
+    heap.others_variance.add(sign * (others + 1) * others * asked * asked);
+    heap.others_given_squared.add(sign * others * others * its_given * its_given);
+  }
+  const auto [bytes, variance] = recording::estimate_heap(record, 0);
+  const int64_t threads = std::max<uint32_t>(process.thread_slot_count.load(std::memory_order_relaxed), 1);
+  if (raise_peak(static_cast<int64_t>(bytes))) {
+    const auto unseen =
+        static_cast<double>(this_thread.sampler.mean_gap > 0 ? threads * this_thread.most_unsettled : 0);
+    record.peak_variance.set(variance + unseen * unseen / 2);
+  }
+  this_thread.most_unsettled = std::max(
+      record.peak_bytes.load(std::memory_order_relaxed) / (kSharesOfPeak * threads), kLeastUnsettled);
+  return bytes;
+}
+
+void add_exact_bytes(int64_t bytes) { raise_peak(add_shared(process.record->live_bytes, bytes)); }
+
+}  // namespace allocswap::capture

@@ -1,0 +1,48 @@
+// The bytes that a sampled process has live.
+//
+// A free does not say how many bytes were asked for, but the allocator knows how many it gave. So the total
+// that was given is kept exactly, and samples only have to tell what share of it was asked for. Unlike a sum
+// of samples, that is steady enough for its maximum to be the true peak.
+#pragma once
+
+#include <algorithm>
+
+#include "profiler/recording/layout.h"
+
+namespace allocswap::recording {
+
+struct HeapEstimate {
+  double bytes, variance;
+};
+
+inline HeapEstimate estimate_heap(const Process& process, double unsettled) {
+  constexpr double kLeastSpread = 0.02 * 0.02;  // A few samples can agree by chance.
+  const HeapSums& heap = process.heap;
+  const auto has_any = [](const HeapSums::Part& part) { return part.given.get() > 1; };
+  const auto share_asked = [&](const HeapSums::Part& part) {
+    return has_any(part) ? part.asked.get() / part.given.get() : 1;
+  };
+  const auto spread = [&](const HeapSums::Part& part) {
+    return has_any(part)
+               ? part.asked_squared_by_given.get() / part.given.get() - share_asked(part) * share_asked(part)
+               : 0;
+  };
+  const double unsampled = std::max(heap.given.get() + unsettled - heap.sampled.given.get(), 0.0);
+  const double bytes = unsampled * share_asked(has_any(heap.others) ? heap.others : heap.ever);
+  if (process.sees_every_block == 0) {
+    // A forked child also frees blocks that it never allocated. Then this can be the better lower bound.
+    const double variance = std::max(heap.others_variance.get(), 0.0);
+    return {
+        heap.sampled.asked.get() + std::max(bytes, heap.others.asked.get() - 3 * __builtin_sqrt(variance)),
+        4 * variance};
+  }
+  const double per_sample =
+      has_any(heap.others)
+          ? std::min(heap.others_given_squared.get() / heap.others.given.get() / heap.others.given.get(), 1.0)
+          : 1;
+  return {
+      heap.sampled.asked.get() + bytes,
+      unsampled * unsampled * per_sample * std::max({spread(heap.others), spread(heap.ever), kLeastSpread})};
+}
+
+}  // namespace allocswap::recording

@@ -1,0 +1,100 @@
+// Heaps whose true figures are known. The second argument is about how many calls to make.
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "check.h"
+
+namespace {
+
+long calls = 0;
+
+template <size_t Size>
+[[gnu::noinline]] void* make() {
+  return opaque(malloc(Size));
+}
+
+// 250,000 bytes, in blocks of three sizes. They are first live long after sampling has begun.
+void small_heap() {
+  for (long call = 0; call < calls / 2; ++call) free(make<8>());
+  std::array<void*, 1500> ring{};
+  for (long call = 0; call < calls / 2; ++call) {
+    void*& block = ring[call % ring.size()];
+    free(block);
+    block = call % 3 == 0 ? make<20>() : call % 3 == 1 ? make<130>() : make<350>();
+  }
+  for (void* block : ring) free(block);
+}
+
+// In the second half of its life it leaks 7.5 MB from one place, and 2.5 MB from another.
+void late_leaks() {
+  for (long call = 0; call < calls; ++call) {
+    free(make<200>());
+    if (call < calls / 2 || call % (calls / 50'000) != 0) continue;
+    make<300>();
+    make<100>();
+  }
+}
+
+// Frees its first block at once, and keeps the rest.
+void mostly_kept() {
+  for (int round = 0; round < 100; ++round) {
+    void* block = make<64>();
+    if (round == 0) free(block);
+  }
+  usleep(500'000);
+}
+
+// Three children hold 10 MB each, in turn.
+void in_turn() {
+  for (int child = 0; child < 3; ++child) {
+    if (fork() == 0) {
+      make<10'000'000>();
+      usleep(50'000);
+      _exit(0);
+    }
+    wait(nullptr);
+  }
+}
+
+template <int Side>
+[[gnu::noinline]] void descend(long turns, int depth) {
+  if (depth == 0) return free(make<32 + Side>());
+  turns % 2 == 0 ? descend<0>(turns / 2, depth - 1) : descend<1>(turns / 2, depth - 1);
+  opaque(depth);
+}
+
+void many_stacks() {
+  for (long turns = 0; turns < calls; ++turns) descend<0>(turns, 20);
+}
+
+// Calls `make` through a function with a frame pointer, which it names in its map for perf.
+void generated_code() {
+  // push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret
+  constexpr std::array<uint8_t, 8> kCode{0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+  void* page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::memcpy(page, kCode.data(), kCode.size());
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/tmp/perf-%d.map", getpid());
+  if (std::FILE* map = calls > 0 ? std::fopen(path.data(), "w") : nullptr) {
+    std::fprintf(map, "%lx 8 JS:*render app.js:7\n", reinterpret_cast<uintptr_t>(page));
+    std::fclose(map);
+    std::puts(path.data());
+  }
+  opaque(reinterpret_cast<void* (*)(void* (*)())>(page)(make<4242>));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  calls = argc > 2 ? std::atol(argv[2]) : 0;
+  return run_scenario(argc, argv,
+                      {{"small", small_heap},
+                       {"late-leaks", late_leaks},
+                       {"mostly-kept", mostly_kept},
+                       {"in-turn", in_turn},
+                       {"stacks", many_stacks},
+                       {"deep", [] { descend<0>(0, static_cast<int>(calls)); }},
+                       {"generated", generated_code}});
+}
