@@ -49,7 +49,8 @@ def outside_corpus() -> dict[str, Command]:
         "python": [
             "/usr/bin/python3",
             "-c",
-            "import json, zlib\nfor n in range(9000): json.loads(zlib.decompress(zlib.compress(json.dumps([str(k) for k in range(n % 999)]).encode())))",
+            "import json, zlib\nfor n in range(9000): packed = json.dumps([str(k) for k in range(n % 999)]); "
+            "json.loads(zlib.decompress(zlib.compress(packed.encode())))",
         ],
         "ruby": [
             "ruby",
@@ -62,7 +63,8 @@ def outside_corpus() -> dict[str, Command]:
             generated(
                 "sort.tcl",
                 lambda path: path.write_text(
-                    "set f [open [lindex $argv 0]]; while {[gets $f line] >= 0} { dict incr d [lsort [split $line]] }; puts [dict size $d]"
+                    "set f [open [lindex $argv 0]]; "
+                    "while {[gets $f line] >= 0} { dict incr d [lsort [split $line]] }; puts [dict size $d]"
                 ),
             ),
             text,

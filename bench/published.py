@@ -29,7 +29,7 @@ from harness import (
     table,
     workload,
 )
-from overhead import report_of
+from profiling import report_of
 
 
 def rebuilt(name: str, command: Command) -> dict[str, Command]:

@@ -17,11 +17,12 @@ namespace allocswap::shim {
 }
 
 [[gnu::always_inline]] inline void* allocate(size_t size) {
-  return Observer::allocated(recording::kMalloc, backend.malloc(size), size);
+  return Observer::allocated<true>(recording::kMalloc, backend.malloc(size), size);
 }
 
 [[gnu::always_inline]] inline void* allocate_zeroed(size_t count, size_t size) {
-  return Observer::allocated(recording::kCalloc, or_out_of_memory(backend.calloc(count, size)), count * size);
+  return Observer::allocated<true>(recording::kCalloc, or_out_of_memory(backend.calloc(count, size)),
+                                   count * size);
 }
 
 [[gnu::always_inline]] inline void release(void* block) {
@@ -41,7 +42,7 @@ namespace allocswap::shim {
 // Some programs, Lua among them, make every allocation this way.
 [[gnu::always_inline]] inline void* resize(recording::AllocatingFunction function, void* block, size_t size) {
   if (block != nullptr) return resize_live_block(block, size, function);
-  return Observer::allocated(function, backend.malloc(size), size);
+  return Observer::allocated<true>(function, backend.malloc(size), size);
 }
 
 // Rounds `alignment` up to a power of two, as glibc's memalign does.

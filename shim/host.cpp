@@ -45,6 +45,8 @@ SizeOfBlock* host_size_function() {
   return allocator.is_libc() ? nullptr : shim::backend.malloc_usable_size;
 }
 
+bool host_has_size_classes() { return shim::is_known_allocator(shim::backend_object()); }
+
 size_t find_guest_libraries(std::span<AddressRange> ranges) {
   const char* allocator = shim::serving_file();
   objects.count = 0;

@@ -21,6 +21,7 @@ struct Observer {
     static void* finish(recording::AllocatingFunction /*function*/, void* block) { return block; }
   };
   struct Pause {};
+  template <bool IsPlain = false>
   static void* allocated(recording::AllocatingFunction /*function*/, void* block, size_t /*size*/) {
     return block;
   }

@@ -54,7 +54,7 @@ template <recording::AllocatingFunction Function, typename... Rest>
 [[gnu::always_inline]] inline void* new_object(const char* name, size_t size, Rest... rest) {
   if (backend.serves_operators) [[likely]] {
     if (void* block = allocate_object(size, rest...)) [[likely]]
-      return Observer::allocated(Function, block, size);
+      return Observer::allocated<sizeof...(Rest) == 0>(Function, block, size);
   }
   return new_slowly<Function, Rest...>(size, rest..., name);
 }

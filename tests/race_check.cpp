@@ -11,6 +11,7 @@ namespace allocswap::capture {
 const char* host_variable(const char* name) { return std::getenv(name); }
 const char* host_allocator() { return "test"; }
 SizeOfBlock* host_size_function() { return malloc_usable_size; }
+bool host_has_size_classes() { return false; }
 size_t find_guest_libraries(std::span<AddressRange> /*ranges*/) { return 0; }
 
 }  // namespace allocswap::capture

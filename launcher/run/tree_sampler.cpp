@@ -26,7 +26,7 @@ MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
   const double used = cpu_time();
   const MemoryUse walked = measure_memory(processes);
   // Less than this is not worth explaining.
-  if (reads_huge_pages_ && walked.anonymous > std::max(32.0 * kMiB, 1.25 * split_at_bytes_)) {
+  if (reads_huge_pages_ && walked.anonymous > std::max(32.0 * kMiB, 2 * split_at_bytes_)) {
     split_at_bytes_ = walked.anonymous;
     const PrivateMemory split = measure_private_memory(processes, recording::kNamePrefix);
     if (split.bytes > use_.private_bytes) {

@@ -87,9 +87,12 @@ Location ModuleSymbols::locate(uint64_t return_address) {
   if (function) location.function_size = function->size;
   if (const Symbol* symbol = covering(symbols_, address)) {
     const std::string_view name = symbol->name;
+    const auto [known, is_new] = demangled_.try_emplace(symbol);
     // Without a version, or the suffix of a compiler's copy such as ".part.0".
-    outermost =
-        demangle(std::string(name.substr(0, name.find_first_of(name.starts_with("_ZN") ? "@" : "@.", 1))));
+    if (is_new)
+      known->second =
+          demangle(std::string(name.substr(0, name.find_first_of(name.starts_with("_ZN") ? "@" : "@.", 1))));
+    outermost = known->second;
   }
   location.named = !outermost.empty();
   if (!location.named) outermost = name_by_offset(file_.path, function ? function->start : address);

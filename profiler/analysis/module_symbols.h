@@ -40,6 +40,7 @@ class ModuleSymbols {
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{nullptr, dwfl_end};
   Dwfl_Module* module_ = nullptr;
   std::vector<Symbol> symbols_;
+  std::map<const Symbol*, std::string> demangled_;
   std::optional<SourceLines> source_lines_;
 };
 

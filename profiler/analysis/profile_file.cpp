@@ -169,6 +169,13 @@ class PackedText {
   void add_amount(double value) {
     value < 1e18 ? add(static_cast<int64_t>(value + 0.5), ",") : add(value, ",");
   }
+  // Nearly all names need no escape, and the library's way is slow for so many.
+  void add_quoted(const std::string& name) {
+    const auto is_plain = [](char letter) {
+      return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+    };
+    std::all_of(name.begin(), name.end(), is_plain) ? add("\"", name, "\",") : add(to_text(name, -1), ",");
+  }
   std::string finish() { return std::move(packed_ += gzip(text_)); }
 
  private:
@@ -223,9 +230,12 @@ std::string encode_profile(const Profile& profile, std::string_view sites) {
   for (const Location& location : profile.locations) {
     text.add(&location == profile.locations.data() ? "[" : ",[", location.module, ",", location.offset, ",",
              location.function_size, location.named ? ",true,[" : ",false,[");
-    for (const SourceLine& line : location.lines)
-      text.add(&line == location.lines.data() ? "" : ",",
-               to_text(Json::array({line.function, line.file, line.line}), -1));
+    for (const SourceLine& line : location.lines) {
+      text.add(&line == location.lines.data() ? "[" : ",[");
+      text.add_quoted(line.function);
+      text.add_quoted(line.file);
+      text.add(line.line, "]");
+    }
     text.add("]]");
   }
   text.add("],");

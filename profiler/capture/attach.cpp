@@ -17,6 +17,8 @@ constinit thread_local ThreadState this_thread;
 constinit recording::Header* header = nullptr;
 constinit bool has_guests = false;
 constinit SizeOfBlock* size_of_block = size_is_unknown;
+constinit bool has_size_classes = false;
+constinit std::array<recording::Cell<uint16_t>, 1025> given_for_size{};
 constinit std::atomic<bool> can_read_clock{true};
 
 namespace {
@@ -34,6 +36,7 @@ constinit std::array<std::atomic<void*>, 64> guest_blocks{};
   if (header == nullptr) return;
   read_limits();
   size_of_block = host_size_function();
+  has_size_classes = host_has_size_classes();
   executable_path(program_path.data(), program_path.size());
   allocator_path = host_allocator();
   if (*allocator_path == '\0') allocator_path = program_path.data();

@@ -34,6 +34,7 @@ class ChunkWriter {
     record->size = size;
     fill(*record);
     used_ += size;
+    if (T::kKind != recording::Kind::kSite) chunk_->only_sites_from.store(used_, std::memory_order_release);
     chunk_->used.store(used_, std::memory_order_release);
     return record;
   }

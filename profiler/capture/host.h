@@ -18,6 +18,7 @@ const char* host_allocator();
 // The allocator's malloc_usable_size. Null for glibc's, whose answer we can read ourselves.
 using SizeOfBlock = size_t(void*);
 SizeOfBlock* host_size_function();
+bool host_has_size_classes();
 inline size_t size_is_unknown(void* /*block*/) { return 0; }
 // Fills in the libraries that are loaded only because of us, and returns their number.
 size_t find_guest_libraries(std::span<AddressRange> ranges);

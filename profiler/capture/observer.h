@@ -29,16 +29,50 @@ std::optional<LiveBlock> withdraw_sample(void* block);
 void restore_sample(const LiveBlock& block, int64_t given);
 void end_sample(const LiveBlock& block, int64_t given);
 
-// What the allocator gave for a live block. glibc keeps that in the word before it, above three flags.
-[[gnu::always_inline]] inline int64_t bytes_given(void* block) {
-  if (size_of_block != nullptr) return static_cast<int64_t>(size_of_block(block));
+// glibc keeps a block's size in the word before it, above three flags.
+[[gnu::always_inline]] inline int64_t bytes_given_by_glibc(void* block) {
   return __atomic_load_n(static_cast<int64_t*>(block) - 1, __ATOMIC_RELAXED) & ~7;
+}
+
+[[gnu::always_inline]] inline int64_t bytes_given(void* block) {
+  return size_of_block != nullptr ? static_cast<int64_t>(size_of_block(block)) : bytes_given_by_glibc(block);
 }
 
 [[gnu::always_inline]] inline int64_t add_unsettled(int64_t bytes) {
   const int64_t sum = this_thread.counters->unsettled.get() + bytes;
   this_thread.counters->unsettled.set(sum);
   return sum;
+}
+
+[[gnu::always_inline]] inline void* follow_allocation(void* block, size_t size, int64_t given,
+                                                      size_t old_size) {
+  const int64_t unsettled = add_unsettled(given);
+  if (this_thread.sampler.hits(size) || unsettled > this_thread.most_unsettled) [[unlikely]]
+    return take_sample(block, size, given, old_size);
+  return block;
+}
+
+// A sample goes before `free` runs, since another thread may get the address straight after.
+[[gnu::always_inline]] inline void follow_release(void* block, int64_t given, void (*free)(void*)) {
+  if (add_unsettled(-given) + this_thread.most_unsettled < 0 || process.live.may_hold(block)) [[unlikely]]
+    return release_sampled(block, given, free);
+  free(block);
+}
+
+// Asking the allocator is a call. Out of line, it makes the path for glibc save no registers.
+[[gnu::noinline]] inline void* ask_and_follow_allocation(void* block, size_t size, size_t old_size) {
+  return follow_allocation(block, size, static_cast<int64_t>(size_of_block(block)), old_size);
+}
+
+[[gnu::noinline]] inline void* learn_and_follow_allocation(void* block, size_t size) {
+  const size_t given = size_of_block(block);
+  if (has_size_classes && size < given_for_size.size() && given <= UINT16_MAX)
+    given_for_size[size].set(given);
+  return follow_allocation(block, size, static_cast<int64_t>(given), 0);
+}
+
+[[gnu::noinline]] inline void ask_and_follow_release(void* block, void (*free)(void*)) {
+  follow_release(block, static_cast<int64_t>(size_of_block(block)), free);
 }
 
 // The classes of small sizes, by (size + 7) / 8. It is faster than a bit scan on older processors.
@@ -61,6 +95,8 @@ inline constexpr auto kSmallClasses = [] {
 }
 
 struct Observer {
+  // `IsPlain` is for a block straight from the allocator's malloc or calloc.
+  template <bool IsPlain = false>
   [[gnu::always_inline]] static void* allocated(recording::AllocatingFunction function, void* block,
                                                 size_t size, size_t old_size = 0) {
     if (block == nullptr) [[unlikely]]
@@ -69,14 +105,13 @@ struct Observer {
       return observe_allocation_slowly(function, block, size);
     count_allocation(function, size);
     if (!kSamples) return block;
-    const int64_t given = bytes_given(block);
-    const int64_t unsettled = add_unsettled(given);
-    if (this_thread.sampler.hits(size) || unsettled > this_thread.most_unsettled) [[unlikely]]
-      return take_sample(block, size, given, old_size);
-    return block;
+    if (size_of_block == nullptr) [[likely]]
+      return follow_allocation(block, size, bytes_given_by_glibc(block), old_size);
+    if (!IsPlain) return ask_and_follow_allocation(block, size, old_size);
+    const int64_t known = size < given_for_size.size() ? given_for_size[size].get() : 0;
+    return known != 0 ? follow_allocation(block, size, known, 0) : learn_and_follow_allocation(block, size);
   }
 
-  // A sample goes before `free` runs, since another thread may get the address straight after.
   [[gnu::always_inline]] static void release(recording::FreeingFunction function, void* block,
                                              void (*free)(void*)) {
     if (block == nullptr) [[unlikely]]
@@ -84,12 +119,10 @@ struct Observer {
     if (!is_attached()) [[unlikely]]
       return observe_release_slowly(function, block, 0, free);
     this_thread.counters->frees[function].add(1);
-    if (kSamples) {
-      const int64_t given = bytes_given(block);
-      if (-add_unsettled(-given) > this_thread.most_unsettled || process.live.may_hold(block)) [[unlikely]]
-        return release_sampled(block, given, free);
-    }
-    free(block);
+    if (!kSamples) return free(block);
+    if (size_of_block != nullptr) [[unlikely]]
+      return ask_and_follow_release(block, free);
+    follow_release(block, bytes_given_by_glibc(block), free);
   }
 
   // Spans a realloc of a live block. If that fails, the block lives on and nothing is counted.

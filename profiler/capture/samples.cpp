@@ -152,7 +152,7 @@ void draw_next_sample(double live_bytes) {
 
 void start_sampling_thread() {
   if (process.mode != Mode::kSample) {
-    this_thread.most_unsettled = INT64_MAX;
+    this_thread.most_unsettled = INT64_MAX / 2;
     return this_thread.sampler.record_every_call();
   }
   const Locked locked(process.heap_lock);

@@ -47,9 +47,11 @@ struct Pace {
   static constexpr double kLiveSamples = 2000;
   static constexpr double kShortestGapForLive = 32;
   static constexpr double kLongestGap = 16384;
-  // Neither may cost more than this share of the time, once the tree has used its credit.
-  static constexpr double kShareOfTime = 0.015;
-  static constexpr double kCreditNanoseconds = 15e6;
+  // Once the tree has used its credit, both give way to keep to this share of the time. The error bars of
+  // calls may double for that, but no more.
+  static constexpr double kMostThinning = 4;
+  static constexpr double kShareOfTime = 0.01;
+  static constexpr double kCreditNanoseconds = 10e6;
 
   double calls = 0, bytes = 0;  // Estimates, for the whole life of the process.
   // These fade, and so follow the last few dozen samples.
@@ -79,7 +81,7 @@ struct Pace {
     const bool must_save = nanoseconds_spent > kCreditNanoseconds && recent_samples > 0;
     const double by_cost =
         must_save ? recent_cost / recent_samples / kShareOfTime * recent_calls / recent_time : 0;
-    return std::min(std::max(std::min(by_age, by_heap), by_cost), kLongestGap);
+    return std::min({std::max(std::min(by_age, by_heap), by_cost), kMostThinning * by_age, kLongestGap});
   }
 };
 

@@ -67,6 +67,9 @@ extern constinit ProcessState process;
 extern constinit recording::Header* header;
 extern constinit bool has_guests;
 extern constinit SizeOfBlock* size_of_block;
+// An allocator with size classes always gives the same for a size, so it is asked only once. 0 until then.
+extern constinit bool has_size_classes;
+extern constinit std::array<recording::Cell<uint16_t>, 1025> given_for_size;
 extern constinit std::atomic<bool> can_read_clock;
 #pragma GCC visibility pop
 

@@ -120,7 +120,8 @@ struct alignas(kCacheLine) Chunk {
   std::atomic<uint32_t> magic;
   uint32_t size;
   uint32_t process;
-  std::atomic<uint32_t> used;  // Records below this offset are complete.
+  std::atomic<uint32_t> used;             // Records below this offset are complete.
+  std::atomic<uint32_t> only_sites_from;  // Lets a reader that wants no sites stop early.
 };
 
 enum class Kind : uint32_t { kProcess = 1, kCounters, kModule, kSite };

@@ -232,7 +232,8 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
       offset += recording::kPage;
       continue;
     }
-    const size_t used = std::clamp<size_t>(chunk.used.load(std::memory_order_acquire), sizeof chunk, size);
+    const auto& wanted = detail == Detail::kSites ? chunk.used : chunk.only_sites_from;
+    const size_t used = std::clamp<size_t>(wanted.load(std::memory_order_acquire), sizeof chunk, size);
     reader.read_chunk(mapping.subspan(offset + sizeof chunk, used - sizeof chunk), chunk.process);
     offset += size;
   }
