@@ -151,7 +151,7 @@ def exact() -> str:
 
 def accuracy() -> str:
     commands = {name: workload(name) for name in profiled_workloads()}
-    commands["g++"] = compiler("g++")
+    commands["clang++"] = compiler("clang++")  # What g++ allocates depends on its addresses.
     for calls, label in [(1e6, "1M"), (1e8, "100M")]:
         commands[f"A small heap, {label} calls"] = [str(PROGRAMS / "heaps"), "small", str(int(calls))]
         commands[f"Late leaks, {label} calls"] = [str(PROGRAMS / "heaps"), "late-leaks", str(int(calls))]
@@ -165,7 +165,7 @@ def accuracy() -> str:
             "leaked": "leaked_bytes",
         }
         errors, totals_covered, sites_covered = [], [], []
-        for _ in range(settings.rounds(5 if "100M" in name or name == "g++" else 20)):
+        for _ in range(settings.rounds(5 if "100M" in name or name == "clang++" else 20)):
             report = report_of(command)
             for metric in ["peak", "leaked"]:
                 actual, found = (each["totals"][f"{metric}_bytes"] for each in [truth, report])

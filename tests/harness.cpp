@@ -43,6 +43,15 @@ void require_programs(const Strings& names) {
   }
 }
 
+Json profile_of(const std::string& arguments) {
+  shell(cat("allocswap profile -o p ", arguments));
+  return run("allocswap report p --format json").json();
+}
+
+Json site_of(const Json& report, const std::string& function) {
+  return item_with(report["sites"], "function", function);
+}
+
 std::string gunzip(std::string_view bytes) {
   Unpacker text(bytes, [](std::string_view) {});
   return {std::istreambuf_iterator<char>(&text), {}};

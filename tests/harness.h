@@ -42,6 +42,9 @@ Outcome run(const Parts&... parts) {
 
 // The line must fail with this code, and say all of `parts` on stderr.
 void check_refusal(const std::string& line, const Strings& parts, int code = kExitOwnFailure);
+// Saves a profile as "p", and gives its report.
+Json profile_of(const std::string& arguments);
+Json site_of(const Json& report, const std::string& function);
 std::string gunzip(std::string_view bytes);
 Json json_file(const std::string& name);
 // The item of `list` with this value in `field`. Requires that there is one.

@@ -110,8 +110,10 @@ double fit_to_total(std::span<Profile::Site> sites, Estimate SiteFigures::*figur
   for (Profile::Site& site : sites) {
     Estimate& part = site.figures.*figure;
     const double share = part.variance / sum.variance;
-    part = {std::max(part.value + share * (total.value - sum.value), 0.0),
-            part.variance * (1 - share) + share * share * total.variance};
+    // The difference may belong to a site that had no sample, so the error bar must reach back over it.
+    const double change = share * (total.value - sum.value);
+    part = {std::max(part.value + change, 0.0), part.variance * (1 - share) + share * share * total.variance +
+                                                    std::pow(change / Estimate::kMarginInDeviations, 2)};
   }
   return 0;
 }

@@ -84,9 +84,15 @@ inline constexpr auto kSmallClasses = [] {
 
 [[gnu::always_inline]] inline void count_allocation(recording::AllocatingFunction function, size_t size) {
   recording::Counters& counters = *this_thread.counters;
-  const size_t size_class =
-      __builtin_expect(size <= 1024, 1) != 0 ? kSmallClasses[(size + 7) / 8] : recording::size_class(size);
-  counters.allocations[function][size_class].add(1);
+  if (size <= 1024) [[likely]] {
+    counters.allocations[function][kSmallClasses[(size + 7) / 8]].add(1);
+  } else {
+    // One such block, a stream's buffer for one, can be most of what is left at the end.
+    constexpr uint64_t kCertainCalls = 32;
+    recording::Cell<uint64_t>& calls = counters.allocations[function][recording::size_class(size)];
+    calls.add(1);
+    if (kSamples && calls.get() <= kCertainCalls) this_thread.sampler.hit_for_certain();
+  }
   counters.bytes[function].add(size);
 }
 

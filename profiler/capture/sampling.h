@@ -92,14 +92,21 @@ struct Sampler {
   int64_t surcharge = 1;
   double mean_gap = 0;  // 0 while every call is recorded.
   uint64_t random = 0;
+  bool is_certain = false;
 
   // True if this call is sampled. Then read its weight, and draw again.
   [[gnu::always_inline]] bool hits(size_t size) {
     return (countdown -= static_cast<int64_t>(size) + surcharge) < 0;
   }
 
+  // The gaps have no memory, so cutting this one short biases nothing.
+  void hit_for_certain() {
+    is_certain = true;
+    countdown = 0;
+  }
+
   [[nodiscard]] double weight(size_t size) const {
-    if (mean_gap == 0) return 1;
+    if (mean_gap == 0 || is_certain) return 1;
     return 1 / hit_probability((static_cast<double>(size) + static_cast<double>(surcharge)) / mean_gap);
   }
 
@@ -116,6 +123,7 @@ struct Sampler {
   }
 
   void draw_by_bytes(double gap, int64_t cost_of_call) {
+    is_certain = false;
     mean_gap = gap;
     surcharge = cost_of_call;
     random += 0x9e3779b97f4a7c15;

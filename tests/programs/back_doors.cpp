@@ -21,7 +21,7 @@ void exchange_blocks(void* library, const char* its_malloc, const char* its_free
   }
 }
 
-void exchange_with_plugin(void* plugin) { exchange_blocks(plugin, "plugin_malloc", "plugin_free"); }
+void exchange_with_plugin(void* plugin) { exchange_blocks(plugin, "plugin_make", "plugin_free"); }
 
 // More rounds than there can be namespaces at once. The plugin is found through our RUNPATH.
 void namespaces() {

@@ -22,7 +22,7 @@ char* const made_by_constructor = strdup("text");
 pthread_key_t key{};
 }  // namespace
 
-extern "C" void* plugin_malloc(size_t size) { return opaque(malloc(size)); }
+extern "C" void* plugin_make(size_t size) { return opaque(malloc(size)); }
 extern "C" void plugin_free(void* block) { free(block); }
 
 extern "C" void plugin_threads() {

@@ -8,18 +8,6 @@
 #include "tests/harness.h"
 
 namespace allocswap::testing {
-namespace {
-
-Json profile_of(const std::string& arguments) {
-  shell(cat("allocswap profile -o p ", arguments));
-  return run("allocswap report p --format json").json();
-}
-
-Json site_of(const Json& report, const std::string& function) {
-  return item_with(report["sites"], "function", function);
-}
-
-}  // namespace
 
 TEST_CASE("profile: each figure lands on its site, on every backend") {
   for (const std::string& backend : kBackends) {
@@ -223,10 +211,14 @@ TEST_CASE("profile: it says that Python keeps small objects from malloc") {
 }
 
 TEST_CASE("profile: a file of every released format opens whole") {
-  const Json report = run("allocswap report $SOURCE/tests/samples/version-1.profile --format json").json();
-  CHECK(site_of(report, "shop::leak")["leaked"]["estimate"] == 10'000);
-  CHECK(site_of(report, "shop::tiny_temporaries")["temporary"]["estimate"] == 500);
-  CHECK(report["totals"]["peak_bytes"] > 40 << 20);
+  for (const char* version : {"1", "2"}) {
+    const Json report =
+        run("allocswap report $SOURCE/tests/samples/version-", version, ".profile --format json").json();
+    CHECK(site_of(report, "shop::leak")["leaked"]["estimate"] == 10'000);
+    CHECK(site_of(report, "shop::tiny_temporaries")["temporary"]["estimate"] == 500);
+    CHECK(site_of(report, "shop::inlined_helper")["callers"][0] == "shop::calls_inlined");
+    CHECK(report["totals"]["peak_bytes"] > 40 << 20);
+  }
   const std::string sample = "$SOURCE/tests/samples/version-1.profile";
   check_refusal(cat("head -c 500 ", sample, " >cut; allocswap report cut"), {"cut short"});
   check_refusal(

@@ -34,7 +34,7 @@ void render_all(const Profile& profile) {
 }  // namespace
 
 TEST_CASE("fuzz: a damaged profile gives an error or a report") {
-  const Json sound = Json::parse(gunzip(*read_file(SOURCE_DIR "/tests/samples/version-1.profile")));
+  const Json sound = Json::parse(gunzip(*read_file(SOURCE_DIR "/tests/samples/version-2.profile")));
   const Json flat = sound.flatten();
   const Json oddities =
       Json::parse(R"([null, -1, 0, 1, 7, 1e18, 1e308, 18446744073709551615, "", "x", [], {}, true])");

@@ -66,6 +66,22 @@ TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
     CHECK(!is_allocation_wrapper(name, short_name(name)));
 }
 
+TEST_CASE("unit: the gap between samples follows the live heap, within a budget of time") {
+  const auto pace_at = [](uint64_t nanoseconds_per_call) {
+    capture::Pace pace{.calls = 1e9, .bytes = 1e11};
+    for (uint64_t sample = 1; sample <= 200; ++sample)
+      pace.add(1000, 100, sample * 1000 * nanoseconds_per_call, 500);
+    return pace;
+  };
+  constexpr double kSpent = 1e9;
+  // A service with 40 MB live keeps 2,000 samples of it, however old it is.
+  CHECK(pace_at(5000).gap(0, 40e6, kSpent) == doctest::Approx(100));
+  CHECK(pace_at(5000).gap(0, 400e6, kSpent) == doctest::Approx(1000));
+  // At 10 ns a call, a sample of 500 ns in each 5,000 calls takes 1% of the time.
+  CHECK(pace_at(10).gap(0, 40e6, kSpent) == doctest::Approx(5000));
+  CHECK(capture::Pace{.calls = 7999}.gap(0, 0, kSpent) == 1);
+}
+
 TEST_CASE("unit: the sampler is unbiased, and its error bars cover as often as they claim") {
   for (const double x : {1e-9, 0.01, 0.7, 1.0, 5.0, 19.0}) {
     CHECK(capture::natural_log(x) == doctest::Approx(std::log(x)).epsilon(1e-7));

@@ -1,0 +1,73 @@
+// The heap's figures and stacks, on programs whose truth is known.
+#include <cmath>
+
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+
+TEST_CASE("figures: a small heap's peak is right in a long run, on every backend") {
+  constexpr double kTruth = 250'000;
+  for (const std::string& backend : kBackends) {
+    const Json report = profile_of(cat("-b ", backend, " heaps small 6000000"));
+    const double peak = report["totals"]["peak_bytes"];
+    const double margin = report["totals"]["peak_margin_bytes"];
+    // The C++ runtime may hold 73 KB more.
+    const double others = profile_of(cat("-b ", backend, " heaps small 0"))["totals"]["peak_bytes"];
+    CHECK_MESSAGE(std::abs(peak - others - kTruth) < 0.1 * kTruth, backend);
+    CHECK((margin > 0 && margin < 0.3 * peak));
+    CHECK(report["totals"]["leaked_bytes"].get<double>() < others + 1000);
+    double of_sites = 0;
+    for (const Json& site : report["sites"]) of_sites += site["peak"]["estimate"].get<double>();
+    CHECK(of_sites == doctest::Approx(peak).epsilon(0.02));
+    for (const Json& point : report["timeline"]) CHECK(point["live_bytes"] < 1.2 * peak);
+  }
+}
+
+TEST_CASE("figures: leaks late in a long life are placed, and --sample-interval fixes the gap") {
+  const Json report = profile_of("heaps late-leaks 20000000");
+  CHECK(report["totals"]["leaked_bytes"].get<double>() == doctest::Approx(10e6).epsilon(0.05));
+  const Json leaked = site_of(report, "make<>")["leaked"];
+  CHECK(leaked["margin"].get<double>() < 0.5 * leaked["estimate"].get<double>());
+  const Json fixed = profile_of("--sample-interval 100k heaps late-leaks 2000000");
+  CHECK(site_of(fixed, "make<>")["samples"].get<double>() == doctest::Approx(410e6 / 102'400).epsilon(0.1));
+  check_refusal("allocswap profile --sample-interval 0 true", {"from 1 B"});
+  check_refusal("allocswap profile --exact --sample-interval 1M true", {"leave out"});
+}
+
+TEST_CASE("figures: a site that mostly leaks shows its blocks' age") {
+  for (const char* mode : {"", "--exact"}) {
+    const Json site = site_of(profile_of(cat(mode, " heaps mostly-kept")), "make<>");
+    CHECK(site["mostly_unfreed"] == true);
+    CHECK(site["typical_lifetime_seconds"] > 0.1);
+  }
+}
+
+TEST_CASE("figures: peaks that never coincided are not added") {
+  CHECK(profile_of("heaps in-turn")["totals"]["peak_bytes"].get<double>() ==
+        doctest::Approx(10e6).epsilon(0.02));
+  CHECK_HAS(run("allocswap report p").out, "peaks, summed");
+}
+
+TEST_CASE("stacks: a deep one keeps its root, and the gap is marked") {
+  const auto stack_of = [](const char* depth) {
+    return run("allocswap profile -o p heaps deep ", depth,
+               " 2>/dev/null; allocswap report p --format folded | grep descend")
+        .out;
+  };
+  CHECK_LACKS(stack_of("80"), "missing");
+  const std::string deep = stack_of("500");
+  CHECK(deep.starts_with("_start;"));
+  CHECK_HAS(deep, "descend<>;[frames missing];descend<>");
+  CHECK(stack_of("50000").starts_with("[frames missing];descend<>"));
+}
+
+TEST_CASE("stacks: generated code is followed, and named from its map") {
+  const std::string show = " 2>/dev/null); allocswap report p --format folded --metric bytes | grep ' 4242$'";
+  const std::string named = run("map=$(allocswap profile -o p heaps generated 1", show, " && rm $map").out;
+  CHECK(named.starts_with("_start;"));
+  CHECK_HAS(named, "generated_code;JS:*render app.js:7;make<>");
+  CHECK_HAS(run("(allocswap profile -o p heaps generated 0", show).out,
+            "generated_code;[code in no file];make<>");
+}
+
+}  // namespace allocswap::testing
