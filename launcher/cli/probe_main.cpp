@@ -44,8 +44,8 @@ double share_served_by_glibc() {
   const int before = glibc_mallinfo().uordblks;
   for (void* block : {malloc(kSize), calloc(1, kSize), aligned_alloc(64, kSize), operator new(kSize)})
     touched(block, kSize);
-  return static_cast<double>((glibc_mallinfo().uordblks - before) / kSize) /
-         4;  // NOLINT(bugprone-integer-division)
+  const size_t blocks = (glibc_mallinfo().uordblks - before) / kSize;
+  return static_cast<double>(blocks) / 4;
 }
 
 // The lower share of the main thread's heap and a worker's.

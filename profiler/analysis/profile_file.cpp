@@ -166,9 +166,7 @@ class PackedText {
     if (text_.size() > kMiB) packed_ += gzip(std::exchange(text_, {}));
   }
   // Fractions of an estimate carry no information, and whole numbers are much shorter.
-  void add_amount(double value) {
-    value < 1e18 ? add(static_cast<int64_t>(value + 0.5), ",") : add(value, ",");
-  }
+  void add_amount(double value) { value < 1e18 ? add(std::llround(value), ",") : add(value, ","); }
   // Nearly all names need no escape, and the library's way is slow for so many.
   void add_quoted(const std::string& name) {
     const auto is_plain = [](char letter) {

@@ -76,7 +76,7 @@ bool library_uses_api(const ElfView& file, std::string_view real_path, const Lin
 
 // The linker makes a symbol of each version that a library defines.
 bool lacks_a_version(const ElfView& runtime, const ElfView& named_in) {
-  return any_item(named_in.strings(), {"", 1}, [&](std::string_view name) {
+  return any_item(named_in.strings(), {"\0", 1}, [&](std::string_view name) {
     return (name.starts_with("GLIBCXX_") || name.starts_with("CXXABI_")) && !runtime.defines(name);
   });
 }

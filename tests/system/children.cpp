@@ -49,7 +49,8 @@ TEST_CASE("children: one that the preload would harm runs as it does alone, and 
       {"static", "static"},
       {"env -i /bin/echo hello", "environment-cleared"},
       {"/lib64/ld-linux-x86-64.so.2 $P/own_api", "own-api"}};
-  for (const auto& [child, reason] : cases) {
+  for (const auto& each : cases) {
+    const std::string child = each.first, reason = each.second;
     const std::string command = cat(" sh -c 'ASAN_OPTIONS=detect_leaks=0 ", child, " && :'");
     const Outcome plain = run("allocswap -b mimalloc", command);
     CHECK(plain.out + plain.err == "hello\n");

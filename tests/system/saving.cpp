@@ -96,7 +96,7 @@ TEST_CASE("saving: a file beyond the limits is refused before it is read whole")
   std::string fields = start;
   for (int field = 0; field < 3000; ++field) fields += cat("\"k", field, "\":0,");
   const std::string letters = gzip(std::string(1 << 20, 'a'));
-  std::string long_text = gzip(start + "\"x\":\"");
+  std::string long_text = gzip(start + R"("x":")");
   std::string values = start + "\"x\":[";
   for (int part = 0; part < 2000; ++part) long_text += letters;
   for (int part = 0; part < 200'000; ++part) values += "0,";
