@@ -19,7 +19,13 @@ Descriptor open_code(const ModuleFile& file) {
   const std::string process = cat("/proc/", file.pid);
   Strings places{file.path};
   if (file.pid != 0) places.push_back(cat(process, "/root", file.path));
-  if (file.pid != 0 && !file.build_id.empty()) places.push_back(cat(process, "/exe"));
+  // A library that was loaded by a relative path is elsewhere if the program has changed its folder since.
+  if (file.pid != 0 && !file.build_id.empty() && build_id_of(file.path) != file.build_id) {
+    places.insert(places.end(), {cat(process, "/exe"), std::string(base_name(file.path))});
+    for (const std::string& line : split(read_file(cat(process, "/maps")).value_or(""), "\n")) {
+      if (line.ends_with(cat("/", base_name(file.path)))) places.push_back(line.substr(line.find('/')));
+    }
+  }
   for (const std::string& place : places) {
     Descriptor code = is_regular_file(place) ? open_file(place, O_RDONLY | O_NONBLOCK) : Descriptor();
     struct stat status {};

@@ -24,9 +24,10 @@ bool raise_peak(int64_t live) {
 }  // namespace
 
 double settle_heap(const LiveBlock* sample, int64_t given, double sign) {
-  // All threads together may be this share of the peak ahead, and one thread at least this many bytes.
+  // All threads together may be this share of the peak ahead. Of a small heap they may be more, or each call
+  // would take the lock.
   constexpr int64_t kSharesOfPeak = 128;
-  constexpr int64_t kLeastUnsettled = 4096;
+  constexpr int64_t kLeastForAll = 4096, kLeastForEach = 256;
   recording::Process& record = *process.record;
   recording::HeapSums& heap = record.heap;
   if (this_thread.attached_epoch == process.epoch.load(std::memory_order_relaxed) &&
@@ -51,8 +52,9 @@ double settle_heap(const LiveBlock* sample, int64_t given, double sign) {
         static_cast<double>(this_thread.sampler.mean_gap > 0 ? threads * this_thread.most_unsettled : 0);
     record.peak_variance.set(variance + unseen * unseen / 2);
   }
-  this_thread.most_unsettled = std::max(
-      record.peak_bytes.load(std::memory_order_relaxed) / (kSharesOfPeak * threads), kLeastUnsettled);
+  const int64_t for_all =
+      std::max(record.peak_bytes.load(std::memory_order_relaxed) / kSharesOfPeak, kLeastForAll);
+  this_thread.most_unsettled = std::max(for_all / threads, kLeastForEach);
   return bytes;
 }
 

@@ -52,6 +52,11 @@ uint64_t fingerprint_of(const dl_find_object& object) {
   }
   for (const char* letter = object.dlfo_link_map->l_name; *letter != '\0'; ++letter)
     hash = scramble(hash + *letter);
+  // Another build under the same path differs in the sizes or the names at its start.
+  if (segments_of(object).empty()) return hash;
+  for (const uint64_t word :
+       std::span(static_cast<const uint64_t*>(object.dlfo_map_start), recording::kPage / 16))
+    hash = hash * 31 + word;
   return hash;
 }
 

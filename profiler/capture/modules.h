@@ -10,7 +10,7 @@ namespace allocswap::capture {
 struct LoadedModule {
   uintptr_t base;
   const void* frame_table;
-  uint64_t fingerprint;  // Of its path and build id.
+  uint64_t fingerprint;  // Of its build id, or else of its path and its first bytes.
   uint32_t id;
   bool is_guest;  // Loaded only because of us.
 };

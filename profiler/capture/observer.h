@@ -61,7 +61,11 @@ void end_sample(const LiveBlock& block, int64_t given);
 
 // Asking the allocator is a call. Out of line, it makes the path for glibc save no registers.
 [[gnu::noinline]] inline void* ask_and_follow_allocation(void* block, size_t size, size_t old_size) {
-  return follow_allocation(block, size, static_cast<int64_t>(size_of_block(block)), old_size);
+  // A small block with a large alignment is mostly padding, and would upset the share of bytes that were
+  // asked for.
+  const size_t given = size_of_block(block);
+  if (given > 2 * size + 256) this_thread.sampler.hit_for_certain();
+  return follow_allocation(block, size, static_cast<int64_t>(given), old_size);
 }
 
 [[gnu::noinline]] inline void* learn_and_follow_allocation(void* block, size_t size) {

@@ -41,6 +41,10 @@ void write_cached(CachedRule& entry, uint64_t check, uint64_t rule) {
   const uint16_t module = find_module(pc - 1);
   if (module == 0) return {};
   FrameRule rule = find_frame_rule(module_at(module).frame_table, pc - 1);
+  // No call comes before the start of a function. makecontext puts such an address at the root.
+  if (rule.kind == FrameRule::kUnknown &&
+      find_frame_rule(module_at(module).frame_table, pc).kind != FrameRule::kUnknown)
+    rule.kind = FrameRule::kOutermost;
   rule.module = module;
   RuleSet& set = set_of(pc);
   write_cached(set.older, set.newer.check.load(std::memory_order_relaxed),
@@ -171,6 +175,7 @@ void unwind(const Registers& start, AddressRange& readable, Stack& stack) {
   size_t depth = 0;
   size_t laps = 0;
   bool reached_root = false;
+  AddressRange* range = &readable;
   while (laps < kMostLaps && (registers.pc - 4096) >> Stack::kAddressBits == 0) {
     const FrameRule rule = rule_for(registers.pc, verified);
     uint64_t entry = uint64_t{rule.module} << Stack::kAddressBits | registers.pc;
@@ -186,7 +191,10 @@ void unwind(const Registers& start, AddressRange& readable, Stack& stack) {
       ++laps;
     }
     reached_root = rule.kind == FrameRule::kOutermost;
-    if (reached_root || !step(rule, readable, registers, first_stack, frame_source, evidence)) break;
+    // A guess may lead to a stack that was mapped when we last looked, and is not now.
+    if (rule.kind == FrameRule::kUnknown && range == &readable) [[unlikely]]
+      range = &(stack.readable_after_guess = {});
+    if (reached_root || !step(rule, *range, registers, first_stack, frame_source, evidence)) break;
   }
   if (laps > 0) {
     std::rotate(&stack.entries[kInnerFrames], &stack.entries[depth], stack.entries.end());

@@ -51,6 +51,7 @@ struct Stack {
   size_t depth;
   uint64_t hash;
   Evidence evidence;
+  AddressRange readable_after_guess;
   // A module's index above a return address, which for an unloadable one is from its base. Or kCutFrame.
   std::array<uint64_t, recording::kMaxFrames> entries;
 

@@ -216,6 +216,29 @@ void tiny_stack() {
   swapcontext(&home, &away);
 }
 
+// The second coroutine inherits a frame pointer into the first one's stack, which lies just above and is
+// gone.
+void stack_of_parent_is_gone() {
+  constexpr size_t kSize = 8192;
+  static auto* const stacks = static_cast<char*>(
+      mmap(nullptr, 2 * kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  static ucontext_t home, parent, child;
+  static const auto prepare = [](ucontext_t& context, char* stack, void (*body)()) {
+    getcontext(&context);
+    context.uc_stack = {stack, 0, kSize};
+    context.uc_link = &home;
+    makecontext(&context, body, 0);
+    context.uc_mcontext.gregs[REG_RBP] = reinterpret_cast<greg_t>(stacks + kSize + 64);
+  };
+  churn();
+  for (const bool parent_lives : {true, false}) {
+    prepare(parent, stacks + kSize, [] { churn(10); });
+    parent_lives ? swapcontext(&home, &parent) : munmap(stacks + kSize, kSize);
+    prepare(child, stacks, [] { churn(10); });
+    swapcontext(&home, &child);
+  }
+}
+
 void floating_point_state() {
   churn();
   std::feclearexcept(FE_ALL_EXCEPT);
@@ -295,6 +318,7 @@ int main(int argc, char** argv) {
                           {"plugins", plugins},
                           {"other-stacks", other_stacks},
                           {"tiny-stack", tiny_stack},
+                          {"stack-of-parent-is-gone", stack_of_parent_is_gone},
                           {"floating-point-state", floating_point_state},
                           {"clock-turned-off", clock_turned_off},
                           {"heap-statistics", heap_statistics},

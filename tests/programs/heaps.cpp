@@ -1,4 +1,6 @@
 // Heaps whose true figures are known. The second argument is about how many calls to make.
+#include <malloc.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -35,6 +37,33 @@ void late_leaks() {
     make<300>();
     make<100>();
   }
+}
+
+// 1,660,000 bytes, in blocks of which a quarter are nearly all padding.
+void padded_blocks() {
+  static std::array<void*, 10'000> ring{};
+  for (long call = 0; call < calls; ++call) {
+    void*& block = ring[call % ring.size()];
+    free(block);
+    block = call % 4 == 0 ? opaque(memalign(4096, 64)) : make<200>();
+  }
+}
+
+// 300 threads hold 3,000 bytes each at one time, once sampling has begun.
+void many_threads() {
+  for (long call = 0; call < calls; ++call) free(make<8>());
+  static pthread_barrier_t barrier;
+  std::array<pthread_t, 300> threads{};
+  pthread_barrier_init(&barrier, nullptr, threads.size());
+  const auto hold = [](void*) -> void* {
+    std::array<void*, 30> blocks{};
+    for (void*& block : blocks) block = make<100>();
+    pthread_barrier_wait(&barrier);
+    for (void* block : blocks) free(block);
+    return nullptr;
+  };
+  for (pthread_t& thread : threads) EXPECT(pthread_create(&thread, nullptr, hold, nullptr) == 0);
+  for (const pthread_t thread : threads) pthread_join(thread, nullptr);
 }
 
 // Frees its first block at once, and keeps the rest.
@@ -92,6 +121,8 @@ int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"small", small_heap},
                        {"late-leaks", late_leaks},
+                       {"padded", padded_blocks},
+                       {"threads", many_threads},
                        {"mostly-kept", mostly_kept},
                        {"in-turn", in_turn},
                        {"stacks", many_stacks},

@@ -23,6 +23,16 @@ TEST_CASE("figures: a small heap's peak is right in a long run, on every backend
   }
 }
 
+TEST_CASE("figures: the peak is right with heavy padding, and with many threads") {
+  for (const char* scenario : {"padded", "threads"}) {
+    const auto peak = [&](const char* mode) {
+      return profile_of(cat(mode, " -b jemalloc heaps ", scenario, " 2000000"))["totals"]["peak_bytes"]
+          .get<double>();
+    };
+    CHECK_MESSAGE(peak("") == doctest::Approx(peak("--exact")).epsilon(0.1), scenario);
+  }
+}
+
 TEST_CASE("figures: leaks late in a long life are placed, and --sample-interval fixes the gap") {
   const Json report = profile_of("heaps late-leaks 20000000");
   CHECK(report["totals"]["leaked_bytes"].get<double>() == doctest::Approx(10e6).epsilon(0.05));
