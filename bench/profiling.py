@@ -1,6 +1,7 @@
 """What profiling costs, and how right the profiles are."""
 import json
 import re
+import sys
 
 from harness import (
     ALLOCSWAP,
@@ -12,6 +13,7 @@ from harness import (
     against,
     capture,
     generated,
+    geometric_mean,
     mib,
     settings,
     show_cost,
@@ -97,21 +99,25 @@ def outside_corpus() -> dict[str, Command]:
 
 
 def sampling() -> str:
-    commands = {name: workload(name, 1 if settings.quick else 4) for name in profiled_workloads()}
+    commands = {name: workload(name, 1 if settings.quick else 3) for name in profiled_workloads()}
     if not settings.quick:
-        commands |= {name: workload(name, 4) for name in ["perl", "sqlite3", "frames"]}
+        commands |= {name: workload(name, 3) for name in ["perl", "sqlite3", "frames"]}
         commands |= {name: compiler(name) for name in ["g++", "clang++"]} | outside_corpus()
     rows, on_glibc, on_mimalloc = [], [], []
     for name, command in commands.items():
-        own = against(command, [profiled(command)], 6)[0]
-        bare = preloaded("mimalloc", command)
-        swapped = against(bare, [profiled(command, "--backend", "mimalloc")], 4)[0]
+        others = [
+            profiled(command),
+            preloaded("mimalloc", command),
+            profiled(command, "--backend", "mimalloc"),
+        ]
+        own, bare, swapped = against(command, others, 4)
         on_glibc.append(own)
-        on_mimalloc.append(swapped)
-        rows.append([name, f"{own['median'] * speedup(own):.1f} s", show_cost(own), show_cost(swapped)])
+        on_mimalloc.append(speedup(bare) / speedup(swapped))
+        rows.append([name, f"{own['median'] * speedup(own):.1f} s", show_cost(own), f"{on_mimalloc[-1]:.2f}"])
+        print(*rows[-1], file=sys.stderr)
     return table(
         ["Time against the same allocator unprofiled", "Run", "glibc", "mimalloc"],
-        [*rows, ["Geometric mean", "", mean_cost(on_glibc), mean_cost(on_mimalloc)]],
+        [*rows, ["Geometric mean", "", mean_cost(on_glibc), f"**{geometric_mean(on_mimalloc):.3f}**"]],
     )
 
 

@@ -118,7 +118,8 @@ try_tcl() { echo 'puts [string length [zlib compress [string repeat ab 9999]]][e
 # Collectors and runtimes with memory of their own.
 try_guile() {
   "$@" guile --no-auto-compile -c '(use-modules (ice-9 threads))
-    (display (par-map (lambda (n) (length (map number->string (map (lambda (k) (expt k 30)) (iota 30000))))) (iota 4)))'
+    (define (work) (length (map number->string (map (lambda (k) (expt k 30)) (iota 30000)))))
+    (display (list (work) (join-thread (call-with-new-thread work))))'
 }
 try_mono() {
   echo 'using System.Linq; class A { static void Main() {
