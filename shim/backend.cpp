@@ -133,24 +133,27 @@ const char* serving_file() {
   return backend.program_has_malloc ? "" : backend_object().path();
 }
 
-// An allocator calls libc under its locks, and a wrapper such as libfaketime's allocates.
+// An allocator calls libc under its locks, and the recorder does from within malloc. A wrapper such as
+// libfaketime's allocates, and may itself be what called malloc.
 void bypass_other_preloads() {
   const LoadedObject allocator = backend_object();
   std::optional<LoadedObject> program;
   visit_objects([&](const LoadedObject& other) {
     if (!program) return program = other, false;
-    if (program->needs(other) || allocator.is_libc() || backend.wraps_libc)
-      return true;  // Past the preloads.
+    if (program->needs(other) || other.is_libc()) return true;  // Past the preloads.
     if (other.start() == allocator.start() || recording::is_own_library(other.path()) ||
         other.contains(reinterpret_cast<void*>(getauxval(AT_SYSINFO_EHDR))))
       return false;
     const LoadedObject libc = loaded_libc();
-    allocator.visit_slots([&](void*& slot, const char* name) {
-      // Our help with huge pages wraps mmap.
-      const bool is_wrapped = other.find(name) != nullptr && allocator.find(name) == nullptr &&
-                              !std::string_view(name).starts_with("mmap");
-      if (void* own = is_wrapped ? libc.find(name) : nullptr) rebind(allocator, slot, own);
-    });
+    for (const LoadedObject& caller : {this_library(), allocator}) {
+      if (caller.start() == allocator.start() && (allocator.is_libc() || backend.wraps_libc)) continue;
+      caller.visit_slots([&](void*& slot, std::string_view name) {
+        // Our help with huge pages wraps mmap.
+        const bool stays = name.starts_with("mmap") || name.ends_with("alloc") || name == "free" ||
+                           other.find(name.data()) == nullptr || caller.find(name.data()) != nullptr;
+        if (void* own = stays ? nullptr : libc.find(name.data())) rebind(caller, slot, own);
+      });
+    }
     return false;
   });
 }

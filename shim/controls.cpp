@@ -101,7 +101,10 @@ void find_controls() {
   look_up(api.tcmalloc_property, allocator, "MallocExtension_GetNumericProperty");
   look_up(api.mimalloc_collect, allocator, "mi_collect");
   look_up(api.mimalloc_info, allocator, "mi_process_info");
-  look_up(api.mimalloc_heap, allocator, "mi_heap_get_default");
+  // From version 3, a heap gives up its full pages, and a walk would miss them.
+  if (auto* version = reinterpret_cast<int (*)()>(allocator.find("mi_version"));
+      version != nullptr && version() < 300)
+    look_up(api.mimalloc_heap, allocator, "mi_heap_get_default");
   look_up(api.mimalloc_visit, allocator, "mi_heap_visit_blocks");
   look_up(api.mimalloc_print, allocator, "mi_stats_print");
   look_up(api.print, allocator, "tc_malloc_stats");

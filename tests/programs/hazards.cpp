@@ -264,7 +264,10 @@ void heap_statistics() {
   std::vector<void*> blocks(20'000);
   const double before = in_use();
   for (void*& block : blocks) block = opaque(malloc(1000));
-  EXPECT(in_use() - before > 19.5e6 && in_use() - before < 22e6);
+  // mimalloc 3 tells only what it has committed.
+  auto* mimalloc_version = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "mi_version"));
+  const bool is_exact = mimalloc_version == nullptr || mimalloc_version() < 300;
+  EXPECT(is_exact ? in_use() - before > 19.5e6 && in_use() - before < 22e6 : in_use() > 19.5e6);
   const auto narrow = reinterpret_cast<struct mallinfo (*)()>(dlsym(RTLD_DEFAULT, "mallinfo"))();
   EXPECT(narrow.uordblks > 19.5e6 && narrow.arena == narrow.uordblks + narrow.fordblks);
   std::thread([&] { EXPECT(in_use() > 19.5e6 && mallopt(M_ARENA_MAX, 2) == 1); }).join();

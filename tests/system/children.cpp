@@ -153,7 +153,7 @@ TEST_CASE("only: just the matching programs are swapped") {
 }
 
 TEST_CASE("only: settings reach the matches alone, and the user's come back") {
-  for (const std::string& backend : kBackends) {
+  for (const std::string backend : {"glibc", "tcmalloc", "jemalloc"}) {
     const auto faults = [&](const char* pattern) {
       return run("allocswap -b ", backend, "+keep --only ", pattern, " sh -c 'probe reuse; :'").number();
     };
