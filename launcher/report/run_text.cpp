@@ -91,7 +91,7 @@ Strings notes_on_reach(const RunSummary& summary, const Strings& command) {
   Strings notes;
   for (const auto& [program, kind, runs] : summary.left_out) {
     if (notes.size() == kMostNamed) {
-      notes.emplace_back("More programs were left out; the JSON lists them.");
+      notes.emplace_back("More programs were left out; 'allocswap --export-json FILE COMMAND' lists them.");
       break;
     }
     notes.push_back(cat("Left out", runs > 1 ? cat(" ", runs, " times") : "", ": ",

@@ -91,6 +91,13 @@ class Steps {
   absl::flat_hash_map<std::string_view, std::pair<uint32_t, bool>> by_function_;
 };
 
+// A site is also the heap less all other sites, which says more of one that is most of the heap.
+void narrow_by_total(Estimate& site, const Estimate& all_sites, const Estimate& heap) {
+  if (site.value > all_sites.value / 2)
+    site.variance =
+        std::min(site.variance, heap.variance + std::max(all_sites.variance - site.variance, 0.0));
+}
+
 // An error bar from few samples is too short, and one from none is nothing. This allows for a sample or two
 // that were missed by chance.
 void widen_for_few_samples(SiteFigures& figures, const SiteFigures& total) {
@@ -139,7 +146,11 @@ HotSpots::HotSpots(const Profile& profile, bool is_diff) {
   }
   if (is_diff) return;
   const SiteFigures total = profile.total();
-  for (Entry& entry : entries_) widen_for_few_samples(entry.spot.figures, total);
+  for (Entry& entry : entries_) {
+    narrow_by_total(entry.spot.figures.peak, total.peak, profile.peak());
+    narrow_by_total(entry.spot.figures.leaked, total.leaked, profile.leaked());
+    widen_for_few_samples(entry.spot.figures, total);
+  }
 }
 
 std::vector<HotSpot> HotSpots::ranked(const SiteMetric& metric, size_t most) const {

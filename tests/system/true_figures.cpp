@@ -36,10 +36,11 @@ TEST_CASE("figures: the peak is right with heavy padding, and with many threads"
 TEST_CASE("figures: leaks late in a long life are placed, and --sample-interval fixes the gap") {
   const Json report = profile_of("heaps late-leaks 20000000");
   CHECK(report["totals"]["leaked_bytes"].get<double>() == doctest::Approx(10e6).epsilon(0.05));
-  const Json leaked = site_of(report, "make<>")["leaked"];
-  CHECK(leaked["margin"].get<double>() < 0.5 * leaked["estimate"].get<double>());
-  const Json fixed = profile_of("--sample-interval 100k heaps late-leaks 2000000");
-  CHECK(site_of(fixed, "make<>")["samples"].get<double>() == doctest::Approx(410e6 / 102'400).epsilon(0.1));
+  CHECK(site_of(report, "make<>")["leaked"]["estimate"].get<double>() == doctest::Approx(10e6).epsilon(0.05));
+  // The gap that adapts follows the machine's speed, so only a fixed one gives a bar that can be checked.
+  const Json fixed = site_of(profile_of("--sample-interval 100k heaps late-leaks 2000000"), "make<>");
+  CHECK(fixed["samples"].get<double>() == doctest::Approx(410e6 / 102'400).epsilon(0.1));
+  CHECK(fixed["leaked"]["margin"].get<double>() < 1e6);
   check_refusal("allocswap profile --sample-interval 0 true", {"from 1 B"});
   check_refusal("allocswap profile --exact --sample-interval 1M true", {"leave out"});
 }
