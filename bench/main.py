@@ -5,6 +5,7 @@ import sys
 import time
 from typing import Callable
 
+import diagnosing
 import measuring
 import memory
 import overhead
@@ -23,6 +24,9 @@ ALL: list[Callable[[], str]] = [
     profiling.accuracy,
     profiling.saving,
     profiling.scaling,
+    diagnosing.verdicts,
+    diagnosing.false_leaks,
+    diagnosing.gate,
     measuring.deciding,
     measuring.resolution,
     measuring.bias,
@@ -41,7 +45,7 @@ ALL: list[Callable[[], str]] = [
     published.sqlite,
     published.mesh,
 ]
-TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses"} | {
+TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "verdicts"} | {
     section.__name__ for section in ALL if section.__module__ == "serving"
 }
 

@@ -10,7 +10,7 @@ allocswap - run a program on another memory allocator, compare allocators, and p
 *allocswap compare* [_OPTION_]... [*--*] _COMMAND_...++
 *allocswap tune* [_OPTION_]... [*--*] _COMMAND_...++
 *allocswap profile* [_OPTION_]... [*--*] _COMMAND_...++
-*allocswap report* _FILE_ [_OPTION_]...++
+*allocswap report* _FILE_... [_OPTION_]...++
 *allocswap top* [_PID_] [_OPTION_]...++
 *allocswap env* *--backend* _SPEC_ [_OPTION_]...++
 *allocswap backends* [*--check* [_NAME_|_PATH_]...]++
@@ -104,7 +104,8 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 
 # REPORT AND TOP
 
-*report* shows or converts a saved profile, and needs none of the program's files.
+*report* shows or converts a saved profile, and needs none of the program's files. It begins with a verdict on
+why memory grew. Several files are summed.
 
 *--format* text|json|html|pprof|folded
 	The default goes by the ending of the *--output* file, and is otherwise text.
@@ -115,8 +116,17 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *--metric* allocations|bytes|peak|leaked|temporary
 	What to rank the sites by.
 
+*--top* _N_
+	List at most _N_ sites in each table.
+
+*--focus* _REGEX_, *--ignore* _REGEX_
+	Keep, or drop, the call stacks in which a function, a source file or a library matches. Repeatable.
+
 *--diff* _BASE_
-	Show what grew since the profile _BASE_.
+	Show what grew and what shrank since the profile _BASE_. Repeatable, to sum several.
+
+*--fail-above* _METRIC_=+_N_%|_METRIC_=+_AMOUNT_
+	With *--diff*, exit with 1 if that total is shown to have grown by more. Repeatable.
 
 *--debug-dir* _DIR_
 	As for *profile*. It adds the names that the saved profile lacks.
@@ -257,7 +267,8 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 
 # EXIT STATUS
 
-Where _COMMAND_ runs once, its own. Otherwise 0, or 1 if *backends --check* finds a fault. As in *env*(1), 125 is a failure of allocswap, 126 a
+Where _COMMAND_ runs once, its own. Otherwise 0, or 1 if *backends --check* finds a fault or *--fail-above* is exceeded.
+As in *env*(1), 125 is a failure of allocswap, 126 a
 command that cannot be run, and 127 one that was not found.
 
 # ENVIRONMENT

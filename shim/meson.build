@@ -68,7 +68,7 @@ foreach name, build : {
   'cxx': {'sources': operators, 'link': first},
   'route': {'sources': routing, 'flags': routes, 'link': first},
   'count': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records, 'link': first},
-  'profile': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records + '-DALLOCSWAP_SAMPLES', 'link': first},
+  'profile': {'sources': routing + ['host.cpp', 'limits.cpp', 'mappings.cpp'], 'flags': records + '-DALLOCSWAP_SAMPLES', 'link': first},
   'guide': {'sources': children + 'children/guide.cpp'},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
   'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': first},

@@ -99,8 +99,24 @@ std::string html_paragraphs(const Strings& sentences) {
   return html;
 }
 
-std::string xy_chart(const std::vector<Series>& series, Axis x, Axis y, Marks marks) {
+std::string html_command(std::string_view line) {
+  return cat(
+      "<div class=\"command\"><pre>", escape_html(line), "</pre>",
+      R"html(<button onclick="navigator.clipboard.writeText(this.previousSibling.textContent).then(() => this.textContent = 'Copied')">Copy</button>)html",
+      "</div>");
+}
+
+std::string html_section(std::string_view title, std::string_view content, std::string_view caption) {
+  return cat("<section><h2>", escape_html(title), "</h2>", content, "<p class=\"caption\">",
+             escape_html(caption), "</p></section>");
+}
+
+std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks) {
   constexpr double kLeft = 70, kTop = 26;
+  for (size_t band = 1; marks == Marks::kBands && band < series.size(); ++band) {
+    for (size_t index = 0; index < series[band].points.size(); ++index)
+      series[band].points[index].second += series[band - 1].points.at(index).second;
+  }
   std::vector<double> xs, ys;
   std::vector<const Series*> drawn;
   double label_width = 0;
@@ -132,6 +148,8 @@ std::string xy_chart(const std::vector<Series>& series, Axis x, Axis y, Marks ma
     content += svg_line("grid", kLeft, to_y(tick), right, to_y(tick)) +
                svg_text(kLeft - 6, to_y(tick) + 4, "end", y.format(tick));
   // Labels go down the right side in the order of their points, each as near its point as the others allow.
+  // A band is filled down to the axis, and those below are drawn over it.
+  if (marks == Marks::kBands) std::reverse(drawn.begin(), drawn.end());
   std::stable_sort(drawn.begin(), drawn.end(), [](const Series* left, const Series* other) {
     return left->points.back().second > other->points.back().second;
   });
@@ -143,15 +161,20 @@ std::string xy_chart(const std::vector<Series>& series, Axis x, Axis y, Marks ma
     std::string path;
     for (const auto& [point_x, point_y] : one->points)
       path += StrFormat("%.1f,%.1f ", to_x(point_x), to_y(point_y));
+    if (marks == Marks::kBands) {
+      content += StrFormat(R"(<polygon fill="%s" points="%.1f,%.1f %s%.1f,%.1f"/>)", paint,
+                           to_x(one->points[0].first), bottom, path, to_x(last_x), bottom);
+    } else {
+      content += cat(StrFormat(R"(<polyline fill="none" stroke-width="%.1f" stroke="%s" points="%s"/>)",
+                               one->is_marked ? 3 : 1.6, paint, path),
+                     svg_dot(to_x(last_x), to_y(last_y),
+                             marks == Marks::kLines ? 2
+                             : one->is_marked       ? 7
+                                                    : 4.5,
+                             paint, one->name));
+    }
     content +=
         cat(svg_line("leader", to_x(last_x), to_y(last_y), right + 18, label_y),
-            StrFormat(R"(<polyline fill="none" stroke-width="%.1f" stroke="%s" points="%s"/>)",
-                      one->is_marked ? 3 : 1.6, paint, path),
-            svg_dot(to_x(last_x), to_y(last_y),
-                    marks == Marks::kLines ? 2
-                    : one->is_marked       ? 7
-                                           : 4.5,
-                    paint, one->name),
             svg_dot(right + 22, label_y, 3.5, paint, one->name),
             svg_text(right + 30, label_y + 4, "start", label_for(one->name, one->is_marked), one->is_marked));
   }

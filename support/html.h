@@ -14,6 +14,10 @@ namespace allocswap {
 std::string html_page(std::string_view title, std::string_view body);
 std::string html_paragraphs(const Strings& sentences);
 
+// A line to paste, with a button that copies it.
+std::string html_command(std::string_view line);
+std::string html_section(std::string_view title, std::string_view content, std::string_view caption = "");
+
 using Formatter = std::string (*)(double value);
 
 struct Axis {
@@ -25,9 +29,10 @@ struct Series {
   std::vector<std::pair<double, double>> points;
   bool is_marked = false;
 };
-enum class Marks { kLines, kDots };
+enum class Marks { kLines, kDots, kBands };
 // Each series is named beside its last point. Lines have axes that start at 0, and dots ones that fit them.
-std::string xy_chart(const std::vector<Series>& series, Axis x, Axis y, Marks marks);
+// Bands are stacked, the first at the bottom, and their points must be at the same places.
+std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks);
 
 // A bar, or with a `mark` an interval around an estimate.
 struct Span {

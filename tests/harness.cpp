@@ -67,7 +67,7 @@ Json item_with(const Json& list, const char* field, const std::string& value) {
   return *found;
 }
 
-Json evaluate_in_browser(const std::string& page, const std::string& script) {
+Json evaluate_in_browser(const std::string& page, const std::string& script, int width) {
   const auto browser = try_find_program("chromium-headless-shell");
   if (!browser) require_programs({"chromium"});
   OutputFile("driven.html")
@@ -78,7 +78,7 @@ Json evaluate_in_browser(const std::string& page, const std::string& script) {
       run(browser.value_or("chromium"),
           " --headless --disable-gpu --no-first-run --disable-background-networking "
           "--disable-component-update ",
-          "--user-data-dir=browser ", geteuid() == 0 ? "--no-sandbox " : "",
+          "--window-size=", width, ",800 --user-data-dir=browser ", geteuid() == 0 ? "--no-sandbox " : "",
           "--dump-dom \"file://$PWD/driven.html\" |",
           R"sh( sed -n 's/.*<title>RESULT\([^<]*\)<.*/\1/p' | perl -pe 's/%(..)/chr hex $1/ge')sh")
           .out;

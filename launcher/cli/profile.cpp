@@ -3,6 +3,7 @@
 #include "launcher/system/signal_relay.h"
 #include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/raw_profile.h"
+#include "profiler/analysis/selection.h"
 #include "profiler/export/report.h"
 #include "support/error.h"
 #include "support/escape.h"
@@ -110,6 +111,7 @@ int profile_command(const Strings& arguments) {
     heed_signals();
     symbolizer.add_names(profile);
     home.save(encode_profile(profile, sites), true);
+    set_aside_runtime(profile);
     print_to_stderr(cat("\n", text_report({.profile = profile, .style = Style::of(STDERR_FILENO)})));
     home.finish();
   });

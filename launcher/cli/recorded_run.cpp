@@ -1,9 +1,10 @@
 #include "launcher/cli/recorded_run.h"
 
-#include <algorithm>
+#include <sys/wait.h>
 
 #include "launcher/report/launch_text.h"
 #include "launcher/report/run_text.h"
+#include "launcher/run/memory_watch.h"
 #include "launcher/run/run_summary.h"
 #include "support/error.h"
 #include "support/escape.h"
@@ -36,16 +37,16 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   if (!recording) execute(launch.command(target));
 
   RecordedRun recorded;
-  recorded.run = run_in_foreground(
-      launch.command(target), request.wait_for_descendants, [&](const TreeSampler::Sample& sample) {
-        if (!options.sample || sample.resident_bytes == 0 || !recording->is_intact()) return;
-        const Snapshot snapshot = recording->read(Detail::kProcesses);
-        std::vector<int> pids(sample.processes.size());
-        std::transform(sample.processes.begin(), sample.processes.end(), pids.begin(),
-                       std::mem_fn(&ProcessStatus::pid));
-        recording->add_moment(snapshot, pids, sample.resident_bytes);
-        plan.symbolizer->hold_files(snapshot);
-      });
+  MemoryWatch watch(*recording);
+  const OnSample look = [&](const TreeSampler::Sample& sample) {
+    if (sample.resident_bytes == 0 || !recording->is_intact()) return false;
+    const Snapshot snapshot = recording->read(Detail::kProcesses);
+    watch.look(sample, snapshot);
+    plan.symbolizer->hold_files(snapshot);
+    return watch.saw_it_waiting();
+  };
+  recorded.run = run_in_foreground(launch.command(target), request.wait_for_descendants,
+                                   options.sample ? look : nullptr);
   if (recording->is_intact()) {
     recorded.snapshot = recording->read(Detail::kSites);
   } else {
@@ -55,6 +56,7 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   recorded.summary.command = shell_join(request.command);
   recorded.summary.spec = request.spec.text();
   add_resource_use(recorded.summary, recorded.run.use, recorded.run.wait_status);
+  recorded.summary.was_stopped = recorded.run.was_stopped || WIFSIGNALED(recorded.run.wait_status);
   recorded.summary.notes = notes_on_run(recorded.summary, launch, request.command, options.only);
   return recorded;
 }

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
+#include <re2/re2.h>
+
 #include "launcher/cli/commands.h"
 #include "launcher/cli/options.h"
 #include "launcher/cli/recorded_run.h"
 #include "launcher/run/run_summary.h"
 #include "profiler/analysis/profile_file.h"
+#include "profiler/analysis/selection.h"
 #include "support/error.h"
 #include "support/output_file.h"
+#include "support/quantity.h"
 
 namespace allocswap {
 namespace {
@@ -44,18 +48,87 @@ const Format& format_for(const std::string& path) {
   return kFormats[0];
 }
 
+// "peak=+10%", "leaked=1M" or "allocations=+5k".
+GrowthLimit parse_limit(const std::string& text) {
+  const size_t equals = text.find('=');
+  std::string amount(trimmed(equals != std::string::npos ? text.substr(equals + 1) : ""));
+  if (amount.starts_with('+')) amount.erase(0, 1);
+  const auto refuse = [&] {
+    fail("--fail-above: '", text,
+         "' is no limit on growth; write one such as peak=+10%, leaked=+1M or allocations=+5k");
+  };
+  if (amount.empty() || amount[0] == '-') refuse();
+  const SiteMetric& metric =
+      named(kSiteMetrics, std::string(trimmed(text.substr(0, equals))), "--fail-above");
+  const bool is_share = amount.ends_with('%');
+  if (metric.is_bytes && !is_share)
+    return {&metric, static_cast<double>(parse_bytes(amount, "--fail-above")), false};
+  const size_t thousands = std::string_view("kmg").find(lower_case(amount).back()) + 1;
+  if (is_share || thousands > 0) amount.pop_back();
+  const double number = to_number(trimmed(amount)).value_or(-1);
+  if (!(number >= 0 && number < 1e18)) refuse();
+  return {&metric, number * (is_share ? 0.01 : std::pow(1000, thousands)), is_share};
+}
+
+// Given again, an option matches what either pattern does.
+Option pattern_option(const char* name, const char* help, Matcher& matcher) {
+  return {name, 0, "REGEX", help, [name, &matcher](const std::string& value) {
+            const auto pattern = std::make_shared<const RE2>(value, RE2::Quiet);
+            if (!pattern->ok())
+              fail("--", name, ": '", value, "' is no regular expression (", pattern->error(),
+                   "); put a backslash before a sign that is meant as text");
+            matcher = [pattern, earlier = matcher](const std::string& text) {
+              return RE2::PartialMatch(text, *pattern) || (earlier && earlier(text));
+            };
+          }};
+}
+
+// Loads the profiles of one side of a report, as one.
+class Loader {
+ public:
+  Strings debug_folders;
+  Matcher focus, ignore;
+
+  std::pair<Profile, std::optional<Diagnosis>> load(const Strings& paths) {
+    Profile sum = load_one(paths[0]);
+    if (paths.size() == 1) return {std::move(sum), std::nullopt};
+    Diagnosis diagnosis = ReportRequest{sum}.diagnosis();
+    for (const std::string& path : std::span(paths).subspan(1)) {
+      Profile more = load_one(path);
+      merge(diagnosis, ReportRequest{more}.diagnosis());
+      merge(sum, std::move(more));
+    }
+    return {std::move(sum), std::move(diagnosis)};
+  }
+
+ private:
+  Profile load_one(const std::string& path) {
+    if (!symbolizer_) symbolizer_.emplace(debug_folders);
+    Profile profile = load_profile(path);
+    symbolizer_->add_names(profile, !debug_folders.empty() || !inherited_variable("DEBUGINFOD_URLS").empty());
+    profile.summary.traits = traits_of(profile.summary.spec);
+    set_aside_runtime(profile);
+    filter_sites(profile, focus, ignore);
+    return profile;
+  }
+
+  std::optional<Symbolizer> symbolizer_;
+};
+
 }  // namespace
 
 int report_command(const Strings& arguments) {
   const Format* format = nullptr;
   const SiteMetric* metric = nullptr;
-  std::string base_path;
+  size_t top = 0;
+  Strings base_files;
+  std::vector<GrowthLimit> limits;
   std::string output_path = "-";
-  Strings debug_folders;
+  Loader loader;
   const Strings files = parse_options(
       {"allocswap report",
-       "FILE [OPTION]...",
-       "Show or convert a profile that 'allocswap profile' saved.",
+       "FILE... [OPTION]...",
+       "Show or convert a profile that 'allocswap profile' saved. Several are summed.",
        Usage::kOthers,
        {
            {"format", 0, "FORMAT",
@@ -63,31 +136,48 @@ int report_command(const Strings& arguments) {
             [&](const std::string& value) { format = &named(kFormats, value, "--format"); }},
            {"metric", 0, "METRIC", "allocations, bytes, peak, leaked or temporary",
             [&](const std::string& value) { metric = &named(kSiteMetrics, value, "--metric"); }},
-           text_option("diff", 0, "BASE", "show what grew since the profile BASE", base_path),
-           debug_folder_option(debug_folders),
+           {"top", 0, "N", "list at most N sites in each table",
+            [&](const std::string& value) { top = parse_integer(value, "--top", 1, INT32_MAX); }},
+           pattern_option("focus", "keep only the stacks with a function or file that matches", loader.focus),
+           pattern_option("ignore", "drop the stacks with a function or file that matches", loader.ignore),
+           {"diff", 0, "BASE", "show what grew and what shrank since the profile BASE",
+            [&](const std::string& value) { base_files.push_back(value); }},
+           {"fail-above", 0, "LIMIT", "with --diff: exit with 1 if it grew by more, as in peak=+10%",
+            [&](const std::string& value) { limits.push_back(parse_limit(value)); }},
+           debug_folder_option(loader.debug_folders),
            text_option("output", 'o', "FILE", "where to write (default: stdout)", output_path),
        }},
       arguments);
-  if (files.size() != 1)
-    fail("report takes one profile, not ", files.size(), "; write: allocswap report FILE [--diff BASE]");
+  std::erase(base_files, "");
+  if (files.empty()) fail("report needs a profile; write: allocswap report FILE... [--diff BASE]");
+  if (!limits.empty() && base_files.empty())
+    fail("--fail-above needs a profile to compare with; add --diff BASE");
   if (format == nullptr) format = &format_for(output_path);
-  const OutputFile output(output_path, {files[0], base_path});
+  Strings inputs = files;
+  inputs.insert(inputs.end(), base_files.begin(), base_files.end());
+  const OutputFile output(output_path, inputs);
   if (format->write == pprof_report && output.is_stdout() && isatty(STDOUT_FILENO) != 0) {
     fail("the pprof format is binary; name a file with -o");
   }
-  Symbolizer symbolizer(debug_folders);
-  const auto load_and_name = [&](const std::string& path) {
-    Profile loaded = load_profile(path);
-    symbolizer.add_names(loaded, !debug_folders.empty() || !inherited_variable("DEBUGINFOD_URLS").empty());
-    return loaded;
-  };
-  Profile profile = load_and_name(files[0]);
-  profile.summary.traits = traits_of(profile.summary.spec);
+  auto [profile, diagnosis] = loader.load(files);
   std::optional<Profile> base;
-  if (!base_path.empty()) profile = subtract(std::move(profile), base.emplace(load_and_name(base_path)));
-  output.write(format->write(
-      {profile, base ? &*base : nullptr, metric, output.is_stdout() ? Style::of(STDOUT_FILENO) : Style()}));
-  return 0;
+  if (!base_files.empty())
+    profile = with_base(std::move(profile), base.emplace(loader.load(base_files).first));
+  // A gate that has nothing to look at must not pass.
+  if (!limits.empty() && profile.is_filtered && profile.sites.empty())
+    fail(
+        "--focus and --ignore leave no site in either profile, so --fail-above could never fail; check the "
+        "patterns");
+  if (!limits.empty() && profile.summary.processes.empty())
+    fail("'", files[0],
+         "' recorded no process, so --fail-above could never fail; 'allocswap report' on it says why");
+  const ReportRequest request{profile, base ? &*base : nullptr,
+                              metric,  output.is_stdout() ? Style::of(STDOUT_FILENO) : Style(),
+                              top,     std::move(diagnosis)};
+  output.write(format->write(request));
+  const std::string failure = gate_failure(request, limits);
+  print_to_stderr(failure);
+  return failure.empty() ? 0 : 1;
 }
 
 }  // namespace allocswap

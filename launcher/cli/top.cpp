@@ -8,6 +8,7 @@
 #include "launcher/cli/recorded_run.h"
 #include "launcher/run/run_summary.h"
 #include "profiler/analysis/profile_file.h"
+#include "profiler/analysis/selection.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/export/report.h"
 #include "support/error.h"
@@ -63,6 +64,12 @@ Profile profile_now(const Recording& recording, Symbolizer& symbolizer) {
   return symbolizer.make_profile(snapshot, summarise(snapshot));
 }
 
+Profile profile_to_show(const Recording& recording, Symbolizer& symbolizer) {
+  Profile profile = profile_now(recording, symbolizer);
+  set_aside_runtime(profile);
+  return profile;
+}
+
 // The alternate screen, with keys read one at a time. Ctrl-C arrives as a key, so that it is undone.
 class FullScreen {
  public:
@@ -104,7 +111,7 @@ bool watch(const Watched& watched, Symbolizer& symbolizer) {
     for (const SiteMetric& candidate : kSiteMetrics) {
       if (key == candidate.name[0]) metric = &candidate;
     }
-    const Profile profile = profile_now(watched.recording, symbolizer);
+    const Profile profile = profile_to_show(watched.recording, symbolizer);
     const std::string text = top_screen({profile, nullptr, metric, Style::of(STDOUT_FILENO)}, earlier);
     print(cat("\033[H", replace_all(text, "\n", "\033[K\n"), "\033[J"));
     earlier = profile.summary;
@@ -136,7 +143,7 @@ int top_command(const Strings& arguments) {
   } else if (isatty(STDOUT_FILENO) != 0) {
     if (watch(watched, symbolizer)) print(kEndOfWatching);
   } else {
-    print(text_report({profile_now(watched.recording, symbolizer)}));
+    print(text_report({profile_to_show(watched.recording, symbolizer)}));
   }
   return 0;
 }

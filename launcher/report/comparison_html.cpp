@@ -6,14 +6,6 @@
 namespace allocswap {
 namespace {
 
-constexpr const char* kCopyButton =
-    R"html(<button onclick="navigator.clipboard.writeText(this.previousSibling.textContent).then(() => this.textContent = 'Copied')">Copy</button>)html";
-
-std::string section(std::string_view title, std::string_view content, std::string_view caption = "") {
-  return cat("<section><h2>", escape_html(title), "</h2>", content, "<p class=\"caption\">",
-             escape_html(caption), "</p></section>");
-}
-
 std::string charts(const Comparison& comparison, const Row* winner) {
   const RunMetric& metric = comparison.goal_metric();
   std::vector<Span> spans;
@@ -56,24 +48,25 @@ std::string charts(const Comparison& comparison, const Row* winner) {
   const std::string memory =
       curves.empty()
           ? ""
-          : section("Memory over time",
-                    xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines),
-                    "Each variant's last run.");
-  return cat(
-      comparison.is_soak() ? memory : "",
-      section("Gain over the baseline", span_chart(spans, 1, as_ratio),
-              "Bars are 95% intervals. A faint row was only screened."),
-      section("Speed against memory",
-              xy_chart(trade_offs,
-                       {comparison.goal.aim == Knob::kMemory ? metric.name : kPeakMemory.name, format_bytes},
-                       {"gain", as_ratio}, Marks::kDots),
-              "Higher is faster, and further left is leaner."),
-      shown->runs.size() < 2 ? ""
-                             : section("Each round",
-                                       xy_chart(rounds, {"round", [](double value) { return cat(value); }},
-                                                {metric.name, formatter_of(metric)}, Marks::kLines),
-                                       "Where both lines move together, the machine changed speed."),
-      comparison.is_soak() ? "" : memory);
+          : html_section("Memory over time",
+                         xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines),
+                         "Each variant's last run.");
+  return cat(comparison.is_soak() ? memory : "",
+             html_section("Gain over the baseline", span_chart(spans, 1, as_ratio),
+                          "Bars are 95% intervals. A faint row was only screened."),
+             html_section("Speed against memory",
+                          xy_chart(trade_offs,
+                                   {comparison.goal.aim == Knob::kMemory ? metric.name : kPeakMemory.name,
+                                    format_bytes},
+                                   {"gain", as_ratio}, Marks::kDots),
+                          "Higher is faster, and further left is leaner."),
+             shown->runs.size() < 2
+                 ? ""
+                 : html_section("Each round",
+                                xy_chart(rounds, {"round", [](double value) { return cat(value); }},
+                                         {metric.name, formatter_of(metric)}, Marks::kLines),
+                                "Where both lines move together, the machine changed speed."),
+             comparison.is_soak() ? "" : memory);
 }
 
 }  // namespace
@@ -82,8 +75,7 @@ std::string comparison_html(const Comparison& comparison) {
   const Recommendation found = recommend(comparison);
   const Answer answer = answer_of(comparison, found);
   std::string body = cat("<p class=\"answer\">", escape_html(answer.headline), "</p>");
-  for (const std::string& command : answer.commands)
-    body += cat("<div class=\"command\"><pre>", escape_html(command), "</pre>", kCopyButton, "</div>");
+  for (const std::string& command : answer.commands) body += html_command(command);
   body += html_paragraphs(answer.findings);
   for (const Table& table : comparison_tables(comparison, found.winner(), {}, SIZE_MAX, false))
     body += table.to_html();

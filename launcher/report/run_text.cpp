@@ -2,30 +2,11 @@
 
 #include "launcher/report/launch_text.h"
 #include "launcher/run/run_summary.h"
+#include "profiler/export/summary_text.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 
 namespace allocswap {
-namespace {
-
-const char* advice_on_own_heap(const RunSummary& summary) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 4> kRuntimes{{
-      {"php", "Set USE_ZEND_ALLOC=0 to make PHP use malloc."},
-      {"java", "Java has a heap of its own: try -Xmx, another collector, or -XX:+UseTransparentHugePages."},
-      {"node", "Node has a heap of its own: try --max-semi-space-size, or --heap-prof to see what fills it."},
-      {"ruby", "Ruby keeps its objects in pages of its own: try the RUBY_GC_HEAP_ variables."},
-  }};
-  for (const auto& [name, advice] : kRuntimes) {
-    for (const ProcessSummary& process : summary.processes) {
-      if (base_name(process.program).starts_with(name)) return advice;
-    }
-  }
-  return "It comes from mmap, static data or stacks: look for an option that sizes the program's own heap, "
-         "or "
-         "that makes it use malloc.";
-}
-
-}  // namespace
 
 std::string describe(const RunFailure& failure) {
   const std::string status = describe_status(failure.wait_status);
@@ -98,12 +79,16 @@ Strings notes_on_reach(const RunSummary& summary, const Strings& command) {
                         describe(Obstacle(kind, program)), "."));
   }
   const bool python_hides = hides_objects_in_python(summary, command);
-  if (summary.outside_malloc_bytes > 0) {
-    notes.push_back(
-        cat("At least ", format_percent(summary.outside_malloc_bytes / summary.use.private_bytes),
-            " of the program's private memory never passed through malloc, so no allocator can change that "
-            "part, and no profile shows it.",
-            python_hides ? "" : cat(" ", advice_on_own_heap(summary))));
+  // A profile has a finding for it.
+  if (summary.outside_malloc_bytes > 0 && summary.use.private_bytes > 0) {
+    notes.push_back(cat(
+        "At least ", format_percent(summary.outside_malloc_bytes / summary.use.private_bytes),
+        " of the program's private memory never passed through malloc, so no allocator can change that part.",
+        python_hides
+            ? ""
+            : cat(" ", advice_on_own_heap(summary.processes)
+                           .value_or("'allocswap profile' shows where it comes from. Look for an option "
+                                     "that sizes the program's own heap, or that makes it use malloc."))));
   }
   if (python_hides)
     notes.emplace_back(

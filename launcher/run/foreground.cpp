@@ -33,10 +33,14 @@ class Supervisor {
 
   ForegroundRun run(const OnSample& on_sample) {
     const double started = now();
+    sampler_.splits_memory = !on_sample;
+    bool is_eager = false;
     for (sampler_.next_due = started + 0.002; !is_over();) {
       if (const auto signal = relay_.next(sampler_.next_due - now())) handle(*signal);
-      if (now() >= sampler_.next_due)
-        on_sample(sampler_.take(std::clamp((now() - started) / 10, 0.004, 0.1)));
+      if (now() < sampler_.next_due) continue;
+      const TreeSampler::Sample sample =
+          sampler_.take(std::clamp((now() - started) / (is_eager ? 30 : 10), 0.004, 0.1));
+      is_eager = on_sample && on_sample(sample);
     }
     run_.use = sampler_.result(now() - started);
     return run_;
@@ -49,6 +53,7 @@ class Supervisor {
     const auto number = static_cast<int>(signal.ssi_signo);
     if (number == SIGCHLD && signal.ssi_code > 0) return reap();
     if (number == SIGCONT && static_cast<pid_t>(signal.ssi_pid) == waker_) return;
+    run_.was_stopped = run_.was_stopped || number == SIGINT || number == SIGTERM || number == SIGQUIT;
     if (relay_.reached_the_group(signal) && !ended_) return;
     if (ended_) {
       for (const ProcessStatus& process : sampler_.tree.descendants()) {

@@ -33,18 +33,22 @@ double reach_of_malloc(const ProcessSummary& process, bool is_glibc) {
   return std::min({large, ever, process.peak.value > 0 ? 1.25 * process.peak.value : ever});
 }
 
+void note_outside_malloc(RunSummary& summary, double outside, double private_bytes) {
+  summary.outside_malloc_bytes = outside > std::max(private_bytes / 2, 16.0 * kMiB) ? outside : 0;
+}
+
 }  // namespace
 
 void add_resource_use(RunSummary& summary, const ResourceUse& use, int wait_status) {
   summary.use = use;
   summary.exit_code = exit_code_of(wait_status);
-  if (summary.processes.empty() ||
+  if (use.private_bytes == 0 || summary.processes.empty() ||
       summary.losses.processes + summary.losses.threads + summary.losses.samples > 0)
     return;
   double outside = use.private_bytes - use.glibc_heap_bytes;
   for (const ProcessSummary& process : summary.processes)
     outside -= reach_of_malloc(process, base_name(process.allocator) == glibc_backend().sonames[0]);
-  if (outside > std::max(use.private_bytes / 2, 16.0 * kMiB)) summary.outside_malloc_bytes = outside;
+  note_outside_malloc(summary, outside, use.private_bytes);
 }
 
 RunSummary summarise(const Snapshot& snapshot) {
@@ -61,6 +65,11 @@ RunSummary summarise(const Snapshot& snapshot) {
   for (const TimelinePoint& point : snapshot.timeline) {
     summary.use.peak_resident_bytes = std::max(summary.use.peak_resident_bytes, point.resident_bytes);
   }
+  const auto fullest = std::max_element(
+      snapshot.moments.begin(), snapshot.moments.end(),
+      [](const Moment& left, const Moment& right) { return left.anonymous() < right.anonymous(); });
+  if (fullest != snapshot.moments.end())
+    note_outside_malloc(summary, fullest->outside_malloc(), fullest->anonymous());
   for (const ProcessSummary& process : snapshot.processes) {
     if (summary.allocator_titles.contains(process.allocator)) continue;
     const bool built_in = process.allocator == process.program;
@@ -97,9 +106,12 @@ SpecTraits traits_of(const std::string& spec_text) {
   if (spec.is_stock()) spec.backend = glibc_backend().name;
   SpecTraits traits{.is_glibc = spec.backend == glibc_backend().name, .is_direct = spec.direct};
   if (spec.is_path() || spec.backend == tbbmalloc_backend().name) return traits;
-  Spec keeping = spec;
-  keeping.retention = Spec::Retention::kKeep;
-  if (spec.retention != keeping.retention) traits.with_keep = keeping.text();
+  const auto with = [&](Spec::Retention retention) {
+    Spec changed = spec;
+    return std::exchange(changed.retention, retention) != retention ? changed.text() : "";
+  };
+  traits.with_keep = with(Spec::Retention::kKeep);
+  traits.with_lean = with(Spec::Retention::kLean);
   if (!std::exchange(spec.trim_seconds, 1)) traits.with_trim = spec.text();
   return traits;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/run/memory_split.h"
 #include "support/clock.h"
 #include "support/quantity.h"
 
@@ -13,29 +14,54 @@ TreeSampler::Sample TreeSampler::take(double interval) {
   std::vector<ProcessStatus> processes = tree.descendants();
   const MemoryUse memory = measure(processes);
   add_memory(memory);
-  next_due = started + std::max(interval, 50 * (cpu_time() - used));
+  // One slow sample must not leave a short run unseen.
+  const double cost = cpu_time() - used;
+  next_due = started + std::max(interval, 50 * std::min(cost, std::exchange(last_cost_, cost)));
   return {std::move(processes), memory.resident};
 }
 
-// Walking page tables holds up the program's own mmap and brk. A lone process needs it only for the
-// share on huge pages, so there it waits until the process has grown by half, or the cost is 0.2%.
+// Walking page tables holds up the program's own mmap and brk. A lone process needs it only for the share on
+// huge pages, and so do several while they stay the same ones, since fresh anonymous memory is not shared. So
+// it waits until they have grown by half, or the cost is 0.2%.
 MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
-  if (processes.size() == 1 &&
-      (!reads_huge_pages_ || (now() < next_walk_ && processes[0].resident_bytes < 1.5 * largest_.resident)))
-    return {.resident = processes[0].resident_bytes};
+  const bool is_lone = processes.size() == 1;
+  if (!reads_huge_pages_) return is_lone ? MemoryUse{processes[0].resident_bytes} : measure_memory(processes);
+  std::vector<pid_t> pids;
+  double anonymous = 0;
+  for (const ProcessStatus& process : processes) {
+    pids.push_back(process.pid);
+    if (!is_lone) anonymous += anonymous_bytes(process.pid);
+  }
+  const double resident = is_lone ? processes[0].resident_bytes : anonymous + beyond_anonymous_;
+  if ((is_lone || pids == walked_pids_) && now() < next_walk_ && resident < 1.5 * largest_.resident)
+    return {.resident = resident};
   const double used = cpu_time();
   const MemoryUse walked = measure_memory(processes);
+  walked_pids_ = pids;
+  beyond_anonymous_ = walked.resident - anonymous;
   // Less than this is not worth explaining.
-  if (reads_huge_pages_ && walked.anonymous > std::max(32.0 * kMiB, 2 * split_at_bytes_)) {
+  if (splits_memory && walked.anonymous > std::max(32.0 * kMiB, 2 * split_at_bytes_)) {
     split_at_bytes_ = walked.anonymous;
-    const PrivateMemory split = measure_private_memory(processes, recording::kNamePrefix);
-    if (split.bytes > use_.private_bytes) {
-      use_.private_bytes = split.bytes;
-      use_.glibc_heap_bytes = split.in_glibc_heaps;
-    }
+    split_private_memory(processes);
   }
   next_walk_ = now() + 500 * (cpu_time() - used);
   return walked;
+}
+
+void TreeSampler::split_private_memory(const std::vector<ProcessStatus>& processes) {
+  double bytes = 0, in_glibc_heaps = 0;
+  for (const ProcessStatus& process : processes) {
+    const std::vector<Mapping> map = read_memory_map(process.pid);
+    if (std::none_of(map.begin(), map.end(), is_recording)) continue;
+    for (const Mapping& mapping : map) {
+      if (mapping.is_file()) continue;
+      bytes += mapping.share;
+      if (mapping.name == "[heap]" || is_start_of_thread_heap(mapping.start)) in_glibc_heaps += mapping.share;
+    }
+  }
+  if (bytes <= use_.private_bytes) return;
+  use_.private_bytes = bytes;
+  use_.glibc_heap_bytes = in_glibc_heaps;
 }
 
 void TreeSampler::add_memory(const MemoryUse& memory) {

@@ -28,15 +28,20 @@ class TreeSampler {
 
   ProcessTree tree{getpid()};
   double next_due = 0;
+  bool splits_memory = true;  // For ResourceUse::private_bytes, along with the huge pages.
 
  private:
   MemoryUse measure(const std::vector<ProcessStatus>& processes);
+  void split_private_memory(const std::vector<ProcessStatus>& processes);
 
   bool reads_huge_pages_;
   ResourceUse use_;
   MemoryUse largest_;
   double kernels_peak_ = 0;
+  double last_cost_ = 0;
   double next_walk_ = 0;
+  std::vector<pid_t> walked_pids_;
+  double beyond_anonymous_ = 0;  // What the last walk found, less the sum of their anonymous bytes.
   double split_at_bytes_ = 0;
 };
 

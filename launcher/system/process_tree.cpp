@@ -1,5 +1,7 @@
 #include "launcher/system/process_tree.h"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -32,6 +34,20 @@ std::optional<ProcessStatus> parse_stat_file(const std::string& path) {
                        .ignores_children = (number(30) >> (SIGCHLD - 1) & 1) != 0};
 }
 
+int count_threads(const ProcessStatus& process, std::string_view states, int most) {
+  const auto counts = [&](const ProcessStatus& thread) {
+    return states.find(thread.state) != std::string::npos;
+  };
+  if (process.threads <= 1) return counts(process) ? 1 : 0;
+  const std::string folder = cat("/proc/", process.pid, "/task/");
+  int count = 0;
+  for (const std::string& thread : list_directory(folder)) {
+    count += counts(parse_stat_file(cat(folder, thread, "/stat")).value_or(ProcessStatus{})) ? 1 : 0;
+    if (count == most) break;
+  }
+  return count;
+}
+
 // From a line such as "Pss_Anon:   1234 kB".
 double bytes_in_field(const std::string& text, std::string_view name) {
   const size_t at = text.find(cat("\n", name, ":"));
@@ -44,16 +60,17 @@ std::optional<ProcessStatus> read_process_status(pid_t pid) {
   return parse_stat_file(cat("/proc/", pid, "/stat"));
 }
 
-int running_threads(const ProcessStatus& process) {
-  if (process.threads <= 1) return process.state == 'R' ? 1 : 0;
-  const std::string folder = cat("/proc/", process.pid, "/task/");
-  int running = 0;
-  for (const std::string& thread : list_directory(folder)) {
-    const auto status = parse_stat_file(cat(folder, thread, "/stat"));
-    running += status && status->state == 'R' ? 1 : 0;
-    if (running == 2) break;
-  }
-  return running;
+int running_threads(const ProcessStatus& process) { return count_threads(process, "R", 2); }
+
+bool has_nothing_to_do(const ProcessStatus& process) {
+  return count_threads(process, "RDT", 1) == 0 &&
+         !read_file(cat("/proc/", process.pid, "/syscall")).value_or("").starts_with(cat(SYS_read, " 0x0 "));
+}
+
+double own_cpu_seconds(pid_t pid) {
+  timespec used{};
+  if (clockid_t clock = 0; clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &used);
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
 std::vector<ProcessStatus> ProcessTree::scan() {
@@ -101,9 +118,7 @@ double ProcessTree::cpu_seconds() {
     for (const ProcessStatus& member : members) {
       if (member.ignores_children) return NAN;
       before += member.childrens_cpu_seconds;
-      timespec used{};
-      if (clockid_t clock = 0; clock_getcpuclockid(member.pid, &clock) == 0) clock_gettime(clock, &used);
-      own += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+      own += own_cpu_seconds(member.pid);
     }
     double after = of_children(root_);
     for (const ProcessStatus& member : members) after += of_children(member.pid);
@@ -130,29 +145,8 @@ MemoryUse measure_memory(const std::vector<ProcessStatus>& processes) {
   return use;
 }
 
-PrivateMemory measure_private_memory(const std::vector<ProcessStatus>& processes,
-                                     std::string_view mapped_file) {
-  // A thread's heap is a reservation of this size and alignment, whose start is in use. Runtimes put their
-  // own aligned heaps at low addresses.
-  constexpr uint64_t kThreadHeap = uint64_t{64} << 20;
-  constexpr uint64_t kLowestMapping = uint64_t{1} << 40;
-  PrivateMemory memory;
-  for (const ProcessStatus& process : processes) {
-    const std::string text = read_file(cat("/proc/", process.pid, "/smaps")).value_or("");
-    if (!contains(text, mapped_file)) continue;
-    for (size_t at = 0, end = 0; (end = text.find("\nVmFlags:", at)) != std::string::npos;
-         at = text.find('\n', end + 1) + 1) {
-      const std::string mapping = text.substr(at, end - at);
-      const std::string heading = mapping.substr(0, mapping.find('\n'));
-      if (contains(heading, "/")) continue;
-      const double bytes = bytes_in_field(mapping, "Pss");
-      const uint64_t start = std::strtoull(heading.c_str(), nullptr, 16);
-      memory.bytes += bytes;
-      if (contains(heading, "[heap]") || (start % kThreadHeap == 0 && start >= kLowestMapping))
-        memory.in_glibc_heaps += bytes;
-    }
-  }
-  return memory;
+double anonymous_bytes(pid_t pid) {
+  return bytes_in_field(read_file(cat("/proc/", pid, "/status")).value_or(""), "RssAnon");
 }
 
 double resident_bytes(const std::vector<ProcessStatus>& processes) {

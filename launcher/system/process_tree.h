@@ -22,6 +22,10 @@ struct ProcessStatus {
 std::optional<ProcessStatus> read_process_status(pid_t pid);
 // Its threads that are on a processor or wait for one, counted up to 2.
 int running_threads(const ProcessStatus& process);
+// True if no thread works, waits for a disk, or waits for more of standard input.
+bool has_nothing_to_do(const ProcessStatus& process);
+// Of all its threads, ended or not.
+double own_cpu_seconds(pid_t pid);
 
 // Not every kernel lists a process's children, so this scans /proc and remembers the strangers.
 class ProcessTree {
@@ -48,14 +52,8 @@ struct MemoryUse {
 
 // Walks page tables, which takes about 5 ms for each GiB of small pages.
 MemoryUse measure_memory(const std::vector<ProcessStatus>& processes);
-// The processes' private memory, in proportional shares, and the part of it in the heaps that glibc grows by
-// brk or keeps for threads. Only processes that map a file with this in its name count. It walks page tables
-// too.
-struct PrivateMemory {
-  double bytes = 0, in_glibc_heaps = 0;
-};
-PrivateMemory measure_private_memory(const std::vector<ProcessStatus>& processes,
-                                     std::string_view mapped_file);
+// With no walk. Pages that it shares after a fork count in full.
+double anonymous_bytes(pid_t pid);
 // measure_memory's `resident`, but cheap for a lone process.
 double resident_bytes(const std::vector<ProcessStatus>& processes);
 // What the machine, or our control group, can still give.

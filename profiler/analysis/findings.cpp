@@ -16,8 +16,6 @@ constexpr double kLargeBlock = 128.0 * kKiB;
 // Fewer large blocks than this are a program's start-up, and fewer bytes cost little.
 constexpr double kFewestLargeBlocks = 8;
 constexpr double kLeastChurn = 128.0 * kMiB;
-// Code, stacks and an allocator's own tables can account for this much.
-constexpr double kLeastHeld = 32.0 * kMiB;
 
 // The spot with the highest score, if that reaches `least`.
 template <typename Score>
@@ -38,23 +36,11 @@ const HotSpot* large_block_churn(const ResourceUse& use, const std::vector<HotSp
   });
 }
 
-// The very last points may fall within the program's exit, and one point alone may be a passing state.
-const TimelinePoint* held_memory(const Profile& profile) {
-  const auto is_held = [&](const TimelinePoint& point) {
-    return profile.summary.outside_malloc_bytes == 0 &&
-           point.resident_bytes - point.live_bytes > std::max(kLeastHeld, point.live_bytes) &&
-           point.live_bytes < profile.peak().value / 2;
-  };
-  const auto last = profile.timeline.rbegin();
-  return profile.timeline.size() >= 8 && is_held(last[2]) && is_held(last[4]) ? &last[2] : nullptr;
-}
-
 }  // namespace
 
 std::vector<Finding> find_problems(const Profile& profile, const std::vector<HotSpot>& spots) {
   std::vector<Finding> findings{
       {Finding::kLargeBlocks, large_block_churn(profile.summary.use, spots)},
-      {Finding::kHeldMemory, nullptr, held_memory(profile)},
       {Finding::kReallocGrowth, worst(spots, kFewestSmallGrowths,
                                       [](const SiteFigures& figures) {
                                         return figures.small_growths > figures.allocations.value / 3
@@ -64,8 +50,7 @@ std::vector<Finding> find_problems(const Profile& profile, const std::vector<Hot
       {Finding::kTemporaries,
        worst(spots, std::max(kFewestTemporaries, profile.total().allocations.value / 10),
              [](const SiteFigures& figures) { return figures.temporary.value - figures.small_growths; })}};
-  std::erase_if(findings,
-                [](const Finding& finding) { return finding.spot == nullptr && finding.moment == nullptr; });
+  std::erase_if(findings, [](const Finding& finding) { return finding.spot == nullptr; });
   return findings;
 }
 

@@ -102,8 +102,9 @@ void narrow_by_total(Estimate& site, const Estimate& all_sites, const Estimate& 
 // that were missed by chance.
 void widen_for_few_samples(SiteFigures& figures, const SiteFigures& total) {
   const auto of_one_sample = [](const Estimate& sum) { return sum.value > 0 ? sum.variance / sum.value : 0; };
-  const double bytes = of_one_sample(figures.bytes);
-  const double calls = of_one_sample(figures.allocations);
+  const SiteFigures& guide = figures.samples > 0 ? figures : total;
+  const double bytes = of_one_sample(guide.bytes);
+  const double calls = of_one_sample(guide.allocations);
   for (const SiteMetric& metric : kSiteMetrics) {
     const double missed = std::min(1.5 * (metric.is_bytes ? bytes : calls), (total.*metric.figure).value / 2);
     (figures.*metric.figure).variance += missed * missed;
@@ -112,7 +113,7 @@ void widen_for_few_samples(SiteFigures& figures, const SiteFigures& total) {
 
 }  // namespace
 
-HotSpots::HotSpots(const Profile& profile, bool is_diff) {
+HotSpots::HotSpots(const Profile& profile, const std::vector<Profile::Site>& sites, bool by_name) {
   Steps steps(profile, names_);
   absl::flat_hash_map<std::pair<uint32_t, std::string>, size_t> by_place;
   absl::flat_hash_map<const Step*, size_t> by_step;
@@ -120,37 +121,51 @@ HotSpots::HotSpots(const Profile& profile, bool is_diff) {
     const std::string& module = profile.modules[step.location->module].path;
     std::string place;
     if (!step.line->file.empty()) {
-      place = cat(base_name(step.line->file), is_diff ? "" : cat(":", step.line->line));
-    } else if (step.location->named && !is_diff) {
+      place = cat(base_name(step.line->file), by_name ? "" : cat(":", step.line->line));
+    } else if (step.location->named && !by_name) {
       place = base_name(module);
     }
-    const auto [known, is_new] = by_place.try_emplace(std::pair(step.name, place), entries_.size());
-    if (is_new)
-      entries_.push_back(
-          {{names_[step.name], place, {}, module, step.location->named, {}}, {-1, -1, -1, -1, -1}, {}});
+    const auto [known, is_new] =
+        by_place.try_emplace(std::pair(step.name, by_name ? "" : place), entries_.size());
+    if (is_new) entries_.push_back({{names_[step.name], place, {}, module, step.location->named, {}}});
     return known->second;
   };
-  for (const Profile::Site& site : profile.sites) {
+  const size_t middle =
+      moment_at(profile.moments, profile.moments.empty() ? 0 : profile.moments.back().seconds / 2);
+  for (const Profile::Site& site : sites) {
     const std::array<const Step*, 4> blamed = steps.blame(site);
     const auto [known, is_new] = by_step.try_emplace(blamed[0], 0);
     if (is_new) known->second = entry_for(*blamed[0]);
     Entry& entry = entries_[known->second];
-    entry.spot.figures += site.figures;
-    for (size_t metric = 0; metric < kSiteMetrics.size(); ++metric) {
-      const double amount = (site.figures.*kSiteMetrics[metric].figure).value;
-      if (amount <= entry.largest[metric]) continue;
-      entry.largest[metric] = amount;
-      std::transform(blamed.begin() + 1, blamed.end(), entry.callers[metric].begin(),
+    (site.is_base ? entry.spot.before : entry.spot.figures) += site.figures;
+    const auto challenge = [&](Leader& leader, double amount) {
+      if (amount <= leader.amount) return;
+      leader.amount = amount;
+      std::transform(blamed.begin() + 1, blamed.end(), leader.callers.begin(),
                      [](const Step* step) { return step != nullptr ? step->name : 0; });
-    }
+    };
+    for (size_t metric = 0; metric < kSiteMetrics.size(); ++metric)
+      challenge(entry.largest[metric], (site.figures.*kSiteMetrics[metric].figure).value);
+    if (const std::vector<float>& history = site.figures.history; middle < history.size())
+      challenge(entry.growing, *std::max_element(history.begin() + middle, history.end()) - history[middle]);
   }
-  if (is_diff) return;
-  const SiteFigures total = profile.total();
+  if (&sites != &profile.sites) return;  // Only the heap is sampled.
+  const SiteFigures total = profile.total(), total_before = profile.total(true);
+  const Estimate peak = profile.summed_peaks(), leaked = profile.leaked();
   for (Entry& entry : entries_) {
-    narrow_by_total(entry.spot.figures.peak, total.peak, profile.peak());
-    narrow_by_total(entry.spot.figures.leaked, total.leaked, profile.leaked());
+    narrow_by_total(entry.spot.figures.peak, total.peak, peak);
+    narrow_by_total(entry.spot.figures.leaked, total.leaked, leaked);
     widen_for_few_samples(entry.spot.figures, total);
+    widen_for_few_samples(entry.spot.before, total_before);
   }
+}
+
+Strings HotSpots::callers_of(const Leader& leader) const {
+  Strings callers;
+  for (const uint32_t name : leader.callers) {
+    if (name != 0) callers.push_back(names_[name]);
+  }
+  return callers;
 }
 
 std::vector<HotSpot> HotSpots::ranked(const SiteMetric& metric, size_t most) const {
@@ -158,14 +173,13 @@ std::vector<HotSpot> HotSpots::ranked(const SiteMetric& metric, size_t most) con
   order.reserve(entries_.size());
   for (const Entry& entry : entries_) order.push_back(&entry);
   std::stable_sort(order.begin(), order.end(), [&](const Entry* left, const Entry* right) {
-    return (left->spot.figures.*metric.figure).value > (right->spot.figures.*metric.figure).value;
+    return left->spot.change(metric).value > right->spot.change(metric).value;
   });
   std::vector<HotSpot> spots;
   for (const Entry* entry : std::span(order).first(std::min(most, order.size()))) {
     spots.push_back(entry->spot);
-    for (const uint32_t name : entry->callers.at(&metric - kSiteMetrics.data())) {
-      if (name != 0) spots.back().callers.push_back(names_[name]);
-    }
+    spots.back().callers = callers_of(entry->largest.at(&metric - kSiteMetrics.data()));
+    spots.back().growing_callers = callers_of(entry->growing);
   }
   return spots;
 }
@@ -173,16 +187,24 @@ std::vector<HotSpot> HotSpots::ranked(const SiteMetric& metric, size_t most) con
 NamedStacks name_stacks(const Profile& profile) {
   NamedStacks named;
   Steps steps(profile, named.names);
-  std::map<std::vector<uint32_t>, SiteFigures> sums;
+  std::map<std::vector<uint32_t>, std::array<SiteFigures, 2>> sums;
   for (const Profile::Site& site : profile.sites) {
     std::vector<uint32_t> functions;
     for (const uint32_t location : site.stack) {
       for (const Step& step : steps.at(location)) functions.push_back(step.name);
     }
     std::reverse(functions.begin(), functions.end());
-    sums[functions] += site.figures;
+    sums[functions][site.is_base ? 1 : 0] += site.figures;
   }
-  for (const auto& [functions, figures] : sums) named.stacks.push_back({functions, figures});
+  for (const auto& [functions, figures] : sums) named.stacks.push_back({functions, figures[0], figures[1]});
+  for (uint32_t location = 0; location < profile.locations.size(); ++location) {
+    for (const Step& step : steps.at(location)) {
+      named.files.resize(named.names.size());
+      const std::string& file = step.line->file;
+      named.files[step.name].emplace(
+          base_name(file.empty() ? profile.modules[step.location->module].path : file));
+    }
+  }
   return named;
 }
 

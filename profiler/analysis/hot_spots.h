@@ -1,6 +1,7 @@
 // Sites, gathered by the code that a user can act on.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,22 +16,35 @@ struct HotSpot {
   std::string module;
   bool named = false;
   SiteFigures figures;
+  SiteFigures before = {};       // In the older run, in a comparison of two.
+  Strings growing_callers = {};  // Of the stack that grew most.
+
+  [[nodiscard]] Estimate change(const SiteMetric& metric) const {
+    return figures.*metric.figure - before.*metric.figure;
+  }
+  [[nodiscard]] const SiteFigures& latest() const { return figures.samples > 0 ? figures : before; }
 };
 
 class HotSpots {
  public:
-  // The calls in one function are told apart, except in a comparison of two builds, where lines move.
-  HotSpots(const Profile& profile, bool is_diff);
-  // Largest first.
+  // The calls in one function are told apart, except where builds are compared or merged, since lines move.
+  HotSpots(const Profile& profile, const std::vector<Profile::Site>& sites, bool by_name);
+  // By their change, which with no older run is the whole amount. Largest first.
   [[nodiscard]] std::vector<HotSpot> ranked(const SiteMetric& metric, size_t most = SIZE_MAX) const;
 
  private:
+  struct Leader {
+    double amount = -1;
+    std::array<uint32_t, 3> callers{};
+  };
   struct Entry {
     HotSpot spot;
-    // For each metric, the largest stack's amount and callers.
-    std::array<double, kSiteMetrics.size()> largest;
-    std::array<std::array<uint32_t, 3>, kSiteMetrics.size()> callers;
+    // The stacks that are largest in each metric, and that grew most.
+    std::array<Leader, kSiteMetrics.size()> largest{};
+    Leader growing{};
   };
+
+  [[nodiscard]] Strings callers_of(const Leader& leader) const;
 
   std::vector<Entry> entries_;
   Strings names_{""};
@@ -38,10 +52,11 @@ class HotSpots {
 
 struct NamedStack {
   std::vector<uint32_t> functions;  // Into NamedStacks::names, outermost first.
-  SiteFigures figures;
+  SiteFigures figures, before;
 };
 struct NamedStacks {
   Strings names;
+  std::vector<std::set<std::string>> files;  // For each name.
   std::vector<NamedStack> stacks;
 };
 // Whole stacks by short function names, summed over processes.

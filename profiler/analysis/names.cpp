@@ -63,6 +63,9 @@ std::string name_by_offset(std::string_view path, uint64_t offset) {
 std::string short_name(std::string_view function) {
   std::string plain = replace_all(replace_all(function, "(anonymous namespace)::", ""), "[abi:cxx11]", "");
   plain = replace_all(plain.substr(0, plain.find(" [clone")), "std::__cxx11::", "std::");
+  // The compiler's copies of a C function come and go with each build.
+  for (const char* copy : {".isra.", ".constprop.", ".part.", ".cold", ".lto_priv.", ".llvm."})
+    plain.resize(std::min(plain.find(copy), plain.size()));
   // Rust's "<Type as Trait>::method" is named for its type.
   if (const size_t end = plain.rfind(">::"); plain.starts_with('<') && end != std::string::npos) {
     plain = plain.substr(1, std::min(plain.find(" as "), end) - 1) + plain.substr(end + 1);

@@ -5,6 +5,7 @@
 namespace allocswap {
 
 Estimate Profile::peak() const {
+  if (runs > 1 || is_filtered) return summed_peaks();
   Estimate largest;
   for (const ProcessSummary& process : summary.processes) {
     if (process.peak.value > largest.value) largest = process.peak;
@@ -15,15 +16,25 @@ Estimate Profile::peak() const {
   return {together, largest.variance * std::pow(together / largest.value, 2)};
 }
 
+Estimate Profile::summed_peaks() const {
+  if (is_filtered) return total().peak;
+  Estimate sum;
+  for (const ProcessSummary& process : summary.processes) sum += process.peak;
+  return sum;
+}
+
 Estimate Profile::leaked() const {
+  if (is_filtered) return total().leaked;
   Estimate sum;
   for (const ProcessSummary& process : summary.processes) sum += process.live;
   return sum;
 }
 
-SiteFigures Profile::total() const {
+SiteFigures Profile::total(bool of_base) const {
   SiteFigures sum;
-  for (const Site& site : sites) sum += site.figures;
+  for (const Site& site : sites) {
+    if (site.is_base == of_base) sum += site.figures;
+  }
   return sum;
 }
 
@@ -32,26 +43,10 @@ bool Profile::is_sampled() const {
                      [](const Site& site) { return site.figures.allocations.variance > 0; });
 }
 
-Profile subtract(Profile newer, const Profile& base) {
-  const size_t first_module = newer.modules.size();
-  const size_t first_location = newer.locations.size();
-  newer.modules.insert(newer.modules.end(), base.modules.begin(), base.modules.end());
-  for (Location location : base.locations) {
-    location.module += first_module;
-    newer.locations.push_back(std::move(location));
-  }
-  for (const Profile::Site& site : base.sites) {
-    Profile::Site negative{0, site.stack, {}};
-    for (uint32_t& location : negative.stack) location += first_location;
-    for (const SiteMetric& metric : kSiteMetrics) {
-      const Estimate& amount = site.figures.*metric.figure;
-      negative.figures.*metric.figure = {-amount.value, amount.variance};
-    }
-    negative.figures.leaked_blocks = -site.figures.leaked_blocks;
-    negative.figures.foreign_frees = -site.figures.foreign_frees;
-    newer.sites.push_back(std::move(negative));
-  }
-  return newer;
+size_t moment_at(const std::vector<Moment>& moments, double seconds) {
+  return std::partition_point(moments.begin(), moments.end(),
+                              [&](const Moment& moment) { return moment.seconds < seconds; }) -
+         moments.begin();
 }
 
 }  // namespace allocswap

@@ -32,6 +32,7 @@ struct Profile {
     size_t process = 0;
     std::vector<uint32_t> stack;  // Locations, innermost first, and never empty.
     SiteFigures figures;
+    bool is_base = false;  // Of the older run, in a comparison of two.
   };
 
   RunSummary summary;
@@ -39,14 +40,27 @@ struct Profile {
   std::vector<ModuleFile> modules;
   std::vector<Location> locations;
   std::vector<Site> sites;
+  // Calls of mmap. Their histories hold resident bytes.
+  std::vector<Site> mappings;
   std::vector<TimelinePoint> timeline;
+  std::vector<Moment> moments;
+  std::string largest_file;
+  // These are not saved.
+  size_t runs = 1;
+  bool is_filtered = false;
+  double kept_by_runtime = 0;
 
   // The most that was live at one time. For several processes it is polled, and so may be too low.
+  // For several runs, or for some sites only, it is `summed_peaks`.
   [[nodiscard]] Estimate peak() const;
+  [[nodiscard]] Estimate summed_peaks() const;
   [[nodiscard]] Estimate leaked() const;
-  [[nodiscard]] SiteFigures total() const;
+  [[nodiscard]] SiteFigures total(bool of_base = false) const;
   [[nodiscard]] bool is_sampled() const;
 };
+
+// The index of the first that is no earlier.
+size_t moment_at(const std::vector<Moment>& moments, double seconds);
 
 struct SiteMetric {
   std::string_view name, title;
@@ -61,8 +75,5 @@ inline constexpr std::array kSiteMetrics{
     SiteMetric{"leaked", "bytes never freed", &SiteFigures::leaked, true},
     SiteMetric{"temporary", "temporary allocations", &SiteFigures::temporary, false},
 };
-
-// `newer`, with the sites of `base` added in as negative amounts. Sums by name then give the growth.
-Profile subtract(Profile newer, const Profile& base);
 
 }  // namespace allocswap

@@ -40,6 +40,12 @@ double read_amount(const Json& json) {
   return value;
 }
 
+// Small enough for a float.
+double read_bytes(const Json& json) {
+  require(read_amount(json) < 1e30);
+  return json;
+}
+
 // Takes each item of the long lists as soon as it is parsed, so that the text is never held whole, as text or
 // as a tree. All else is small in a true profile, and is refused if it is not.
 class ProfileReader {
@@ -62,9 +68,12 @@ class ProfileReader {
       profile_.timeline.push_back(
           {read_amount(point.at(0)), read_amount(point.at(1)), read_amount(point.at(2))});
     for (const Location& location : profile_.locations) require(location.module < profile_.modules.size());
-    for (const Profile::Site& site : profile_.sites) {
-      require(site.process < profile_.summary.processes.size() &&
-              *std::max_element(site.stack.begin(), site.stack.end()) < profile_.locations.size());
+    read_memory(json);
+    for (const auto* sites : {&profile_.sites, &profile_.mappings}) {
+      for (const Profile::Site& site : *sites) {
+        require(site.process < profile_.summary.processes.size() &&
+                *std::max_element(site.stack.begin(), site.stack.end()) < profile_.locations.size());
+      }
     }
     return std::move(profile_);
   }
@@ -82,6 +91,20 @@ class ProfileReader {
       fail("'", path_, "' has ", what, ", which is beyond the limits of a profile; make a new one");
   }
 
+  // Version 1 has none of this.
+  void read_memory(const Json& json) {
+    profile_.summary.was_stopped = json.value("stopped", false);
+    profile_.largest_file = json.value("largest_file", "");
+    for (const Json& numbers : json.value("moments", Json::array())) {
+      Moment moment;
+      visit_numbers(moment,
+                    [&, index = 0](double& number) mutable { number = read_bytes(numbers.at(index++)); });
+      require(profile_.moments.size() < kMostMoments &&
+              (profile_.moments.empty() || moment.seconds > profile_.moments.back().seconds));
+      profile_.moments.push_back(moment);
+    }
+  }
+
   void check_block(std::string_view block) {
     if (bytes_ == 0 && !contains(block.substr(0, 100), kFormatName))
       fail("'", path_, "' is not an allocswap profile; give a file that 'allocswap profile' saved");
@@ -97,7 +120,8 @@ class ProfileReader {
            kFormatVersion, "; upgrade allocswap");
     }
     if (depth == 1)
-      is_list_ = field_ == "sites" || field_ == "locations" || field_ == "modules" || field_ == "processes";
+      is_list_ = field_ == "sites" || field_ == "mappings" || field_ == "locations" || field_ == "modules" ||
+                 field_ == "processes";
     Held& held = is_list_ && depth > 1 ? in_item_ : elsewhere_;
     limit(depth < 16, "values nested 16 deep");
     limit(++held.values <= 100'000, "an item of over 100,000 values");
@@ -110,9 +134,9 @@ class ProfileReader {
   }
 
   void take_item(const Json& item) {
-    if (field_ == "sites") {
-      take_site(item);
-      limit(profile_.sites.size() <= 4'000'000, "over 4 million sites");
+    if (field_ == "sites" || field_ == "mappings") {
+      take_site(item, field_ == "sites" ? profile_.sites : profile_.mappings);
+      limit(profile_.sites.size() + profile_.mappings.size() <= 4'000'000, "over 4 million sites");
     } else if (field_ == "locations") {
       Location& location =
           profile_.locations.emplace_back(Location{item.at(0), item.at(1), item.at(2), item.at(3), {}});
@@ -129,7 +153,7 @@ class ProfileReader {
   }
 
   // In version 1 a site has its whole stack, and no ages.
-  void take_site(const Json& item) {
+  static void take_site(const Json& item, std::vector<Profile::Site>& sites) {
     Profile::Site site{item.at(0), item.at(1), {}};
     size_t index = 0;
     const Json& numbers = item.at(2);
@@ -138,14 +162,19 @@ class ProfileReader {
       site.figures.timed_live_blocks = read_amount(numbers.at(index));
       site.figures.live_seconds = read_amount(numbers.at(index + 1));
       const auto shared = item.at(3).get<size_t>();
-      require(shared == 0 || (!profile_.sites.empty() && shared <= profile_.sites.back().stack.size()));
+      require(shared == 0 || (!sites.empty() && shared <= sites.back().stack.size()));
       site.stack.reserve(site.stack.size() + shared);
       if (shared > 0)
-        site.stack.insert(site.stack.end(), profile_.sites.back().stack.end() - shared,
-                          profile_.sites.back().stack.end());
+        site.stack.insert(site.stack.end(), sites.back().stack.end() - shared, sites.back().stack.end());
+    }
+    for (size_t at = 4; at < item.size(); at += 2) {
+      const auto moments = item.at(at).get<size_t>();
+      require(moments <= kMostMoments - site.figures.history.size());
+      site.figures.history.insert(site.figures.history.end(), moments,
+                                  static_cast<float>(read_bytes(item.at(at + 1))));
     }
     require(!site.stack.empty() && site.stack.size() <= recording::kMaxFrames);
-    profile_.sites.push_back(std::move(site));
+    sites.push_back(std::move(site));
   }
 
   std::string_view path_;
@@ -180,17 +209,13 @@ class PackedText {
   std::string text_, packed_;
 };
 
-}  // namespace
-
-std::string encode_sites(const Profile& profile) {
+void add_sites(PackedText& text, const std::vector<Profile::Site>& sites) {
   // A sum that is divided by a count when it is read must follow that count's rounding.
   const auto scaled = [](double sum, double count) {
     return count > 0 ? sum * std::round(count) / count : 0;
   };
-  PackedText text;
   std::span<const uint32_t> earlier;
-  text.add("\"sites\":[");
-  for (const Profile::Site& site : profile.sites) {
+  for (const Profile::Site& site : sites) {
     const auto own_end =
         std::mismatch(site.stack.rbegin(), site.stack.rend(), earlier.rbegin(), earlier.rend()).first.base();
     text.add(earlier.empty() ? "[" : ",[", site.process, ",[");
@@ -203,9 +228,24 @@ std::string encode_sites(const Profile& profile) {
     }
     text.add(scaled(figures.log_lifetime, figures.timed_blocks), ",");
     text.add_amount(figures.timed_live_blocks);
-    text.add(scaled(figures.live_seconds, figures.timed_live_blocks), "],", site.stack.end() - own_end, "]");
+    text.add(scaled(figures.live_seconds, figures.timed_live_blocks), "],", site.stack.end() - own_end);
+    for (auto run = figures.history.begin(), next = run; run != figures.history.end(); run = next) {
+      next = std::find_if(run, figures.history.end(), [&](float bytes) { return bytes != *run; });
+      text.add(",", next - run, ",", std::llround(*run));
+    }
+    text.add("]");
     earlier = site.stack;
   }
+}
+
+}  // namespace
+
+std::string encode_sites(const Profile& profile) {
+  PackedText text;
+  text.add("\"mappings\":[");
+  add_sites(text, profile.mappings);
+  text.add("],\"sites\":[");
+  add_sites(text, profile.sites);
   text.add("]}\n");
   return text.finish();
 }
@@ -222,6 +262,15 @@ std::string encode_profile(const Profile& profile, std::string_view sites) {
   for (const TimelinePoint& point : profile.timeline)
     timeline.push_back({std::round(point.seconds * 1e3) / 1e3, std::round(point.live_bytes),
                         std::round(point.resident_bytes)});
+  json["stopped"] = profile.summary.was_stopped;
+  json["largest_file"] = profile.largest_file;
+  Json& moments = json["moments"] = Json::array();
+  for (const Moment& moment : profile.moments) {
+    Json& numbers = moments.emplace_back();
+    visit_numbers(moment, [&](double number) {
+      numbers.push_back(number < 1e6 ? std::max(number, 0.0) : std::round(number));
+    });
+  }
   const std::string head = to_text(json, -1);
   PackedText text;
   text.add(head.substr(0, head.rfind('}')), ",\"locations\":[");

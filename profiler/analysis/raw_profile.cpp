@@ -17,7 +17,7 @@ class ProfileBuilder {
     profile_.modules.emplace_back();  // For code in no file.
   }
 
-  void add(const Snapshot::Site& site) {
+  void add(Snapshot::Site& site) {
     stack_.clear();
     for (const recording::Frame frame : site.frames) {
       const bool is_generated = (frame & recording::kGenerated) != 0;
@@ -32,7 +32,8 @@ class ProfileBuilder {
     }
     if (stack_.empty())
       stack_.push_back(called(site.frames.empty() ? "[overflow: the recording was full]" : kCutName));
-    profile_.sites.push_back({site.process, stack_, site.figures});
+    (site.mapping_owner != 0 ? profile_.mappings : profile_.sites)
+        .push_back({site.process, stack_, std::move(site.figures)});
   }
 
   uint32_t called(std::string_view name) {
@@ -146,6 +147,8 @@ Profile make_raw_profile(Snapshot snapshot, RunSummary summary) {
   profile.summary = std::move(summary);
   profile.exact = snapshot.mode == recording::Mode::kExact;
   profile.timeline = snapshot.timeline;
+  profile.moments = snapshot.moments;
+  profile.largest_file = snapshot.largest_file;
   profile.sites.reserve(snapshot.sites.size() + profile.summary.processes.size());
   ProfileBuilder builder(snapshot, profile);
   for (Snapshot::Site& site : snapshot.sites) {
@@ -153,6 +156,7 @@ Profile make_raw_profile(Snapshot snapshot, RunSummary summary) {
     site.frames = std::vector<recording::Frame>();
   }
   sort_and_merge(profile.sites);
+  sort_and_merge(profile.mappings);
   if (!profile.exact) fit_to_totals(profile, builder);
   return profile;
 }

@@ -27,7 +27,7 @@ struct ResourceUse {
 struct SpecTraits {
   bool is_glibc = false, is_direct = false;
   // The spec with that modifier. Empty if it has it already, or cannot take it.
-  std::string with_keep = {}, with_trim = {};
+  std::string with_keep = {}, with_lean = {}, with_trim = {};
 };
 
 struct RunSummary {
@@ -36,6 +36,7 @@ struct RunSummary {
   SpecTraits traits;
   double start_time = 0;         // Seconds since 1970, or 0 if unknown.
   std::optional<int> exit_code;  // Empty while it runs.
+  bool was_stopped = false;      // By a signal, and not by the end of its work.
   ResourceUse use;
   std::vector<ProcessSummary> processes;
   std::map<std::string, std::string> allocator_titles;  // By ProcessSummary::allocator.

@@ -18,12 +18,13 @@ constinit recording::Header* header = nullptr;
 constinit bool has_guests = false;
 constinit SizeOfBlock* size_of_block = size_is_unknown;
 constinit bool has_size_classes = false;
-constinit std::array<recording::Cell<uint16_t>, 1025> given_for_size{};
+constinit std::array<recording::Cell<uint16_t>, kLargestSmallSize + 1> given_for_size{};
 constinit std::atomic<bool> can_read_clock{true};
 
 namespace {
 
-constinit uint64_t generation = 0;  // Survives a fork, so a child's epoch differs from its parent's.
+constinit uint64_t generation = 0;     // Survives a fork, so a child's epoch differs from its parent's.
+constinit uint32_t latest_record = 0;  // So does this, which makes it the parent's.
 constinit std::atomic<bool> started{false};
 constinit std::array<char, 256> program_path{};
 constinit const char* allocator_path = "";
@@ -50,6 +51,7 @@ void add_process_record() {
   process.writer.start(header, id);
   process.record =
       process.writer.append<recording::Process>(0, ChunkWriter::Priority::kEssential, [](auto& record) {
+        record.forked_from = latest_record;
         record.pid = getpid();
         record.parent_pid = getppid();
         record.forked = generation > 0;
@@ -59,6 +61,7 @@ void add_process_record() {
         std::memcpy(record.allocator.data(), allocator_path,
                     strnlen(allocator_path, record.allocator.size() - 1));
       });
+  latest_record = id;
   if (process.record == nullptr) header->lost_processes.fetch_add(1, std::memory_order_relaxed);
 }
 
@@ -87,13 +90,8 @@ void take_slot() {
 void attach_thread() {
   const KeepErrno keep_errno;
   const Busy busy;
+  attach_process();
   const Locked locked(process.attach_lock);
-  if (process.epoch.load(std::memory_order_relaxed) == 0) {
-    forget_footprint();
-    if (generation == 0) open_once();
-    if (header != nullptr) add_process_record();
-    process.epoch.store(++generation, std::memory_order_relaxed);
-  }
   this_thread.attached_epoch = generation;
   this_thread.counters = nullptr;
   this_thread.stack = nullptr;
@@ -105,15 +103,6 @@ void attach_thread() {
   process.record->threads.set(process.thread_count);
   this_thread.sampler.random = scramble(process.seed + process.thread_count);
   start_sampling_thread();
-}
-
-// False if this call is not to be recorded.
-bool prepare_thread() {
-  if (this_thread.paused || this_thread.busy) return false;
-  if (this_thread.attached_epoch != process.epoch.load(std::memory_order_relaxed)) attach_thread();
-  if (this_thread.counters == nullptr) return false;
-  if (started.load(std::memory_order_relaxed) || !has_guests) this_thread.epoch = this_thread.attached_epoch;
-  return true;
 }
 
 [[gnu::noinline]] bool is_caused_by_guest(const Registers& caller) {
@@ -133,6 +122,26 @@ bool exchange_guest_block(void* from, void* to) {
 }
 
 }  // namespace
+
+bool attach_process() {
+  const Locked locked(process.attach_lock);
+  if (process.epoch.load(std::memory_order_relaxed) == 0) {
+    const KeepErrno keep_errno;
+    forget_footprint();
+    if (generation == 0) open_once();
+    if (header != nullptr) add_process_record();
+    process.epoch.store(++generation, std::memory_order_relaxed);
+  }
+  return process.record != nullptr;
+}
+
+bool prepare_thread() {
+  if (this_thread.paused || this_thread.busy) return false;
+  if (this_thread.attached_epoch != process.epoch.load(std::memory_order_relaxed)) attach_thread();
+  if (this_thread.counters == nullptr) return false;
+  if (started.load(std::memory_order_relaxed) || !has_guests) this_thread.epoch = this_thread.attached_epoch;
+  return true;
+}
 
 bool make_room_for_walks() {
   this_thread.stack = static_cast<Stack*>(grow_private(nullptr, 0, sizeof(Stack)));
@@ -155,6 +164,7 @@ void* observe_allocation_slowly(recording::AllocatingFunction function, void* bl
   }
   count_allocation(function, size);
   if (process.mode != recording::Mode::kCount) {
+    if (size > kLargestSmallSize) note_large_block(function, block, size);
     const int64_t given = bytes_given(block);
     add_unsettled(given);
     this_thread.sampler.hits(size);

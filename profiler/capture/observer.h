@@ -28,10 +28,15 @@ void start_sampling_thread();
 std::optional<LiveBlock> withdraw_sample(void* block);
 void restore_sample(const LiveBlock& block, int64_t given);
 void end_sample(const LiveBlock& block, int64_t given);
+void note_block_that_glibc_mapped(void* block);
 
 // glibc keeps a block's size in the word before it, above three flags.
+[[gnu::always_inline]] inline int64_t glibc_header_of(void* block) {
+  return __atomic_load_n(static_cast<int64_t*>(block) - 1, __ATOMIC_RELAXED);
+}
+
 [[gnu::always_inline]] inline int64_t bytes_given_by_glibc(void* block) {
-  return __atomic_load_n(static_cast<int64_t*>(block) - 1, __ATOMIC_RELAXED) & ~7;
+  return glibc_header_of(block) & ~7;
 }
 
 [[gnu::always_inline]] inline int64_t bytes_given(void* block) {
@@ -70,8 +75,7 @@ void end_sample(const LiveBlock& block, int64_t given);
 
 [[gnu::noinline]] inline void* learn_and_follow_allocation(void* block, size_t size) {
   const size_t given = size_of_block(block);
-  if (has_size_classes && size < given_for_size.size() && given <= UINT16_MAX)
-    given_for_size[size].set(given);
+  if (has_size_classes && given <= UINT16_MAX) given_for_size[size].set(given);
   return follow_allocation(block, size, static_cast<int64_t>(given), 0);
 }
 
@@ -88,16 +92,32 @@ inline constexpr auto kSmallClasses = [] {
 
 [[gnu::always_inline]] inline void count_allocation(recording::AllocatingFunction function, size_t size) {
   recording::Counters& counters = *this_thread.counters;
-  if (size <= 1024) [[likely]] {
+  if (size <= kLargestSmallSize) [[likely]] {
     counters.allocations[function][kSmallClasses[(size + 7) / 8]].add(1);
   } else {
-    // One such block, a stream's buffer for one, can be most of what is left at the end.
-    constexpr uint64_t kCertainCalls = 32;
-    recording::Cell<uint64_t>& calls = counters.allocations[function][recording::size_class(size)];
-    calls.add(1);
-    if (kSamples && calls.get() <= kCertainCalls) this_thread.sampler.hit_for_certain();
+    counters.allocations[function][recording::size_class(size)].add(1);
   }
   counters.bytes[function].add(size);
+}
+
+// Call it once the block is counted.
+[[gnu::always_inline]] inline void note_large_block(recording::AllocatingFunction function, void* block,
+                                                    size_t size) {
+  // One such block, a stream's buffer for one, can be most of what is left at the end.
+  constexpr uint64_t kCertainCalls = 32;
+  constexpr int64_t kMappedFlag = 2;
+  if (this_thread.counters->allocations[function][recording::size_class(size)].get() <= kCertainCalls)
+    this_thread.sampler.hit_for_certain();
+  if (size_of_block == nullptr && (glibc_header_of(block) & kMappedFlag) != 0)
+    note_block_that_glibc_mapped(block);
+}
+
+[[gnu::noinline]] inline void* count_and_follow_large(recording::AllocatingFunction function, void* block,
+                                                      size_t size, size_t old_size) {
+  count_allocation(function, size);
+  note_large_block(function, block, size);
+  return size_of_block != nullptr ? ask_and_follow_allocation(block, size, old_size)
+                                  : follow_allocation(block, size, bytes_given_by_glibc(block), old_size);
 }
 
 [[gnu::always_inline]] inline bool is_attached() {
@@ -113,12 +133,14 @@ struct Observer {
       return nullptr;
     if (!is_attached()) [[unlikely]]
       return observe_allocation_slowly(function, block, size);
+    if (kSamples && size > kLargestSmallSize) [[unlikely]]
+      return count_and_follow_large(function, block, size, old_size);
     count_allocation(function, size);
     if (!kSamples) return block;
     if (size_of_block == nullptr) [[likely]]
       return follow_allocation(block, size, bytes_given_by_glibc(block), old_size);
     if (!IsPlain) return ask_and_follow_allocation(block, size, old_size);
-    const int64_t known = size < given_for_size.size() ? given_for_size[size].get() : 0;
+    const int64_t known = given_for_size[size].get();
     return known != 0 ? follow_allocation(block, size, known, 0) : learn_and_follow_allocation(block, size);
   }
 

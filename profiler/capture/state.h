@@ -6,11 +6,14 @@
 #include "profiler/capture/chunk_writer.h"
 #include "profiler/capture/float_state.h"
 #include "profiler/capture/live_table.h"
+#include "profiler/capture/mapping_table.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/site_table.h"
 #include "profiler/capture/stack_memo.h"
 
 namespace allocswap::capture {
+
+inline constexpr size_t kLargestSmallSize = 1024;
 
 struct ThreadSlot {
   const void* owner;
@@ -36,6 +39,7 @@ struct alignas(recording::kPage) ProcessState {
   alignas(recording::kCacheLine) SpinLock heap_lock{};  // For `pace`, and the record's sums.
   Pace pace;
 
+  MappingTable mappings;
   SiteTable sites;
   LiveTable live;
 };
@@ -69,10 +73,13 @@ extern constinit bool has_guests;
 extern constinit SizeOfBlock* size_of_block;
 // An allocator with size classes always gives the same for a size, so it is asked only once. 0 until then.
 extern constinit bool has_size_classes;
-extern constinit std::array<recording::Cell<uint16_t>, 1025> given_for_size;
+extern constinit std::array<recording::Cell<uint16_t>, kLargestSmallSize + 1> given_for_size;
 extern constinit std::atomic<bool> can_read_clock;
 #pragma GCC visibility pop
 
+// Both are false if nothing is to be recorded. Call the first while busy.
+bool attach_process();
+bool prepare_thread();
 bool make_room_for_walks();
 
 // Null if there is no memory for it.

@@ -11,13 +11,6 @@ std::string or_try(const std::string& spec) {
 
 WordedFinding put_in_words(const Finding& finding, const Profile& profile) {
   const SpecTraits& spec = profile.summary.traits;
-  if (finding.kind == Finding::kHeldMemory) {
-    return {"held-memory",
-            cat("Late in the run ", format_bytes(finding.moment->live_bytes), " was live but ",
-                format_bytes(finding.moment->resident_bytes),
-                " was resident: the allocator holds freed memory, which is no leak."),
-            cat("Call malloc_trim after a burst", or_try(spec.with_trim))};
-  }
   const std::string& function = finding.spot->function;
   const SiteFigures& figures = finding.spot->figures;
   if (finding.kind == Finding::kReallocGrowth) {
@@ -44,9 +37,10 @@ WordedFinding put_in_words(const Finding& finding, const Profile& profile) {
 
 }  // namespace
 
-std::vector<WordedFinding> worded_findings(const ReportRequest& request, const std::vector<HotSpot>& spots) {
+std::vector<WordedFinding> worded_findings(const ReportRequest& request) {
   std::vector<WordedFinding> worded;
   if (request.base != nullptr) return worded;
+  const std::vector<HotSpot> spots = request.hot_spots(request.chosen_metric());
   for (const Finding& finding : find_problems(request.profile, spots))
     worded.push_back(put_in_words(finding, request.profile));
   return worded;

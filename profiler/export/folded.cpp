@@ -7,9 +7,10 @@ namespace allocswap {
 std::string folded_report(const ReportRequest& request) {
   NamedStacks named = name_stacks(request.profile);
   for (std::string& name : named.names) name = replace_all(printable(name), ";", ":");
+  const auto figure = request.chosen_metric().figure;
   std::string text;
   for (const NamedStack& stack : named.stacks) {
-    const double amount = (stack.figures.*request.chosen_metric().figure).value;
+    const double amount = (stack.figures.*figure - stack.before.*figure).value;
     if (amount < 0.5) continue;
     for (const uint32_t function : stack.functions) text += cat(named.names[function], ";");
     text.back() = ' ';

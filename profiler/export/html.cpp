@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "profiler/export/report.h"
+#include "profiler/export/site_text.h"
 #include "profiler/export/summary_text.h"
 #include "support/escape.h"
 #include "support/html.h"
@@ -12,59 +13,155 @@ namespace allocswap {
 namespace {
 
 constexpr const char* kProfileScript =
-#include "profile_page.js.inc"
+#include "amounts.js.inc"
+// Each needs those before it.
+#include "flame.js.inc"
+#include "table.js.inc"
+// Last, since it starts them.
+#include "controls.js.inc"
+    ;
+constexpr const char* kProfileStyle =
+#include "profile.css.inc"
     ;
 
-constexpr const char* kFlameControls = R"(<h2>Flame graph</h2>
+constexpr const char* kControls = R"(<h2>Stacks and sites</h2>
 <p class="controls"><label>Metric <select id="metric"></select></label>
 <label>View <select id="direction"><option value="callees">callees, from main down</option>
 <option value="callers">callers, from the allocation up</option></select></label>
-<label>Search <input id="search" type="search"></label>
-<button id="reset">Reset zoom</button> <span id="matched"></span></p>
-<div id="flame"></div><p id="detail">Click a frame to zoom in.</p>
+<label>Search <input id="search" type="search" placeholder="function or file"></label>
+<button id="reset">Reset zoom</button></p><p id="matched" role="status"></p>
+<div><p id="detail"></p><div id="flame-window"><div id="flame"></div></div></div>
 )";
+constexpr const char* kSiteList =
+    R"(<table id="spots"></table><p><span id="listed"></span> <button id="more">Show more</button></p>)";
 
-Json amounts_of(const SiteFigures& figures, double (*part)(const Estimate&)) {
-  Json amounts = Json::array();
-  for (const SiteMetric& metric : kSiteMetrics) amounts.push_back(std::llround(part(figures.*metric.figure)));
-  return amounts;
+Json figures_to_json(const SiteFigures& figures, const SiteFigures& before, bool is_diff) {
+  Json json;
+  for (const SiteMetric& metric : kSiteMetrics) {
+    json["amounts"].push_back(std::llround((figures.*metric.figure).value));
+    json["margins"].push_back(std::llround((figures.*metric.figure - before.*metric.figure).margin()));
+    if (is_diff) json["before"].push_back(std::llround((before.*metric.figure).value));
+  }
+  return json;
 }
 
 // Inside a script element, only "<" can end the text.
-std::string page_data(const ReportRequest& request, const std::vector<HotSpot>& spots) {
-  constexpr size_t kMostSpots = 1000;
-  const auto value = [](const Estimate& estimate) { return estimate.value; };
+std::string page_data(const ReportRequest& request) {
+  constexpr size_t kUsualRows = 50;
+  const bool is_diff = request.base != nullptr;
   const NamedStacks named = name_stacks(request.profile);
-  Json data{{"chosen", &request.chosen_metric() - kSiteMetrics.data()}, {"names", named.names}};
-  for (const char* list : {"metrics", "stacks", "spots"}) data[list] = Json::array();
-  for (const SiteMetric& metric : kSiteMetrics) {
-    data["metrics"].push_back({{"name", metric.name}, {"title", metric.title}, {"isBytes", metric.is_bytes}});
+  Json metrics = Json::array(), stacks = Json::array(), spots = Json::array();
+  for (const SiteMetric& metric : kSiteMetrics)
+    metrics.push_back({{"name", metric.name}, {"title", metric.title}, {"isBytes", metric.is_bytes}});
+  for (const NamedStack& stack : named.stacks)
+    stacks.emplace_back(figures_to_json(stack.figures, stack.before, is_diff))["functions"] = stack.functions;
+  for (const HotSpot& spot : request.hot_spots(request.chosen_metric())) {
+    const SiteFigures& latest = spot.latest();
+    spots.emplace_back(figures_to_json(spot.figures, spot.before, is_diff))
+        .update({{"name", spot.function},
+                 {"place", spot.place},
+                 {"callers", spot.callers},
+                 {"size", latest.typical_size()},
+                 {"lifetime", latest.typical_lifetime()},
+                 {"mostlyUnfreed", latest.is_mostly_unfreed()},
+                 {"crossThread", std::llround(latest.foreign_frees)}});
   }
-  for (const NamedStack& stack : named.stacks) {
-    data["stacks"].push_back({{"functions", stack.functions}, {"amounts", amounts_of(stack.figures, value)}});
-  }
-  for (const HotSpot& spot : std::span(spots).first(std::min(spots.size(), kMostSpots))) {
-    data["spots"].push_back(
-        {{"name", spot.function},
-         {"place", spot.place},
-         {"amounts", amounts_of(spot.figures, value)},
-         {"margins", amounts_of(spot.figures, [](const Estimate& estimate) { return estimate.margin(); })},
-         {"size", spot.figures.typical_size()},
-         {"lifetime", spot.figures.typical_lifetime()},
-         {"mostlyUnfreed", spot.figures.is_mostly_unfreed()},
-         {"crossThread", std::llround(spot.figures.foreign_frees)}});
-  }
+  const Json data{{"chosen", &request.chosen_metric() - kSiteMetrics.data()},
+                  {"isDiff", is_diff},
+                  {"rows", request.top != 0 ? request.top : kUsualRows},
+                  {"names", named.names},
+                  {"files", named.files},
+                  {"metrics", std::move(metrics)},
+                  {"spots", std::move(spots)},
+                  {"stacks", std::move(stacks)}};
   return replace_all(to_text(data, -1), "<", "\\u003c");
 }
 
-std::string timeline_chart(const Profile& profile) {
-  Series live{"live bytes", {}};
-  Series resident{"RSS", {}};
-  for (const TimelinePoint& point : profile.timeline) {
-    live.points.emplace_back(point.seconds, point.live_bytes);
-    resident.points.emplace_back(point.seconds, point.resident_bytes);
+std::string verdict_block(const std::string& answer, const Strings& sentences,
+                          const std::string& command = "") {
+  return cat(R"(<div class="verdict"><p class="answer">)", escape_html(answer), "</p>",
+             html_paragraphs(sentences), command.empty() ? "" : html_command(command), "</div>");
+}
+
+std::string verdicts(const ReportRequest& request) {
+  if (request.base != nullptr)
+    return verdict_block(diff_verdict(request), mismatch_sentences(request)) +
+           totals_table(request).to_html();
+  std::string html;
+  for (const WordedFinding& verdict : worded_verdict(request))
+    html += verdict_block(verdict.evidence, {verdict.advice}, verdict.command);
+  return html;
+}
+
+std::string over_time(std::vector<Series> series, Marks marks) {
+  return xy_chart(std::move(series), {"time", format_duration}, {"memory", format_bytes}, marks);
+}
+
+std::string parts_chart(const Profile& profile) {
+  if (profile.moments.empty()) {
+    std::vector<Series> lines{{"RSS", {}}, {"live bytes", {}}};
+    for (const TimelinePoint& point : profile.timeline) {
+      lines[0].points.emplace_back(point.seconds, point.resident_bytes);
+      lines[1].points.emplace_back(point.seconds, point.live_bytes);
+    }
+    return over_time(lines, Marks::kLines);
   }
-  return xy_chart({resident, live}, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines);
+  std::vector<Series> bands{
+      {"files", {}}, {"live blocks", {}}, {"allocator", {}}, {"outside malloc", {}}, {"unknown", {}}};
+  bool has_unknown = false;
+  for (const Moment& moment : profile.moments) {
+    const MemoryParts parts = MemoryParts::at(moment);
+    double left = parts.resident;
+    for (auto band = bands.begin();
+         const auto& bytes : {parts.files, parts.live, parts.allocator, parts.outside_malloc}) {
+      band++->points.emplace_back(moment.seconds, bytes.value_or(0));
+      left -= bytes.value_or(0);
+    }
+    bands.back().points.emplace_back(moment.seconds, std::max(left, 0.0));
+    has_unknown = has_unknown || !parts.allocator;
+  }
+  if (!has_unknown) bands.pop_back();
+  return over_time(bands, Marks::kBands);
+}
+
+// Those of the verdict, and then those that grew most in the second half, or else the largest.
+std::string sites_chart(const ReportRequest& request) {
+  constexpr size_t kMostLines = 6;
+  const std::vector<Moment>& moments = request.profile.moments;
+  const Diagnosis& diagnosis = request.diagnosis();
+  std::vector<HotSpot> spots = request.hot_spots(kSiteMetrics[2]);
+  for (const auto& [spot, bytes] : diagnosis.mappings) {
+    spots.push_back(spot);
+    spots.back().function += " (mmap)";
+  }
+  const size_t middle = moment_at(moments, moments[diagnosis.last_moment].seconds / 2);
+  const auto rank = [&](const HotSpot& spot) {
+    const bool is_cause =
+        std::any_of(diagnosis.causes.begin(), diagnosis.causes.end(), [&](const Cause& cause) {
+          return cause.spot && cause.spot->figures.history == spot.figures.history;
+        });
+    const double last = spot.figures.bytes_at(diagnosis.last_moment);
+    return std::pair(is_cause, std::max(last - spot.figures.bytes_at(middle), last / 100));
+  };
+  std::erase_if(spots, [](const HotSpot& spot) { return spot.figures.history.empty(); });
+  std::stable_sort(spots.begin(), spots.end(),
+                   [&](const HotSpot& left, const HotSpot& right) { return rank(left) > rank(right); });
+  std::vector<Series> lines;
+  for (const HotSpot& spot : std::span(spots).first(std::min(spots.size(), kMostLines))) {
+    Series& line = lines.emplace_back(Series{spot.function, {}});
+    for (size_t index = 0; index < moments.size() && index <= diagnosis.last_moment; ++index)
+      line.points.emplace_back(moments[index].seconds, spot.figures.bytes_at(index));
+  }
+  return over_time(lines, Marks::kLines);
+}
+
+std::string mapping_list(const Diagnosis& diagnosis) {
+  Table table({"site < callers", "resident at the end", "calls", "bytes mapped"}, "lrrr");
+  for (const auto& [spot, bytes] : diagnosis.mappings) {
+    table.add({site_cell(spot, {}, 0), format_bytes(bytes), format_count(spot.figures.allocations.value),
+               format_bytes(spot.figures.bytes.value)});
+  }
+  return table.empty() ? "" : html_section("The program's own mappings", table.to_html());
 }
 
 std::string size_chart(const Counts& counts) {
@@ -80,29 +177,44 @@ std::string size_chart(const Counts& counts) {
 
 std::string html_report(const ReportRequest& request) {
   const Profile& profile = request.profile;
-  const std::vector<HotSpot> spots = request.hot_spots(request.chosen_metric());
-  std::string body = "<pre>";
+  const bool is_diff = request.base != nullptr;
+  std::string body = cat("<style>", kProfileStyle, "</style>", verdicts(request));
+  if (!is_diff && profile.runs == 1) {
+    body += cat("<div class=\"pair\">",
+                html_section("Resident memory", parts_chart(profile),
+                             request.diagnosis().end ? cat("At the end: ", parts_sentence(request)) : ""),
+                profile.moments.empty()
+                    ? ""
+                    : html_section("Sites over time", sites_chart(request),
+                                   "Those that grew most in the second half, or else the largest."),
+                "</div>");
+  }
+  body += "<pre>";
   for (const std::string& line : split(summary_lines(profile.summary, {.width = 1000}), "\n"))
     body += cat(escape_html(line), "\n");
-  body += "</pre>";
   Strings sentences = caveats(profile.summary);
+  if (profile.runs > 1)
+    sentences.push_back(
+        cat("This is the sum of ", profile.runs, " runs. At their ends: ", parts_sentence(request), "."));
+  if (profile.is_filtered)
+    sentences.emplace_back("Only the sites that --focus and --ignore leave are shown.");
   if (profile.is_sampled())
     sentences.emplace_back("Figures by site are estimates from samples, with 95% error bars.");
   if (profile.summary.processes.size() > 1)
     sentences.emplace_back("A site's peak is the sum of what it had live at each process's own peak.");
-  if (request.base != nullptr) {
-    sentences.push_back(
-        cat("The flame graph and the table show what grew since: ", request.base->summary.command));
-  }
-  for (const WordedFinding& finding : worded_findings(request, spots))
+  for (const WordedFinding& finding : worded_findings(request))
     sentences.push_back(cat(finding.evidence, " ", finding.advice));
-  body += cat(html_paragraphs(sentences), kFlameControls,
-              "<div class=\"pair\"><section><h2>Memory over time</h2>", timeline_chart(profile),
-              "</section><section><h2>Allocations by size</h2>",
-              size_chart(total_counts(profile.summary.processes)),
-              "</section></div><h2>Sites</h2><table id=\"spots\"></table>", "<h2>Processes</h2>",
-              process_table(profile.summary, 200).to_html(), R"(<script id="data" type="application/json">)",
-              page_data(request, spots), "</script><script>", kProfileScript, "</script>");
+  body += cat(
+      "</pre>", html_paragraphs(sentences), kControls, "<p class=\"caption\">",
+      is_diff
+          ? "Red grew, blue shrank, and grey is within its error bar. A frame's width is that of both runs. "
+          : "",
+      "Click a frame to zoom in, or use the arrow keys, Enter and Escape.</p>", kSiteList,
+      is_diff ? "" : mapping_list(request.diagnosis()),
+      html_section("Allocations by size", size_chart(total_counts(profile.summary.processes))),
+      html_section("Processes", process_table(profile.summary, 200).to_html()),
+      R"(<script id="data" type="application/json">)", page_data(request), "</script><script>",
+      kProfileScript, "</script>");
   return html_page("allocswap profile", body);
 }
 

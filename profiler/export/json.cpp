@@ -9,44 +9,104 @@ namespace {
 Json totals_with_heap(const Profile& profile) {
   Json totals = totals_to_json(total_counts(profile.summary.processes));
   add_heap_totals(profile.peak(), profile.leaked(), totals);
+  totals["runtime_bytes"] = std::llround(profile.kept_by_runtime);
   return totals;
 }
 
-Json spot_to_json(const HotSpot& spot) {
-  Json json{
+Json whole_or_null(const std::optional<double>& bytes) { return bytes ? Json(std::llround(*bytes)) : Json(); }
+
+Json estimate_to_json(const Estimate& amount) {
+  return {{"estimate", std::llround(amount.value)}, {"margin", std::llround(amount.margin())}};
+}
+
+Json names_of(const HotSpot& spot) {
+  return {
       {"function", spot.function}, {"place", spot.place}, {"module", spot.module}, {"callers", spot.callers}};
+}
+
+Json spot_to_json(const HotSpot& spot, bool is_diff) {
+  Json json = names_of(spot);
   for (const SiteMetric& metric : kSiteMetrics) {
-    const Estimate& amount = spot.figures.*metric.figure;
-    json[std::string(metric.name)] = {{"estimate", std::llround(amount.value)},
-                                      {"margin", std::llround(amount.margin())}};
+    Json& amount = json[std::string(metric.name)] = estimate_to_json(spot.change(metric));
+    if (!is_diff) continue;
+    amount["before"] = std::llround((spot.before.*metric.figure).value);
+    amount["after"] = std::llround((spot.figures.*metric.figure).value);
+    amount["changed"] = spot.change(metric).differs_from_zero();
   }
-  json["typical_size_bytes"] = spot.figures.typical_size();
-  const double lifetime = spot.figures.typical_lifetime();
+  const SiteFigures& latest = spot.latest();
+  json["typical_size_bytes"] = latest.typical_size();
+  const double lifetime = latest.typical_lifetime();
   json["typical_lifetime_seconds"] = lifetime > 0 ? Json(lifetime) : Json();
-  json["mostly_unfreed"] = spot.figures.is_mostly_unfreed();
-  json["unfreed_blocks"] = std::llround(spot.figures.leaked_blocks);
-  json["cross_thread_frees"] = std::llround(spot.figures.foreign_frees);
+  json["mostly_unfreed"] = latest.is_mostly_unfreed();
+  json["unfreed_blocks"] = std::llround(spot.figures.leaked_blocks - spot.before.leaked_blocks);
+  json["cross_thread_frees"] = std::llround(spot.figures.foreign_frees - spot.before.foreign_frees);
   json["samples"] = std::llround(spot.figures.samples);
   return json;
+}
+
+Json parts_to_json(const std::optional<MemoryParts>& known) {
+  const MemoryParts parts = known.value_or(MemoryParts{});
+  return {{"resident_bytes", known ? whole_or_null(parts.resident) : Json()},
+          {"live_bytes", whole_or_null(parts.live)},
+          {"allocator_bytes", whole_or_null(parts.allocator)},
+          {"outside_malloc_bytes", whole_or_null(parts.outside_malloc)},
+          {"file_bytes", whole_or_null(parts.files)}};
+}
+
+Json finding_to_json(const WordedFinding& finding) {
+  Json json{{"kind", finding.kind},
+            {"evidence", finding.evidence},
+            {"advice", cat(finding.advice, finding.command.empty() ? "" : " ", finding.command)}};
+  if (const Cause* cause = finding.cause) {
+    json["site"] = cause->spot ? names_of(*cause->spot) : Json();
+    json["bytes"] = std::llround(cause->bytes);
+    json["bytes_per_second"] = cause->rise ? estimate_to_json(cause->rise->rate()) : Json();
+  }
+  return json;
+}
+
+void add_memory(const ReportRequest& request, Json& json) {
+  json["memory"] = parts_to_json(request.diagnosis().end);
+  Json& moments = json["memory_timeline"] = Json::array();
+  for (const Moment& moment : request.profile.moments) {
+    moments.push_back({{"seconds", moment.seconds}});
+    moments.back().update(parts_to_json(MemoryParts::at(moment)));
+  }
+  Json& mappings = json["mappings"] = Json::array();
+  for (const auto& [spot, bytes] : request.diagnosis().mappings) {
+    if (request.top != 0 && mappings.size() == request.top) break;
+    mappings.push_back(names_of(spot));
+    mappings.back().update({{"calls", std::llround(spot.figures.allocations.value)},
+                            {"mapped_bytes", std::llround(spot.figures.bytes.value)},
+                            {"resident_bytes", std::llround(bytes)}});
+  }
 }
 
 }  // namespace
 
 std::string json_report(const ReportRequest& request) {
   const Profile& profile = request.profile;
+  const bool is_diff = request.base != nullptr;
   Json json = summary_to_json(profile.summary);
   json["totals"] = totals_with_heap(profile);
-  if (request.base != nullptr) json["base_totals"] = totals_with_heap(*request.base);
-  json["sampled"] = profile.is_sampled();
-  const std::vector<HotSpot> spots = request.hot_spots(request.chosen_metric());
-  Json sites = Json::array();
-  for (const HotSpot& spot : spots) sites.push_back(spot_to_json(spot));
-  json["sites"] = std::move(sites);
-  json["findings"] = Json::array();
-  for (const WordedFinding& finding : worded_findings(request, spots)) {
-    json["findings"].push_back(
-        {{"kind", finding.kind}, {"evidence", finding.evidence}, {"advice", finding.advice}});
+  if (is_diff) {
+    json["base_totals"] = totals_with_heap(*request.base);
+    json["not_comparable"] = mismatch_sentences(request);
   }
+  json["runs"] = profile.runs;
+  json["sampled"] = profile.is_sampled();
+  Json sites = Json::array();
+  for (const HotSpot& spot : request.listed_spots()) sites.push_back(spot_to_json(spot, is_diff));
+  json["sites"] = std::move(sites);
+  const std::vector<WordedFinding> verdict = worded_verdict(request);
+  json["verdict"] = verdict[0].kind;
+  Json findings = Json::array();
+  for (const WordedFinding& finding : verdict) {
+    if (finding.cause != nullptr && !is_diff) findings.push_back(finding_to_json(finding));
+  }
+  for (const WordedFinding& finding : worded_findings(request)) findings.push_back(finding_to_json(finding));
+  json["findings"] = std::move(findings);
+  add_memory(request, json);
   json["timeline"] = Json::array();
   for (const TimelinePoint& point : profile.timeline) {
     json["timeline"].push_back({{"seconds", point.seconds},

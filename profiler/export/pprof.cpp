@@ -72,7 +72,7 @@ class PprofWriter {
     std::vector<int64_t> values;
     for (const double value : {figures.allocations.value, figures.bytes.value, figures.leaked_blocks,
                                figures.leaked.value, figures.peak.value, figures.temporary.value}) {
-      values.push_back(std::llround(value));
+      values.push_back(std::llround(site.is_base ? -value : value));
     }
     sample.add_packed_int64(2, values.begin(), values.end());
     if (site.process >= profile_.summary.processes.size()) return;

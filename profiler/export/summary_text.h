@@ -17,6 +17,8 @@ std::string summary_lines(const RunSummary& summary, const Style& style);
 std::string allocation_sentence(const Counts& counts, double seconds);
 // The busiest programs, at most `rows`. Processes that run the same program share a row if there are many.
 Table process_table(const RunSummary& summary, size_t rows);
+// What to try, if one of them is a runtime with a heap of its own.
+std::optional<std::string> advice_on_own_heap(const std::vector<ProcessSummary>& processes);
 // What was lost or left out, a sentence each.
 Strings caveats(const RunSummary& summary);
 // "<= 64 B"

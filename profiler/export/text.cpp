@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "profiler/export/report.h"
+#include "profiler/export/site_text.h"
 #include "profiler/export/summary_text.h"
 #include "support/escape.h"
 #include "support/quantity.h"
@@ -9,44 +10,25 @@
 namespace allocswap {
 namespace {
 
-std::string format_amount(const SiteMetric& metric, double value, bool with_sign) {
-  return cat(with_sign && value >= 0.5 ? "+" : "",
-             metric.is_bytes ? format_bytes(value) : format_count(value));
+std::string labelled(std::string_view label, const std::string& text, const Style& style) {
+  return text.empty() ? ""
+                      : cat(style.dim(label), wrap(text, style.width - label.size(), "          "), "\n");
 }
 
-std::string error_bar(const Estimate& estimate) {
-  if (estimate.variance <= 0 || estimate.value == 0) return "";
-  return cat(
-      "±",
-      format_fixed(std::clamp(std::ceil(100 * estimate.margin() / std::abs(estimate.value)), 1.0, 999.0), 0),
-      "%");
-}
-
-std::string describe(const HotSpot& spot, const Style& style, size_t width) {
-  const std::string head = shorten(printable(spot.function), width);
-  std::string tail = spot.place.empty() ? "" : cat(" (", spot.place, ")");
-  for (const std::string& caller : spot.callers) tail += cat(" < ", caller);
-  const size_t room = width - display_width(head);
-  return room < 8 ? head : cat(head, style.dim(shorten(printable(tail), room)));
-}
-
-std::string heap_line(const ReportRequest& request) {
-  const Profile& profile = request.profile;
-  const SiteFigures total = profile.total();
-  if (request.base != nullptr) {
-    Strings changes;
-    for (const SiteMetric& metric : kSiteMetrics)
-      changes.push_back(cat(format_amount(metric, (total.*metric.figure).value, true), " ", metric.name));
-    return cat(request.style.dim("change    "), join(changes, ", "), "\n");
-  }
+std::string heap_sentence(const Profile& profile) {
   const auto with_bar = [](const Estimate& bytes) {
     return cat(format_bytes(bytes.value), bytes.variance > 0 && bytes.value > 0 ? " " : "", error_bar(bytes));
   };
-  return cat(request.style.dim("heap      "), "peak ", with_bar(profile.peak()),
-             profile.summary.processes.size() > 1 ? " (seen at one time)" : "", ", ",
-             with_bar(profile.leaked()), profile.summary.exit_code ? " never freed; " : " live; ",
-             profile.is_sampled() ? cat(format_count(total.samples), " samples") : "every call recorded",
-             "\n");
+  const bool is_summed = profile.runs > 1 || profile.is_filtered;
+  return cat(
+      profile.is_filtered ? "of the chosen sites: " : "", "peak ", with_bar(profile.peak()),
+      profile.summary.processes.size() <= 1 ? ""
+      : is_summed                           ? " (summed)"
+                                            : " (seen at one time)",
+      ", ", with_bar(profile.leaked()), profile.summary.exit_code ? " never freed" : " live",
+      profile.kept_by_runtime > 0 ? cat(" beside the runtime's ", format_bytes(profile.kept_by_runtime)) : "",
+      "; ",
+      profile.is_sampled() ? cat(format_count(profile.total().samples), " samples") : "every call recorded");
 }
 
 std::string lifetime_of(const SiteFigures& figures) {
@@ -55,10 +37,17 @@ std::string lifetime_of(const SiteFigures& figures) {
   return cat(figures.is_mostly_unfreed() ? ">" : "", format_duration(seconds));
 }
 
-std::string symbol_hint(const std::vector<HotSpot>& spots) {
-  const auto top = std::span(spots).first(std::min<size_t>(spots.size(), 5));
-  const auto unnamed = std::find_if(top.begin(), top.end(), [](const HotSpot& spot) { return !spot.named; });
-  if (unnamed == top.end()) return "";
+std::string symbol_hint(const ReportRequest& request) {
+  const auto figure = request.chosen_metric().figure;
+  std::vector<HotSpot> spots = request.hot_spots(request.chosen_metric(), 5);
+  const double least = spots.empty() ? 0 : (spots[0].figures.*figure).value / 1000;
+  std::erase_if(spots, [&](const HotSpot& spot) { return (spot.figures.*figure).value < least; });
+  for (const Cause& cause : request.diagnosis().causes) {
+    if (cause.spot) spots.insert(spots.begin(), *cause.spot);
+  }
+  const auto unnamed =
+      std::find_if(spots.begin(), spots.end(), [](const HotSpot& spot) { return !spot.named; });
+  if (unnamed == spots.end()) return "";
   return cat(
       "For names in ", base_name(unnamed->module),
       ", install its debug package, set DEBUGINFOD_URLS or pass --debug-dir, and run 'allocswap report'.");
@@ -77,18 +66,13 @@ std::string rate_line(const RunSummary& summary, const RunSummary& earlier, cons
 }
 
 Table hot_spot_table(const ReportRequest& request, const SiteMetric& metric, size_t rows) {
-  const bool is_diff = request.base != nullptr;
-  const bool is_wide = request.style.width >= 100 && !is_diff;
+  const bool is_wide = request.style.width >= 100;
   const double total = (request.profile.total().*metric.figure).value;
   const auto wide = [&](const std::string& text) { return is_wide ? text : ""; };
   const bool sums_peaks = metric.figure == &SiteFigures::peak && request.profile.summary.processes.size() > 1;
-  Table table({sums_peaks ? "peaks, summed" : std::string(metric.name), "", is_diff ? "" : "share",
-               is_diff ? "" : "size", wide("lifetime"), wide("temp"), wide("x-thread"),
-               is_diff ? "site that grew < callers" : "site < callers"},
+  Table table({sums_peaks ? "peaks, summed" : std::string(metric.name), "", "share", "size", wide("lifetime"),
+               wide("temp"), wide("x-thread"), "site < callers"},
               "rlrrrrrl");
-  const size_t figures_width = is_wide ? 62 : 38;
-  const size_t site_width =
-      request.style.is_terminal ? std::max(request.style.width, figures_width + 20) - figures_width : 120;
   for (const HotSpot& spot : request.hot_spots(metric, rows)) {
     const SiteFigures& figures = spot.figures;
     const Estimate& amount = figures.*metric.figure;
@@ -96,13 +80,68 @@ Table hot_spot_table(const ReportRequest& request, const SiteMetric& metric, siz
     const auto share_of_calls = [&](double part) {
       return part > 0 ? format_percent(part / figures.allocations.value) : "-";
     };
-    table.add({format_amount(metric, amount.value, is_diff), request.style.dim(error_bar(amount)),
-               is_diff ? "" : format_percent(amount.value / total),
-               is_diff ? "" : format_bytes(figures.typical_size()), wide(lifetime_of(figures)),
-               wide(share_of_calls(figures.temporary.value)), wide(share_of_calls(figures.foreign_frees)),
-               describe(spot, request.style, site_width)});
+    table.add({format_amount(metric, amount.value), request.style.dim(error_bar(amount)),
+               format_percent(amount.value / total), format_bytes(figures.typical_size()),
+               wide(lifetime_of(figures)), wide(share_of_calls(figures.temporary.value)),
+               wide(share_of_calls(figures.foreign_frees)),
+               site_cell(spot, request.style, is_wide ? 62 : 38)});
   }
   return table;
+}
+
+Table mapping_table(const ReportRequest& request, size_t rows) {
+  const Diagnosis& diagnosis = request.diagnosis();
+  const double least =
+      request.top != 0 ? 1 : std::max(diagnosis.end.value_or(MemoryParts{}).resident / 20, 1.0 * kMiB);
+  Table table({"resident", "mmap calls", "site outside malloc < callers"}, "rrl");
+  for (const auto& [spot, bytes] :
+       std::span(diagnosis.mappings).first(std::min(rows, diagnosis.mappings.size()))) {
+    if (bytes >= least)
+      table.add({format_bytes(bytes), format_count(spot.figures.allocations.value),
+                 site_cell(spot, request.style, 24)});
+  }
+  return table;
+}
+
+std::vector<Table> tables_of(const ReportRequest& request) {
+  const bool is_diff = request.base != nullptr;
+  const bool many_processes = request.profile.summary.processes.size() > 1 && !is_diff;
+  const size_t rows = request.style.height < 36 || many_processes ? 3 : 5;
+  std::vector<Table> tables;
+  const auto add = [&](const SiteMetric& metric, size_t usual) {
+    tables.push_back(
+        (is_diff ? change_table : hot_spot_table)(request, metric, request.top != 0 ? request.top : usual));
+  };
+  if (request.metric != nullptr) {
+    add(*request.metric, 20);
+  } else {
+    for (const SiteMetric& metric : std::span(kSiteMetrics).first(is_diff ? kSiteMetrics.size() : 3))
+      add(metric, &metric == kSiteMetrics.data() ? rows + 1 : rows - 1);
+  }
+  if (!is_diff) tables.push_back(mapping_table(request, request.top != 0 ? request.top : 3));
+  if (many_processes) tables.push_back(process_table(request.profile.summary, 4));
+  std::erase_if(tables, [](const Table& table) { return table.empty(); });
+  return tables;
+}
+
+std::string verdict_text(const ReportRequest& request) {
+  const Style& style = request.style;
+  std::string text;
+  for (const WordedFinding& verdict : worded_verdict(request)) {
+    text += style.bold(wrap(printable(verdict.evidence), style.width)) + "\n";
+    if (!verdict.advice.empty()) text += cat("  ", style.paragraph(printable(verdict.advice), "  "));
+    if (!verdict.command.empty()) text += cat("    ", printable(verdict.command), "\n");
+  }
+  return text;
+}
+
+std::string diff_heading(const ReportRequest& request) {
+  const Style& style = request.style;
+  std::string text = style.bold(wrap(diff_verdict(request), style.width)) + "\n";
+  for (const std::string& sentence : mismatch_sentences(request))
+    text += style.paragraph(printable(sentence), "  ");
+  return cat(text, "\n", summary_lines(request.profile.summary, style), "\n",
+             totals_table(request).to_text(style));
 }
 
 std::string timeline_lines(const Profile& profile, const Style& style) {
@@ -132,7 +171,7 @@ std::string top_screen(const ReportRequest& request, const RunSummary& earlier) 
   const Style& style = request.style;
   const std::string text =
       cat(summary_lines(request.profile.summary, style), rate_line(request.profile.summary, earlier, style),
-          timeline_lines(request.profile, style),
+          labelled("latest    ", parts_sentence(request), style), timeline_lines(request.profile, style),
           style.dim("keys      a allocations, b bytes, p peak, l live, t temporary, q quit"), "\n\n");
   const size_t used = std::count(text.begin(), text.end(), '\n') + 2;
   return text +
@@ -146,34 +185,29 @@ std::string saved_line(const std::string& path) {
 std::string text_report(const ReportRequest& request) {
   const Profile& profile = request.profile;
   const Style& style = request.style;
-  std::string text = cat(summary_lines(profile.summary, style), heap_line(request));
-  if (request.base == nullptr) text += timeline_lines(profile, style);
-  const bool many_processes = profile.summary.processes.size() > 1 && request.base == nullptr;
-  const size_t rows = style.height < 36 || many_processes ? 3 : 5;
-  std::vector<Table> tables;
-  if (request.metric != nullptr) {
-    tables.push_back(hot_spot_table(request, *request.metric, 20));
-  } else {
-    for (const SiteMetric& metric :
-         std::span(kSiteMetrics).first(request.base != nullptr ? kSiteMetrics.size() : 3))
-      tables.push_back(hot_spot_table(request, metric, &metric == kSiteMetrics.data() ? rows + 1 : rows - 1));
-  }
-  if (many_processes) tables.push_back(process_table(profile.summary, 4));
-  const size_t heading_size = text.size();
-  for (const Table& table : tables) {
-    if (!table.empty()) text += cat("\n", table.to_text(style));
-  }
-  if (text.size() == heading_size)
-    text += request.base != nullptr ? "\nNothing grew.\n" : "\nNo site has any.\n";
+  std::string text =
+      request.base != nullptr
+          ? diff_heading(request)
+          : cat(verdict_text(request), "\n", summary_lines(profile.summary, style),
+                labelled("runs      ",
+                         profile.runs > 1 ? cat(profile.runs, ", summed; the first is named above") : "",
+                         style),
+                labelled(profile.summary.exit_code ? "at end    " : "latest    ", parts_sentence(request),
+                         style),
+                labelled("heap      ", heap_sentence(profile), style), timeline_lines(profile, style));
+  const std::vector<Table> tables = tables_of(request);
+  for (const Table& table : tables) text += cat("\n", table.to_text(style));
+  if (tables.empty() && request.base == nullptr)
+    text += profile.is_filtered && profile.sites.empty() ? "\nNo site is left by --focus and --ignore.\n"
+                                                         : "\nNo site has any.\n";
 
-  const std::vector<HotSpot> spots = request.hot_spots(request.chosen_metric());
   Strings sentences = caveats(profile.summary);
-  if (const std::string hint = symbol_hint(spots); !hint.empty()) sentences.push_back(hint);
+  if (const std::string hint = symbol_hint(request); !hint.empty()) sentences.push_back(hint);
   if (request.base == nullptr && !profile.sites.empty()) {
-    const std::vector<WordedFinding> findings = worded_findings(request, spots);
+    const std::vector<WordedFinding> findings = worded_findings(request);
     for (const WordedFinding& finding : findings)
       sentences.push_back(cat("* ", finding.evidence, " ", finding.advice));
-    if (findings.empty())
+    if (findings.empty() && request.diagnosis().causes.empty())
       sentences.emplace_back(
           "No wasteful pattern stands out. 'allocswap compare' shows whether another allocator is faster.");
   }

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "profiler/recording/moment.h"
 #include "profiler/recording/obstacle_kind.h"
 
 namespace allocswap::recording {
@@ -25,7 +26,7 @@ constexpr bool is_own_library(std::string_view path) {
   path.remove_prefix(path.rfind('/') + 1);
   return path.starts_with(kOwnLibraryPrefix);
 }
-inline constexpr uint64_t kMagic = 0x3243'4552'5057'5341;  // "ASWPREC2"; the digit is the version.
+inline constexpr uint64_t kMagic = 0x3343'4552'5057'5341;  // "ASWPREC3"; the digit is the version.
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
 inline constexpr size_t kPage = 4096;
 inline constexpr size_t kCacheLine = 64;
@@ -108,11 +109,16 @@ struct Notes {
   Cell<double> started;
   Cell<uint32_t> points;
   std::array<Point, kPoints> timeline;
+  // In order of time. Each has its own slot in every site's history, so dropping one moves no history.
+  Cell<uint32_t> moment_count;
+  std::array<Moment, kMostMoments> moments;
+  std::array<uint8_t, kMostMoments> slots;
+  std::array<char, 256> largest_file;  // By its resident pages.
   std::array<char, 512> spec;
   std::array<char, 3072> command;
 };
 inline constexpr size_t kNotesOffset = kPage;
-inline constexpr size_t kFirstChunk = 5 * kPage;
+inline constexpr size_t kFirstChunk = 7 * kPage;
 static_assert(sizeof(Header) <= kNotesOffset && kNotesOffset + sizeof(Notes) <= kFirstChunk);
 
 // Starts on a page. A writer that died before it set `magic` leaves pages that the reader steps over.
@@ -124,7 +130,7 @@ struct alignas(kCacheLine) Chunk {
   std::atomic<uint32_t> only_sites_from;  // Lets a reader that wants no sites stop early.
 };
 
-enum class Kind : uint32_t { kProcess = 1, kCounters, kModule, kSite };
+enum class Kind : uint32_t { kProcess = 1, kCounters, kModule, kSite, kMappings };
 
 // Records are whole cache lines, so that two threads never write to one line.
 struct Record {
@@ -151,6 +157,7 @@ struct Process : Record {
   int32_t pid;
   int32_t parent_pid;
   uint32_t forked;
+  uint32_t forked_from;  // The number in the chunks of the image that it is a copy of, or 0.
   uint32_t huge_pages_disabled;
   std::array<char, 256> program;
   std::array<char, 256> allocator;  // The file whose malloc the program's calls reach.
@@ -203,6 +210,7 @@ struct Sum {
 struct Site : Record {
   static constexpr Kind kKind = Kind::kSite;
   uint32_t depth;
+  uint32_t mapping_owner;  // For a call of mmap, its Range::owner. Only its calls and bytes are then kept.
   Cell<uint64_t> samples;
   // While this equals the process's epoch, `peak` holds the bytes live at the peak. Otherwise the
   // site has not changed since the peak, and `live` does.
@@ -211,6 +219,21 @@ struct Site : Record {
   Cell<double> live_blocks, foreign_frees, small_growths;
   Cell<double> timed_blocks, log_lifetime;  // For the geometric mean, in nanoseconds.
   Cell<double> timed_live_blocks, births;   // The same for those not yet freed. In seconds, as `last_seen`.
+  std::array<float, kMostMoments> history;  // The launcher's: live bytes, or for a mapping resident ones.
+};
+
+// Anonymous memory, and who mapped it.
+struct Range {
+  static constexpr uint32_t kNobody = 0, kAllocator = 1, kUnnamed = 2, kFirstSite = 3;
+  uint64_t start, end;
+  uint32_t owner;
+};
+
+// Its ranges follow the record, from the highest down. A later record of a process replaces an earlier one.
+struct alignas(Range) Mappings : Record {
+  static constexpr Kind kKind = Kind::kMappings;
+  Cell<uint32_t> count;
+  uint32_t misses_allocator;  // There was no room for one of its ranges.
 };
 
 }  // namespace allocswap::recording

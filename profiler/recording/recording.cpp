@@ -26,6 +26,25 @@ TimelinePoint higher_of(const TimelinePoint& earlier, const TimelinePoint& later
           std::max(earlier.resident_bytes, later.resident_bytes)};
 }
 
+// Moments are kept closer together towards the end. The fullest of the last seconds is always kept, since the
+// program may be freeing all that it has on its way out.
+ptrdiff_t least_missed(const std::vector<Moment>& moments) {
+  const double end = moments.back().seconds;
+  const auto recent = std::partition_point(moments.begin(), moments.end(), [&](const Moment& moment) {
+    return moment.seconds < end - kLongestExit;
+  });
+  auto fullest = recent;
+  for (auto moment = recent; moment != moments.end(); ++moment) {
+    if (moment->in_use() >= fullest->in_use()) fullest = moment;
+  }
+  std::pair<double, ptrdiff_t> least{INFINITY, 1};
+  for (auto moment = moments.begin() + 1; moment + 1 < moments.end(); ++moment) {
+    const double gap = (moment[1].seconds - moment[-1].seconds) / (1.3 * end - moment->seconds);
+    if (moment != fullest) least = std::min(least, {gap, moment - moments.begin()});
+  }
+  return least.second;
+}
+
 // A memfd counts against the limit on file size, and the mapping against that on address space.
 size_t within_limits(size_t capacity) {
   rlimit limit{};
@@ -92,19 +111,46 @@ std::optional<Recording> Recording::of_launcher(int pid) {
   return std::nullopt;
 }
 
-void Recording::add_moment(const Snapshot& snapshot, const std::vector<int>& pids, double resident_bytes) {
-  std::map<int, size_t> latest;  // After exec, only the newest image of a process holds memory.
-  for (size_t index = 0; index < snapshot.processes.size(); ++index)
-    latest[snapshot.processes[index].pid] = index;
+void Recording::add_point(const Snapshot& snapshot, const std::set<size_t>& running, double resident_bytes) {
   double live_bytes = 0;
-  for (const int pid : pids) {
-    const auto found = latest.find(pid);
-    if (found == latest.end()) continue;
-    live_bytes += snapshot.processes[found->second].live.value;
-    if (const size_t offset = snapshot.process_offsets[found->second]; offset != 0)
-      reinterpret_cast<recording::Process*>(mapping_.get() + offset)->last_seen.set(now());
+  for (const size_t index : running) {
+    live_bytes += snapshot.processes[index].live.value;
+    reinterpret_cast<recording::Process*>(mapping_.get() + snapshot.images[index].offset)
+        ->last_seen.set(now());
   }
   add_to_timeline(live_bytes, resident_bytes);
+}
+
+void Recording::add_moment(Moment moment, const std::set<size_t>& running, const MappedBytes& mapped) {
+  moment.seconds = now() - started_;
+  auto slot = static_cast<uint8_t>(moments_.size());
+  if (moments_.size() == kMostMoments) {
+    const ptrdiff_t dropped = least_missed(moments_);
+    slot = slots_[dropped];
+    moments_.erase(moments_.begin() + dropped);
+    slots_.erase(slots_.begin() + dropped);
+  }
+  moments_.push_back(moment);
+  slots_.push_back(slot);
+  for (const auto& [process, offset] : read(Detail::kSitePlaces).site_places) {
+    auto& site = *reinterpret_cast<recording::Site*>(mapping_.get() + offset);
+    double bytes = running.contains(process) ? site.live.value.get() : 0;
+    if (site.mapping_owner != 0) {
+      const auto found = mapped.find({process, site.mapping_owner});
+      bytes = found != mapped.end() ? found->second : 0;
+    }
+    // Most do not change, and a write would take the line from the program's cache.
+    const float rounded = bytes >= 1 && bytes < 1e18 ? static_cast<float>(bytes) : 0;
+    if (site.history[slot] != rounded) site.history[slot] = rounded;
+  }
+  std::copy(moments_.begin(), moments_.end(), notes().moments.begin());
+  std::copy(slots_.begin(), slots_.end(), notes().slots.begin());
+  notes().moment_count.set(moments_.size());
+}
+
+void Recording::note_largest_file(std::string_view path) const {
+  notes().largest_file = {};
+  store_text(notes().largest_file, path);
 }
 
 void Recording::add_to_timeline(double live_bytes, double resident_bytes) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "profiler/recording/snapshot.h"
@@ -32,8 +33,13 @@ class Recording {
   void fix_sample_interval(uint64_t bytes) const {
     reinterpret_cast<recording::Header*>(mapping_.get())->sample_interval = bytes;
   }
-  // Notes that the processes with these pids are still alive, and what they hold.
-  void add_moment(const Snapshot& snapshot, const std::vector<int>& pids, double resident_bytes);
+  // Notes that the processes with these indexes are still alive, and what they hold.
+  void add_point(const Snapshot& snapshot, const std::set<size_t>& running, double resident_bytes);
+  // Resident bytes, by the index of a process and a Range::owner in it.
+  using MappedBytes = std::map<std::pair<size_t, uint32_t>, double>;
+  // Adds the moment, and each site's bytes to its history. Another moment gives way if there is no room.
+  void add_moment(Moment moment, const std::set<size_t>& running, const MappedBytes& mapped);
+  void note_largest_file(std::string_view path) const;
 
  private:
   struct Unmap {
@@ -53,6 +59,8 @@ class Recording {
   double started_ = 0;
   double spacing_ = 0;
   std::vector<TimelinePoint> timeline_;
+  std::vector<Moment> moments_;
+  std::vector<uint8_t> slots_;
 };
 
 }  // namespace allocswap

@@ -29,15 +29,36 @@ Estimate sane(const recording::Sum& sum) {
 
 class SnapshotReader {
  public:
-  SnapshotReader(Snapshot& snapshot, Detail detail) : snapshot_(snapshot), detail_(detail) {}
+  SnapshotReader(const std::byte* mapping, Snapshot& snapshot, Detail detail)
+      : mapping_(mapping), snapshot_(snapshot), detail_(detail) {}
 
-  void finish(const std::byte* mapping) {
-    snapshot_.process_offsets.resize(snapshot_.processes.size());
+  void read_notes(const recording::Notes& notes) {
+    snapshot_.command = text_of(notes.command);
+    snapshot_.spec = text_of(notes.spec);
+    snapshot_.largest_file = text_of(notes.largest_file);
+    snapshot_.started = sane(notes.started.get());
+    const size_t points = std::min<size_t>(notes.points.get(), notes.timeline.size());
+    for (const auto& point : std::span(notes.timeline).first(points)) {
+      snapshot_.timeline.push_back(
+          {sane(point.seconds.get()), sane(point.live_bytes.get()), sane(point.resident_bytes.get())});
+    }
+    for (size_t index = 0; index < std::min<size_t>(notes.moment_count.get(), kMostMoments); ++index) {
+      Moment moment = notes.moments[index];
+      visit_numbers(moment, [](double& number) { number = number > 0 && number < 1e18 ? number : 0; });
+      if (!snapshot_.moments.empty() && moment.seconds <= snapshot_.moments.back().seconds) continue;
+      snapshot_.moments.push_back(moment);
+      slots_.push_back(notes.slots[index] % kMostMoments);
+    }
+  }
+
+  void finish() {
     for (const auto& [id, known] : processes_) {
-      snapshot_.process_offsets[known.index] = reinterpret_cast<const std::byte*>(known.record) - mapping;
+      ProcessSummary& process = snapshot_.processes[known.index];
+      // Below 0 in a child that has freed what it inherited.
+      const double given = known.record->heap.given.get() + known.unsettled;
+      snapshot_.images[known.index].given_bytes = sane(given) - sane(-given);
       if (snapshot_.mode != recording::Mode::kSample) continue;
       const auto [bytes, variance] = recording::estimate_heap(*known.record, known.unsettled);
-      ProcessSummary& process = snapshot_.processes[known.index];
       process.live = {sane(bytes), sane(variance)};
       process.peak.value = std::max(process.peak.value, process.live.value);
     }
@@ -77,11 +98,48 @@ class SnapshotReader {
       return read_module(*record, bytes.size(), owner->second);
     if (const auto* record = as<recording::Counters>(kind, bytes))
       return read_counters(*record, owner->second);
+    if (const auto* record = as<recording::Mappings>(kind, bytes))
+      return detail_ == Detail::kProcesses || read_ranges(*record, bytes.size(), owner->second);
     const auto* site = as<recording::Site>(kind, bytes);
+    if (site != nullptr && detail_ == Detail::kSitePlaces)
+      snapshot_.site_places.push_back({owner->second.index, offset_of(*site)});
     return site != nullptr && (detail_ != Detail::kSites || read_site(*site, bytes.size(), owner->second));
   }
 
+  [[nodiscard]] size_t offset_of(const recording::Record& record) const {
+    return reinterpret_cast<const std::byte*>(&record) - mapping_;
+  }
+
+  // The table may be in the middle of a move, which shows a range twice.
+  bool read_ranges(const recording::Mappings& record, size_t size, const Known& owner) {
+    const size_t count = record.count.get();
+    if (count > (size - sizeof record) / sizeof(recording::Range)) return false;
+    Snapshot::Image& image = snapshot_.images[owner.index];
+    image.misses_allocator = record.misses_allocator != 0;
+    image.ranges.clear();
+    for (size_t index = count; index-- > 0;) {
+      const recording::Range range = reinterpret_cast<const recording::Range*>(&record + 1)[index];
+      if (range.start < range.end && (image.ranges.empty() || range.start >= image.ranges.back().end))
+        image.ranges.push_back(range);
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::vector<float> history_of(const recording::Site& record) const {
+    if (record.history == decltype(record.history){}) return {};
+    std::vector<float> history;
+    history.reserve(slots_.size());
+    for (const uint8_t slot : slots_) {
+      const float bytes = record.history[slot];
+      history.push_back(bytes > 0 && bytes < 1e18 ? bytes : 0);
+    }
+    return history;
+  }
+
   bool read_process(const recording::Process& record, uint32_t id) {
+    const auto parent = processes_.find(record.forked_from);
+    snapshot_.images.push_back(
+        {offset_of(record), parent != processes_.end() ? parent->second.index : SIZE_MAX});
     processes_[id] = {snapshot_.processes.size(), record.peak_epoch.load(), &record};
     snapshot_.processes.push_back(
         {.pid = record.pid,
@@ -131,7 +189,7 @@ class SnapshotReader {
     if (depth > recording::kMaxFrames || depth * sizeof(recording::Frame) > size - sizeof record)
       return false;
     const auto* frames = reinterpret_cast<const recording::Frame*>(&record + 1);
-    const SiteFigures figures{
+    SiteFigures figures{
         .samples = static_cast<double>(record.samples.get()),
         .allocations = sane(record.allocations),
         .bytes = sane(record.bytes),
@@ -146,26 +204,19 @@ class SnapshotReader {
         .timed_live_blocks = sane(record.timed_live_blocks.get()),
         .live_seconds =
             sane(record.timed_live_blocks.get() * owner.record->last_seen.get() - record.births.get()),
+        .history = history_of(record),
     };
-    snapshot_.sites.push_back({owner.index, {frames, frames + depth}, figures});
+    snapshot_.sites.push_back(
+        {owner.index, {frames, frames + depth}, std::move(figures), record.mapping_owner});
     return true;
   }
 
+  const std::byte* mapping_;
   Snapshot& snapshot_;
   Detail detail_;
   std::map<uint32_t, Known> processes_;
+  std::vector<uint8_t> slots_;
 };
-
-void read_notes(const recording::Notes& notes, Snapshot& snapshot) {
-  snapshot.command = text_of(notes.command);
-  snapshot.spec = text_of(notes.spec);
-  snapshot.started = sane(notes.started.get());
-  const size_t points = std::min<size_t>(notes.points.get(), notes.timeline.size());
-  for (const auto& point : std::span(notes.timeline).first(points)) {
-    snapshot.timeline.push_back(
-        {sane(point.seconds.get()), sane(point.live_bytes.get()), sane(point.resident_bytes.get())});
-  }
-}
 
 }  // namespace
 
@@ -183,6 +234,8 @@ SiteFigures& SiteFigures::operator+=(const SiteFigures& other) {
   log_lifetime += other.log_lifetime;
   timed_live_blocks += other.timed_live_blocks;
   live_seconds += other.live_seconds;
+  history.resize(std::max(history.size(), other.history.size()));
+  std::transform(other.history.begin(), other.history.end(), history.begin(), history.begin(), std::plus<>());
   return *this;
 }
 
@@ -204,6 +257,13 @@ Counts total_counts(const std::vector<ProcessSummary>& processes) {
   return total;
 }
 
+std::map<int, size_t> newest_images(const Snapshot& snapshot) {
+  std::map<int, size_t> newest;
+  for (size_t index = 0; index < snapshot.processes.size(); ++index)
+    newest[snapshot.processes[index].pid] = index;
+  return newest;
+}
+
 Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   const auto* header = reinterpret_cast<const recording::Header*>(mapping.data());
   if (mapping.size() < recording::kFirstChunk || header->magic != recording::kMagic) {
@@ -220,9 +280,9 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
       snapshot.left_out.push_back(
           {text_of(entry.program), static_cast<ObstacleKinds::Kind>(kind), entry.runs});
   }
-  read_notes(*reinterpret_cast<const recording::Notes*>(mapping.data() + recording::kNotesOffset), snapshot);
 
-  SnapshotReader reader(snapshot, detail);
+  SnapshotReader reader(mapping.data(), snapshot, detail);
+  reader.read_notes(*reinterpret_cast<const recording::Notes*>(mapping.data() + recording::kNotesOffset));
   const size_t end = std::min<size_t>(header->reserved, mapping.size());
   for (size_t offset = recording::kFirstChunk; offset + recording::kPage <= end;) {
     const auto& chunk = *reinterpret_cast<const recording::Chunk*>(mapping.data() + offset);
@@ -232,12 +292,12 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
       offset += recording::kPage;
       continue;
     }
-    const auto& wanted = detail == Detail::kSites ? chunk.used : chunk.only_sites_from;
+    const auto& wanted = detail >= Detail::kSitePlaces ? chunk.used : chunk.only_sites_from;
     const size_t used = std::clamp<size_t>(wanted.load(std::memory_order_acquire), sizeof chunk, size);
     reader.read_chunk(mapping.subspan(offset + sizeof chunk, used - sizeof chunk), chunk.process);
     offset += size;
   }
-  reader.finish(mapping.data());
+  reader.finish();
   return snapshot;
 }
 

@@ -24,6 +24,10 @@ struct Estimate {
     variance += other.variance;
     return *this;
   }
+  // Of two that are independent.
+  Estimate operator-(const Estimate& other) const { return {value - other.value, variance + other.variance}; }
+  // Among hundreds of sites some pass their error bar by chance, so this asks for half as much again.
+  [[nodiscard]] bool differs_from_zero() const { return std::abs(value) >= std::max(1.5 * margin(), 0.5); }
 };
 
 struct SiteFigures {
@@ -31,12 +35,14 @@ struct SiteFigures {
   Estimate allocations = {}, bytes = {}, peak = {}, leaked = {}, temporary = {};
   double leaked_blocks = 0, foreign_frees = 0, small_growths = 0, timed_blocks = 0, log_lifetime = 0;
   double timed_live_blocks = 0, live_seconds = 0;  // Their ages, when their process was last seen.
+  std::vector<float> history = {};  // Its live bytes at each moment. Empty if it never had any.
 
   SiteFigures& operator+=(const SiteFigures& other);
   [[nodiscard]] double typical_size() const {
     return allocations.value > 0 ? bytes.value / allocations.value : 0;
   }
   [[nodiscard]] bool is_mostly_unfreed() const { return leaked_blocks > allocations.value / 2; }
+  [[nodiscard]] double bytes_at(size_t moment) const { return moment < history.size() ? history[moment] : 0; }
   // In seconds, or 0 if unknown. Where most blocks were never freed, it is their mean age, and so a lower
   // bound. Otherwise it is the geometric mean over those that were.
   [[nodiscard]] double typical_lifetime() const {
@@ -102,6 +108,18 @@ struct Snapshot {
     size_t process = 0;
     std::vector<recording::Frame> frames;
     SiteFigures figures;
+    uint32_t mapping_owner = 0;
+  };
+  // What only a running process has.
+  struct Image {
+    size_t offset = 0;  // Of its record.
+    size_t forked_from = SIZE_MAX;
+    double given_bytes = 0;
+    std::vector<recording::Range> ranges = {};  // From the lowest up, and apart.
+    bool misses_allocator = false;
+  };
+  struct Place {
+    size_t process, offset;
   };
 
   recording::Mode mode = recording::Mode::kCount;
@@ -109,10 +127,13 @@ struct Snapshot {
   std::string spec;
   double started = 0;
   std::vector<ProcessSummary> processes;  // In order of their first call.
-  std::vector<size_t> process_offsets;    // Of their records.
+  std::vector<Image> images;              // One for each of them.
   std::map<uint32_t, ModuleFile> modules;
   std::vector<Site> sites;
+  std::vector<Place> site_places;
   std::vector<TimelinePoint> timeline;
+  std::vector<Moment> moments;
+  std::string largest_file;
   Losses losses;
   Binding binding;
   std::vector<LeftOutProgram> left_out;
@@ -120,7 +141,10 @@ struct Snapshot {
 
 Counts total_counts(const std::vector<ProcessSummary>& processes);
 
-enum class Detail { kProcesses, kSites };
+// By pid. After exec, only the newest image of a process holds memory.
+std::map<int, size_t> newest_images(const Snapshot& snapshot);
+
+enum class Detail { kProcesses, kRanges, kSitePlaces, kSites };
 // Safe on any bytes, and while they change. `mapping` must start on a cache line.
 Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail);
 

@@ -69,16 +69,22 @@ bool is_allocator_code(void* address) {
 
 extern "C" {
 
-ALLOCSWAP_EXPORT void* mmap(void* address, size_t size, int protection, int flags, int file,
-                            off_t offset) noexcept {
-  const bool is_heap = (flags & ~(MAP_NORESERVE | MAP_FIXED)) == (MAP_PRIVATE | MAP_ANONYMOUS) &&
-                       is_allocator_code(__builtin_return_address(0));
+// The profiler calls this for the allocator, since it stands between the two.
+ALLOCSWAP_EXPORT void* allocswap_map_heap(void* address, size_t size, int protection, int flags, int file,
+                                          off_t offset) {
+  const bool is_heap = (flags & ~(MAP_NORESERVE | MAP_FIXED)) == (MAP_PRIVATE | MAP_ANONYMOUS);
   if (is_heap && address == nullptr && protection == (PROT_READ | PROT_WRITE) && size - 1 < kRegion / 8) {
     if (void* start = cut_from_region((size + kSmallPage - 1) & ~(kSmallPage - 1))) return start;
   }
   void* start = map_from_kernel(address, size, protection, flags, file, offset);
   if (is_heap && start != MAP_FAILED) shim::advise_huge_pages(start, size);
   return start;
+}
+
+ALLOCSWAP_EXPORT void* mmap(void* address, size_t size, int protection, int flags, int file,
+                            off_t offset) noexcept {
+  return (is_allocator_code(__builtin_return_address(0)) ? allocswap_map_heap : map_from_kernel)(
+      address, size, protection, flags, file, offset);
 }
 
 [[gnu::alias("mmap")]] ALLOCSWAP_EXPORT void* mmap64(void* address, size_t size, int protection, int flags,

@@ -15,6 +15,7 @@ foreach name, build : {
   'starter': {'link': ['-Wl,-z,now']},
   'limited': {},
   'heaps': {'flags': ['-fno-optimize-sibling-calls'], 'link': ['-Wl,--build-id']},
+  'growth': {'flags': ['-fno-optimize-sibling-calls'] + cpp.get_supported_arguments('-fno-ipa-icf')},
   'api_prober': {'flags': ['-fno-exceptions'], 'link': no_runtime},
   'own_new': {},
   'own_aligned_new': {},

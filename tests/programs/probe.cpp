@@ -76,7 +76,7 @@ std::vector<void*> fill(size_t bytes, size_t each) {
 
 void hold(void* start, size_t size) {
   opaque(std::memset(start, 1, size));
-  usleep(300'000);
+  usleep(600'000);
 }
 
 // Each thread in turn fills and frees its arena, so far more is resident than was ever live.

@@ -124,8 +124,9 @@ TEST_CASE("docs: the injected libraries need libc alone, and export only what th
              "setresgid setresuid "
              "setreuid setuid strdup strndup unshare valloc");
   check_adds("profile",
-             "calloc free malloc malloc_usable_size mlockall prctl prlimit prlimit64 realloc realpath "
-             "setrlimit setrlimit64");
+             "calloc free malloc malloc_usable_size mlockall mmap mmap64 mremap munmap prctl prlimit "
+             "prlimit64 realloc realpath "
+             "sbrk setrlimit setrlimit64");
   CHECK(exports_of("direct").empty());
 }
 

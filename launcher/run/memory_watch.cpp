@@ -1,0 +1,82 @@
+#include "launcher/run/memory_watch.h"
+
+#include <algorithm>
+
+#include "support/quantity.h"
+
+namespace allocswap {
+
+// A program that waits leaves the processor free. An old one needs few new moments.
+void MemoryWatch::earn_credit() {
+  constexpr double kShareWhileBusy = 0.01, kShareWhileWaiting = 0.1, kLeastShare = 0.002;
+  constexpr double kYouth = 5, kMostCredit = 0.05;
+  const double share =
+      (was_waiting_ ? kShareWhileWaiting : kShareWhileBusy) * std::min(kYouth / (now() - started_), 1.0);
+  credit_ = std::min(credit_ + (now() - last_look_) * std::max(share, kLeastShare), kMostCredit);
+  last_look_ = now();
+}
+
+void MemoryWatch::look(const TreeSampler::Sample& sample, const Snapshot& snapshot) {
+  const std::map<int, size_t> images = newest_images(snapshot);
+  std::set<size_t> running;
+  Moment moment;
+  for (const ProcessStatus& process : sample.processes) {
+    const auto image = images.find(process.pid);
+    if (image == images.end()) continue;
+    running.insert(image->second);
+    moment.live_bytes += snapshot.processes[image->second].live.value;
+    moment.given_bytes += snapshot.images[image->second].given_bytes;
+  }
+  recording_.add_point(snapshot, running, sample.resident_bytes);
+
+  // The process that grows speaks for the tree: its client may be in the tree too, and busy.
+  const auto growth = [&](const ProcessStatus& process) {
+    return std::pair(process.resident_bytes - earlier_[process.pid].resident_bytes, process.resident_bytes);
+  };
+  const ProcessStatus& growing = *std::max_element(
+      sample.processes.begin(), sample.processes.end(),
+      [&](const ProcessStatus& left, const ProcessStatus& right) { return growth(left) < growth(right); });
+  earlier_.clear();
+  for (const ProcessStatus& process : sample.processes) earlier_[process.pid] = process;
+  earn_credit();
+  if (credit_ < 0) return;
+
+  const double used = cpu_time();
+  was_waiting_ = has_nothing_to_do(growing);
+  moment.waiting = was_waiting_ ? 1 : 0;
+  moment.given_bytes = std::max(moment.given_bytes, moment.live_bytes);
+  moment.calls = static_cast<double>(total_counts(snapshot.processes).allocations());
+  for (const ProcessStatus& process : sample.processes) moment.cpu_seconds += own_cpu_seconds(process.pid);
+  if (find_parts(moment, sample)) recording_.add_moment(moment, running, split_.mapped);
+  // A look that was held up once must not leave a long gap.
+  const double cost = cpu_time() - used;
+  credit_ -= std::min(cost, 2 * costliest_);
+  costliest_ = std::max(costliest_, cost);
+}
+
+// The kernel is asked only when the heap's own change does not explain that of the resident memory, or when
+// it costs next to nothing. False if the program is ending.
+bool MemoryWatch::find_parts(Moment& moment, const TreeSampler::Sample& sample) {
+  const double more_live = moment.live_bytes - at_split_.live_bytes;
+  const double more_given = moment.given_bytes - at_split_.given_bytes;
+  const double unexplained = sample.resident_bytes - resident_at_split_ - more_given;
+  if (now() < split_stale_at_ && more_given >= 0 &&
+      std::abs(unexplained) < std::max(sample.resident_bytes / 100, 128.0 * kKiB)) {
+    moment.parts = split_.parts;
+    moment.parts[Moment::kLive] += more_live;
+    moment.parts[Moment::kPadding] += more_given - more_live;
+    return true;
+  }
+  const double used = cpu_time();
+  MemorySplit split = split_memory(sample.processes, recording_);
+  moment.parts = split.parts;
+  if (moment.resident() < sample.resident_bytes / 2) return false;
+  split_ = std::move(split);
+  at_split_ = moment;
+  resident_at_split_ = sample.resident_bytes;
+  split_stale_at_ = now() + 500 * (cpu_time() - used);
+  recording_.note_largest_file(split_.largest_file);
+  return true;
+}
+
+}  // namespace allocswap

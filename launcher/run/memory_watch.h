@@ -1,0 +1,32 @@
+// Follows a profiled tree's memory over time, within a budget of the processor.
+#pragma once
+
+#include "launcher/run/memory_split.h"
+#include "launcher/run/tree_sampler.h"
+#include "support/clock.h"
+
+namespace allocswap {
+
+class MemoryWatch {
+ public:
+  explicit MemoryWatch(Recording& recording) : recording_(recording) {}
+
+  void look(const TreeSampler::Sample& sample, const Snapshot& snapshot);
+  [[nodiscard]] bool saw_it_waiting() const { return was_waiting_; }
+
+ private:
+  void earn_credit();
+  bool find_parts(Moment& moment, const TreeSampler::Sample& sample);
+
+  Recording& recording_;
+  std::map<pid_t, ProcessStatus> earlier_;
+  double started_ = now(), last_look_ = started_;
+  bool was_waiting_ = false;
+  double credit_ = 0.004, costliest_ = 0.001;  // Seconds of the processor.
+  // The last time that the kernel was asked.
+  MemorySplit split_;
+  Moment at_split_;
+  double resident_at_split_ = 0, split_stale_at_ = 0;
+};
+
+}  // namespace allocswap

@@ -1,0 +1,79 @@
+#include "launcher/system/memory_map.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <span>
+
+#include <absl/strings/ascii.h>
+
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+// "7f00-7f20 rw-p 00000000 00:00 0    NAME"
+Mapping from_heading(std::string_view line) {
+  char* rest = nullptr;
+  Mapping mapping{.start = std::strtoull(line.data(), &rest, 16), .end = std::strtoull(rest + 1, &rest, 16)};
+  line.remove_prefix(rest - line.data());
+  mapping.is_accessible = !line.starts_with(" ---");
+  mapping.name = line.substr(std::min(line.find_first_of("/["), line.size()));
+  return mapping;
+}
+
+}  // namespace
+
+bool Mapping::is_shared_memory() const {
+  return name.starts_with("/dev/zero") || name.starts_with("/SYSV") || name.starts_with("/memfd:") ||
+         name.starts_with("/dev/shm/");
+}
+
+std::vector<Mapping> read_memory_map(pid_t pid) {
+  const std::string text = read_file(cat("/proc/", pid, "/smaps")).value_or("");
+  std::vector<Mapping> map;
+  for (size_t at = 0, end = 0; (end = text.find('\n', at)) != std::string::npos; at = end + 1) {
+    const std::string_view line = std::string_view(text).substr(at, end - at);
+    if (map.empty() || !absl::ascii_isupper(text[at])) {
+      map.push_back(from_heading(line));
+      continue;
+    }
+    const auto read = [&](std::string_view field, double& bytes) {
+      if (line.starts_with(field))
+        bytes = static_cast<double>(std::strtoll(&text[at + field.size()], nullptr, 10) * kKiB);
+    };
+    read("Rss:", map.back().resident);
+    read("Pss:", map.back().share);
+    read("Anonymous:", map.back().anonymous);
+    if (!line.starts_with("VmFlags:")) continue;
+    map.back().refuses_huge_pages = contains(line, " nh");
+    map.back().stays_out_of_forks = contains(line, " dc") || contains(line, " wf");
+  }
+  return map;
+}
+
+// Runtimes put their own aligned heaps at low addresses.
+bool is_start_of_thread_heap(uint64_t address) {
+  return address % (64 * kMiB) == 0 && address >= 1024 * kGiB;
+}
+
+PageMap::PageMap(pid_t pid) : file_(open_file(cat("/proc/", pid, "/pagemap"), O_RDONLY)) {}
+
+double PageMap::resident_bytes(uint64_t start, uint64_t end) const {
+  const auto page = static_cast<uint64_t>(getpagesize());
+  std::array<uint64_t, 2048> entries;
+  uint64_t present = 0;
+  for (uint64_t at = start / page; at < end / page; at += entries.size()) {
+    const size_t wanted = std::min<uint64_t>(entries.size(), end / page - at);
+    const ssize_t got = pread(file_.get(), entries.data(), wanted * sizeof(uint64_t),
+                              static_cast<off_t>(at * sizeof(uint64_t)));
+    if (got <= 0) break;
+    for (const uint64_t entry : std::span(entries).first(got / sizeof(uint64_t))) present += entry >> 63;
+  }
+  return static_cast<double>(present * page);
+}
+
+}  // namespace allocswap

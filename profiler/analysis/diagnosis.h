@@ -1,0 +1,49 @@
+// Why a program's memory is large, or growing.
+#pragma once
+
+#include "profiler/analysis/hot_spots.h"
+#include "profiler/analysis/rise.h"
+
+namespace allocswap {
+
+// They add up to `resident`. Those that are empty could not be told apart.
+struct MemoryParts {
+  double resident = 0;
+  std::optional<double> live, allocator, outside_malloc, files;
+
+  static MemoryParts at(const Moment& moment);
+  MemoryParts& operator+=(const MemoryParts& other);
+};
+
+struct Cause {
+  enum Kind { kLeak, kOutsideMalloc, kHeldMemory, kGrowing, kFilePages };
+  // Why growth is not called a leak.
+  enum Doubt { kNone, kNeverPaused, kSlowing, kUneven, kShortRun, kWentIdle, kOldFormat };
+
+  Kind kind;
+  double bytes = 0;  // What it amounts to at the end.
+  std::optional<Rise> rise = {};
+  std::optional<HotSpot> spot = {};
+  bool is_spread = false;  // The spot is only the largest of many.
+  Moment::Part part = Moment::kLive;
+  Doubt doubt = kNone;
+  Moment moment = {};
+  std::string file = {};
+  size_t runs = 1;  // In how many of several it was found.
+};
+
+struct Diagnosis {
+  std::vector<Cause> causes;       // The gravest first.
+  std::optional<MemoryParts> end;  // Before the program began to free its memory for the exit.
+  size_t last_moment = 0;
+  bool shows_trend = false;                          // The run was long enough.
+  double lowest = 0, highest = 0;                    // Resident bytes in its second half.
+  std::vector<std::pair<HotSpot, double>> mappings;  // With their resident bytes at the end. Largest first.
+};
+
+// `spots` are all of the profile's.
+Diagnosis diagnose(const Profile& profile, const std::vector<HotSpot>& spots);
+// For runs that are merged.
+void merge(Diagnosis& sum, const Diagnosis& more);
+
+}  // namespace allocswap

@@ -1,0 +1,17 @@
+// A site and its figures as text.
+#pragma once
+
+#include "profiler/analysis/hot_spots.h"
+#include "support/terminal.h"
+
+namespace allocswap {
+
+std::string format_amount(const SiteMetric& metric, double value, bool with_sign = false);
+// "±3%", or nothing.
+std::string error_bar(const Estimate& estimate);
+// "parse (reader.c:12)"
+std::string site_name(const HotSpot& spot);
+// With its callers, in the room that the other columns leave.
+std::string site_cell(const HotSpot& spot, const Style& style, size_t figures_width);
+
+}  // namespace allocswap

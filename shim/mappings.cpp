@@ -1,0 +1,112 @@
+// Tells the recorder of anonymous mappings. A range is given up before its call, since another thread may get
+// the addresses straight after.
+#include "profiler/capture/mappings.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdarg>
+
+#include "profiler/recording/layout.h"
+#include "shim/backend.h"
+#include "shim/next_function.h"
+
+namespace allocswap::shim {
+namespace {
+
+using capture::assign_mapping;
+using recording::Range;
+
+constinit NextFunction next_mmap{"mmap"}, next_munmap{"munmap"}, next_mremap{"mremap"}, next_sbrk{"sbrk"};
+constinit decltype(&mmap) map_heap = nullptr;
+// The allocator, and the library behind TBB's proxy.
+constinit std::array<std::optional<LoadedObject>, 2> allocators{};
+
+// An allocator may map memory before any constructor has run.
+[[gnu::constructor]] void find_mapping_functions() {
+  if (map_heap != nullptr) return;
+  for (NextFunction* next : {&next_mmap, &next_munmap, &next_mremap, &next_sbrk}) next->find();
+  allocators[0] = backend_object();
+  if (find_backend_function("__TBB_malloc_proxy") != nullptr)
+    allocators[1] =
+        find_object([](const LoadedObject& object) { return object.find("scalable_malloc") != nullptr; });
+  // The helper for huge pages goes by its caller, who is now us.
+  void* helper = find_later("allocswap_map_heap");
+  map_heap = reinterpret_cast<decltype(&mmap)>(helper != nullptr ? helper : next_mmap.find());
+}
+
+bool is_allocator(const void* caller) {
+  find_mapping_functions();
+  return (allocators[0] && allocators[0]->contains(caller)) ||
+         (allocators[1] && allocators[1]->contains(caller));
+}
+
+size_t whole_pages(size_t size) { return (size + getpagesize() - 1) & -static_cast<size_t>(getpagesize()); }
+
+[[gnu::always_inline]] inline void note_mapping(bool is_heap, void* start, size_t size) {
+  if (is_heap) {
+    assign_mapping(start, size, Range::kAllocator);
+  } else {
+    capture::assign_mapping_to_caller(start, size);
+  }
+}
+
+// The kernel refuses any other range, and then it must stay as it is.
+uint32_t give_up(void* start, size_t size) {
+  constexpr uintptr_t kPastAddresses = uintptr_t{1} << 56;
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  const bool is_valid = whole_pages(address) == address && (address | size) < kPastAddresses;
+  return is_valid ? assign_mapping(start, whole_pages(size), Range::kNobody) : Range::kNobody;
+}
+
+}  // namespace
+
+extern "C" {
+
+ALLOCSWAP_EXPORT void* mmap(void* address, size_t size, int protection, int flags, int file,
+                            off_t offset) noexcept {
+  const bool is_heap = is_allocator(__builtin_return_address(0));
+  void* start = is_heap ? map_heap(address, size, protection, flags, file, offset)
+                        : next_mmap.call<void*>(address, size, protection, flags, file, offset);
+  if (start == MAP_FAILED) return start;
+  if ((flags & MAP_ANONYMOUS) != 0) {
+    note_mapping(is_heap, start, whole_pages(size));
+  } else {
+    give_up(start, size);
+  }
+  return start;
+}
+
+[[gnu::alias("mmap")]] ALLOCSWAP_EXPORT void* mmap64(void* address, size_t size, int protection, int flags,
+                                                     int file, off64_t offset) noexcept;
+
+ALLOCSWAP_EXPORT int munmap(void* start, size_t size) noexcept {
+  give_up(start, size);
+  return next_munmap.call(start, size);
+}
+
+ALLOCSWAP_EXPORT void* mremap(void* start, size_t old_size, size_t size, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* wanted = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  const uint32_t owner = give_up(start, old_size);
+  void* moved = reinterpret_cast<decltype(&mremap)>(next_mremap.find())(start, old_size, size, flags, wanted);
+  if (owner == Range::kNobody) return moved;
+  if (moved == MAP_FAILED || (flags & MREMAP_DONTUNMAP) != 0)
+    assign_mapping(start, whole_pages(old_size), owner);
+  if (moved != MAP_FAILED) note_mapping(is_allocator(__builtin_return_address(0)), moved, whole_pages(size));
+  return moved;
+}
+
+ALLOCSWAP_EXPORT void* sbrk(intptr_t change) noexcept {
+  auto* old_end = next_sbrk.call<char*>(change);
+  if (reinterpret_cast<intptr_t>(old_end) == -1) return old_end;
+  if (change > 0) note_mapping(is_allocator(__builtin_return_address(0)), old_end, change);
+  if (change < 0) assign_mapping(old_end + change, -change, Range::kNobody);
+  return old_end;
+}
+
+}  // extern "C"
+
+}  // namespace allocswap::shim
