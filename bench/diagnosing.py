@@ -21,6 +21,8 @@ CAUSES: dict[str, tuple[list[tuple[str, str]], list[str]]] = {
     "freed-at-exit": ([LEAK], []),
     "leak-then-idle": ([LEAK], []),
     "forking-server": ([LEAK], []),
+    "leak-in-steps": ([("growing", "keep_session")], []),
+    "parent-frees": ([], []),
     "bounded-cache": ([], []),
     "filling-cache": ([], ["growing"]),
     "sawtooth": ([], ["held-memory"]),
@@ -57,6 +59,8 @@ def is_right(scenario: str, report: Json) -> bool:
 def errors_of(report: Json, output: str, control: Json) -> tuple[float, float]:
     """Of the parts' sum against the kernel's figure, and of the worst part against the program's own."""
     memory = report["memory"]
+    if None in memory.values():
+        return 1, 1
     seconds = next(m["seconds"] for m in reversed(report["memory_timeline"]) if memory.items() <= m.items())
     resident = min(report["timeline"], key=lambda point: abs(point["seconds"] - seconds))["rss_bytes"]
     parts = [

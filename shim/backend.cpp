@@ -53,7 +53,7 @@ bool program_has_operators() {
 // The allocators that we know use dlsym too, for other ends.
 bool may_wrap_libc(void* function) {
   const auto owner = find_object([&](const LoadedObject& object) { return object.contains(function); });
-  if (!owner || owner->is_libc() || is_known_allocator(*owner)) return false;
+  if (!owner || owner->is_libc() || owner->is_known_allocator()) return false;
   return owner->imports("__libc_malloc") || owner->imports("__libc_free") || owner->imports("dlsym") ||
          owner->imports("dlvsym");
 }
@@ -111,12 +111,6 @@ void resolve_backend() {
   backend.serves_operators = !backend.program_has_malloc && !program_has_operators();
   backend.resolved = true;
   make_failures_set_errno();
-}
-
-bool is_known_allocator(const LoadedObject& object) {
-  constexpr std::array kMarkers{"mi_version", "mallctl", "tc_version", "__TBB_malloc_proxy"};
-  return std::any_of(kMarkers.begin(), kMarkers.end(),
-                     [&](const char* name) { return object.find(name) != nullptr; });
 }
 
 LoadedObject backend_object() {

@@ -37,8 +37,6 @@ void resolve_backend();
 void bypass_other_preloads();
 // The file that has the allocator's malloc.
 LoadedObject backend_object();
-// tcmalloc, jemalloc, mimalloc or oneTBB's.
-bool is_known_allocator(const LoadedObject& object);
 // A function of the allocator that serves malloc, from its own API, or null.
 void* find_backend_function(const char* name);
 // The file whose malloc the program's calls reach. Empty for the executable.

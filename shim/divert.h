@@ -13,6 +13,9 @@ class Writable {
   Writable& operator=(const Writable&) = delete;
   ~Writable();
   explicit operator bool() const { return is_writable_; }
+  [[nodiscard]] bool covers(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(start_) < size_;
+  }
 
  private:
   void* start_ = nullptr;

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "profiler/capture/chunk_writer.h"
 #include "shim/backend.h"
 #include "shim/environment.h"
 #include "shim/loaded_object.h"
@@ -32,7 +33,7 @@ constinit Objects objects;
 
 }  // namespace
 
-const char* host_variable(const char* name) { return shim::find_variable(name); }
+recording::Header* host_recording() { return open_recording(shim::find_variable(recording::kVariable)); }
 
 const char* host_allocator() { return shim::serving_file(); }
 
@@ -45,7 +46,7 @@ SizeOfBlock* host_size_function() {
   return allocator.is_libc() ? nullptr : shim::backend.malloc_usable_size;
 }
 
-bool host_has_size_classes() { return shim::is_known_allocator(shim::backend_object()); }
+bool host_has_size_classes() { return shim::backend_object().is_known_allocator(); }
 
 size_t find_guest_libraries(std::span<AddressRange> ranges) {
   const char* allocator = shim::serving_file();

@@ -160,6 +160,19 @@ bool LoadedObject::needs(const LoadedObject& other) const {
   return false;
 }
 
+bool LoadedObject::is_lazy_slot(void* const& slot) const {
+  const auto calls = relocations()[1];
+  return std::any_of(calls.begin(), calls.end(), [&](const ElfW(Rela) & relocation) {
+    return base_ + relocation.r_offset == reinterpret_cast<uintptr_t>(&slot);
+  });
+}
+
+bool LoadedObject::is_known_allocator() const {
+  constexpr std::array kMarkers{"mi_version", "mallctl", "tc_version", "__TBB_malloc_proxy"};
+  return std::any_of(kMarkers.begin(), kMarkers.end(),
+                     [&](const char* name) { return find(name) != nullptr; });
+}
+
 bool LoadedObject::is_this_library() const { return contains(reinterpret_cast<void*>(&find_later)); }
 
 void* find_earlier(const char* name) {

@@ -29,6 +29,8 @@ class LoadedObject {
   [[nodiscard]] bool is_this_library() const;
   [[nodiscard]] bool is_libc() const { return find("gnu_get_libc_version") != nullptr; }
   [[nodiscard]] bool is_loader() const { return find("_rtld_global") != nullptr; }
+  // tcmalloc, jemalloc, mimalloc or oneTBB's.
+  [[nodiscard]] bool is_known_allocator() const;
   // Empty for the executable.
   [[nodiscard]] const char* path() const { return path_; }
   [[nodiscard]] uintptr_t base() const { return base_; }
@@ -41,6 +43,8 @@ class LoadedObject {
   [[nodiscard]] const void* symbol_table() const { return symbols_; }
   // Changes what the loader finds here for every version of `name`. The table must be writable.
   void redefine(const char* name, const void* address, uint8_t type = STT_FUNC) const;
+  // Whether it is one that the loader may fill in at the first call through it.
+  [[nodiscard]] bool is_lazy_slot(void* const& slot) const;
   // Calls `visit` with each word that the loader fills in from a symbol, and that symbol's name.
   template <typename Visitor>
   void visit_slots(Visitor visit) const {

@@ -1,5 +1,4 @@
-// Tells the recorder of anonymous mappings. A range is given up before its call, since another thread may get
-// the addresses straight after.
+// Tells the recorder of anonymous mappings.
 #include "profiler/capture/mappings.h"
 
 #include <sys/mman.h>
@@ -41,22 +40,12 @@ bool is_allocator(const void* caller) {
          (allocators[1] && allocators[1]->contains(caller));
 }
 
-size_t whole_pages(size_t size) { return (size + getpagesize() - 1) & -static_cast<size_t>(getpagesize()); }
-
 [[gnu::always_inline]] inline void note_mapping(bool is_heap, void* start, size_t size) {
   if (is_heap) {
     assign_mapping(start, size, Range::kAllocator);
   } else {
     capture::assign_mapping_to_caller(start, size);
   }
-}
-
-// The kernel refuses any other range, and then it must stay as it is.
-uint32_t give_up(void* start, size_t size) {
-  constexpr uintptr_t kPastAddresses = uintptr_t{1} << 56;
-  const auto address = reinterpret_cast<uintptr_t>(start);
-  const bool is_valid = whole_pages(address) == address && (address | size) < kPastAddresses;
-  return is_valid ? assign_mapping(start, whole_pages(size), Range::kNobody) : Range::kNobody;
 }
 
 }  // namespace
@@ -70,9 +59,9 @@ ALLOCSWAP_EXPORT void* mmap(void* address, size_t size, int protection, int flag
                         : next_mmap.call<void*>(address, size, protection, flags, file, offset);
   if (start == MAP_FAILED) return start;
   if ((flags & MAP_ANONYMOUS) != 0) {
-    note_mapping(is_heap, start, whole_pages(size));
+    note_mapping(is_heap, start, capture::whole_pages(size));
   } else {
-    give_up(start, size);
+    capture::give_up_mapping(start, size);
   }
   return start;
 }
@@ -81,7 +70,7 @@ ALLOCSWAP_EXPORT void* mmap(void* address, size_t size, int protection, int flag
                                                      int file, off64_t offset) noexcept;
 
 ALLOCSWAP_EXPORT int munmap(void* start, size_t size) noexcept {
-  give_up(start, size);
+  capture::give_up_mapping(start, size);
   return next_munmap.call(start, size);
 }
 
@@ -90,12 +79,16 @@ ALLOCSWAP_EXPORT void* mremap(void* start, size_t old_size, size_t size, int fla
   va_start(rest, flags);
   void* wanted = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
-  const uint32_t owner = give_up(start, old_size);
+  const uint32_t owner = capture::give_up_mapping(start, old_size);
   void* moved = reinterpret_cast<decltype(&mremap)>(next_mremap.find())(start, old_size, size, flags, wanted);
-  if (owner == Range::kNobody) return moved;
+  if (owner == Range::kNobody) {
+    if (moved != MAP_FAILED) capture::give_up_mapping(moved, size);
+    return moved;
+  }
   if (moved == MAP_FAILED || (flags & MREMAP_DONTUNMAP) != 0)
-    assign_mapping(start, whole_pages(old_size), owner);
-  if (moved != MAP_FAILED) note_mapping(is_allocator(__builtin_return_address(0)), moved, whole_pages(size));
+    assign_mapping(start, capture::whole_pages(old_size), owner);
+  if (moved != MAP_FAILED)
+    note_mapping(is_allocator(__builtin_return_address(0)), moved, capture::whole_pages(size));
   return moved;
 }
 

@@ -8,7 +8,7 @@
 
 namespace allocswap::capture {
 
-const char* host_variable(const char* name) { return std::getenv(name); }
+recording::Header* host_recording() { return open_recording(std::getenv(recording::kVariable)); }
 const char* host_allocator() { return "test"; }
 SizeOfBlock* host_size_function() { return malloc_usable_size; }
 bool host_has_size_classes() { return false; }

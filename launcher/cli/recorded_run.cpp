@@ -2,6 +2,8 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include "launcher/report/launch_text.h"
 #include "launcher/report/run_text.h"
 #include "launcher/run/memory_watch.h"
@@ -24,7 +26,7 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   std::optional<Recording> recording;
   try {
     recording.emplace(plan.mode, shell_join(request.command), request.spec.text());
-    recording->fix_sample_interval(plan.sample_interval);
+    recording->header().sample_interval = plan.sample_interval;
   } catch (const Error& error) {
     if (request.strict) throw;
     warn(cat(error.what(), "; the program runs unrecorded"));
@@ -56,7 +58,11 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   recorded.summary.command = shell_join(request.command);
   recorded.summary.spec = request.spec.text();
   add_resource_use(recorded.summary, recorded.run.use, recorded.run.wait_status);
-  recorded.summary.was_stopped = recorded.run.was_stopped || WIFSIGNALED(recorded.run.wait_status);
+  // A wrapper, such as timeout or a shell, turns the signal into a status.
+  constexpr std::array kStatusesOfStop{124, 128 + SIGINT, 128 + SIGKILL, 128 + SIGTERM};
+  recorded.summary.was_stopped =
+      recorded.run.was_stopped || WIFSIGNALED(recorded.run.wait_status) ||
+      std::count(kStatusesOfStop.begin(), kStatusesOfStop.end(), recorded.summary.exit_code) > 0;
   recorded.summary.notes = notes_on_run(recorded.summary, launch, request.command, options.only);
   return recorded;
 }

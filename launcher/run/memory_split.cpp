@@ -80,17 +80,20 @@ class ProcessSplit {
     }
   }
 
-  // A forked child also has the blocks of those that it came from.
-  void add_to(MemorySplit& split) {
-    double live = 0, given = 0;
-    bool is_known = true;
-    for (const size_t index : lineage_) {
+  // Of a copy that has not called the allocator yet, we know only that it has no more than its parent's peak.
+  void add_to(MemorySplit& split, bool is_copy) {
+    const bool is_known = std::none_of(lineage_.begin(), lineage_.end(), [&](size_t index) {
       const ProcessSummary& process = after_.processes[index];
-      live += process.live.value;
-      given += after_.images[index].given_bytes;
-      is_known = is_known && !after_.images[index].misses_allocator && process.allocator != process.program;
-    }
+      return after_.images[index].misses_allocator || process.allocator == process.program;
+    });
     const size_t own = lineage_[0];
+    double live = after_.processes[own].live.value, given = after_.images[own].given_bytes;
+    if (is_copy) given = std::max(given, live = after_.processes[own].peak.value);
+    if (lineage_.size() > 1) {
+      const double first_given = std::max(after_.images[lineage_.back()].given_bytes, 1.0);
+      given = std::max(given + after_.images[own].inherited_bytes, live);
+      live = given * std::clamp(after_.processes[lineage_.back()].live.value / first_given, 0.5, 1.0);
+    }
     const double must_fit = own < before_.processes.size() ? std::min(before_.processes[own].live.value,
                                                                       after_.processes[own].live.value)
                                                            : 0;
@@ -168,7 +171,7 @@ MemorySplit split_memory(const std::vector<ProcessStatus>& processes, const Reco
       }
       below = &mapping;
     }
-    if (own) own->add_to(split);
+    if (own) own->add_to(split, !images.contains(process.pid));
     for (const auto& [path, bytes] : own_files) {
       double& most = files[std::string(path)];
       most = std::max(most, bytes);

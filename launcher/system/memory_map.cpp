@@ -28,13 +28,15 @@ Mapping from_heading(std::string_view line) {
 }  // namespace
 
 bool Mapping::is_shared_memory() const {
-  return name.starts_with("/dev/zero") || name.starts_with("/SYSV") || name.starts_with("/memfd:") ||
+  return name == "/dev/zero (deleted)" || name.starts_with("/SYSV") || name.starts_with("/memfd:") ||
          name.starts_with("/dev/shm/");
 }
 
 std::vector<Mapping> read_memory_map(pid_t pid) {
   const std::string text = read_file(cat("/proc/", pid, "/smaps")).value_or("");
   std::vector<Mapping> map;
+  // The list breaks off if the process ends or calls exec meanwhile.
+  if (!contains(text, "[stack]")) return map;
   for (size_t at = 0, end = 0; (end = text.find('\n', at)) != std::string::npos; at = end + 1) {
     const std::string_view line = std::string_view(text).substr(at, end - at);
     if (map.empty() || !absl::ascii_isupper(text[at])) {

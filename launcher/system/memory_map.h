@@ -19,7 +19,7 @@ struct Mapping {
   double resident = 0, anonymous = 0;
   double share = 0;  // Of `resident`: a page that several processes map is divided among them.
 
-  [[nodiscard]] bool is_file() const { return name.starts_with('/'); }
+  [[nodiscard]] bool is_file() const { return name.starts_with('/') && name != "/dev/zero"; }
   [[nodiscard]] bool is_shared_memory() const;
 };
 

@@ -44,6 +44,20 @@ bool is_explained(const std::vector<Cause>& causes) {
                      [](const Cause& cause) { return cause.rise || cause.kind == Cause::kHeldMemory; });
 }
 
+// Certain growth comes first. Doubtful growth that is slight beside another cause only distracts.
+void rank(std::vector<Cause>& causes) {
+  const auto size_of = [](const Cause& cause) { return cause.rise ? cause.rise->bytes.value : cause.bytes; };
+  const auto weight = [&](const Cause& cause) {
+    return std::pair(cause.rise && cause.doubt == Cause::kNone, size_of(cause));
+  };
+  std::stable_sort(causes.begin(), causes.end(),
+                   [&](const Cause& left, const Cause& right) { return weight(left) > weight(right); });
+  double most = 0;
+  for (const Cause& cause : causes) most = std::max(most, cause.rise ? size_of(cause) : 0);
+  std::erase_if(
+      causes, [&](const Cause& cause) { return cause.doubt != Cause::kNone && size_of(cause) < most / 10; });
+}
+
 class Doctor {
  public:
   Doctor(const Profile& profile, const std::vector<HotSpot>& spots)
@@ -61,21 +75,14 @@ class Doctor {
     if (diagnosis_.shows_trend) find_growth();
     if (diagnosis_.shows_trend && diagnosis_.causes.empty() && skip_idle_end()) find_growth();
     last_ = moments_.size() - 1;
-    find_held_memory();
+    if (!profile_.is_filtered) find_held_memory();
     if (diagnosis_.shows_trend && !is_explained(diagnosis_.causes) && !profile_.is_filtered)
       find_uneven_growth();
-    find_large_parts();
-    std::stable_sort(
-        diagnosis_.causes.begin(), diagnosis_.causes.end(), [](const Cause& left, const Cause& right) {
-          const auto weight = [](const Cause& cause) {
-            return std::pair(
-                cause.kind == Cause::kLeak || (cause.kind == Cause::kOutsideMalloc && cause.rise),
-                cause.rise ? cause.rise->bytes.value : cause.bytes);
-          };
-          return weight(left) > weight(right);
-        });
+    if (!profile_.is_filtered) find_large_parts();
+    rank(diagnosis_.causes);
     for (Cause& cause : diagnosis_.causes) {
       cause.moment = end();
+      cause.command = profile_.summary.command;
       if (cause.spot && cause.rise) cause.spot->callers = cause.spot->growing_callers;
     }
     return std::move(diagnosis_);
@@ -232,7 +239,8 @@ class Doctor {
     std::vector<Cause> outside;
     const auto add = [&](const Curve& curve, Moment::Part part, const std::optional<HotSpot>& spot) {
       if (const auto rise = rise_of(curve, std::max(kLeastRise, end().resident() / 100)))
-        outside.push_back({Cause::kOutsideMalloc, curve.bytes.back(), rise, spot, false, part});
+        outside.push_back(
+            {Cause::kOutsideMalloc, curve.bytes.back(), rise, spot, false, part, doubt_about(*rise)});
     };
     for (const auto& [spot, bytes] : diagnosis_.mappings) add(curve_of(spot), Moment::kMapped, spot);
     for (const Moment::Part part : Moment::kOutsideMalloc) {
@@ -250,17 +258,13 @@ class Doctor {
   // Growth in leaps, as of a table that doubles, or in the allocator alone.
   void find_uneven_growth() {
     const Curve curve = curve_of([&](size_t index) { return moments_[index].anonymous(); });
-    double earlier = curve.at(0.75 * duration());
-    for (size_t index = 0; curve.seconds[index] < 0.75 * duration(); ++index)
-      earlier = std::max(earlier, curve.bytes[index]);
-    const double last = curve.bytes.back();
-    if (last < earlier + std::max(earlier / 10, 4.0 * kMiB) || last < 1.01 * curve.at(0.9 * duration()))
-      return;
-    const Rise rise{duration() / 2, duration(), {last - curve.at(duration() / 2)}};
+    const std::optional<Rise> leaps = find_leaps(curve);
+    if (!leaps) return;
+    const Rise& rise = *leaps;
     const Curve outside = curve_of([&](size_t index) { return moments_[index].outside_malloc(); });
     if (outside.bytes.back() - outside.at(rise.since) > rise.bytes.value / 2) return add_outside_malloc(rise);
     Cause cause{.kind = Cause::kGrowing,
-                .bytes = last,
+                .bytes = curve.bytes.back(),
                 .rise = rise,
                 .part = Moment::kUnknown,
                 .doubt = Cause::kUneven};
@@ -279,7 +283,7 @@ class Doctor {
     const std::optional<HotSpot> spot = largest_mapping(part);
     diagnosis_.causes.push_back({Cause::kOutsideMalloc,
                                  spot ? diagnosis_.mappings[0].second : end().parts[part], rise, spot, false,
-                                 part});
+                                 part, rise ? Cause::kUneven : Cause::kNone});
   }
 
   // It must have lasted: most allocators return memory only after a moment.

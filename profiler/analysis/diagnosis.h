@@ -28,7 +28,7 @@ struct Cause {
   Moment::Part part = Moment::kLive;
   Doubt doubt = kNone;
   Moment moment = {};
-  std::string file = {};
+  std::string file = {}, command = {};
   size_t runs = 1;  // In how many of several it was found.
 };
 

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "support/quantity.h"
+
 namespace allocswap {
 namespace {
 
@@ -112,6 +114,28 @@ std::optional<Rise> find_rise(const Curve& curve, double least) {
   }
   if (slowed && slowed->pace(0) >= kNearlyLevel && !slowed->has_levelled_off()) return slowed->rise(true);
   return std::nullopt;
+}
+
+std::optional<Rise> find_leaps(const Curve& curve) {
+  constexpr double kLeastLeap = 4.0 * kMiB;
+  const double end = curve.seconds.back(), last = curve.bytes.back();
+  std::vector<double> pauses;
+  size_t leap = 0;
+  for (size_t index = 1; index < curve.bytes.size(); ++index) {
+    if (curve.bytes[index] < curve.bytes[leap] + std::max(curve.bytes[leap] / 20, kLeastLeap)) continue;
+    pauses.push_back(curve.seconds[index] - curve.seconds[std::exchange(leap, index)]);
+  }
+  const bool is_due = std::count_if(pauses.begin(), pauses.end(), [&](double pause) {
+                        return pause >= 0.8 * (end - curve.seconds[leap]);
+                      }) >= 2;
+  const double recent = std::min(0.75 * end, is_due ? curve.seconds[leap - 1] : end);
+  double earlier = curve.at(recent);
+  for (size_t index = 0; curve.seconds[index] < recent; ++index)
+    earlier = std::max(earlier, curve.bytes[index]);
+  if (last < earlier + std::max(earlier / 10, kLeastLeap) || (!is_due && last < 1.01 * curve.at(0.9 * end)))
+    return std::nullopt;
+  const double since = std::min(end / 2, recent);
+  return Rise{since, end, {last - curve.at(since)}};
 }
 
 }  // namespace allocswap

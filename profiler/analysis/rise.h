@@ -28,5 +28,7 @@ struct Rise {
 
 // A rise of at least `least` bytes that lasts to the curve's end.
 std::optional<Rise> find_rise(const Curve& curve, double least);
+// A rise in few or uneven steps, which was still going on or due for its next step at the end.
+std::optional<Rise> find_leaps(const Curve& curve);
 
 }  // namespace allocswap

@@ -20,11 +20,13 @@ constinit SizeOfBlock* size_of_block = size_is_unknown;
 constinit bool has_size_classes = false;
 constinit std::array<recording::Cell<uint16_t>, kLargestSmallSize + 1> given_for_size{};
 constinit std::atomic<bool> can_read_clock{true};
+constinit recording::Cell<int64_t> rough_live_bytes{};
 
 namespace {
 
-constinit uint64_t generation = 0;     // Survives a fork, so a child's epoch differs from its parent's.
-constinit uint32_t latest_record = 0;  // So does this, which makes it the parent's.
+constinit uint64_t generation = 0;        // Survives a fork, so a child's epoch differs from its parent's.
+constinit uint32_t latest_record = 0;     // So does this, which makes it the parent's.
+constinit uint64_t first_generation = 0;  // Of this recording.
 constinit std::atomic<bool> started{false};
 constinit std::array<char, 256> program_path{};
 constinit const char* allocator_path = "";
@@ -33,7 +35,7 @@ constinit std::array<std::atomic<void*>, 64> guest_blocks{};
 
 [[gnu::noinline]] void open_once() {
   if (!advise_memory(&process, sizeof process, MADV_WIPEONFORK)) return;
-  header = open_recording(host_variable(recording::kVariable));
+  header = host_recording();
   if (header == nullptr) return;
   read_limits();
   size_of_block = host_size_function();
@@ -52,9 +54,11 @@ void add_process_record() {
   process.record =
       process.writer.append<recording::Process>(0, ChunkWriter::Priority::kEssential, [](auto& record) {
         record.forked_from = latest_record;
+        record.inherited_bytes = rough_live_bytes.get();
         record.pid = getpid();
         record.parent_pid = getppid();
-        record.forked = generation > 0;
+        record.attached = header->attached;
+        record.forked = generation > first_generation;
         record.sees_every_block = generation == 0 && size_of_block != size_is_unknown;
         record.huge_pages_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0;
         record.program = program_path;
@@ -128,7 +132,7 @@ bool attach_process() {
   if (process.epoch.load(std::memory_order_relaxed) == 0) {
     const KeepErrno keep_errno;
     forget_footprint();
-    if (generation == 0) open_once();
+    if (generation == first_generation) open_once();
     if (header != nullptr) add_process_record();
     process.epoch.store(++generation, std::memory_order_relaxed);
   }
@@ -153,6 +157,26 @@ bool make_room_for_walks() {
 void finish_startup() {
   started = true;
   prepare_thread();
+}
+
+void leave_recording() {
+  for (uint32_t index = 0; index < process.thread_slot_count; ++index) {
+    const ThreadSlot& slot = process.thread_slots[index];
+    if (slot.stack != nullptr) unmap_memory(slot.stack, sizeof(Stack));
+    if (slot.memo != nullptr) unmap_memory(slot.memo, sizeof(StackMemo));
+  }
+  process.thread_slots.release();
+  process.writer.release();
+  process.sites.release();
+  process.live.release();
+  forget_all_rules();
+  if (header != nullptr) unmap_memory(std::exchange(header, nullptr), recording::kPage);
+  // Dropping the pages zeroes them, but the kernel refuses that for locked ones.
+  if (!advise_memory(&process, sizeof process, MADV_DONTNEED))
+    std::memset(static_cast<void*>(&process), 0, sizeof process);
+  first_generation = generation;
+  latest_record = 0;
+  rough_live_bytes.set(0);
 }
 
 void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size) {

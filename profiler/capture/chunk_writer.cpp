@@ -31,11 +31,16 @@ recording::Header* open_recording(const char* address) {
 
   const auto file = static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.data(), O_RDWR | O_CLOEXEC));
   if (file < 0) return nullptr;
+  recording::Header* mapped = map_recording(file);
+  syscall(SYS_close, file);
+  return mapped;
+}
+
+recording::Header* map_recording(int file) {
   const long size = syscall(SYS_lseek, file, 0L, SEEK_END);
   void* page = size >= static_cast<long>(recording::kFirstChunk)
                    ? map_memory(recording::kPage, MAP_SHARED, file)
                    : nullptr;
-  syscall(SYS_close, file);
   auto* mapped = static_cast<recording::Header*>(page);
   if (mapped == nullptr || mapped->magic != recording::kMagic) return nullptr;
   advise_memory(page, recording::kPage, MADV_DONTDUMP);
@@ -78,9 +83,13 @@ bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
       return false;
   } while (!header_->reserved.compare_exchange_weak(offset, offset + size, std::memory_order_relaxed));
 
-  void* part = map_part(offset, size);
+  void* part = !lists_chunks_ || chunks_.reserve(chunk_count_ + 1) ? map_part(offset, size) : nullptr;
   cannot_map_ = part == nullptr;
   if (cannot_map_) return false;
+  if (lists_chunks_) {
+    chunks_[chunk_count_++] = {part, size};
+    advise_memory(part, size, MADV_DONTFORK);  // A child would not have it on its list.
+  }
   chunk_ = static_cast<recording::Chunk*>(part);
   offset_ = offset;
   size_ = size;
@@ -89,6 +98,11 @@ bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
   chunk_->process = process_;
   chunk_->magic.store(recording::kChunkMagic, std::memory_order_release);
   return true;
+}
+
+void ChunkWriter::release() {
+  while (chunk_count_-- > 0) unmap_memory(chunks_[chunk_count_].first, chunks_[chunk_count_].second);
+  chunks_.release();
 }
 
 }  // namespace allocswap::capture

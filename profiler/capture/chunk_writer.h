@@ -2,7 +2,9 @@
 #pragma once
 
 #include <new>
+#include <utility>
 
+#include "profiler/capture/private_memory.h"
 #include "profiler/capture/spin_lock.h"
 #include "profiler/recording/layout.h"
 
@@ -10,6 +12,7 @@ namespace allocswap::capture {
 
 // Maps the header that `address` ("PATH NAME") leads to, and keeps no descriptor. Null on failure.
 recording::Header* open_recording(const char* address);
+recording::Header* map_recording(int file);
 
 // One for each process. Ready for use when all zero.
 class ChunkWriter {
@@ -20,7 +23,10 @@ class ChunkWriter {
   void start(recording::Header* header, uint32_t process) {
     header_ = header;
     process_ = process;
+    lists_chunks_ = header->attached != 0;
   }
+  // Only for a recording that was attached.
+  void release();
 
   // Lets `fill` complete a zeroed record, with `extra` bytes after it, and then shows it to the
   // reader. Null when there is no room.
@@ -50,7 +56,9 @@ class ChunkWriter {
   uint64_t offset_ = 0;
   size_t size_ = 0;
   size_t used_ = 0;
-  bool cannot_map_ = false;
+  bool cannot_map_ = false, lists_chunks_ = false;
+  GrowingArray<std::pair<void*, size_t>> chunks_;
+  size_t chunk_count_ = 0;
 };
 
 }  // namespace allocswap::capture

@@ -21,6 +21,13 @@ bool raise_peak(int64_t live) {
   return true;
 }
 
+// It is written seldom, so that threads can share its cache line.
+void note_rough_total(int64_t own_bytes) {
+  constexpr int64_t kLeastChange = 65'536;
+  const int64_t bytes = process.record->inherited_bytes + own_bytes;
+  if (__builtin_labs(bytes - rough_live_bytes.get()) >= kLeastChange) rough_live_bytes.set(bytes);
+}
+
 }  // namespace
 
 double settle_heap(const LiveBlock* sample, int64_t given, double sign) {
@@ -34,6 +41,7 @@ double settle_heap(const LiveBlock* sample, int64_t given, double sign) {
       this_thread.counters != nullptr) {
     heap.given.add(static_cast<double>(this_thread.counters->unsettled.get()));
     this_thread.counters->unsettled.set(0);
+    note_rough_total(static_cast<int64_t>(heap.given.get()));
   }
   if (sample != nullptr) {
     const auto asked = static_cast<double>(static_cast<int64_t>(sample->size));
@@ -58,6 +66,10 @@ double settle_heap(const LiveBlock* sample, int64_t given, double sign) {
   return bytes;
 }
 
-void add_exact_bytes(int64_t bytes) { raise_peak(add_shared(process.record->live_bytes, bytes)); }
+void add_exact_bytes(int64_t bytes) {
+  const int64_t live = add_shared(process.record->live_bytes, bytes);
+  raise_peak(live);
+  note_rough_total(live);
+}
 
 }  // namespace allocswap::capture

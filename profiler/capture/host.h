@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "profiler/recording/layout.h"
+
 namespace allocswap::capture {
 
 struct AddressRange {
@@ -12,7 +14,8 @@ struct AddressRange {
   uintptr_t end = 0;
 };
 
-const char* host_variable(const char* name);
+// Null if there is none.
+recording::Header* host_recording();
 // The file whose malloc the program's calls reach. Empty for the executable.
 const char* host_allocator();
 // The allocator's malloc_usable_size. Null for glibc's, whose answer we can read ourselves.

@@ -69,4 +69,11 @@ std::optional<LiveBlock> LiveTable::remove(uintptr_t address, bool clear_filter)
   return block;
 }
 
+void LiveTable::release() {
+  for (Shard& shard : shards_) {
+    shard.buckets.release();
+    shard.blocks.release();
+  }
+}
+
 }  // namespace allocswap::capture

@@ -32,6 +32,7 @@ class LiveTable {
   // False when there is no memory for it.
   bool insert(const LiveBlock& block);
   std::optional<LiveBlock> remove(uintptr_t address, bool clear_filter);
+  void release();
 
  private:
   static constexpr uint64_t kFilterMask = (uint64_t{1} << 22) - 1;

@@ -108,6 +108,13 @@ uint32_t record_module(const dl_find_object& object) {
 
 void note_startup_modules() {
   dl_find_object self;
+  permanent_count = unloadable_count = 0;
+  if (header->attached != 0) {
+    // Whatever comes before the loader in its list was there at start-up.
+    if (_dl_find_object(reinterpret_cast<void*>(getauxval(AT_BASE)), &self) == 0)
+      last_startup_map = self.dlfo_link_map;
+    return;
+  }
   if (_dl_find_object(&modules, &self) != 0) return;
   last_startup_map = self.dlfo_link_map;
   while (last_startup_map->l_next != nullptr) last_startup_map = last_startup_map->l_next;

@@ -19,7 +19,7 @@ struct LoadedModule {
 inline constexpr uint16_t kFirstUnloadable = 1024;
 inline constexpr uint16_t kModuleLimit = 4096;
 
-// Call once, before the program can have called dlopen.
+// Call it first. Unless the recording was attached, that must be before the program can have called dlopen.
 void note_startup_modules();
 // The index of the file that holds `pc` now. A new one is added to the recording.
 uint16_t find_module(uintptr_t pc);

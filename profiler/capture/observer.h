@@ -15,6 +15,9 @@ inline constexpr bool kSamples = false;
 
 // Attaches the process even if it never allocates, and opens the fast path.
 void finish_startup();
+// Gives back all that an attached recording took, so that another can begin. No thread may be in the
+// recorder.
+void leave_recording();
 
 // Out of line: attach.cpp has the first two, and samples.cpp the rest.
 void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size);

@@ -31,7 +31,7 @@ SiteTable::Slots* SiteTable::with_room() {
   const size_t capacity = old != nullptr ? 4 * old->capacity : 512;
   auto* grown = static_cast<Slots*>(grow_private(nullptr, 0, sizeof(Slots) + capacity * sizeof(Slot)));
   if (grown == nullptr) return nullptr;
-  *grown = {capacity, old != nullptr ? old->count : 0};
+  *grown = {capacity, old != nullptr ? old->count : 0, old};
   for (size_t index = 0; old != nullptr && index < old->capacity; ++index) {
     const Slot& from = reinterpret_cast<Slot*>(old + 1)[index];
     const uint64_t key = from.key.load(std::memory_order_relaxed);
@@ -75,6 +75,13 @@ SiteTable::Slots* SiteTable::with_room() {
     }
   }
   return overflow_;
+}
+
+void SiteTable::release() {
+  for (Slots *slots = slots_, *next = nullptr; slots != nullptr; slots = next) {
+    next = slots->outgrown;
+    unmap_memory(slots, sizeof(Slots) + slots->capacity * sizeof(Slot));
+  }
 }
 
 }  // namespace allocswap::capture

@@ -15,6 +15,7 @@ class SiteTable {
   SpinLock& lock_of(const recording::Site* site) {
     return site_locks_[reinterpret_cast<uintptr_t>(site) / recording::kCacheLine % site_locks_.size()].lock;
   }
+  void release();
 
  private:
   struct Slot {
@@ -22,8 +23,9 @@ class SiteTable {
     recording::Site* site;
   };
   // The slots follow it. An outgrown table stays mapped, since a reader may still be in it.
-  struct Slots {
+  struct alignas(sizeof(Slot)) Slots {
     size_t capacity, count;
+    Slots* outgrown;
     Slot& probe(uint64_t key);
   };
   struct alignas(recording::kCacheLine) PaddedLock {

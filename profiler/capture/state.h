@@ -75,6 +75,8 @@ extern constinit SizeOfBlock* size_of_block;
 extern constinit bool has_size_classes;
 extern constinit std::array<recording::Cell<uint16_t>, kLargestSmallSize + 1> given_for_size;
 extern constinit std::atomic<bool> can_read_clock;
+// Of the whole heap. It is private memory, so a forked child finds here what it was given.
+extern constinit recording::Cell<int64_t> rough_live_bytes;
 #pragma GCC visibility pop
 
 // Both are false if nothing is to be recorded. Call the first while busy.

@@ -209,6 +209,13 @@ void unwind(const Registers& start, AddressRange& readable, Stack& stack) {
   stack.hash = hash;
 }
 
+void forget_all_rules() {
+  for (RuleSet& set : rule_cache) {
+    write_cached(set.newer, 0, 0);
+    write_cached(set.older, 0, 0);
+  }
+}
+
 void forget_rules_of(uint16_t module) {
   for (RuleSet& set : rule_cache) {
     for (CachedRule* entry : {&set.newer, &set.older}) {

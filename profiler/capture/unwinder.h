@@ -63,5 +63,6 @@ struct Stack {
 void unwind(const Registers& start, AddressRange& readable, Stack& stack);
 // Before a module's index is used at another address.
 void forget_rules_of(uint16_t module);
+void forget_all_rules();
 
 }  // namespace allocswap::capture

@@ -30,16 +30,13 @@ const char* doubt_in_words(Cause::Doubt doubt) {
   switch (doubt) {
     case Cause::kNeverPaused:
       return "The program worked without a pause, and a batch job that builds its data looks the same. If "
-             "that "
-             "data should not grow with the work, it is a leak: give it twice the work, and see.";
+             "that data should not grow with the work, it is a leak: give it twice the work, and see.";
     case Cause::kSlowing:
       return "The growth was slowing, as a cache's does when it fills. Profile a longer run, and see whether "
-             "it "
-             "levels off.";
+             "it levels off.";
     case Cause::kWentIdle:
       return "It grew for as long as the program had work, and then the program sat idle. Profile a longer "
-             "load, "
-             "and see whether it levels off.";
+             "load, and see whether it levels off.";
     case Cause::kOldFormat:
       return "This profile has no history of its sites. A new one can tell a leak, and name its site.";
     default:
@@ -52,8 +49,9 @@ WordedFinding outside_malloc(const Cause& cause, const RunSummary& summary) {
   std::string advice = "A runtime's own heap is the usual cause: look for an option that sizes it.";
   if (cause.spot) {
     source = cat("what ", site_name(*cause.spot), " maps");
-    advice = cause.rise ? "Find the munmap that is missing, or bound what it keeps."
-                        : "Look for an option that sizes it, or that makes it use malloc.";
+    advice = cause.rise && cause.doubt == Cause::kNone
+                 ? "Find the munmap that is missing, or bound what it keeps."
+                 : "Look for an option that sizes it, or that makes it use malloc.";
   } else if (cause.part == Moment::kStacks) {
     source = "thread stacks";
     advice = "Join or detach each thread that ends, and bound the number that run.";
@@ -70,7 +68,8 @@ WordedFinding outside_malloc(const Cause& cause, const RunSummary& summary) {
           cat("Outside malloc: ", source,
               cause.rise ? cat(" rose ", pace_of(*cause.rise, cause), ", to ") : " took ",
               format_bytes(cause.bytes), " of the ", format_bytes(cause.moment.resident()), " resident."),
-          cat("This memory never passed through malloc, so no allocator can change it. ", advice)};
+          cat("This memory never passed through malloc, so no allocator can change it. ", advice,
+              cause.doubt != Cause::kNone ? cat(" ", doubt_in_words(cause.doubt)) : "")};
 }
 
 WordedFinding held_memory(const Cause& cause, const RunSummary& summary) {
@@ -84,7 +83,7 @@ WordedFinding held_memory(const Cause& cause, const RunSummary& summary) {
               " resident. Only ", format_bytes(cause.moment.live_bytes), " is live."),
           cat("Try --backend ", specs[0],
               ", or call malloc_trim after a burst. This shows which setting returns most:"),
-          cat("allocswap compare --goal memory -b ", shell_quote(join(specs, ",")), " -- ", summary.command)};
+          cat("allocswap compare --goal memory -b ", shell_quote(join(specs, ",")), " -- ", cause.command)};
 }
 
 WordedFinding put_in_words(const Cause& cause, const RunSummary& summary) {
@@ -128,6 +127,8 @@ std::vector<WordedFinding> worded_verdict(const ReportRequest& request) {
                                     cause.runs > 1 ? "; this is the largest." : ".");
   }
   if (!worded.empty()) return worded;
+  if (request.profile.is_filtered && request.profile.sites.empty() && request.profile.mappings.empty())
+    return {{"unknown", "No site is left by --focus and --ignore.", "Check the patterns."}};
   if (!diagnosis.shows_trend)
     return {{"unknown", "The run was too short to show a trend in its memory.", ""}};
   if (request.profile.is_filtered) return {{"steady", "None of the chosen sites kept growing.", ""}};

@@ -21,6 +21,16 @@ std::string total_change_in_words(const ReportRequest& request, const SiteMetric
                  : "");
 }
 
+// Before and after, at the end of each run. No site of malloc's can show it.
+std::optional<std::pair<double, double>> outside_malloc_of(const ReportRequest& request) {
+  const auto before = ReportRequest{*request.base}.diagnosis().end.value_or(MemoryParts{}).outside_malloc;
+  const auto after = request.diagnosis().end.value_or(MemoryParts{}).outside_malloc;
+  if (!before || !after || request.profile.is_filtered) return std::nullopt;
+  // Stacks and the recording itself vary by less.
+  if (std::abs(*after - *before) < std::max(*before / 5, 8.0 * kMiB)) return std::nullopt;
+  return std::pair(*before, *after);
+}
+
 // Those that moved furthest, whichever way. They stay in their order.
 void keep_largest_changes(std::vector<HotSpot>& spots, const SiteMetric& metric, size_t most) {
   auto first_dropped = spots.begin(), past_dropped = spots.end();
@@ -80,6 +90,11 @@ std::string diff_verdict(const ReportRequest& request) {
     if (change.differs_from_zero())
       grew_and_shrank[change.value > 0 ? 0 : 1].push_back(
           cat(metric.name, " ", total_change_in_words(request, metric)));
+  }
+  if (const auto outside = outside_malloc_of(request)) {
+    const auto [before, after] = *outside;
+    grew_and_shrank[after > before ? 0 : 1].push_back(
+        cat("memory outside malloc from ", format_bytes(before), " to ", format_bytes(after)));
   }
   const auto& [grew, shrank] = grew_and_shrank;
   if (grew.empty() && shrank.empty())

@@ -18,6 +18,9 @@ struct HeapEstimate {
 inline HeapEstimate estimate_heap(const Process& process, double unsettled) {
   constexpr double kLeastSpread = 0.02 * 0.02;  // A few samples can agree by chance.
   const HeapSums& heap = process.heap;
+  // Its total also has the frees of every block from before the recording.
+  if (process.attached != 0)
+    return {heap.sampled.asked.get() + heap.others.asked.get(), std::max(heap.others_variance.get(), 0.0)};
   const auto has_any = [](const HeapSums::Part& part) { return part.given.get() > 1; };
   const auto share_asked = [&](const HeapSums::Part& part) {
     return has_any(part) ? part.asked.get() / part.given.get() : 1;

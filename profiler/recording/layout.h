@@ -86,6 +86,7 @@ struct LeftOut {
 struct Header {
   uint64_t magic;
   Mode mode;
+  uint32_t attached;  // Its processes were running before it began.
   uint64_t seed;
   uint64_t sample_interval;  // In bytes, or 0 for one that adapts.
   std::atomic<uint64_t> reserved;
@@ -95,6 +96,8 @@ struct Header {
   std::atomic<uint32_t> lost_threads;
   std::atomic<uint64_t> lost_samples;
   std::atomic<uint64_t> bound_calls, inlined_calls, private_code_pages;  // By +direct.
+  // Where `attached`: a robust futex, so the kernel clears its thread id if that thread dies.
+  std::atomic<uint32_t> watcher;
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
   std::atomic<uint64_t> sampling_nanoseconds;
   alignas(kCacheLine) std::array<LeftOut, 30> left_out;
@@ -156,8 +159,11 @@ struct Process : Record {
   static constexpr Kind kKind = Kind::kProcess;
   int32_t pid;
   int32_t parent_pid;
+  Cell<int32_t> outer_pid;  // The launcher's number for it, if that is in another pid namespace.
+  uint32_t attached;
   uint32_t forked;
-  uint32_t forked_from;  // The number in the chunks of the image that it is a copy of, or 0.
+  uint32_t forked_from;     // The number in the chunks of the image that it is a copy of, or 0.
+  int64_t inherited_bytes;  // What that had live at the fork, roughly.
   uint32_t huge_pages_disabled;
   std::array<char, 256> program;
   std::array<char, 256> allocator;  // The file whose malloc the program's calls reach.

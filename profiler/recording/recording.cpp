@@ -76,21 +76,19 @@ Recording::Recording(recording::Mode mode, std::string_view command, std::string
     fail("cannot record under this file size limit; raise ulimit -f");
   std::random_device entropy;
   const uint64_t seed = uint64_t{entropy()} << 32 | entropy();
-  const std::string name = cat(kNamePrefix, seed);
-  file_ = adopt(memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  file_ = adopt(memfd_create(cat(kNamePrefix, seed).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file_ || fchmod(file_.get(), 0600) != 0 || ftruncate(file_.get(), static_cast<off_t>(capacity)) != 0 ||
       fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
       !map(capacity, PROT_READ | PROT_WRITE)) {
     fail_with_errno("cannot create the shared memory for recording");
   }
   // /proc may belong to another pid namespace, so ask it for our number.
-  address_ = cat("/proc/", read_link("/proc/self"), "/fd/", file_.get(), " ", name);
+  address_ = cat("/proc/", read_link("/proc/self"), "/fd/", file_.get(), " ", kNamePrefix, seed);
 
-  auto& header = *reinterpret_cast<recording::Header*>(mapping_.get());
-  header.mode = mode;
-  header.seed = seed;
-  header.reserved = recording::kFirstChunk;
-  header.magic = recording::kMagic;
+  header().mode = mode;
+  header().seed = seed;
+  header().reserved = recording::kFirstChunk;
+  header().magic = recording::kMagic;
   notes().started.set(started_);
   store_text(notes().command, command);
   store_text(notes().spec, spec);
@@ -109,6 +107,14 @@ std::optional<Recording> Recording::of_launcher(int pid) {
     if (found.map(status.st_size, PROT_READ)) return found;
   }
   return std::nullopt;
+}
+
+void Recording::translate_pids(const std::map<int, int>& outer_pids) const {
+  for (const Snapshot::Image& image : read(Detail::kProcesses).images) {
+    auto& process = *reinterpret_cast<recording::Process*>(mapping_.get() + image.offset);
+    if (const auto found = outer_pids.find(process.pid); found != outer_pids.end())
+      process.outer_pid.set(found->second);
+  }
 }
 
 void Recording::add_point(const Snapshot& snapshot, const std::set<size_t>& running, double resident_bytes) {

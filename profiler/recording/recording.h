@@ -25,14 +25,16 @@ class Recording {
   [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] std::span<std::byte> bytes() const { return {mapping_.get(), mapping_.get_deleter().size}; }
   // False if a stray write of the program has hit the header.
-  [[nodiscard]] bool is_intact() const {
-    return reinterpret_cast<const recording::Header*>(mapping_.get())->magic == recording::kMagic;
-  }
+  [[nodiscard]] bool is_intact() const { return header().magic == recording::kMagic; }
   [[nodiscard]] Snapshot read(Detail detail) const { return read_snapshot(bytes(), detail); }
-  // Before the program starts.
-  void fix_sample_interval(uint64_t bytes) const {
-    reinterpret_cast<recording::Header*>(mapping_.get())->sample_interval = bytes;
+  [[nodiscard]] recording::Header& header() const {
+    return *reinterpret_cast<recording::Header*>(mapping_.get());
   }
+  [[nodiscard]] int descriptor() const { return file_.get(); }
+  // As a process's list of mappings has it.
+  [[nodiscard]] std::string name() const { return cat(recording::kNamePrefix, header().seed); }
+  // From the numbers that processes have in their own pid namespace, to ours.
+  void translate_pids(const std::map<int, int>& outer_pids) const;
   // Notes that the processes with these indexes are still alive, and what they hold.
   void add_point(const Snapshot& snapshot, const std::set<size_t>& running, double resident_bytes);
   // Resident bytes, by the index of a process and a Range::owner in it.

@@ -138,11 +138,12 @@ class SnapshotReader {
 
   bool read_process(const recording::Process& record, uint32_t id) {
     const auto parent = processes_.find(record.forked_from);
-    snapshot_.images.push_back(
-        {offset_of(record), parent != processes_.end() ? parent->second.index : SIZE_MAX});
+    snapshot_.images.push_back({offset_of(record),
+                                parent != processes_.end() ? parent->second.index : SIZE_MAX,
+                                sane(static_cast<double>(record.inherited_bytes))});
     processes_[id] = {snapshot_.processes.size(), record.peak_epoch.load(), &record};
     snapshot_.processes.push_back(
-        {.pid = record.pid,
+        {.pid = record.outer_pid.get() != 0 ? record.outer_pid.get() : record.pid,
          .parent_pid = record.parent_pid,
          .forked = record.forked != 0,
          .huge_pages_disabled = record.huge_pages_disabled != 0,
@@ -163,7 +164,7 @@ class SnapshotReader {
         {reinterpret_cast<const char*>(&record + 1), path_size},
         hexadecimal({reinterpret_cast<const char*>(record.build_id.data()), id_size}),
         record.seen_at,
-        owner.record->pid};
+        snapshot_.processes[owner.index].pid};
     return true;
   }
 
@@ -272,6 +273,7 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   }
   Snapshot snapshot;
   snapshot.mode = std::min(header->mode, recording::Mode::kExact);
+  snapshot.is_attached = header->attached != 0;
   snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples, 0};
   snapshot.binding = {header->bound_calls, header->inlined_calls, header->private_code_pages};
   for (const recording::LeftOut& entry : header->left_out) {

@@ -114,7 +114,7 @@ struct Snapshot {
   struct Image {
     size_t offset = 0;  // Of its record.
     size_t forked_from = SIZE_MAX;
-    double given_bytes = 0;
+    double inherited_bytes = 0, given_bytes = 0;
     std::vector<recording::Range> ranges = {};  // From the lowest up, and apart.
     bool misses_allocator = false;
   };
@@ -123,6 +123,7 @@ struct Snapshot {
   };
 
   recording::Mode mode = recording::Mode::kCount;
+  bool is_attached = false;
   std::string command;
   std::string spec;
   double started = 0;

@@ -226,6 +226,23 @@ void forking_server() {
   tell_truth(40 * kMiB + rounds * kMiB / 4, 0, 0, 0);
 }
 
+// The child keeps what the parent frees after the fork, or the other way round. Neither is the allocator's
+// doing.
+void fork_and_free(bool in_child) {
+  std::vector<void*> blocks(60);
+  for (void*& block : blocks) block = load_table(kMiB);
+  const bool is_child = fork() == 0;
+  for (void* block : blocks) free(is_child == in_child ? block : nullptr);
+  serve([](int) {});
+  if (is_child) _exit(0);
+  tell_truth(60 * kMiB, 0, 0, 0);
+}
+
+void leak_in_steps() {
+  serve([](int round) { leak_sessions(round % (rounds * 2 / 9) == 0 ? 16'384 : 0); });
+  tell_truth(80 * kMiB, 0, 0, 0);
+}
+
 void steady() {
   load_tables(40 * kMiB);
   serve([](int) {});
@@ -272,6 +289,9 @@ int main(int argc, char** argv) {
                        {"file-mapping", file_mapping},
                        {"two-causes", two_causes},
                        {"forking-server", forking_server},
+                       {"parent-frees", [] { fork_and_free(false); }},
+                       {"child-frees", [] { fork_and_free(true); }},
+                       {"leak-in-steps", leak_in_steps},
                        {"steady", steady},
                        {"idle", [] { serve([](int) {}); }},
                        {"carved-mappings", carved_mappings},

@@ -44,6 +44,16 @@ TEST_CASE("diagnosis: a full cache and a batch job are no leaks") {
   CHECK(profile_of("true")["verdict"] == "unknown");
 }
 
+TEST_CASE("diagnosis: growth in a few large steps is not called steady") {
+  CHECK_HAS(diagnosed_as("growing", "leak-in-steps")["findings"][0]["evidence"], "keep_session");
+}
+
+TEST_CASE("diagnosis: after a fork, what one side keeps is live though the other has freed it") {
+  for (const char* scenario : {"parent-frees", "child-frees"})
+    CHECK(mebibytes(diagnosed_as("steady", scenario)["memory"]["live_bytes"]) ==
+          doctest::Approx(60).epsilon(0.1));
+}
+
 TEST_CASE("diagnosis: held memory comes with a line that can be pasted") {
   for (const std::string& backend : kBackends) {
     const Json memory = diagnosed_as("held-memory", "fragmentation", backend)["memory"];
@@ -64,6 +74,10 @@ TEST_CASE("diagnosis: the program's mappings are told from the allocator's") {
     CHECK_LACKS(report["findings"].dump(), "held-memory");
     for (const Json& site : report["mappings"]) CHECK_HAS(site["module"], "growth");
   }
+  CHECK(run("allocswap report p --ignore map_segment --format json").json()["verdict"] == "steady");
+  CHECK_HAS(run("allocswap report p --focus nothing_of_the_kind").out, "Check the patterns");
+  CHECK_HAS(run("allocswap profile -o idle growth idle 30; allocswap report p --diff idle").out,
+            "memory outside malloc from");
 }
 
 TEST_CASE("diagnosis: a mapping that is cut or overlaid keeps only what is left of it") {
