@@ -63,6 +63,14 @@ allocswap_tools = executable(
   install: true,
   install_dir: private_dir,
 )
+serve = executable(
+  'allocswap-serve',
+  'launcher/cli/serve_main.cpp',
+  link_with: [tools, swap, profiler, support],
+  dependencies: tools_dependencies + dependency('cpp-httplib', include_type: 'system'),
+  install: true,
+  install_dir: private_dir,
+)
 threads = dependency('threads')
 probe = executable(
   'allocswap-probe',
@@ -72,7 +80,7 @@ probe = executable(
   install: true,
   install_dir: private_dir,
 )
-products = [allocswap, allocswap_tools, probe, injected_libraries]
+products = [allocswap, allocswap_tools, serve, probe, injected_libraries]
 subdir('bench')
 subdir('tests')
 

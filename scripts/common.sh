@@ -7,7 +7,7 @@ build_dir=${BUILD_DIR:-build}
 # shellcheck disable=SC2034
 build_packages=(
   g++ meson ninja-build pkg-config scdoc
-  libabsl-dev libboost-math-dev libdw-dev libelf-dev libiberty-dev libprotozero-dev libre2-dev
+  libabsl-dev libboost-math-dev libcpp-httplib-dev libdw-dev libelf-dev libiberty-dev libprotozero-dev libre2-dev
   libseccomp-dev libutf8proc-dev libxxhash-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
   libjemalloc2 'libmimalloc2.0|libmimalloc3' 'libtcmalloc-minimal4t64|libtcmalloc-minimal4'
 )

@@ -69,6 +69,7 @@ foreach name, build : {
   'route': {'sources': routing, 'flags': routes, 'link': first},
   'count': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records, 'link': first},
   'profile': {'sources': routing + ['host.cpp', 'limits.cpp', 'mappings.cpp'], 'flags': records + '-DALLOCSWAP_SAMPLES', 'link': first},
+  'attach': {'sources': ['attach/gate.cpp', 'attach/hooks.cpp', 'attach/visit.cpp', 'attach/wiring.cpp', 'divert.cpp'], 'flags': ['-DALLOCSWAP_SAMPLES'], 'link': ['-Wl,-e,allocswap_visit']},
   'guide': {'sources': children + 'children/guide.cpp'},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
   'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': first},

@@ -9,7 +9,7 @@ namespace allocswap {
 
 using CommandFunction = int(const Strings& arguments);
 CommandFunction stats_command, compare_command, tune_command, profile_command, report_command, top_command,
-    env_command, backends_command;
+    inspect_command, env_command, backends_command;
 
 struct Subcommand {
   std::string_view name, summary;
@@ -21,7 +21,8 @@ inline constexpr std::array kSubcommands{
     Subcommand{"tune", "search the allocators' settings too", tune_command},
     Subcommand{"profile", "find where a program allocates", profile_command},
     Subcommand{"report", "show or convert a saved profile", report_command},
-    Subcommand{"top", "watch a program that runs under profile", top_command},
+    Subcommand{"top", "watch a running program allocate", top_command},
+    Subcommand{"inspect", "show a running program's allocator and memory", inspect_command},
     Subcommand{"env", "print the variables for a deployment", env_command},
     Subcommand{"backends", "list or check the installed allocators", backends_command},
 };

@@ -66,7 +66,7 @@ Strings parse_options(const Usage& usage, const Strings& arguments) {
                        std::exit(0);
                      }});
   // "+" stops at the first operand, and "-" returns each operand as code 1. Neither reorders.
-  std::string letters = usage.operands == Usage::kCommand ? "+:" : "-:";
+  std::string letters = usage.operands == Usage::kOthers ? "-:" : "+:";
   std::vector<option> table;
   for (const Option& known : options) {
     const int has_value = known.value_name != nullptr ? required_argument : no_argument;
@@ -99,10 +99,12 @@ Strings parse_options(const Usage& usage, const Strings& arguments) {
     chosen->apply(optarg != nullptr ? optarg : "");
   }
   operands.insert(operands.end(), words.begin() + optind, words.end() - 1);
-  if (usage.operands == Usage::kCommand && operands.empty()) {
-    fail("no command to run; write: ", usage.name, " ", usage.synopsis, " (--help tells more)");
-  }
+  if (usage.operands == Usage::kCommand && operands.empty()) fail_without_command(usage);
   return operands;
+}
+
+void fail_without_command(const Usage& usage) {
+  fail("no command to run; write: ", usage.name, " ", usage.synopsis, " (--help tells more)");
 }
 
 int run_main(int argc, char** argv, int (*body)(const Strings& arguments)) {

@@ -25,7 +25,8 @@ Option text_option(const char* name, char letter, const char* value_name, const 
 std::string choose_one(const std::string& value, const Strings& choices, std::string_view option);
 
 struct Usage {
-  enum Operands { kCommand, kOthers };  // Our options end at the first word of a command.
+  // Our options end at the first word of a command.
+  enum Operands { kCommand, kCommandOrNone, kOthers };
 
   const char* name;  // "allocswap compare"
   const char* synopsis;
@@ -37,6 +38,7 @@ struct Usage {
 
 // Applies the options and returns the other words. For --help it prints and exits.
 Strings parse_options(const Usage& usage, const Strings& arguments);
+[[noreturn]] void fail_without_command(const Usage& usage);
 
 // Runs `body`, and prints the Error that it throws. Returns the exit code.
 int run_main(int argc, char** argv, int (*body)(const Strings& arguments));

@@ -1,5 +1,8 @@
+#include <algorithm>
+
+#include "launcher/cli/attached_run.h"
 #include "launcher/cli/commands.h"
-#include "launcher/cli/recorded_run.h"
+#include "launcher/report/attach_text.h"
 #include "launcher/system/signal_relay.h"
 #include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/raw_profile.h"
@@ -62,46 +65,110 @@ class ProfileHome {
   std::string spare_;
 };
 
+struct ProfileRequest {
+  SwapRequest swap;
+  RecordingPlan plan;
+  std::string path;
+  Strings debug_folders;
+  pid_t pid = 0;
+  double duration = INFINITY;
+};
+
+void check_attaching(const ProfileRequest& request) {
+  const SwapRequest& swap = request.swap;
+  if (!swap.command.empty())
+    fail("--pid watches a process that runs already, so leave out either it or '", swap.command[0], "'");
+  if (swap.spec.text() != Spec().text())
+    fail("a running process keeps its allocator, so leave out --backend and --thp");
+  if (swap.strict || swap.wait_for_descendants || swap.launch.no_children || !swap.launch.only.empty())
+    fail(
+        "--strict, --wait, --only and --no-children are for a command that we start; leave them out with "
+        "--pid");
+}
+
+ProfileRequest parse_profile_request(const Strings& arguments) {
+  ProfileRequest request;
+  bool exact = false;
+  const Usage usage{
+      "allocswap profile",
+      "[OPTION]... [--] COMMAND...",
+      "Run COMMAND, print where it allocates on stderr, and save a profile for 'allocswap report'. With "
+      "--pid in place of COMMAND, do the same for a process that is running already.",
+      Usage::kCommandOrNone,
+      {
+          {"pid", 'p', "PID", "attach to this process and its descendants",
+           [&](const std::string& value) { request.pid = parse_pid(value); }},
+          {"duration", 0, "TIME", "with --pid, detach after this long (default: at Ctrl-C)",
+           [&](const std::string& value) {
+             request.duration = parse_duration(value, "--duration");
+             if (request.duration <= 0) fail("--duration must be above 0, such as 30s");
+           }},
+          switch_option("exact", 0, "record every call, not a sample (slower)", exact),
+          {"sample-interval", 0, "SIZE", "sample once in so many bytes (default: it adapts)",
+           [&](const std::string& value) {
+             const int64_t interval = parse_bytes(value, "--sample-interval");
+             if (interval < 1 || interval > 64 * kGiB)
+               fail("--sample-interval must be from 1 B to 64 GiB, such as 512K");
+             request.plan.sample_interval = interval;
+           }},
+          text_option("output", 'o', "FILE", "where to save (default: allocswap.NAME.PID.profile)",
+                      request.path),
+          debug_folder_option(request.debug_folders),
+      }};
+  request.swap = parse_swap_request(usage, arguments);
+  if (request.pid == 0 && request.swap.command.empty()) fail_without_command(usage);
+  if (request.pid == 0 && std::isfinite(request.duration))
+    fail("--duration is for --pid; to end a command after a time, put 'timeout TIME' in front of it");
+  if (request.pid != 0) check_attaching(request);
+  if (exact && request.plan.sample_interval != 0)
+    fail("--exact records every call, so leave out either it or --sample-interval");
+  request.plan.mode = exact ? recording::Mode::kExact : recording::Mode::kSample;
+  request.plan.listen = ListenAddress::parse(request.swap.listen);
+  return request;
+}
+
+RecordedRun record_attached(const ProfileRequest& request) {
+  sigset_t endings;
+  sigemptyset(&endings);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&endings, number);
+  sigprocmask(SIG_BLOCK, &endings, nullptr);
+  AttachedRun run(request.pid, request.plan);
+  warn(attached_line(request.pid, run.processes(), request.duration));
+  for (const double end = now() + request.duration; run.look() && now() < end;) {
+    const double wait = std::clamp(std::min(run.next_look(), end) - now(), 0.0, 0.9);
+    const timespec pause{0, static_cast<long>(wait * 1e9)};
+    if (sigtimedwait(&endings, nullptr, &pause) > 0) break;
+  }
+  return run.finish();
+}
+
 }  // namespace
 
 int profile_command(const Strings& arguments) {
-  bool exact = false;
-  int64_t interval = 0;
-  std::string path;
-  Strings debug_folders;
-  const SwapRequest request = parse_swap_request(
-      {"allocswap profile",
-       "[OPTION]... [--] COMMAND...",
-       "Run COMMAND, print where it allocates on stderr, and save a profile for 'allocswap report'.",
-       Usage::kCommand,
-       {
-           switch_option("exact", 0, "record every call, not a sample (slower)", exact),
-           {"sample-interval", 0, "SIZE", "sample once in so many bytes (default: it adapts)",
-            [&](const std::string& value) {
-              interval = parse_bytes(value, "--sample-interval");
-              if (interval < 1 || interval > 64 * kGiB)
-                fail("--sample-interval must be from 1 B to 64 GiB, such as 512K");
-            }},
-           text_option("output", 'o', "FILE", "where to save (default: allocswap.NAME.PID.profile)", path),
-           debug_folder_option(debug_folders),
-       }},
-      arguments);
-  if (exact && interval != 0) fail("--exact records every call, so leave out either it or --sample-interval");
-  const Target target = inspect_target(request.command);
+  ProfileRequest request = parse_profile_request(arguments);
+  Target target;
+  if (request.pid == 0) {
+    target = inspect_target(request.swap.command);
+  } else {
+    target.path = join(status_field(request.pid, "Name"), "_");
+    std::replace(target.path.begin(), target.path.end(), '/', '_');
+  }
   const auto default_path = [&](pid_t pid) {
     return cat("allocswap.", base_name(target.path).substr(0, 100), ".", pid, ".profile");
   };
   // Checked now, so that a long run does not end with nowhere to save.
-  OutputFile output(path.empty() ? default_path(0) : path, target.files(), OutputFile::kPrivate);
+  OutputFile output(request.path.empty() ? default_path(0) : request.path,
+                    request.pid == 0 ? target.files() : Strings{cat("/proc/", request.pid, "/exe")},
+                    OutputFile::kPrivate);
 
-  Symbolizer symbolizer(debug_folders);
-  RecordedRun recorded = record_run(request, target,
-                                    {exact ? recording::Mode::kExact : recording::Mode::kSample,
-                                     static_cast<uint64_t>(interval), &symbolizer});
+  Symbolizer symbolizer(request.debug_folders);
+  request.plan.symbolizer = &symbolizer;
+  RecordedRun recorded =
+      request.pid == 0 ? record_run(request.swap, target, request.plan) : record_attached(request);
   return report_and_end(recorded.run.wait_status, [&] {
     ProfileHome home([&] {
-      return path.empty() ? OutputFile(default_path(recorded.run.pid), {}, OutputFile::kPrivate)
-                          : std::move(output);
+      return request.path.empty() ? OutputFile(default_path(recorded.run.pid), {}, OutputFile::kPrivate)
+                                  : std::move(output);
     });
     // Nothing that can stall, such as a server of debug files or stderr, comes before the first save.
     symbolizer.hold_files(recorded.snapshot);

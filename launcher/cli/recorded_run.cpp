@@ -22,13 +22,20 @@ Option debug_folder_option(Strings& folders) {
           }};
 }
 
+Snapshot last_snapshot(const Recording& recording) {
+  if (recording.is_intact()) return recording.read(Detail::kSites);
+  Snapshot nothing;
+  nothing.losses.damaged_records = 1;
+  return nothing;
+}
+
 RecordedRun record_run(const SwapRequest& request, const Target& target, const RecordingPlan& plan) {
   std::optional<Recording> recording;
   try {
     recording.emplace(plan.mode, shell_join(request.command), request.spec.text());
     recording->header().sample_interval = plan.sample_interval;
   } catch (const Error& error) {
-    if (request.strict) throw;
+    if (request.strict || plan.listen) throw;
     warn(cat(error.what(), "; the program runs unrecorded"));
   }
   LaunchOptions options = request.launch;
@@ -38,6 +45,8 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   announce(launch, request.strict);
   if (!recording) execute(launch.command(target));
 
+  std::optional<MetricsServer> server;
+  if (plan.listen) server.emplace(*plan.listen, *recording);
   RecordedRun recorded;
   MemoryWatch watch(*recording);
   const OnSample look = [&](const TreeSampler::Sample& sample) {
@@ -49,11 +58,8 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   };
   recorded.run = run_in_foreground(launch.command(target), request.wait_for_descendants,
                                    options.sample ? look : nullptr);
-  if (recording->is_intact()) {
-    recorded.snapshot = recording->read(Detail::kSites);
-  } else {
-    recorded.snapshot.losses.damaged_records = 1;
-  }
+  server.reset();
+  recorded.snapshot = last_snapshot(*recording);
   recorded.summary = summarise(recorded.snapshot);
   recorded.summary.command = shell_join(request.command);
   recorded.summary.spec = request.spec.text();

@@ -3,6 +3,7 @@
 
 #include "launcher/cli/run_options.h"
 #include "launcher/run/foreground.h"
+#include "launcher/run/metrics_server.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/recording/recording.h"
 
@@ -18,9 +19,13 @@ struct RecordingPlan {
   recording::Mode mode = recording::Mode::kCount;
   uint64_t sample_interval = 0;
   Symbolizer* symbolizer = nullptr;  // Holds the program's files while it runs.
+  std::optional<ListenAddress> listen = {};
 };
 
 RecordedRun record_run(const SwapRequest& request, const Target& target, const RecordingPlan& plan);
+
+// It tells of the damage if the program has written over the header.
+Snapshot last_snapshot(const Recording& recording);
 
 Option debug_folder_option(Strings& folders);
 

@@ -52,6 +52,8 @@ SwapRequest parse_swap_request(Usage usage, const Strings& arguments) {
            }},
           switch_option("wait", 0, "report only when every descendant has ended, daemons too",
                         request.wait_for_descendants),
+          text_option("listen", 0, "[HOST]:PORT",
+                      "serve /metrics and /debug/pprof/ (default host: 127.0.0.1)", request.listen),
       });
   request.command = parse_options(usage, arguments);
   if (huge_pages) request.spec.add_modifier("thp");
@@ -84,6 +86,10 @@ RunRequest parse_run_request(const Strings& arguments) {
   if (request.swap.wait_for_descendants && !request.stats && request.json_path.empty()) {
     fail("--wait delays a report, and a plain run has none; add --stats");
   }
+  if (!request.swap.listen.empty() && !request.stats && request.json_path.empty())
+    fail(
+        "--listen serves what is recorded, and a plain run records nothing; add --stats, or use 'allocswap "
+        "profile'");
   return request;
 }
 

@@ -12,6 +12,7 @@ struct SwapRequest {
   LaunchOptions launch;
   bool strict = false;
   bool wait_for_descendants = false;
+  std::string listen;
   Strings command;
 };
 

@@ -13,7 +13,8 @@ int stats_command(const Strings& arguments) {
   const Target target = inspect_target(request.swap.command);
   std::optional<OutputFile> json_file;
   if (!request.json_path.empty()) json_file.emplace(request.json_path, target.files());
-  const RecordedRun recorded = record_run(request.swap, target, {});
+  const RecordedRun recorded =
+      record_run(request.swap, target, {.listen = ListenAddress::parse(request.swap.listen)});
   return report_and_end(recorded.run.wait_status, [&] {
     const auto print_report = [&] {
       heed_signals();

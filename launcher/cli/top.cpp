@@ -4,14 +4,16 @@
 #include <algorithm>
 #include <csignal>
 
+#include "launcher/cli/attached_run.h"
 #include "launcher/cli/commands.h"
-#include "launcher/cli/recorded_run.h"
 #include "launcher/run/run_summary.h"
 #include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/selection.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/export/report.h"
+#include "profiler/export/summary_text.h"
 #include "support/error.h"
+#include "support/escape.h"
 #include "support/output_file.h"
 #include "support/quantity.h"
 
@@ -26,34 +28,43 @@ struct Watched {
 std::optional<Watched> profile_held_by(pid_t pid) {
   if (base_name(read_link(cat("/proc/", pid, "/exe"))).find("allocswap-tools") != 0) return std::nullopt;
   // A watcher, such as this process, holds the recording too.
-  const Strings words = split(read_file(cat("/proc/", pid, "/cmdline")).value_or(""), {"\0", 1});
-  if (words.size() < 2 || words[1] == "top") return std::nullopt;
+  const Strings words = read_command_line(pid);
+  if (words.size() < 2 || words[1] == "top" || status_field(pid, "Name") == Strings{kHelperName})
+    return std::nullopt;
   auto recording = Recording::of_launcher(pid);
   if (!recording || recording->read(Detail::kProcesses).mode == recording::Mode::kCount) return std::nullopt;
   return Watched{pid, std::move(*recording)};
 }
 
-// `pid` may be the launcher or any process under it.
-Watched find_by_pid(pid_t pid) {
-  if (!read_process_status(pid))
-    fail("there is no process ", pid, "; leave out the pid to find a running profile");
-  for (auto status = read_process_status(pid); status; status = read_process_status(status->parent)) {
-    if (auto watched = profile_held_by(status->pid)) return std::move(*watched);
+std::vector<Watched> running_profiles() {
+  std::vector<Watched> found;
+  for (const std::string& name : list_directory("/proc")) {
+    if (auto watched = profile_held_by(static_cast<pid_t>(to_number(name).value_or(0))))
+      found.push_back(std::move(*watched));
   }
-  fail("process ", pid,
-       " does not run under 'allocswap profile', or belongs to another user; start it that way, or use sudo");
+  return found;
+}
+
+// `pid` may be the launcher, any process under it, or one that it has attached to.
+std::optional<Watched> find_by_pid(pid_t pid) {
+  for (auto status = read_process_status(pid); status; status = read_process_status(status->parent)) {
+    if (auto watched = profile_held_by(status->pid)) return watched;
+  }
+  const std::string mappings = read_file(cat("/proc/", pid, "/maps")).value_or("");
+  for (Watched& watched : running_profiles()) {
+    if (contains(mappings, watched.recording.name())) return std::move(watched);
+  }
+  return std::nullopt;
 }
 
 Watched find_only_profile() {
-  std::vector<Watched> found;
+  std::vector<Watched> found = running_profiles();
   Strings choices;
-  for (const std::string& name : list_directory("/proc")) {
-    auto watched = profile_held_by(static_cast<pid_t>(to_number(name).value_or(0)));
-    if (!watched) continue;
-    choices.push_back(cat(name, " (", shorten(watched->recording.read(Detail::kProcesses).command, 30), ")"));
-    found.push_back(std::move(*watched));
-  }
-  if (found.empty()) fail("no program of yours runs under 'allocswap profile'; start one that way first");
+  for (const auto& [launcher, recording] : found)
+    choices.push_back(cat(launcher, " (", shorten(recording.read(Detail::kProcesses).command, 30), ")"));
+  if (found.empty())
+    fail(
+        "no program of yours runs under 'allocswap profile'; start one that way, or give a pid to attach to");
   if (found.size() > 1) fail("several profiles are running; give one pid: ", join(choices, ", "));
   return std::move(found[0]);
 }
@@ -101,22 +112,28 @@ class FullScreen {
 };
 
 // False if the user quit, and true if the program ended.
-bool watch(const Watched& watched, Symbolizer& symbolizer) {
+bool watch(const Recording& recording, Symbolizer& symbolizer, const std::function<bool()>& is_running) {
   const FullScreen screen;
   const SiteMetric* metric = kSiteMetrics.data();
   RunSummary earlier;
   for (char key = 0; key != 'q'; key = screen.next_key()) {
-    const auto launcher = read_process_status(watched.launcher);
-    if (!launcher || launcher->state == 'Z') return true;
+    if (!is_running()) return true;
     for (const SiteMetric& candidate : kSiteMetrics) {
       if (key == candidate.name[0]) metric = &candidate;
     }
-    const Profile profile = profile_to_show(watched.recording, symbolizer);
+    const Profile profile = profile_to_show(recording, symbolizer);
     const std::string text = top_screen({profile, nullptr, metric, Style::of(STDOUT_FILENO)}, earlier);
     print(cat("\033[H", replace_all(text, "\n", "\033[K\n"), "\033[J"));
     earlier = profile.summary;
   }
   return false;
+}
+
+void attach_and_watch(pid_t pid, Symbolizer& symbolizer) {
+  AttachedRun run(pid, {recording::Mode::kSample, 0, &symbolizer});
+  watch(run.recording(), symbolizer, [&] { return run.look(); });
+  for (const std::string& sentence : caveats(run.finish().summary))
+    print(Style::of(STDOUT_FILENO).paragraph(printable(sentence)));
 }
 
 }  // namespace
@@ -127,21 +144,33 @@ int top_command(const Strings& arguments) {
   const Strings pids = parse_options(
       {"allocswap top",
        "[PID] [OPTION]...",
-       "Watch a program that runs under 'allocswap profile'. PID may be left out if there is only one.",
+       "Watch a program allocate. If it does not run under 'allocswap profile', attach to it meanwhile. PID "
+       "may be left out if just one profile is running.",
        Usage::kOthers,
        {text_option("snapshot", 0, "FILE", "save a profile of the run so far, and exit", snapshot_path),
         debug_folder_option(debug_folders)}},
       arguments);
   if (pids.size() > 1) fail("top takes one pid, not ", pids.size());
-  const Watched watched = pids.empty()
-                              ? find_only_profile()
-                              : find_by_pid(static_cast<pid_t>(parse_integer(pids[0], "PID", 1, INT32_MAX)));
+  const pid_t pid = pids.empty() ? 0 : parse_pid(pids[0]);
+  const std::optional<Watched> found = pid == 0 ? find_only_profile() : find_by_pid(pid);
+  const bool is_live = snapshot_path.empty() && isatty(STDOUT_FILENO) != 0;
   Symbolizer symbolizer(debug_folders);
+  if (!found && is_live) return attach_and_watch(pid, symbolizer), 0;
+  if (!found) {
+    fail("process ", pid,
+         " does not run under 'allocswap profile', or belongs to another user; to record it "
+         "now, run: allocswap profile --pid ",
+         pid, " --duration 30s");
+  }
+  const Watched& watched = *found;
   if (!snapshot_path.empty()) {
     OutputFile(snapshot_path, {}, OutputFile::kPrivate)
         .write(encode_profile(profile_now(watched.recording, symbolizer)));
-  } else if (isatty(STDOUT_FILENO) != 0) {
-    if (watch(watched, symbolizer)) print(kEndOfWatching);
+  } else if (is_live) {
+    const auto is_running = [&] {
+      return read_process_status(watched.launcher).value_or(ProcessStatus{.state = 'Z'}).state != 'Z';
+    };
+    if (watch(watched.recording, symbolizer, is_running)) print(kEndOfWatching);
   } else {
     print(text_report({profile_to_show(watched.recording, symbolizer)}));
   }

@@ -71,7 +71,7 @@ class ProcessSplit {
       const Moment::Part part = piece.owner > Range::kAllocator ? Moment::kMapped
                                 : piece.owner == Range::kAllocator && !is_stale
                                     ? Moment::kHeld
-                                    : guess_part(piece, mapping, below);
+                                    : guess_part(piece.start, mapping, below, is_glibc_);
       parts_[part] += share;
       if (part == Moment::kMapped) mapped_[{piece.process, piece.owner}] += share;
       if (part != Moment::kHeld) continue;
@@ -84,7 +84,8 @@ class ProcessSplit {
   void add_to(MemorySplit& split, bool is_copy) {
     const bool is_known = std::none_of(lineage_.begin(), lineage_.end(), [&](size_t index) {
       const ProcessSummary& process = after_.processes[index];
-      return after_.images[index].misses_allocator || process.allocator == process.program;
+      return after_.is_attached || after_.images[index].misses_allocator ||
+             process.allocator == process.program;
     });
     const size_t own = lineage_[0];
     double live = after_.processes[own].live.value, given = after_.images[own].given_bytes;
@@ -113,20 +114,6 @@ class ProcessSplit {
   }
 
  private:
-  // For what libc, the loader and the kernel map by themselves.
-  [[nodiscard]] Moment::Part guess_part(const Piece& piece, const Mapping& mapping,
-                                        const Mapping& below) const {
-    const bool touches = below.end == mapping.start && piece.start == mapping.start;
-    const bool has_guard = touches && !below.is_accessible && below.end - below.start <= kMiB;
-    if (mapping.is_shared_memory()) return Moment::kShared;
-    if (mapping.name == "[heap]") return Moment::kHeld;
-    if (mapping.name == "[stack]") return Moment::kStacks;
-    if (mapping.stays_out_of_forks) return Moment::kProfiler;
-    if (is_glibc_ && is_start_of_thread_heap(piece.start)) return Moment::kHeld;
-    if (has_guard || mapping.refuses_huge_pages) return Moment::kStacks;
-    return touches && below.is_file() && below.anonymous > 0 ? Moment::kStatic : Moment::kUnseen;
-  }
-
   PageMap pages_;
   const Snapshot &before_, &after_;
   bool is_glibc_;
@@ -137,6 +124,18 @@ class ProcessSplit {
 };
 
 }  // namespace
+
+Moment::Part guess_part(uint64_t start, const Mapping& mapping, const Mapping& below, bool is_glibc) {
+  const bool touches = below.end == mapping.start && start == mapping.start;
+  const bool has_guard = touches && !below.is_accessible && below.end - below.start <= kMiB;
+  if (mapping.is_shared_memory()) return Moment::kShared;
+  if (mapping.name == "[heap]") return Moment::kHeld;
+  if (mapping.name == "[stack]") return Moment::kStacks;
+  if (mapping.stays_out_of_forks) return Moment::kProfiler;
+  if (is_glibc && is_start_of_thread_heap(start)) return Moment::kHeld;
+  if (has_guard || mapping.refuses_huge_pages) return Moment::kStacks;
+  return touches && below.is_file() && below.anonymous > 0 ? Moment::kStatic : Moment::kUnseen;
+}
 
 MemorySplit split_memory(const std::vector<ProcessStatus>& processes, const Recording& recording) {
   const Snapshot before = recording.read(Detail::kRanges);

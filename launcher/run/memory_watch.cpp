@@ -28,6 +28,12 @@ void MemoryWatch::look(const TreeSampler::Sample& sample, const Snapshot& snapsh
     moment.given_bytes += snapshot.images[image->second].given_bytes;
   }
   recording_.add_point(snapshot, running, sample.resident_bytes);
+  // Of a heap that was there before us, we know how it changes, and that it began no larger than the process.
+  if (snapshot.is_attached) {
+    if (earlier_.empty()) heap_before_us_ = sample.resident_bytes;
+    moment.live_bytes = 0;
+    moment.given_bytes += heap_before_us_;
+  }
 
   // The process that grows speaks for the tree: its client may be in the tree too, and busy.
   const auto growth = [&](const ProcessStatus& process) {
@@ -64,7 +70,7 @@ bool MemoryWatch::find_parts(Moment& moment, const TreeSampler::Sample& sample) 
       std::abs(unexplained) < std::max(sample.resident_bytes / 100, 128.0 * kKiB)) {
     moment.parts = split_.parts;
     moment.parts[Moment::kLive] += more_live;
-    moment.parts[Moment::kPadding] += more_given - more_live;
+    moment.parts[heap_before_us_ > 0 ? Moment::kUnknown : Moment::kPadding] += more_given - more_live;
     return true;
   }
   const double used = cpu_time();

@@ -22,6 +22,7 @@ class MemoryWatch {
   std::map<pid_t, ProcessStatus> earlier_;
   double started_ = now(), last_look_ = started_;
   bool was_waiting_ = false;
+  double heap_before_us_ = 0;
   double credit_ = 0.004, costliest_ = 0.001;  // Seconds of the processor.
   // The last time that the kernel was asked.
   MemorySplit split_;

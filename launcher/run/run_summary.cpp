@@ -55,6 +55,7 @@ RunSummary summarise(const Snapshot& snapshot) {
   RunSummary summary;
   summary.command = snapshot.command;
   summary.spec = snapshot.spec;
+  summary.is_attached = snapshot.is_attached;
   summary.traits = traits_of(snapshot.spec);
   summary.processes = snapshot.processes;
   summary.losses = snapshot.losses;

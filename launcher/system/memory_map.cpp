@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <span>
 
 #include <absl/strings/ascii.h>
@@ -21,19 +22,14 @@ Mapping from_heading(std::string_view line) {
   Mapping mapping{.start = std::strtoull(line.data(), &rest, 16), .end = std::strtoull(rest + 1, &rest, 16)};
   line.remove_prefix(rest - line.data());
   mapping.is_accessible = !line.starts_with(" ---");
+  mapping.is_executable = line[3] == 'x';
+  mapping.file_offset = std::strtoull(rest + std::strlen(" rw-p"), nullptr, 16);
   mapping.name = line.substr(std::min(line.find_first_of("/["), line.size()));
   return mapping;
 }
 
-}  // namespace
-
-bool Mapping::is_shared_memory() const {
-  return name == "/dev/zero (deleted)" || name.starts_with("/SYSV") || name.starts_with("/memfd:") ||
-         name.starts_with("/dev/shm/");
-}
-
-std::vector<Mapping> read_memory_map(pid_t pid) {
-  const std::string text = read_file(cat("/proc/", pid, "/smaps")).value_or("");
+std::vector<Mapping> read_mappings(pid_t pid, std::string_view list) {
+  const std::string text = read_file(cat("/proc/", pid, "/", list)).value_or("");
   std::vector<Mapping> map;
   // The list breaks off if the process ends or calls exec meanwhile.
   if (!contains(text, "[stack]")) return map;
@@ -50,12 +46,24 @@ std::vector<Mapping> read_memory_map(pid_t pid) {
     read("Rss:", map.back().resident);
     read("Pss:", map.back().share);
     read("Anonymous:", map.back().anonymous);
+    read("AnonHugePages:", map.back().huge);
     if (!line.starts_with("VmFlags:")) continue;
+    map.back().asks_for_huge_pages = contains(line, " hg");
     map.back().refuses_huge_pages = contains(line, " nh");
     map.back().stays_out_of_forks = contains(line, " dc") || contains(line, " wf");
   }
   return map;
 }
+
+}  // namespace
+
+bool Mapping::is_shared_memory() const {
+  return name == "/dev/zero (deleted)" || name.starts_with("/SYSV") || name.starts_with("/memfd:") ||
+         name.starts_with("/dev/shm/");
+}
+
+std::vector<Mapping> read_memory_map(pid_t pid) { return read_mappings(pid, "smaps"); }
+std::vector<Mapping> read_address_space(pid_t pid) { return read_mappings(pid, "maps"); }
 
 // Runtimes put their own aligned heaps at low addresses.
 bool is_start_of_thread_heap(uint64_t address) {

@@ -12,11 +12,11 @@
 namespace allocswap {
 
 struct Mapping {
-  uint64_t start = 0, end = 0;
+  uint64_t start = 0, end = 0, file_offset = 0;
   std::string name = {};  // A path, a name such as "[heap]", or nothing.
-  bool is_accessible = false;
-  bool refuses_huge_pages = false, stays_out_of_forks = false;
-  double resident = 0, anonymous = 0;
+  bool is_accessible = false, is_executable = false;
+  bool asks_for_huge_pages = false, refuses_huge_pages = false, stays_out_of_forks = false;
+  double resident = 0, anonymous = 0, huge = 0;
   double share = 0;  // Of `resident`: a page that several processes map is divided among them.
 
   [[nodiscard]] bool is_file() const { return name.starts_with('/') && name != "/dev/zero"; }
@@ -26,6 +26,8 @@ struct Mapping {
 // From the lowest up. Empty if the process has ended or hides them. It walks page tables, which takes about
 // 5 ms for each GiB of small pages.
 std::vector<Mapping> read_memory_map(pid_t pid);
+// The same with no walk, and so without what is resident.
+std::vector<Mapping> read_address_space(pid_t pid);
 // Whether the heap of one of glibc's arenas could start here.
 bool is_start_of_thread_heap(uint64_t address);
 

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "launcher/system/control_group.h"
+#include "support/error.h"
 #include "support/file.h"
 #include "support/quantity.h"
 
@@ -60,6 +61,37 @@ std::optional<ProcessStatus> read_process_status(pid_t pid) {
   return parse_stat_file(cat("/proc/", pid, "/stat"));
 }
 
+pid_t parse_pid(std::string_view text) {
+  if (const Strings words = split(text, " \n,"); words.size() > 1)
+    fail("give one pid, not ", words.size(),
+         "; its descendants are covered, so take the oldest ('pgrep -o NAME')");
+  const auto pid = static_cast<pid_t>(parse_integer(text, "PID", 1, INT32_MAX));
+  const auto status = read_process_status(static_cast<pid_t>(status_number(pid, "Tgid")));
+  if (!status || (status->state == 'Z' && status->threads <= 1))
+    fail("there is no process ", pid, "; 'pgrep -o NAME' finds a program's pid");
+  return status->pid;
+}
+
+Strings status_field(pid_t pid, std::string_view name) {
+  const std::string text = "\n" + read_file(cat("/proc/", pid, "/status")).value_or(""),
+                    label = cat("\n", name, ":");
+  const size_t at = text.find(label);
+  if (at == std::string::npos) return {};
+  return split(text.substr(at + label.size(), text.find('\n', at + 1) - at - label.size()), " \t");
+}
+
+long status_number(pid_t pid, std::string_view name) {
+  const Strings words = status_field(pid, name);
+  return words.empty() ? 0 : std::strtol(words[0].c_str(), nullptr, 10);
+}
+
+Strings read_command_line(pid_t pid) {
+  Strings words = split(read_file(cat("/proc/", pid, "/cmdline")).value_or(""), {"\0", 1});
+  // A server that sets its title pads it.
+  if (words.size() == 1) return split(words[0], " ");
+  return words;
+}
+
 int running_threads(const ProcessStatus& process) { return count_threads(process, "R", 2); }
 
 bool has_nothing_to_do(const ProcessStatus& process) {
@@ -100,6 +132,8 @@ std::vector<ProcessStatus> ProcessTree::scan() {
 
 std::vector<ProcessStatus> ProcessTree::descendants() {
   std::vector<ProcessStatus> found = scan();
+  if (const auto root = extent_ == kWithRoot ? read_process_status(root_) : std::nullopt)
+    found.insert(found.begin(), *root);
   // A main thread that has ended shows as a zombie while the other threads run on.
   std::erase_if(found,
                 [](const ProcessStatus& status) { return status.state == 'Z' && status.threads <= 1; });

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/text.h"
+
 namespace allocswap {
 
 struct ProcessStatus {
@@ -20,6 +22,13 @@ struct ProcessStatus {
 };
 
 std::optional<ProcessStatus> read_process_status(pid_t pid);
+// Fails if there is no such process. For a thread's id, it gives that thread's process.
+pid_t parse_pid(std::string_view text);
+// The words of a line of /proc/PID/status, such as "Uid". Empty if there is no such line.
+Strings status_field(pid_t pid, std::string_view name);
+// The first of them, or 0.
+long status_number(pid_t pid, std::string_view name);
+Strings read_command_line(pid_t pid);
 // Its threads that are on a processor or wait for one, counted up to 2.
 int running_threads(const ProcessStatus& process);
 // True if no thread works, waits for a disk, or waits for more of standard input.
@@ -30,9 +39,11 @@ double own_cpu_seconds(pid_t pid);
 // Not every kernel lists a process's children, so this scans /proc and remembers the strangers.
 class ProcessTree {
  public:
-  explicit ProcessTree(pid_t root) : root_(root) {}
+  enum Root { kWithoutRoot, kWithRoot };
+
+  explicit ProcessTree(pid_t root, Root extent = kWithoutRoot) : root_(root), extent_(extent) {}
   void ignore(pid_t pid) { strangers_.insert(pid); }
-  // Without the root itself. Those that have ended are left out.
+  // Those that have ended are left out. The root, if it is wanted, comes first.
   std::vector<ProcessStatus> descendants();
   // What they have used so far, living or not. NaN if some of it may have gone unrecorded.
   double cpu_seconds();
@@ -41,6 +52,7 @@ class ProcessTree {
   std::vector<ProcessStatus> scan();
 
   pid_t root_;
+  Root extent_;
   std::set<pid_t> strangers_;
 };
 

@@ -112,8 +112,8 @@ class Doctor {
   }
 
   void describe_end() {
-    diagnosis_.end =
-        is_old_ ? MemoryParts{end().resident(), end().live_bytes, {}, {}, {}} : MemoryParts::at(end());
+    diagnosis_.end = is_old_ ? MemoryParts{end().resident(), end().live_bytes, {}, {}, {}}
+                             : MemoryParts::at(end(), profile_.summary.is_attached);
     diagnosis_.shows_trend = duration() >= kShortestForTrend && moments_.size() >= kFewestMoments;
     diagnosis_.lowest = diagnosis_.highest = end().resident();
     for (const Moment& moment : moments_) {
@@ -197,6 +197,38 @@ class Doctor {
     }
   }
 
+  // From the means of the first and the last third, so that swings cancel.
+  [[nodiscard]] static double gain_during(const Rise& rise, const Curve& curve) {
+    constexpr int kPoints = 12;
+    double gain = 0;
+    for (int point = 0; point <= kPoints; ++point) {
+      const double step = (rise.until - rise.since) / 3 * point / kPoints;
+      gain += curve.at(std::lerp(rise.since, rise.until, 2.0 / 3) + step) - curve.at(rise.since + step);
+    }
+    return 1.5 * gain / (kPoints + 1);
+  }
+
+  // A site's blocks may only take the place of others: in a heap that has come to stand still, or of those
+  // from before we attached.
+  [[nodiscard]] bool is_turnover(const Rise& rise, const Curve& heap) const {
+    if (profile_.summary.is_attached) {
+      const Curve anonymous = curve_of([&](size_t index) { return moments_[index].anonymous(); });
+      return std::max(gain_during(rise, heap), gain_during(rise, anonymous)) < rise.bytes.value / 2;
+    }
+    const auto [low, high] = std::minmax_element(
+        heap.bytes.begin() + moment_at(moments_, std::lerp(rise.since, rise.until, 2.0 / 3)),
+        heap.bytes.end());
+    return *high - *low < rise.bytes.value / 12;
+  }
+
+  // After attaching, the total misses frees through pointers that were copied before. The samples do not.
+  [[nodiscard]] bool is_borne_out(const Rise& rise) const {
+    if (!profile_.summary.is_attached) return true;
+    const SiteFigures all = profile_.total();
+    return gain_during(rise, curve_of([&](size_t index) { return all.bytes_at(index); })) >
+           rise.bytes.value / 2;
+  }
+
   void find_heap_growth() {
     constexpr double kLeastRise = 64.0 * kKiB;
     const Curve heap = curve_of(&Moment::given_bytes);
@@ -211,19 +243,16 @@ class Doctor {
     for (const HotSpot& spot : spots_) {
       if (spot.figures.bytes_at(last_) < kLeastRise) continue;
       const std::optional<Rise> rise = rise_of(curve_of(spot), kLeastRise);
-      if (!rise) continue;
-      // In a heap that has come to stand still, its blocks only take the place of others.
-      const auto [low, high] = std::minmax_element(
-          heap.bytes.begin() + moment_at(moments_, std::lerp(rise->since, rise->until, 2.0 / 3)),
-          heap.bytes.end());
-      if (*high - *low < rise->bytes.value / 12) continue;
+      if (!rise || is_turnover(*rise, heap)) continue;
       add({.kind = Cause::kLeak, .bytes = spot.figures.bytes_at(last_), .spot = spot}, *rise);
       by_sites += rise->rate().value;
     }
     // The whole heap is exact, and shows what is spread too thinly for the samples.
     if (const auto rise = rise_of(heap, 2 * kLeastRise);
-        rise && !profile_.is_filtered && by_sites < rise->rate().value / 3) {
-      Cause cause{.kind = Cause::kLeak, .bytes = moments_[last_].live_bytes};
+        rise && !profile_.is_filtered && by_sites < rise->rate().value / 3 && is_borne_out(*rise)) {
+      Cause cause{
+          .kind = Cause::kLeak,
+          .bytes = profile_.summary.is_attached ? profile_.leaked().value : moments_[last_].live_bytes};
       blame_fastest_site(cause, *rise);
       cause.is_spread = cause.is_spread || by_sites > 0;
       if (!cause.is_spread && cause.spot) cause.bytes = cause.spot->figures.bytes_at(last_);
@@ -329,9 +358,9 @@ class Doctor {
 
 }  // namespace
 
-MemoryParts MemoryParts::at(const Moment& moment) {
+MemoryParts MemoryParts::at(const Moment& moment, bool is_attached) {
   const auto& parts = moment.parts;
-  if (parts[Moment::kUnknown] > moment.resident() / 20) {
+  if (is_attached || parts[Moment::kUnknown] > moment.resident() / 20) {
     const bool has_live = moment.live_bytes > 0;
     return {moment.resident(),
             has_live ? std::optional(std::min(moment.live_bytes, moment.resident())) : std::nullopt,

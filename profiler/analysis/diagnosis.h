@@ -11,7 +11,7 @@ struct MemoryParts {
   double resident = 0;
   std::optional<double> live, allocator, outside_malloc, files;
 
-  static MemoryParts at(const Moment& moment);
+  static MemoryParts at(const Moment& moment, bool is_attached);
   MemoryParts& operator+=(const MemoryParts& other);
 };
 

@@ -37,6 +37,7 @@ struct RunSummary {
   double start_time = 0;         // Seconds since 1970, or 0 if unknown.
   std::optional<int> exit_code;  // Empty while it runs.
   bool was_stopped = false;      // By a signal, and not by the end of its work.
+  bool is_attached = false;      // It was running already, and its earlier blocks are unseen.
   ResourceUse use;
   std::vector<ProcessSummary> processes;
   std::map<std::string, std::string> allocator_titles;  // By ProcessSummary::allocator.

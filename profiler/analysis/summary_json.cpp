@@ -83,6 +83,18 @@ ProcessSummary process_from_json(const Json& json) {
           .peak = read_total(json.at("totals"), "peak")};
 }
 
+Json parts_to_json(const std::optional<MemoryParts>& known) {
+  const auto whole_or_null = [](const std::optional<double>& bytes) {
+    return bytes ? Json(std::llround(*bytes)) : Json();
+  };
+  const MemoryParts parts = known.value_or(MemoryParts{});
+  return {{"resident_bytes", known ? whole_or_null(parts.resident) : Json()},
+          {"live_bytes", whole_or_null(parts.live)},
+          {"allocator_bytes", whole_or_null(parts.allocator)},
+          {"outside_malloc_bytes", whole_or_null(parts.outside_malloc)},
+          {"file_bytes", whole_or_null(parts.files)}};
+}
+
 void add_heap_totals(const Estimate& peak, const Estimate& leaked, Json& totals) {
   totals["peak_bytes"] = std::llround(peak.value);
   totals["peak_margin_bytes"] = std::llround(peak.margin());
@@ -103,6 +115,7 @@ Json summary_to_json(const RunSummary& summary) {
             {"backend", summary.spec},
             {"start_time", summary.start_time},
             {"exit_code", or_null(summary.exit_code)},
+            {"attached", summary.is_attached},
             {"served_by", summary.allocator_titles}};
   add_counts(total_counts(summary.processes), true, json);
   json["resources"] = {{"seconds", use.seconds},
@@ -135,6 +148,7 @@ RunSummary summary_from_json(const Json& json) {
   summary.spec = json.at("backend");
   summary.start_time = json.value("start_time", 0.0);
   if (!json.at("exit_code").is_null()) summary.exit_code = json.at("exit_code").get<int>();
+  summary.is_attached = json.value("attached", false);
   json.at("served_by").get_to(summary.allocator_titles);
   const Json& use = json.at("resources");
   summary.use = {use.at("seconds"),

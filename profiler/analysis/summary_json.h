@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profiler/analysis/summary.h"
+#include "profiler/analysis/diagnosis.h"
 #include "support/json.h"
 
 namespace allocswap {
@@ -11,6 +11,7 @@ Json summary_to_json(const RunSummary& summary);
 // Without its processes, which are read one at a time.
 RunSummary summary_from_json(const Json& json);
 ProcessSummary process_from_json(const Json& json);
+Json parts_to_json(const std::optional<MemoryParts>& known);
 void add_heap_totals(const Estimate& peak, const Estimate& leaked, Json& totals);
 // `allocations`, `frees` and `allocated_bytes`.
 Json totals_to_json(const Counts& counts);

@@ -110,7 +110,7 @@ std::string parts_chart(const Profile& profile) {
       {"files", {}}, {"live blocks", {}}, {"allocator", {}}, {"outside malloc", {}}, {"unknown", {}}};
   bool has_unknown = false;
   for (const Moment& moment : profile.moments) {
-    const MemoryParts parts = MemoryParts::at(moment);
+    const MemoryParts parts = MemoryParts::at(moment, profile.summary.is_attached);
     double left = parts.resident;
     for (auto band = bands.begin();
          const auto& bytes : {parts.files, parts.live, parts.allocator, parts.outside_malloc}) {

@@ -13,8 +13,6 @@ Json totals_with_heap(const Profile& profile) {
   return totals;
 }
 
-Json whole_or_null(const std::optional<double>& bytes) { return bytes ? Json(std::llround(*bytes)) : Json(); }
-
 Json estimate_to_json(const Estimate& amount) {
   return {{"estimate", std::llround(amount.value)}, {"margin", std::llround(amount.margin())}};
 }
@@ -44,15 +42,6 @@ Json spot_to_json(const HotSpot& spot, bool is_diff) {
   return json;
 }
 
-Json parts_to_json(const std::optional<MemoryParts>& known) {
-  const MemoryParts parts = known.value_or(MemoryParts{});
-  return {{"resident_bytes", known ? whole_or_null(parts.resident) : Json()},
-          {"live_bytes", whole_or_null(parts.live)},
-          {"allocator_bytes", whole_or_null(parts.allocator)},
-          {"outside_malloc_bytes", whole_or_null(parts.outside_malloc)},
-          {"file_bytes", whole_or_null(parts.files)}};
-}
-
 Json finding_to_json(const WordedFinding& finding) {
   Json json{{"kind", finding.kind},
             {"evidence", finding.evidence},
@@ -70,7 +59,7 @@ void add_memory(const ReportRequest& request, Json& json) {
   Json& moments = json["memory_timeline"] = Json::array();
   for (const Moment& moment : request.profile.moments) {
     moments.push_back({{"seconds", moment.seconds}});
-    moments.back().update(parts_to_json(MemoryParts::at(moment)));
+    moments.back().update(parts_to_json(MemoryParts::at(moment, request.profile.summary.is_attached)));
   }
   Json& mappings = json["mappings"] = Json::array();
   for (const auto& [spot, bytes] : request.diagnosis().mappings) {

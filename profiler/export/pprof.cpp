@@ -14,19 +14,23 @@ namespace {
 
 using protozero::pbf_writer;
 
+constexpr std::array<std::pair<const char*, const char*>, 6> kSampleTypes{{{"alloc_objects", "count"},
+                                                                           {"alloc_space", "bytes"},
+                                                                           {"inuse_objects", "count"},
+                                                                           {"inuse_space", "bytes"},
+                                                                           {"peak_space", "bytes"},
+                                                                           {"temporary_objects", "count"}}};
+constexpr size_t kSampleTypesOfGo = 4;
+
 class PprofWriter {
  public:
-  explicit PprofWriter(const Profile& profile) : profile_(profile) { string_id(""); }
+  PprofWriter(const Profile& profile, size_t sample_types) : profile_(profile), sample_types_(sample_types) {
+    string_id("");
+  }
 
   std::string write(const SiteMetric& shown) {
-    for (const auto& [type, unit] : {std::pair{"alloc_objects", "count"},
-                                     {"alloc_space", "bytes"},
-                                     {"inuse_objects", "count"},
-                                     {"inuse_space", "bytes"},
-                                     {"peak_space", "bytes"},
-                                     {"temporary_objects", "count"}}) {
+    for (const auto& [type, unit] : std::span(kSampleTypes).first(sample_types_))
       write_value_type(1, type, unit);
-    }
     write_value_type(11, "space", "bytes");
     root_.add_int64(12, 1);  // The samples are scaled up already.
     for (const Profile::Site& site : profile_.sites) write_sample(site);
@@ -74,6 +78,7 @@ class PprofWriter {
                                figures.leaked.value, figures.peak.value, figures.temporary.value}) {
       values.push_back(std::llround(site.is_base ? -value : value));
     }
+    values.resize(sample_types_);
     sample.add_packed_int64(2, values.begin(), values.end());
     if (site.process >= profile_.summary.processes.size()) return;
     pbf_writer label(sample, 3);
@@ -130,6 +135,7 @@ class PprofWriter {
   }
 
   const Profile& profile_;
+  size_t sample_types_;
   std::string message_;
   pbf_writer root_{message_};
   Strings strings_;
@@ -142,7 +148,11 @@ class PprofWriter {
 }  // namespace
 
 std::string pprof_report(const ReportRequest& request) {
-  return PprofWriter(request.profile).write(request.chosen_metric());
+  return PprofWriter(request.profile, kSampleTypes.size()).write(request.chosen_metric());
+}
+
+std::string go_heap_profile(const Profile& profile, const SiteMetric& shown) {
+  return PprofWriter(profile, kSampleTypesOfGo).write(shown);
 }
 
 }  // namespace allocswap

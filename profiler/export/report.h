@@ -36,6 +36,8 @@ std::string text_report(const ReportRequest& request);
 std::string json_report(const ReportRequest& request);
 std::string html_report(const ReportRequest& request);
 std::string pprof_report(const ReportRequest& request);
+// With just the sample types of Go's own, by which collectors know a heap profile.
+std::string go_heap_profile(const Profile& profile, const SiteMetric& shown);
 std::string folded_report(const ReportRequest& request);
 
 struct WordedFinding {

@@ -77,7 +77,8 @@ std::string summary_lines(const RunSummary& summary, const Style& style) {
       summary.exit_code
           ? cat(format_duration(use.seconds), " (user ", format_duration(use.user_seconds), ", system ",
                 format_duration(use.system_seconds), "), exit status ", *summary.exit_code)
-          : cat("still running after ", format_duration(use.seconds)));
+          : cat(summary.is_attached ? "attached for " : "still running after ",
+                format_duration(use.seconds)));
   if (!summary.processes.empty()) {
     add("calls     ", cat(allocation_sentence(counts, use.seconds), "; ", plural(counts.frees(), "free")));
   }
@@ -145,6 +146,11 @@ std::optional<std::string> advice_on_own_heap(const std::vector<ProcessSummary>&
 
 Strings caveats(const RunSummary& summary) {
   Strings sentences = summary.notes;
+  if (summary.is_attached) {
+    sentences.insert(sentences.begin(),
+                     "Only blocks that were allocated after attaching are seen. What the heap held before is "
+                     "in RSS, but in no site.");
+  }
   const Losses& lost = summary.losses;
   if (lost.processes + lost.threads + lost.samples > 0) {
     sentences.push_back(cat("The recording ran out of room, and misses ", plural(lost.processes, "process"),

@@ -21,6 +21,7 @@ std::string heap_sentence(const Profile& profile) {
   };
   const bool is_summed = profile.runs > 1 || profile.is_filtered;
   return cat(
+      profile.summary.is_attached ? "since attaching: " : "",
       profile.is_filtered ? "of the chosen sites: " : "", "peak ", with_bar(profile.peak()),
       profile.summary.processes.size() <= 1 ? ""
       : is_summed                           ? " (summed)"

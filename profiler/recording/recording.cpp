@@ -94,17 +94,23 @@ Recording::Recording(recording::Mode mode, std::string_view command, std::string
   store_text(notes().spec, spec);
 }
 
+std::optional<Recording> Recording::in_file(Descriptor file) {
+  Recording found;
+  found.file_ = std::move(file);
+  struct stat status {};
+  // Without the seal, its owner could shrink it under us.
+  const int seals = fcntl(found.file_.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(found.file_.get(), &status) != 0 ||
+      !found.map(status.st_size, PROT_READ))
+    return std::nullopt;
+  return found;
+}
+
 std::optional<Recording> Recording::of_launcher(int pid) {
   const std::string folder = cat("/proc/", pid, "/fd/");
   for (const std::string& number : list_directory(folder)) {
     if (!read_link(folder + number).starts_with(cat("/memfd:", kNamePrefix))) continue;
-    Recording found;
-    found.file_ = open_file(folder + number, O_RDONLY);
-    struct stat status {};
-    // Without the seal, its owner could shrink it under us.
-    const int seals = fcntl(found.file_.get(), F_GET_SEALS);
-    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(found.file_.get(), &status) != 0) continue;
-    if (found.map(status.st_size, PROT_READ)) return found;
+    if (auto found = in_file(open_file(folder + number, O_RDONLY))) return found;
   }
   return std::nullopt;
 }

@@ -18,7 +18,8 @@ class Recording {
 
   Recording(recording::Mode mode, std::string_view command, std::string_view spec,
             size_t capacity = kDefaultCapacity);
-  // The recording that the launcher with this pid holds, for reading.
+  // These two are for reading.
+  static std::optional<Recording> in_file(Descriptor file);
   static std::optional<Recording> of_launcher(int pid);
 
   // The value for recording::kVariable.

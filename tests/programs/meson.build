@@ -16,6 +16,8 @@ foreach name, build : {
   'limited': {},
   'heaps': {'flags': ['-fno-optimize-sibling-calls'], 'link': ['-Wl,--build-id']},
   'growth': {'flags': ['-fno-optimize-sibling-calls'] + cpp.get_supported_arguments('-fno-ipa-icf')},
+  'patient': {'flags': ['-fno-optimize-sibling-calls']},
+  'patient_on_jemalloc': {'sources': ['patient.cpp'], 'link': ['-Wl,--no-as-needed', '-l:libjemalloc.so.2']},
   'api_prober': {'flags': ['-fno-exceptions'], 'link': no_runtime},
   'own_new': {},
   'own_aligned_new': {},

@@ -1,0 +1,138 @@
+#include "launcher/attach/attachment.h"
+
+#include <linux/futex.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "launcher/system/process_tree.h"
+#include "launcher/system/spawn.h"
+#include "support/error.h"
+
+namespace allocswap {
+namespace {
+
+constexpr double kPatienceWithRoot = 5, kPatienceWithOthers = 2;
+
+class Helper {
+ public:
+  Helper(pid_t root, const Recording& recording, int lifeline, int news)
+      : root_(root), recording_(recording), lifeline_(lifeline), news_(news) {
+    tree_.ignore(getppid());
+    setsid();
+    prctl(PR_SET_NAME, kHelperName);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, nullptr);
+    std::signal(SIGCHLD, SIG_DFL);
+  }
+
+  void run(int library) {
+    keep_watch();
+    const auto attach = [&](pid_t pid, double patience) {
+      const VisitResult result = begin_recording_in(pid, library, recording_.descriptor(), patience);
+      if (result.refusal.kind == Refusal::kNone) attached_.insert(pid);
+      // A child that was forked since has joined by itself.
+      if (pid == root_ || !is_recording(pid) || attached_.contains(pid)) tell(result);
+    };
+    attach(root_, kPatienceWithRoot);
+    if (attached_.empty()) return;
+    for (const pid_t pid : settled_descendants()) {
+      if (!is_released(0)) attach(pid, kPatienceWithOthers);
+    }
+    tell({});
+    while (!is_released(-1)) {
+    }
+    recording_.header().watcher = 0;
+    const auto detach = [&](pid_t pid) {
+      if (is_recording(pid)) tell(end_recording_in(pid, kPatienceWithOthers));
+    };
+    for (const pid_t pid : attached_) detach(pid);
+    for (const pid_t pid : settled_descendants()) {
+      if (!attached_.contains(pid)) detach(pid);
+    }
+  }
+
+ private:
+  // The kernel takes our id out of this word when we die.
+  void keep_watch() {
+    static robust_list_head list{};
+    list.list.next = &list.list;
+    list.list_op_pending = reinterpret_cast<robust_list*>(&recording_.header().watcher);
+    if (syscall(SYS_set_robust_list, &list, sizeof list) != 0) fail_with_errno("cannot attach safely");
+    recording_.header().watcher = getpid();
+  }
+
+  // A new process may still be borrowing its parent's memory, on its way to exec.
+  std::vector<pid_t> settled_descendants() {
+    constexpr useconds_t kSettling = 100'000;
+    std::set<pid_t> earlier;
+    for (const ProcessStatus& process : tree_.descendants()) earlier.insert(process.pid);
+    if (earlier.empty()) return {};
+    usleep(kSettling);
+    std::vector<pid_t> settled;
+    for (const ProcessStatus& process : tree_.descendants()) {
+      if (earlier.contains(process.pid)) settled.push_back(process.pid);
+    }
+    return settled;
+  }
+
+  [[nodiscard]] bool is_recording(pid_t pid) const {
+    return contains(read_file(cat("/proc/", pid, "/maps")).value_or(""), recording_.name());
+  }
+
+  [[nodiscard]] bool is_released(int milliseconds) const {
+    pollfd end{lifeline_, POLLIN, 0};
+    return poll(&end, 1, milliseconds) > 0;
+  }
+
+  void tell(const VisitResult& result) const {
+    write_all(news_, {reinterpret_cast<const char*>(&result), sizeof result});
+  }
+
+  pid_t root_;
+  const Recording& recording_;
+  int lifeline_, news_;
+  ProcessTree tree_{root_};
+  std::set<pid_t> attached_;
+};
+
+// Up to one that is about no process.
+std::vector<VisitResult> read_results(int news) {
+  std::vector<VisitResult> results;
+  for (VisitResult result; TEMP_FAILURE_RETRY(read(news, &result, sizeof result)) == sizeof result;) {
+    if (result.refusal.pid == 0) break;
+    results.push_back(result);
+  }
+  return results;
+}
+
+}  // namespace
+
+Attachment::Attachment(pid_t root, const Recording& recording) {
+  recording.header().attached = 1;
+  const Descriptor library = copy_visitor_library();
+  Pipe lifeline = make_pipe(), news = make_pipe();
+  helper_ = start_child([&] {
+    const std::set kept{library.get(), recording.descriptor(), lifeline.read_end.get(), news.write_end.get()};
+    close_descriptors_if([&](int number) { return number != STDERR_FILENO && !kept.contains(number); });
+    Helper(root, recording, lifeline.read_end.get(), news.write_end.get()).run(library.get());
+  });
+  lifeline_ = std::move(lifeline.write_end);
+  news_ = std::move(news.read_end);
+  news.write_end.reset();
+  results_ = read_results(news_.get());
+  if (results_.empty()) fail("the process that attaches ended with ", describe_status(wait_for(helper_)));
+}
+
+std::vector<VisitResult> Attachment::detach() {
+  if (!lifeline_) return {};
+  lifeline_.reset();
+  std::vector<VisitResult> results = read_results(news_.get());
+  wait_for(helper_);
+  return results;
+}
+
+}  // namespace allocswap

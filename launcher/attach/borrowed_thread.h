@@ -1,0 +1,59 @@
+// One thread of another process, stopped so that it can make calls for us. The others run on.
+//
+// Each call returns into a signal frame that holds all that the thread was doing. So if we die at any moment,
+// the thread finishes the call and takes up its own work by itself.
+#pragma once
+
+#include <csignal>
+
+#include "launcher/attach/processor.h"
+#include "launcher/attach/running_process.h"
+
+namespace allocswap {
+
+// SIGCHLD must be blocked. Everything here throws a Refusal.
+class BorrowedThread {
+ public:
+  static constexpr size_t kScratchBytes = 512;
+
+  BorrowedThread(const RunningProcess& process, pid_t thread) : process_(process), id_(thread) {}
+  BorrowedThread(const BorrowedThread&) = delete;
+  BorrowedThread& operator=(const BorrowedThread&) = delete;
+  ~BorrowedThread();
+
+  // False if it has ended, or has a signal to see to.
+  bool stop();
+  [[nodiscard]] pid_t id() const { return id_; }
+  [[nodiscard]] const ThreadRegisters& registers() const { return own_; }
+  // It was waiting in a system call, which will go on.
+  [[nodiscard]] bool was_waiting() const;
+  // The kernel would have made it start over, as part of its code must not be interrupted.
+  [[nodiscard]] bool is_in_restartable_sequence() const;
+
+  // Room on its stack for what calls point to.
+  [[nodiscard]] uint64_t scratch() const;
+  // The result is lost on the way back.
+  void call(uint64_t function, const CallArguments& arguments);
+  [[nodiscard]] int read_errno() const { return process_.read<int>(errno_address()); }
+
+ private:
+  enum State { kFree, kSeized, kUntouched, kInCall, kAfterCall };
+  enum Stop { kInterrupted, kSystemCall, kSignal, kJobControl, kGone, kNotYet };
+
+  [[nodiscard]] uint64_t errno_address() const;
+  Stop await_stop(double seconds);
+  void save_state();
+  void give_back();
+
+  const RunningProcess& process_;
+  pid_t id_;
+  State state_ = kFree;
+  int signal_ = 0;  // It gets this as it goes on.
+  ThreadRegisters own_;
+  std::string vectors_;
+  uint64_t signal_mask_ = 0;
+  int errno_ = 0;
+  ThreadRegisters::Frame frame_;
+};
+
+}  // namespace allocswap

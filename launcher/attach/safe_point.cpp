@@ -1,0 +1,179 @@
+#include "launcher/attach/safe_point.h"
+
+#include <elfutils/libdwfl.h>
+#include <linux/futex.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <random>
+
+#include "launcher/backend/library.h"
+#include "launcher/system/process_tree.h"
+#include "profiler/recording/layout.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+constexpr Dwfl_Callbacks kNoDebugFiles{
+    .find_elf = nullptr,
+    .find_debuginfo = [](Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, const char*, GElf_Word,
+                         char**) { return -1; },
+    .section_address = nullptr,
+    .debuginfo_path = nullptr};
+
+bool is_among(long call, std::initializer_list<long> calls) {
+  return std::find(calls.begin(), calls.end(), call) != calls.end();
+}
+
+// Neither malloc nor the loader ever waits in one of these, and a stop cannot cut one short, as it can a
+// write.
+bool is_plain_wait(long call) {
+  return is_among(call, {SYS_read,
+                         SYS_readv,
+                         SYS_recvfrom,
+                         SYS_recvmsg,
+                         SYS_accept,
+                         SYS_accept4,
+                         SYS_poll,
+                         SYS_ppoll,
+                         SYS_select,
+                         SYS_pselect6,
+                         SYS_epoll_wait,
+                         SYS_epoll_pwait,
+                         SYS_epoll_pwait2,
+                         SYS_clock_nanosleep,
+                         SYS_nanosleep,
+                         SYS_restart_syscall,
+                         SYS_pause,
+                         SYS_rt_sigsuspend,
+                         SYS_wait4,
+                         SYS_waitid,
+                         SYS_msgrcv,
+                         SYS_semop,
+                         SYS_semtimedop,
+                         SYS_flock,
+                         SYS_rt_sigtimedwait,
+                         SYS_io_uring_enter});
+}
+
+// The kernel does not keep the time that is left of these.
+bool would_start_over(long call, const Strings& arguments) {
+  const auto argument = [&](size_t index) { return std::strtoull(arguments.at(index).c_str(), nullptr, 16); };
+  if (is_among(call, {SYS_epoll_wait, SYS_epoll_pwait})) return static_cast<int>(argument(3)) > 0;
+  if (is_among(call, {SYS_epoll_pwait2, SYS_semtimedop})) return argument(3) != 0;
+  return (call == SYS_rt_sigtimedwait && argument(2) != 0) || call == SYS_io_uring_enter;
+}
+
+}  // namespace
+
+SafePoints::SafePoints(const RunningProcess& process)
+    : process_(process), unwinder_(dwfl_begin(&kNoDebugFiles), dwfl_end) {
+  for (const LoadedFile& file : process.files()) {
+    const std::optional<ElfFile> content = file.open();
+    if (content && file.is_program && content->defines("malloc")) throw Refusal{Refusal::kUnknownAllocator};
+    if (file.is_libc()) {
+      special_files_.emplace_back(&file, kLibc);
+    } else if (file.is_loader() || recording::is_own_library(file.path) || !content ||
+               (content->defines("malloc") || identify_allocator(*content) != nullptr)) {
+      special_files_.emplace_back(&file, kLocking);
+    }
+    Dwfl_Module* module =
+        dwfl_report_elf(unwinder_.get(), file.path.c_str(), file.source.c_str(), -1, file.start, false);
+    if (Dwarf_Addr bias = 0; module != nullptr) dwfl_module_eh_cfi(module, &bias);
+  }
+  dwfl_report_end(unwinder_.get(), nullptr, nullptr);
+  if (dwfl_linux_proc_attach(unwinder_.get(), process.pid(), true) != 0) throw Refusal{Refusal::kEnded};
+}
+
+std::vector<pid_t> SafePoints::candidates(bool impatient) {
+  constexpr size_t kMostThreads = 64;
+  map_ = read_address_space(process_.pid());
+  Strings threads = list_directory(cat("/proc/", process_.pid(), "/task"));
+  if (map_.empty()) throw Refusal{Refusal::kEnded};
+  std::shuffle(threads.begin(), threads.end(), std::random_device());
+  threads.resize(std::min(threads.size(), kMostThreads));
+  std::vector<pid_t> waiting, others;
+  for (const std::string& name : threads) {
+    const auto thread = static_cast<pid_t>(to_number(name).value_or(0));
+    const char state = read_process_status(thread).value_or(ProcessStatus{}).state;
+    if (state == 'T') throw Refusal{Refusal::kStopped};
+    if (state == 't') throw Refusal{Refusal::kTraced, static_cast<int>(status_number(thread, "TracerPid"))};
+    // "running", or the call's number and its arguments.
+    const Strings words = split(read_file(cat("/proc/", thread, "/syscall")).value_or(""), " ");
+    if (state == 'R' || words.size() == 1) others.push_back(thread);
+    if (state != 'S' || words.size() < 7) continue;
+    const auto call = static_cast<long>(to_number(words[0]).value_or(-1));
+    if (!is_plain_wait(call) && call != SYS_futex) continue;
+    if (!would_start_over(call, {words.begin() + 1, words.end()})) {
+      waiting.push_back(thread);
+      continue;
+    }
+    // A wait that has only just begun loses nothing.
+    const long waits = status_number(thread, "voluntary_ctxt_switches");
+    const auto [earlier, is_new] = earlier_waits_.try_emplace(thread, waits);
+    if (std::exchange(earlier->second, waits) != waits || impatient) others.push_back(thread);
+  }
+  waiting.insert(waiting.end(), others.begin(), others.end());
+  return waiting;
+}
+
+// From the innermost frame out, as far as it can be followed.
+std::vector<SafePoints::Code> SafePoints::read_stack(pid_t thread) const {
+  std::vector<uint64_t> addresses;
+  const auto take = [](Dwfl_Frame* frame, void* list) {
+    constexpr size_t kMostFrames = 400;
+    auto& found = *static_cast<std::vector<uint64_t>*>(list);
+    if (Dwarf_Addr address = 0; dwfl_frame_pc(frame, &address, nullptr)) found.push_back(address);
+    return found.size() < kMostFrames ? int{DWARF_CB_OK} : int{DWARF_CB_ABORT};
+  };
+  dwfl_getthread_frames(unwinder_.get(), thread, take, &addresses);
+  std::vector<Code> stack;
+  for (const uint64_t address : addresses) {
+    const auto holds = [&](const auto& entry) { return entry.first->holds(address); };
+    const auto file = std::find_if(special_files_.begin(), special_files_.end(), holds);
+    stack.push_back(file != special_files_.end() ? file->second : kProgram);
+    // A library that was loaded a moment ago, or the kernel's own code, may have been called by anything.
+    const auto mapping = std::partition_point(map_.begin(), map_.end(),
+                                              [&](const Mapping& each) { return each.end <= address; });
+    const bool is_generated = mapping != map_.end() && mapping->start <= address && mapping->name.empty();
+    if (address == addresses.back() && !is_generated && dwfl_addrmodule(unwinder_.get(), address) == nullptr)
+      stack.back() = kLocking;
+  }
+  return stack;
+}
+
+// A coroutine's stack or a signal's may be small. glibc keeps a thread's own data above its stack.
+bool SafePoints::has_room(const BorrowedThread& thread) const {
+  constexpr uint64_t kNeeded = 64 * kKiB;
+  const uint64_t top = thread.registers().stack(), own_data = thread.registers().thread_pointer();
+  const auto mapping =
+      std::partition_point(map_.begin(), map_.end(), [&](const Mapping& each) { return each.end <= top; });
+  if (mapping == map_.end() || mapping->start > top) return false;
+  if (mapping->name != "[stack]")
+    return own_data > top && own_data < mapping->end && top - mapping->start > kNeeded;
+  rlimit limit{8 * kMiB, 0};
+  prlimit(process_.pid(), RLIMIT_STACK, nullptr, &limit);
+  return mapping->end - top + kNeeded < limit.rlim_cur;
+}
+
+bool SafePoints::is_safe(const BorrowedThread& thread) const {
+  if (!has_room(thread) || thread.is_in_restartable_sequence() || process_.is_loader_busy()) return false;
+  const std::vector<Code> stack = read_stack(thread.id());
+  const auto program = std::find(stack.begin(), stack.end(), kProgram);
+  if (program == stack.end() || std::count(stack.begin(), stack.end(), kLocking) > 0) return false;
+  // Two frames of libc start a thread, and one of the program's lies beyond those of the main thread. Any
+  // others are libc calling back, as from a signal, from exit, or from fork.
+  const auto root = std::find(program, stack.end(), kLibc);
+  if (stack.end() - root > 3 || std::count(root, stack.end(), kLibc) > 2) return false;
+  if (program == stack.begin()) return true;
+  // libc's locks wait on a plain futex, and its condition variables on one with a bitset.
+  const long call = thread.registers().system_call();
+  const bool waits_plainly =
+      is_plain_wait(call) || (call == SYS_futex && (thread.registers().system_call_argument(1) &
+                                                    FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+  // A lone frame is the program's own call of a function such as write.
+  return (thread.was_waiting() && waits_plainly) || (call >= 0 && program == stack.begin() + 1);
+}
+
+}  // namespace allocswap

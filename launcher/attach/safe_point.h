@@ -1,0 +1,36 @@
+// Finds a thread that can call the loader and the allocator without harm, since it is inside neither.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "launcher/attach/borrowed_thread.h"
+#include "launcher/system/memory_map.h"
+
+struct Dwfl;
+
+namespace allocswap {
+
+class SafePoints {
+ public:
+  explicit SafePoints(const RunningProcess& process);
+
+  // The threads that are worth stopping now, the least disturbed first. Once we are `impatient`, that
+  // includes those whose wait would start over.
+  std::vector<pid_t> candidates(bool impatient);
+  [[nodiscard]] bool is_safe(const BorrowedThread& thread) const;
+
+ private:
+  enum Code { kProgram, kLibc, kLocking };
+
+  [[nodiscard]] std::vector<Code> read_stack(pid_t thread) const;
+  [[nodiscard]] bool has_room(const BorrowedThread& thread) const;
+
+  const RunningProcess& process_;
+  std::unique_ptr<Dwfl, void (*)(Dwfl*)> unwinder_;
+  std::vector<std::pair<const LoadedFile*, Code>> special_files_;
+  std::vector<Mapping> map_;
+  std::map<pid_t, long> earlier_waits_;
+};
+
+}  // namespace allocswap

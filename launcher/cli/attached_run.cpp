@@ -1,0 +1,82 @@
+#include "launcher/cli/attached_run.h"
+
+#include <algorithm>
+
+#include "launcher/report/attach_text.h"
+#include "launcher/run/run_summary.h"
+#include "support/error.h"
+#include "support/escape.h"
+
+namespace allocswap {
+namespace {
+
+// A process that hides its files will refuse, and say why.
+ServingAllocator allocator_of(pid_t pid) {
+  const std::vector<LoadedFile> files = read_loaded_files(pid);
+  return files.empty() ? ServingAllocator{} : find_serving_allocator(pid, files);
+}
+
+}  // namespace
+
+AttachedRun::AttachedRun(pid_t pid, const RecordingPlan& plan)
+    : pid_(pid),
+      symbolizer_(*plan.symbolizer),
+      allocator_(allocator_of(pid)),
+      recording_(
+          plan.mode, shell_join(read_command_line(pid)),
+          allocator_.description == &unknown_backend() ? Spec().text() : allocator_.description->name) {
+  recording_.header().sample_interval = plan.sample_interval;
+  if (plan.listen) server_ = std::make_unique<MetricsServer>(*plan.listen, recording_);
+  if (const Refusal refusal = attachment_.emplace(pid, recording_).results()[0].refusal;
+      refusal.kind != Refusal::kNone)
+    fail("cannot attach to process ", pid, ": ", describe(refusal));
+  sampler_.tree = ProcessTree(pid, ProcessTree::kWithRoot);
+  sampler_.tree.ignore(getpid());
+  sampler_.splits_memory = false;
+}
+
+size_t AttachedRun::processes() const {
+  const std::vector<VisitResult>& results = attachment_->results();
+  return std::count_if(results.begin(), results.end(),
+                       [](const VisitResult& result) { return result.refusal.kind == Refusal::kNone; });
+}
+
+void AttachedRun::translate_pids(const std::vector<ProcessStatus>& processes, size_t images) {
+  if (std::exchange(translated_images_, images) == images) return;
+  std::map<int, int> outer_pids;
+  for (const ProcessStatus& process : processes) {
+    if (const Strings numbers = status_field(process.pid, "NSpid"); numbers.size() > 1)
+      outer_pids[std::stoi(numbers.back())] = process.pid;
+  }
+  if (!outer_pids.empty()) recording_.translate_pids(outer_pids);
+}
+
+bool AttachedRun::look() {
+  const TreeSampler::Sample sample = sampler_.take(std::clamp((now() - started_) / 30, 0.01, 0.1));
+  if (sample.processes.empty() || sample.processes[0].pid != pid_) return false;
+  if (sample.resident_bytes == 0 || !recording_.is_intact()) return true;
+  translate_pids(sample.processes, recording_.header().last_process);
+  const Snapshot snapshot = recording_.read(Detail::kProcesses);
+  watch_.look(sample, snapshot);
+  symbolizer_.hold_files(snapshot);
+  return true;
+}
+
+RecordedRun AttachedRun::finish() {
+  const double ended = now();
+  const std::vector<VisitResult> departures = attachment_->detach();
+  server_.reset();
+  RecordedRun recorded;
+  recorded.run.pid = pid_;
+  recorded.snapshot = last_snapshot(recording_);
+  RunSummary& summary = recorded.summary = summarise(recorded.snapshot);
+  summary.use = sampler_.result(ended - started_);
+  // Its files may be other than ours of the same name. The loader knows them by their links.
+  for (auto& [path, title] : summary.allocator_titles) {
+    if (base_name(allocator_.path).starts_with(base_name(path))) title = allocator_.title;
+  }
+  summary.notes = notes_on_visits(attachment_->results(), departures);
+  return recorded;
+}
+
+}  // namespace allocswap

@@ -1,0 +1,151 @@
+// allocswap-serve HOST PORT DESCRIPTOR: serves the recording in that descriptor over HTTP, for --listen.
+//
+// Each connection gets a process, with a deadline and a limit on its memory. So whatever a client sends or
+// withholds, the kernel ends it, and nothing is left over.
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <httplib.h>
+
+#include "launcher/cli/options.h"
+#include "launcher/report/prometheus.h"
+#include "launcher/run/run_summary.h"
+#include "launcher/system/spawn.h"
+#include "profiler/analysis/symbolizer.h"
+#include "profiler/export/report.h"
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+constexpr size_t kMostConnections = 16;
+constexpr unsigned kSecondsForRequest = 5, kSecondsForAnswer = 60, kLongestDelta = 3600;
+constexpr int64_t kBytesForRequest = 4 * kMiB, kBytesForAnswer = kGiB;
+
+void limit_connection(unsigned seconds, int64_t more_bytes) {
+  alarm(seconds);
+  rlimit limit{};
+  getrlimit(RLIMIT_DATA, &limit);
+  limit.rlim_cur = std::min<rlim_t>(status_number(getpid(), "VmData") * kKiB + more_bytes, limit.rlim_max);
+  setrlimit(RLIMIT_DATA, &limit);
+}
+
+class ProcessForEach : public httplib::TaskQueue {
+ public:
+  // Later releases of the library ask whether the task was taken.
+  using Taken = decltype(std::declval<httplib::TaskQueue&>().enqueue({}));
+
+  explicit ProcessForEach(int listener) : listener_(listener), own_(list_directory("/proc/self/fd")) {
+    std::erase_if(own_, [](const std::string& number) { return fcntl(std::stoi(number), F_GETFD) < 0; });
+  }
+
+  Taken enqueue(std::function<void()> serve_connection) override {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) --connections_;
+    if (const pid_t child = connections_ < kMostConnections ? fork() : -1; child == 0) {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      prctl(PR_SET_DUMPABLE, 0);
+      close(listener_);
+      limit_connection(kSecondsForRequest, kBytesForRequest);
+      std::set_new_handler([] { _exit(1); });
+      serve_connection();
+      _exit(0);
+    } else if (child > 0) {
+      ++connections_;
+    }
+    close_descriptors_if([&](int number) { return !contains(own_, cat(number)); });
+    return static_cast<Taken>(true);
+  }
+  void shutdown() override {}
+
+ private:
+  int listener_;
+  Strings own_;
+  size_t connections_ = 0;
+};
+
+void refuse(httplib::Response& response, int status, const std::string& reason) {
+  response.status = status;
+  response.set_header("X-Go-Pprof", "1");  // `go tool pprof` then shows the reason.
+  response.set_content(reason + "\n", "text/plain; charset=utf-8");
+}
+
+void serve_profile(const Recording& recording, const SiteMetric& shown, const httplib::Request& request,
+                   httplib::Response& response) {
+  if (recording.header().mode == recording::Mode::kCount)
+    return refuse(response, 404, "--stats records no call stacks; use 'allocswap profile --listen'");
+  const bool is_delta = request.has_param("seconds");
+  const double seconds = to_number(request.get_param_value("seconds")).value_or(0);
+  if (is_delta && !(seconds > 0 && seconds <= kLongestDelta))
+    return refuse(response, 400, cat("seconds must be above 0, and at most ", kLongestDelta));
+  limit_connection(static_cast<unsigned>(seconds) + kSecondsForAnswer, kBytesForAnswer);
+  Snapshot snapshot = read_live_sites(recording);
+  if (is_delta) {
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+    const Snapshot earlier = std::exchange(snapshot, read_live_sites(recording));
+    subtract(snapshot, earlier);
+  }
+  // As in Go, a whole profile has the time at which it was taken, and no duration.
+  RunSummary summary = summarise(snapshot);
+  summary.use.seconds = seconds;
+  summary.start_time = static_cast<double>(std::time(nullptr));
+  Symbolizer symbolizer;
+  symbolizer.hold_files(snapshot);
+  response.set_content(
+      go_heap_profile(symbolizer.make_profile(std::move(snapshot), std::move(summary)), shown),
+      "application/octet-stream");
+}
+
+void answer(const Recording& recording, const httplib::Request& request, httplib::Response& response) {
+  if (request.method != "GET" && request.method != "HEAD") {
+    response.set_header("Allow", "GET, HEAD");
+    refuse(response, 405, "this server is read-only");
+  } else if (request.path == "/metrics") {
+    limit_connection(kSecondsForRequest, kBytesForAnswer);
+    response.set_content(prometheus_text(read_live_figures(recording)), kPrometheusType);
+  } else if (request.path == "/debug/pprof/heap" || request.path == "/debug/pprof/allocs") {
+    serve_profile(recording, kSiteMetrics[request.path.ends_with("heap") ? 3 : 1], request, response);
+  } else {
+    refuse(response, 404, "allocswap serves /metrics, /debug/pprof/heap and /debug/pprof/allocs");
+  }
+}
+
+int run_server(const Strings& arguments) {
+  const auto recording =
+      arguments.size() == 3 ? Recording::in_file(Descriptor(std::stoi(arguments[2]))) : std::nullopt;
+  if (!recording) fail("this program is part of allocswap; run 'allocswap --help'");
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  for (const int number : {SIGALRM, SIGCHLD}) std::signal(number, SIG_DFL);
+  setpriority(PRIO_PROCESS, 0, std::max(getpriority(PRIO_PROCESS, 0), 10));
+
+  httplib::Server server;
+  int listener = -1;
+  // The library's own choice, SO_REUSEPORT, would let two servers share a port.
+  server.set_socket_options([&](int socket) {
+    const int yes = 1;
+    setsockopt(listener = socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  });
+  server.set_keep_alive_max_count(1);
+  // Before routing, so that no request's body is ever read.
+  server.set_pre_routing_handler([&](const httplib::Request& request, httplib::Response& response) {
+    answer(*recording, request, response);
+    return httplib::Server::HandlerResponse::Handled;
+  });
+  server.new_task_queue = [&] { return new ProcessForEach(listener); };
+  if (!server.bind_to_port(arguments[0], std::stoi(arguments[1]))) {
+    fail("cannot listen on port ", arguments[1], " of ", arguments[0], ": ",
+         listener < 0 ? "no such host is known" : std::strerror(errno), "; give --listen another address");
+  }
+  for (const int number : {STDOUT_FILENO, STDERR_FILENO}) dup2(STDIN_FILENO, number);
+  return server.listen_after_bind() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace allocswap
+
+int main(int argc, char** argv) { return allocswap::run_main(argc, argv, allocswap::run_server); }

@@ -1,0 +1,220 @@
+#include "launcher/report/inspection.h"
+
+#include <algorithm>
+
+#include "launcher/system/huge_page_mode.h"
+#include "profiler/analysis/summary_json.h"
+#include "profiler/export/summary_text.h"
+#include "support/escape.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+struct Named {
+  const char *key, *words;
+};
+
+// In the order of ServingAllocator::Route.
+constexpr std::array kRoutes{Named{"stock", "the system's own"},
+                             Named{"swap", "swapped in by allocswap"},
+                             Named{"preload", "preloaded"},
+                             Named{"linked", "linked to the program"},
+                             Named{"built-in", "built into the program"},
+                             Named{"static", "a static program, which no preload reaches"}};
+constexpr std::array<Named, Regions::kKinds> kRegions{{{"main_heap_bytes", "main heap (brk)"},
+                                                       {"thread_heap_bytes", "glibc's thread arenas"},
+                                                       {"other_anonymous_bytes", "other anonymous memory"},
+                                                       {"stack_bytes", "stacks"},
+                                                       {"static_bytes", "static data"},
+                                                       {"shared_bytes", "shared memory"},
+                                                       {"file_bytes", "files"},
+                                                       {"unknown_bytes", "hidden from you"}}};
+
+const ServingAllocator& main_allocator(const Inspection& inspection) {
+  return inspection.largest().allocator.value();  // NOLINT(bugprone-unchecked-optional-access)
+}
+
+std::string title_of(const ServingAllocator& allocator) {
+  const bool is_own =
+      allocator.route >= ServingAllocator::kBuiltIn && allocator.description == &unknown_backend();
+  return is_own ? "its own malloc" : allocator.title;
+}
+
+std::string huge_page_words(const Inspection& inspection) {
+  const InspectedProcess& process = inspection.largest();
+  const Regions& regions = inspection.regions;
+  const std::string mode = cat("the kernel's mode is ", inspection.huge_page_mode);
+  if (regions.huge > 0)
+    return cat("in effect, for ", format_percent(regions.huge / regions.anonymous), " of anonymous memory; ",
+               mode);
+  if (process.has_huge_pages_off) return "none, as they are turned off for this process";
+  if (!process.asks_for_huge_pages) return cat("none, and none asked for; ", mode);
+  return cat("asked for, but not in effect: ", offers_huge_pages(inspection.huge_page_mode)
+                                                   ? "the heap is small, or the kernel has had none free"
+                                                   : mode);
+}
+
+Strings advice_on(const Inspection& inspection) {
+  constexpr double kLeastWorthAdvice = 32.0 * kMiB;
+  const ServingAllocator& allocator = main_allocator(inspection);
+  const Regions& regions = inspection.regions;
+  const auto is_large = [&](Regions::Kind kind) {
+    return regions.bytes[kind] > std::max(kLeastWorthAdvice, regions.resident() / 3);
+  };
+  Strings advice;
+  for (const std::string& preload : allocator.idle_preloads) {
+    advice.push_back(cat("The preload ", preload, " did not take effect",
+                         allocator.route >= ServingAllocator::kBuiltIn
+                             ? ", as the program has its own malloc."
+                             : ". Check that the process can see that file, and that it comes first."));
+  }
+  if (allocator.is_outdated)
+    advice.push_back(cat(allocator.path, " has been replaced or removed since the process loaded it."));
+  if (regions.bytes[Regions::kUnknown] > 0)
+    advice.emplace_back("Some processes hide their memory from you; use sudo to see it.");
+  if (is_large(Regions::kThreadHeaps) && inspection.largest().regions.thread_heaps > 2) {
+    advice.emplace_back(
+        "Much is in glibc's thread arenas, which keep what is freed in them. See whether a setting gives it "
+        "back: allocswap compare --goal memory -b glibc+arena_max=2,glibc+trim,jemalloc+lean -- COMMAND");
+  }
+  if (is_large(Regions::kOtherAnonymous) && allocator.description->is_libc()) {
+    ProcessSummary program;
+    program.program = inspection.largest().program;
+    advice.push_back(
+        cat("Other anonymous memory is malloc's large blocks, and what the program maps itself. ",
+            advice_on_own_heap({program}).value_or("A profile tells them apart.")));
+  }
+  if (is_large(Regions::kStacks))
+    advice.emplace_back("Much is in stacks: look for threads that are never joined.");
+  if (is_large(Regions::kShared))
+    advice.emplace_back("Much is shared memory, which the program sizes itself. No allocator changes it.");
+  if (is_large(Regions::kFiles))
+    advice.emplace_back("Much is pages of files, which the kernel takes back when it needs room.");
+  advice.push_back(
+      allocator.route >= ServingAllocator::kBuiltIn || allocator.description == &unknown_backend()
+          ? "Next: we cannot profile this malloc. Run this again later, and see which part has grown."
+          : cat("Next: to see what grows, and where: allocswap profile --pid ",
+                inspection.processes[0].status.pid, " --duration 1m"));
+  return advice;
+}
+
+Table region_table(const Regions& regions, const ServingAllocator& allocator, const Style& style) {
+  Table table({"resident", "share", "", "where"}, "rrll");
+  const bool is_glibc = allocator.description->is_libc();
+  for (size_t kind = 0; kind < kRegions.size(); ++kind) {
+    const double share = regions.bytes[kind] / regions.resident();
+    if (share == 0) continue;
+    table.add({format_bytes(regions.bytes[kind]), format_percent(share), style.bar(share, 16),
+               cat(kind == Regions::kMainHeap && is_glibc ? "glibc's main arena" : kRegions[kind].words,
+                   kind == Regions::kThreadHeaps ? cat(" (", plural(regions.thread_heaps, "heap"), ")") : "",
+                   kind != Regions::kOtherAnonymous ? ""
+                   : is_glibc                       ? ", with malloc's large blocks"
+                                                    : ", with the allocator's heap")});
+  }
+  return table;
+}
+
+Table tree_table(const Inspection& inspection) {
+  constexpr size_t kMostRows = 8;
+  std::vector<InspectedProcess> processes = inspection.processes;
+  std::stable_sort(processes.begin(), processes.end(), [](const auto& left, const auto& right) {
+    return left.regions.resident() > right.regions.resident();
+  });
+  Table table({"process", "pid", "threads", "resident", "allocator"}, "lrrrl");
+  for (const InspectedProcess& process : std::span(processes).first(std::min(kMostRows, processes.size()))) {
+    table.add({shorten(printable(base_name(process.program)), 24), cat(process.status.pid),
+               cat(process.status.threads), format_bytes(process.regions.resident()),
+               process.allocator ? printable(cat(title_of(*process.allocator), " (",
+                                                 kRoutes.at(process.allocator->route).key, ")"))
+                                 : "hidden"});
+  }
+  if (processes.size() > kMostRows) table.add({cat("and ", processes.size() - kMostRows, " more")});
+  return table;
+}
+
+Json regions_to_json(const Regions& regions) {
+  Json json;
+  for (size_t kind = 0; kind < kRegions.size(); ++kind)
+    json[kRegions[kind].key] = std::llround(regions.bytes[kind]);
+  json["thread_heaps"] = regions.thread_heaps;
+  return json;
+}
+
+// From outside, live blocks and the allocator's spare memory look alike. So do large blocks and the program's
+// own mappings.
+MemoryParts parts_of(const Regions& regions) {
+  const auto& bytes = regions.bytes;
+  const auto unless_much = [&](double doubtful, double known) {
+    return doubtful <= regions.resident() / 20 ? std::optional(known) : std::nullopt;
+  };
+  return {regions.resident(),
+          {},
+          {},
+          unless_much(bytes[Regions::kOtherAnonymous] + bytes[Regions::kUnknown],
+                      bytes[Regions::kStacks] + bytes[Regions::kStatic] + bytes[Regions::kShared]),
+          unless_much(bytes[Regions::kUnknown], bytes[Regions::kFiles])};
+}
+
+Json inspected_to_json(const InspectedProcess& process) {
+  const std::optional<ServingAllocator>& allocator = process.allocator;
+  return {{"pid", process.status.pid},
+          {"parent_pid", process.status.parent},
+          {"program", process.program},
+          {"threads", process.status.threads},
+          {"allocator", allocator ? Json(allocator->path) : Json()},
+          {"route", allocator ? Json(kRoutes.at(allocator->route).key) : Json()},
+          {"settings", allocator ? or_null(allocator->settings) : Json()},
+          {"asks_for_huge_pages", process.asks_for_huge_pages},
+          {"huge_pages_disabled", process.has_huge_pages_off},
+          {"regions", regions_to_json(process.regions)}};
+}
+
+}  // namespace
+
+std::string inspection_text(const Inspection& inspection, const Style& style) {
+  const ServingAllocator& allocator = main_allocator(inspection);
+  const bool is_tree = inspection.processes.size() > 1;
+  const std::string headline =
+      cat(base_name(inspection.largest().program), is_tree ? ", the largest in the tree," : "", " runs on ",
+          title_of(allocator), ": ", kRoutes.at(allocator.route).words, ".");
+  std::string text = cat(style.bold(wrap(printable(headline), style.width)), "\n\n");
+  const auto add = [&](std::string_view label, const std::string& value) {
+    text += cat(style.dim(label),
+                wrap(printable(value), style.width - label.size(), std::string(label.size(), ' ')), "\n");
+  };
+  add("command     ", shorten(inspection.command, style.width - 12));
+  add("malloc from ", allocator.path);
+  add("settings    ", !allocator.settings ? "unknown, as the process has overwritten its environment"
+                      : allocator.settings->empty() ? "none in its environment"
+                                                    : shell_join(*allocator.settings));
+  add("huge pages  ", huge_page_words(inspection));
+  add("memory      ",
+      cat(format_bytes(inspection.regions.resident()), " resident",
+          is_tree ? cat(" in ", inspection.processes.size(), " processes; shared pages count once") : ""));
+  text += cat("\n", region_table(inspection.regions, allocator, style).to_text(style), "\n");
+  if (is_tree) text += cat(tree_table(inspection).to_text(style), "\n");
+  for (const std::string& sentence : advice_on(inspection))
+    text += style.paragraph(printable(sentence), "  ");
+  return text;
+}
+
+std::string inspection_json(const Inspection& inspection) {
+  const Regions& regions = inspection.regions;
+  Json json{{"format_version", 1},
+            {"pid", inspection.processes[0].status.pid},
+            {"command", inspection.command},
+            {"served_by", Json::object()},
+            {"memory", parts_to_json(parts_of(regions))},
+            {"regions", regions_to_json(regions)},
+            {"huge_page_mode", inspection.huge_page_mode},
+            {"huge_page_share", regions.huge / std::max(regions.anonymous, 1.0)},
+            {"notes", advice_on(inspection)}};
+  for (const InspectedProcess& process : inspection.processes) {
+    if (process.allocator) json["served_by"][process.allocator->path] = title_of(*process.allocator);
+    json["processes"].push_back(inspected_to_json(process));
+  }
+  return to_text(json);
+}
+
+}  // namespace allocswap

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "launcher/run/live_view.h"
+
+namespace allocswap {
+
+inline constexpr const char* kPrometheusType = "text/plain; version=0.0.4; charset=utf-8";
+
+std::string prometheus_text(const LiveFigures& figures);
+
+}  // namespace allocswap

@@ -1,0 +1,73 @@
+#include "launcher/run/live_view.h"
+
+#include "launcher/system/process_tree.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+// By the index of the image. One that has called exec is running no more.
+std::map<size_t, ProcessStatus> running_images(const Snapshot& snapshot) {
+  std::map<size_t, ProcessStatus> running;
+  const Strings listed = list_directory("/proc");
+  const std::set<std::string> present(listed.begin(), listed.end());
+  for (const auto& [pid, index] : newest_images(snapshot)) {
+    const auto status = present.contains(cat(pid)) ? read_process_status(pid) : std::nullopt;
+    const std::string program = status ? read_link(cat("/proc/", pid, "/exe")) : "";
+    // A process that has changed its user hides its program.
+    if (status && status->resident_bytes > 0 &&
+        (program.empty() || base_name(program).starts_with(base_name(snapshot.processes[index].program))))
+      running[index] = *status;
+  }
+  return running;
+}
+
+}  // namespace
+
+LiveFigures read_live_figures(const Recording& recording) {
+  const Snapshot snapshot = recording.read(Detail::kProcesses);
+  const std::map<size_t, ProcessStatus> running = running_images(snapshot);
+  LiveFigures figures{snapshot.spec, total_counts(snapshot.processes), running.size(), {}, {}};
+  std::vector<ProcessStatus> processes;
+  double live = 0, files = 0;
+  for (const auto& [index, status] : running) {
+    processes.push_back(status);
+    live += snapshot.processes[index].live.value;
+    files = std::max(files, static_cast<double>(status_number(status.pid, "RssFile") * kKiB));
+  }
+  if (snapshot.mode != recording::Mode::kCount) figures.live_bytes = live;
+  figures.memory = snapshot.moments.empty() ? MemoryParts{resident_bytes(processes), {}, {}, {}, files}
+                                            : MemoryParts::at(snapshot.moments.back(), snapshot.is_attached);
+  return figures;
+}
+
+Snapshot read_live_sites(const Recording& recording) {
+  Snapshot snapshot = recording.read(Detail::kSites);
+  const std::map<size_t, ProcessStatus> running = running_images(snapshot);
+  for (Snapshot::Site& site : snapshot.sites) {
+    if (running.contains(site.process)) continue;
+    site.figures.leaked = {};
+    site.figures.leaked_blocks = 0;
+  }
+  return snapshot;
+}
+
+void subtract(Snapshot& later, const Snapshot& earlier) {
+  const auto key_of = [](const Snapshot::Site& site) {
+    return std::tuple(site.process, site.mapping_owner, site.frames);
+  };
+  std::map<decltype(key_of({})), SiteFigures> before;
+  for (const Snapshot::Site& site : earlier.sites) before[key_of(site)] += site.figures;
+  for (Snapshot::Site& site : later.sites) {
+    const SiteFigures old = std::exchange(before[key_of(site)], {});
+    site.figures.allocations.value -= old.allocations.value;
+    site.figures.bytes.value -= old.bytes.value;
+    site.figures.leaked.value -= old.leaked.value;
+    site.figures.leaked_blocks -= old.leaked_blocks;
+  }
+  std::erase_if(later.sites, [](const Snapshot::Site& site) {
+    return site.figures.allocations.value < 0.5 && std::abs(site.figures.leaked.value) < 0.5;
+  });
+}
+
+}  // namespace allocswap

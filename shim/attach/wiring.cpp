@@ -1,0 +1,134 @@
+#include "shim/attach/wiring.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "shim/attach/hooks.h"
+#include "shim/divert.h"
+#include "shim/settings.h"
+
+namespace allocswap::shim {
+namespace {
+
+constinit std::optional<LoadedObject> malloc_definer;
+
+// Another thread may be halfway through loading an object, which must then be left alone.
+bool is_ready(const LoadedObject& object) {
+  dl_find_object found;
+  return _dl_find_object(reinterpret_cast<void*>(object.start()), &found) == 0;
+}
+
+std::optional<LoadedObject> definer_of(const char* name) {
+  return find_object(
+      [&](const LoadedObject& object) { return is_ready(object) && object.find(name) != nullptr; });
+}
+
+bool is_part_of_allocator(const LoadedObject& object) {
+  return recording::is_own_library(object.path()) || object.is_known_allocator() ||
+         (malloc_definer && object.start() == malloc_definer->start());
+}
+
+// libc's own calls show where the loader really binds, whatever the versions of the symbols.
+bool reaches(const LoadedObject& libc, const void* function) {
+  const auto program = find_object([](const LoadedObject&) { return true; });
+  bool agrees = true;
+  libc.visit_slots([&](void* slot, std::string_view name) {
+    if (name == "malloc") agrees = agrees && (slot == function || (program && program->contains(slot)));
+  });
+  return agrees;
+}
+
+const Hook* hook_named(const char* name) {
+  const auto hooks = all_hooks();
+  const auto hook = std::find_if(hooks.begin(), hooks.end(), [&](const Hook& each) {
+    return each.name[0] == name[0] && each.real != nullptr && std::string_view(each.name) == name;
+  });
+  return hook != hooks.end() ? &*hook : nullptr;
+}
+
+// An allocator's calls to itself must not be counted again, so its slots lead straight to it.
+void rewire_slots(const LoadedObject& object, bool through_hooks) {
+  const bool is_inner = is_part_of_allocator(object) && !object.is_libc();
+  std::optional<Writable> writable;
+  object.visit_slots([&](void*& slot, const char* name) {
+    const Hook* hook = hook_named(name);
+    if (hook == nullptr) return;
+    void* held = __atomic_load_n(&slot, __ATOMIC_RELAXED);
+    const bool is_unbound = object.is_lazy_slot(slot) && object.contains(held) &&
+                            (is_inner ? held != object.find(name) : object.find(name) == nullptr);
+    void* wanted = through_hooks && !is_inner ? hook->wrapper : hook->real;
+    if (held == wanted || (held != hook->real && held != hook->wrapper && !(through_hooks && is_unbound)))
+      return;
+    if (!writable || !writable->covers(&slot)) writable.emplace(object, &slot);
+    // The program may be storing to a variable that began as the function's address.
+    if (*writable)
+      __atomic_compare_exchange_n(&slot, &held, wanted, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+  });
+}
+
+// So that libraries which are loaded later, and dlsym, find the hooks too.
+void rewire_definitions(const LoadedObject& object, bool through_hooks) {
+  std::optional<Writable> writable;
+  for (const Hook& hook : all_hooks()) {
+    if (hook.real == nullptr || !object.contains(hook.real) ||
+        object.find(hook.name) != (through_hooks ? hook.real : hook.wrapper))
+      continue;
+    if (!writable) writable.emplace(object, object.symbol_table());
+    if (*writable) object.redefine(hook.name, through_hooks ? hook.wrapper : hook.real);
+  }
+}
+
+}  // namespace
+
+std::optional<LoadedObject> choose_functions() {
+  malloc_definer.reset();
+  const auto definer = definer_of("malloc");
+  if (!definer || *definer->path() == '\0' || !(definer->is_libc() || is_part_of_allocator(*definer)) ||
+      !reaches(loaded_libc(), definer->find("malloc")))
+    return std::nullopt;
+  malloc_definer = definer;
+  // An allocator that a plugin brought along serves nothing.
+  const auto serves = [&](const std::optional<LoadedObject>& object) {
+    return object && (object->start() == definer->start() || recording::is_own_library(object->path()) ||
+                      (recording::is_own_library(definer->path()) && object->is_known_allocator()));
+  };
+  const bool has_own_operators =
+      !std::all_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),
+                   [&](const char* name) { return serves(definer_of(name)); });
+  for (const Hook& hook : all_hooks()) {
+    const auto owner = definer_of(hook.name);
+    if (owner && (hook.family == Hook::kMapping ||
+                  (serves(owner) && (hook.family != Hook::kDerived || !owner->is_libc()) &&
+                   (hook.family != Hook::kOperator || !has_own_operators))))
+      hook.real = owner->find(hook.name);
+  }
+  return definer;
+}
+
+// The allocator's slots are bound first, or the loader could bind them to a hook.
+void rewire(bool through_hooks) {
+  const auto each_object = [](auto act) {
+    visit_objects([&](const LoadedObject& object) {
+      if (is_ready(object) && !object.is_this_library() && !object.is_loader()) act(object);
+      return false;
+    });
+  };
+  each_object([&](const LoadedObject& object) {
+    if (through_hooks && is_part_of_allocator(object)) rewire_slots(object, true);
+  });
+  each_object([&](const LoadedObject& object) { rewire_definitions(object, through_hooks); });
+  each_object([&](const LoadedObject& object) { rewire_slots(object, through_hooks); });
+}
+
+void call_libc_directly() {
+  const LoadedObject libc = loaded_libc(), self = this_library();
+  self.visit_slots([&](void*& slot, std::string_view name) {
+    // A program has its own copy of a variable that it uses.
+    if (name == "__libc_single_threaded") return;
+    if (void* own = libc.find(name.data())) rebind(self, slot, own);
+  });
+}
+
+}  // namespace allocswap::shim

@@ -1,0 +1,281 @@
+// Programs to attach to. Each checks that nothing of it has been disturbed, until the file that the second
+// argument names appears. It prints "ready" at the start, and "well" at the end.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "check.h"
+
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Step = void (*)();
+
+const char* stop_file = "stop";
+
+void say(const char* word) { std::puts(word), std::fflush(stdout); }
+
+void repeat(Step step) {
+  while (access(stop_file, F_OK) != 0) step();
+}
+
+void alone(Step step) {
+  say("ready");
+  repeat(step);
+  say("well");
+}
+
+[[gnu::noinline]] void allocate() {
+  std::array<unsigned char*, 64> blocks{};
+  for (size_t index = 0; index < blocks.size(); ++index) {
+    blocks[index] =
+        static_cast<unsigned char*>(index % 2 == 0 ? malloc(8 + index * index) : calloc(9, index));
+    std::memset(blocks[index], static_cast<int>(index), 8);
+  }
+  for (size_t index = 0; index < blocks.size(); ++index) {
+    blocks[index] = static_cast<unsigned char*>(realloc(blocks[index], index == 0 ? 200'000 : 100));
+    EXPECT(blocks[index][7] == index);
+    free(blocks[index]);
+  }
+  delete[] opaque(new long[100]);
+}
+
+// It lives in its registers and errno, and never makes a system call.
+[[gnu::target_clones("avx2", "default")]] void compute() {
+  using Lanes = double __attribute__((vector_size(32)));
+  constexpr int kSteps = 2'000'000;
+  Lanes sum{}, step{1, 2, 3, 4};
+  errno = EDOM;
+  for (int index = 0; index < kSteps; ++index) sum += step * opaque(1);
+  EXPECT(*opaque(&errno) == EDOM && sum[0] == kSteps && sum[3] == 4.0 * kSteps);
+}
+
+template <typename Wait>
+void expect_whole_wait(Wait wait) {
+  const auto started = Clock::now();
+  EXPECT(wait());
+  EXPECT(Clock::now() - started >= 50ms);
+}
+
+void wait_in_sleep() {
+  expect_whole_wait([] { return usleep(50'000) == 0; });
+}
+void wait_in_poll() {
+  expect_whole_wait([] { return poll(nullptr, 0, 50) == 0; });
+}
+void wait_in_epoll() {
+  static const int events = epoll_create1(EPOLL_CLOEXEC);
+  epoll_event event{};
+  expect_whole_wait([&] { return epoll_wait(events, &event, 1, 50) == 0; });
+}
+void wait_on_condition() {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  expect_whole_wait(
+      [&] { return std::condition_variable().wait_for(lock, 50ms) == std::cv_status::timeout; });
+}
+void wait_for_signal() {
+  sigset_t none;
+  sigemptyset(&none);
+  const timespec time{0, 50'000'000};
+  expect_whole_wait([&] { return sigtimedwait(&none, nullptr, &time) < 0 && errno == EAGAIN; });
+}
+void wait_in_read() {
+  std::array<int, 2> ends{};
+  EXPECT(pipe2(ends.data(), O_CLOEXEC) == 0);
+  std::thread writer([&] { wait_in_poll(), EXPECT(write(ends[1], "x", 1) == 1); });
+  char letter = 0;
+  EXPECT(read(ends[0], &letter, 1) == 1 && letter == 'x');
+  writer.join();
+  for (const int end : ends) EXPECT(close(end) == 0);
+}
+
+void expect_success(pid_t child) {
+  int status = -1;
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+void fork_child() {
+  const pid_t child = fork();
+  if (child == 0) allocate(), _exit(0);
+  expect_success(child);
+  usleep(3000);
+}
+void spawn_child() {
+  pid_t child = 0;
+  std::array<char*, 2> words{const_cast<char*>("true")};
+  EXPECT(posix_spawn(&child, "/bin/true", nullptr, nullptr, words.data(), environ) == 0);
+  expect_success(child);
+  usleep(10'000);
+}
+void load_plugin() {
+  void* plugin = dlopen("libplugin_a.so", RTLD_LAZY);
+  EXPECT(plugin != nullptr);
+  free(reinterpret_cast<void* (*)()>(dlsym(plugin, "plugin_entry"))());
+  EXPECT(dlclose(plugin) == 0);
+  usleep(1000);
+}
+
+// Signals of this kind queue, so each must arrive, with the thread's mask as it was.
+void take_signal() {
+  static std::atomic<int> taken;
+  taken = 0;
+  std::signal(SIGRTMIN, [](int) { ++taken; });
+  for (int index = 0; index < 100; ++index) std::raise(SIGRTMIN);
+  sigset_t mask;
+  EXPECT(taken == 100 && pthread_sigmask(SIG_BLOCK, nullptr, &mask) == 0 && sigismember(&mask, SIGUSR1) == 0);
+  usleep(2000);
+}
+
+void crowd() {
+  const Step with_rests = [] { allocate(), usleep(200); };
+  const std::array<Step, 16> steps{allocate,
+                                   with_rests,
+                                   with_rests,
+                                   with_rests,
+                                   fork_child,
+                                   spawn_child,
+                                   load_plugin,
+                                   take_signal,
+                                   wait_in_sleep,
+                                   wait_in_poll,
+                                   wait_in_epoll,
+                                   wait_on_condition,
+                                   wait_in_read,
+                                   wait_for_signal,
+                                   [] { std::thread(allocate).join(), usleep(2000); },
+                                   [] { compute(), usleep(10'000); }};
+  std::vector<std::thread> threads;
+  for (size_t index = 1; index < steps.size(); ++index) threads.emplace_back(repeat, steps[index]);
+  say("ready");
+  repeat(steps[0]);
+  for (std::thread& thread : threads) thread.join();
+  say("well");
+}
+
+// Prints the longest that its one thread was held up, in seconds.
+void watch_clock() {
+  static Clock::duration longest;
+  static Clock::time_point last = Clock::now();
+  alone([] {
+    allocate();
+    const Clock::time_point time = Clock::now();
+    longest = std::max(longest, time - std::exchange(last, time));
+  });
+  std::printf("%f\n", std::chrono::duration<double>(longest).count());
+}
+
+// Its output is what each line of input asked for: so many rounds of work, and their seconds.
+void work_on_request() {
+  say("ready");
+  for (std::array<char, 32> line{}; std::fgets(line.data(), line.size(), stdin) != nullptr;
+       std::fflush(stdout)) {
+    const auto started = Clock::now();
+    for (long rounds = std::strtol(line.data(), nullptr, 10); rounds > 0; --rounds) allocate();
+    std::printf("%f\n", std::chrono::duration<double>(Clock::now() - started).count());
+  }
+}
+
+[[gnu::noinline]] void* keep_session() { return opaque(std::memset(malloc(1024), 1, 1024)); }
+[[gnu::noinline]] void* cache_entry() { return opaque(std::memset(malloc(1024), 2, 1024)); }
+
+// Each second, it replaces 10 MiB of a cache of 80 MiB, and may leak 2.5 MiB.
+template <bool Leaks>
+void serve() {
+  static std::deque<void*> cache(80 * 1024);
+  for (void*& entry : cache) entry = cache_entry();
+  static Clock::time_point next = Clock::now();
+  alone([] {
+    for (int index = 0; index < 128; ++index) {
+      free(cache.front()), cache.pop_front(), cache.push_back(cache_entry());
+      if (Leaks && index % 4 == 0) keep_session();
+    }
+    std::this_thread::sleep_until(next += 12'500us);
+  });
+}
+
+// One worker leaks, and the other is replaced now and then.
+void fork_workers() {
+  if (fork() == 0) return repeat([] { keep_session(), usleep(1000); });
+  alone([] {
+    const pid_t worker = fork();
+    if (worker == 0) cache_entry(), usleep(300'000), _exit(0);
+    expect_success(worker);
+  });
+}
+
+template <long Forbidden>
+void filter_calls() {
+  std::array<sock_filter, 4> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, Forbidden, 0, 1),
+                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog program{rules.size(), rules.data()};
+  EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+  alone(wait_in_sleep);
+}
+
+// It waits inside the loader, which holds its lock meanwhile.
+void stay_in_loader() {
+  dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return alone(wait_in_sleep), 1; }, nullptr);
+}
+
+// A signal could have interrupted malloc.
+void stay_in_handler() {
+  std::signal(SIGUSR1, [](int) { alone(wait_in_sleep); });
+  std::raise(SIGUSR1);
+}
+
+// Its wait must end on time, not start over.
+void sleep_once() {
+  say("ready");
+  const auto started = Clock::now();
+  EXPECT(poll(nullptr, 0, 3000) == 0);
+  std::printf("%f\n", std::chrono::duration<double>(Clock::now() - started).count());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc > 2) stop_file = argv[2];
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  return run_scenario(argc, argv,
+                      {{"crowd", crowd},
+                       {"allocate", watch_clock},
+                       {"compute", [] { alone(compute); }},
+                       {"sleep", [] { alone(wait_in_sleep); }},
+                       {"epoll", [] { alone(wait_in_epoll); }},
+                       {"condition", [] { alone(wait_on_condition); }},
+                       {"sigwait", [] { alone(wait_for_signal); }},
+                       {"signals", [] { alone(take_signal); }},
+                       {"sleep-once", sleep_once},
+                       {"on-request", work_on_request},
+                       {"leak", serve<true>},
+                       {"cache", serve<false>},
+                       {"workers", fork_workers},
+                       {"deadly-filter", filter_calls<SYS_socketpair>},
+                       {"harmless-filter", filter_calls<SYS_reboot>},
+                       {"undumpable", [] { prctl(PR_SET_DUMPABLE, 0), alone(wait_in_sleep); }},
+                       {"in-loader", stay_in_loader},
+                       {"in-handler", stay_in_handler}});
+}
