@@ -1,4 +1,4 @@
-"""Attaching to running programs, inspecting them, and serving their figures."""
+"""Attaching to running programs, and inspecting them."""
 import json
 import os
 import random
@@ -10,21 +10,23 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence, TextIO
 
 from diagnosing import BACKENDS
-from harness import ALLOCSWAP, PROGRAMS, SCRATCH, Command, Json, capture, settings, table
+from harness import ALLOCSWAP, PROGRAMS, SCRATCH, Json, capture, settings, table
 
 PATIENT = str(PROGRAMS / "patient")
 Process = subprocess.Popen[str]
 
 
 @contextmanager
-def patient(scenario: str, prefix: Command = ()) -> Iterator[Process]:
+def patient(scenario: str, prefix: Sequence[str] = (), program: str = PATIENT) -> Iterator[Process]:
     """Ready to be attached. At the end it is told to stop, and must do so."""
     stop = SCRATCH / f"stop-{random.getrandbits(64)}"
-    line = [*prefix, PATIENT, scenario, str(stop)]
-    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=SCRATCH) as process:
+    line = [*prefix, program, scenario, str(stop)]
+    with subprocess.Popen(
+        line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=SCRATCH
+    ) as process:
         assert process.stdout and process.stdin and process.stdout.readline() == "ready\n"
         try:
             yield process
@@ -41,7 +43,20 @@ def attach_line(pid: int, seconds: float) -> list[str]:
 
 def attached_report(pid: int, seconds: float) -> Json:
     capture(attach_line(pid, seconds))
-    return json.loads(capture([ALLOCSWAP, "report", "attached.profile", "--format", "json"]).stdout)
+    report: Json = json.loads(capture([ALLOCSWAP, "report", "attached.profile", "--format", "json"]).stdout)
+    return report
+
+
+def later_output(process: Process) -> TextIO:
+    """It can be read after the process has been waited for."""
+    assert process.stdout
+    return os.fdopen(os.dup(process.stdout.fileno()))
+
+
+def time_work(process: Process, rounds: int) -> float:
+    assert process.stdin and process.stdout
+    print(rounds, file=process.stdin, flush=True)
+    return float(process.stdout.readline())
 
 
 def tracer_of(pid: int) -> int:
@@ -88,15 +103,99 @@ def attaches() -> str:
                         attach_and_kill(process.pid, chance)
                         counts["killed"] += 1
                         continue
-                    ran = subprocess.run(attach_line(process.pid, 0.03), cwd=SCRATCH, capture_output=True, text=True)
-                    is_whole = ran.returncode == 0 and "no allocations" not in ran.stderr and "idle hooks" not in ran.stderr
+                    ran = subprocess.run(
+                        attach_line(process.pid, 0.03), cwd=SCRATCH, capture_output=True, text=True
+                    )
+                    is_whole = (
+                        ran.returncode == 0
+                        and "no allocations" not in ran.stderr
+                        and "idle hooks" not in ran.stderr
+                    )
                     counts["recorded" if is_whole else "refused"] += 1
                     if not is_whole:
                         print(ran.stderr[-400:], file=sys.stderr)
-                assert process.stdout
-                output = os.fdopen(os.dup(process.stdout.fileno()))
+                output = later_output(process)
             with output:
                 counts["harmed"] += process.returncode != 0 or output.read() != "well\n"
         rows.append([backend, *(counts[name] for name in ["recorded", "killed", "refused", "harmed"])])
         print(*rows[-1], file=sys.stderr)
     return table(["Attaches", "Recorded", "allocswap killed", "Refused", "Programs harmed"], rows)
+
+
+def longest_pause(backend: str) -> float:
+    with patient("churn", [ALLOCSWAP, "-b", backend]) as process:
+        capture(attach_line(process.pid, 0.03))
+        output = later_output(process)
+    with output:
+        return float(output.read().split()[1])
+
+
+def slowdowns(backend: str) -> tuple[float, float]:
+    """While attached and afterwards. A twin that is left alone takes turns with it, and so shares its noise."""
+    prefix = ["taskset", "-c", "0", ALLOCSWAP, "-b", backend]
+    with patient("on-request", prefix) as process, patient("on-request", prefix) as twin:
+
+        def ratio() -> float:
+            return statistics.median(time_work(process, 300) / time_work(twin, 300) for _ in range(300))
+
+        before = ratio()
+        with subprocess.Popen(attach_line(process.pid, 50), cwd=SCRATCH, stderr=subprocess.PIPE) as launcher:
+            assert launcher.stderr and b"attached" in launcher.stderr.readline()
+            during = ratio()
+            launcher.terminate()
+            launcher.communicate()
+        return during / before, ratio() / before
+
+
+def leak_error(backend: str) -> float:
+    with patient("leak", [ALLOCSWAP, "-b", backend]) as process:
+        findings = attached_report(process.pid, 3)["findings"]
+    rates = [f["bytes_per_second"]["estimate"] for f in findings if f["kind"] == "leak"]
+    is_named = len(rates) == 1 and "keep_session" in findings[0]["evidence"]
+    return float(abs(rates[0] / (2.5 * 2**20) - 1)) if is_named else 1
+
+
+def attached_costs() -> str:
+    rows = []
+    for backend in BACKENDS:
+        pauses = [longest_pause(backend) for _ in range(settings.rounds(20))]
+        during, after = map(statistics.median, zip(*(slowdowns(backend) for _ in range(settings.rounds(5)))))
+        error = max(leak_error(backend) for _ in range(settings.rounds(5)))
+        times = [f"{pick(pauses) * 1000:.1f} ms" for pick in (statistics.median, max)]
+        rows.append([backend, *times, f"{during:.2f}", f"{after:.3f}", f"{error:.0%}"])
+    return table(
+        [
+            "Allocator",
+            "Pause: median",
+            "Longest",
+            "Time while attached",
+            "Afterwards",
+            "Leak's rate: worst error",
+        ],
+        rows,
+    )
+
+
+def inspections() -> str:
+    rows = []
+    for how, prefix, program in [
+        ("Stock", [], PATIENT),
+        ("A swap", [ALLOCSWAP, "-b", "mimalloc+thp"], PATIENT),
+        ("A bare preload", ["env", "LD_PRELOAD=libtcmalloc_minimal.so.4"], PATIENT),
+        ("Linked", [], PATIENT + "_on_jemalloc"),
+    ]:
+        with patient("cache", prefix, program) as process:
+            started = time.monotonic()
+            report = json.loads(
+                capture([ALLOCSWAP, "inspect", str(process.pid), "--export-json", "-"]).stdout
+            )
+            seconds = time.monotonic() - started
+        rows.append(
+            [
+                how,
+                *report["served_by"].values(),
+                f"`{report['processes'][0]['route']}`",
+                f"{seconds * 1000:.0f} ms",
+            ]
+        )
+    return table(["`inspect`", "Allocator", "Route", "Time"], rows)

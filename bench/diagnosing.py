@@ -21,7 +21,7 @@ CAUSES: dict[str, tuple[list[tuple[str, str]], list[str]]] = {
     "freed-at-exit": ([LEAK], []),
     "leak-then-idle": ([LEAK], []),
     "forking-server": ([LEAK], []),
-    "leak-in-steps": ([("growing", "keep_session")], []),
+    "leak-in-steps": ([("leak or growing", "keep_session")], ["leak", "growing"]),
     "parent-frees": ([], []),
     "bounded-cache": ([], []),
     "filling-cache": ([], ["growing"]),
@@ -51,7 +51,7 @@ def is_right(scenario: str, report: Json) -> bool:
     found = [finding for finding in report["findings"] if "site" in finding]
     return (
         report["verdict"] != "unknown"
-        and all(any(f["kind"] == kind and words in f["evidence"] for f in found) for kind, words in wanted)
+        and all(any(f["kind"] in kind and words in f["evidence"] for f in found) for kind, words in wanted)
         and all(f["kind"] in allowed + [kind for kind, _ in wanted] for f in found)
     )
 

@@ -5,10 +5,12 @@ import sys
 import time
 from typing import Callable
 
+import attaching
 import diagnosing
 import measuring
 import memory
 import overhead
+import production
 import profiling
 import published
 import serving
@@ -27,6 +29,11 @@ ALL: list[Callable[[], str]] = [
     diagnosing.verdicts,
     diagnosing.false_leaks,
     diagnosing.gate,
+    attaching.attaches,
+    attaching.attached_costs,
+    attaching.inspections,
+    production.attached_servers,
+    production.scrapes,
     measuring.deciding,
     measuring.resolution,
     measuring.bias,
@@ -46,7 +53,7 @@ ALL: list[Callable[[], str]] = [
     published.mesh,
 ]
 TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "verdicts"} | {
-    section.__name__ for section in ALL if section.__module__ == "serving"
+    section.__name__ for section in ALL if section.__module__ in ["serving", "production"]
 }
 
 

@@ -3,10 +3,10 @@
 
 _allocswap() {
   local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices='' index help valued
-  local commands='compare tune profile report top env backends help' command=()
+  local commands='compare tune profile report top inspect env backends help' command=()
   [[ $COMP_CWORD -gt 1 && " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=("${COMP_WORDS[1]}")
   help=$(allocswap "${command[@]}" --help 2>/dev/null)
-  valued=$(sed -n 's/^  \(\(-.\), \|    \)\(--[a-z-]*\) [A-Z].*/ \2 \3 /p' <<<"$help")
+  valued=$(sed -n 's/^  \(\(-.\), \|    \)\(--[a-z-]*\) [[A-Z].*/ \2 \3 /p' <<<"$help")
   # Our options end at -- or at the first word of COMMAND. Bash splits a word at = and :.
   for ((index = 1 + ${#command[@]}; index < COMP_CWORD; index++)); do
     case ${COMP_WORDS[index]} in

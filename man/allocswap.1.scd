@@ -10,8 +10,10 @@ allocswap - run a program on another memory allocator, compare allocators, and p
 *allocswap compare* [_OPTION_]... [*--*] _COMMAND_...++
 *allocswap tune* [_OPTION_]... [*--*] _COMMAND_...++
 *allocswap profile* [_OPTION_]... [*--*] _COMMAND_...++
+*allocswap profile* *--pid* _PID_ [_OPTION_]...++
 *allocswap report* _FILE_... [_OPTION_]...++
 *allocswap top* [_PID_] [_OPTION_]...++
+*allocswap inspect* _PID_ [_OPTION_]...++
 *allocswap env* *--backend* _SPEC_ [_OPTION_]...++
 *allocswap backends* [*--check* [_NAME_|_PATH_]...]++
 *allocswap help* [_SUBCOMMAND_]
@@ -79,6 +81,10 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *--wait*
 	Report only when every descendant has ended. Use it for a program that daemonizes.
 
+*--listen* [_HOST_]:_PORT_
+	With *--stats* or *profile*, serve /metrics for Prometheus. *profile* also serves /debug/pprof/heap and
+	/debug/pprof/allocs, as Go does. The default _HOST_ is 127.0.0.1.
+
 *--stats*
 	Count calls and bytes exactly, and print a summary.
 
@@ -88,7 +94,14 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *-V*, *--version*
 	Show the version.
 
-*profile* takes the first five, and these:
+*profile* takes the first seven, and these:
+
+*-p*, *--pid* _PID_
+	In place of a _COMMAND_, attach to this process and its descendants, and detach at Ctrl-C. Only blocks that are
+	allocated meanwhile are seen.
+
+*--duration* _TIME_
+	With *--pid*, detach after this long.
 
 *--exact*
 	Record every call, not a sample.
@@ -131,13 +144,22 @@ why memory grew. Several files are summed.
 *--debug-dir* _DIR_
 	As for *profile*. It adds the names that the saved profile lacks.
 
-*top* watches a program that runs under *profile*. _PID_ is allocswap's or any descendant's.
+*top* watches a program that runs under *profile*. _PID_ is allocswap's or any descendant's. On a
+terminal, it attaches to any other process until you quit.
 
 *--snapshot* _FILE_
 	Save a profile of the run so far, without a terminal.
 
 *--debug-dir* _DIR_
 	As for *profile*.
+
+# INSPECT
+
+*inspect* shows which allocator serves a running process and its descendants, its settings, its huge pages,
+and where the resident memory is. It only reads /proc.
+
+*--export-json* _FILE_
+	Save it as JSON too.
 
 # COMPARE AND TUNE
 

@@ -107,7 +107,7 @@ void BorrowedThread::save_state() {
   long restarted = was_waiting() ? own_.system_call() : -1;
   // sigreturn makes the kernel forget a wait that it was taking up again.
   if (restarted == SYS_restart_syscall)
-    restarted = decode_system_call(process_.read(own_.code() - 16, 16)).value_or(restarted);
+    restarted = decode_timed_wait(process_.read(own_.code() - 32, 32)).value_or(restarted);
   frame_ = own_.signal_frame(scratch(), vectors_, signal_mask_, process_.sigreturn_code(), restarted);
   process_.write(frame_.start, frame_.bytes);
 }

@@ -55,8 +55,8 @@ class ThreadRegisters {
 int vector_register_set();
 // The instructions with which libc returns from a signal handler.
 std::string_view sigreturn_instructions();
-// Of the system call whose instruction ends `code`, if the one before it sets the number.
-std::optional<long> decode_system_call(std::string_view code);
+// Which of the waits that the kernel can take up again `code` asks for, if it shows that.
+std::optional<long> decode_timed_wait(std::string_view code);
 // The word that holds errno's distance from the thread pointer, from the code of __errno_location.
 std::optional<uint64_t> decode_errno_slot(std::string_view code, uint64_t address);
 // A call that we forge would end such a thread.

@@ -57,8 +57,13 @@ bool is_plain_wait(long call) {
                          SYS_io_uring_enter});
 }
 
-// The kernel does not keep the time that is left of these.
-bool would_start_over(long call, const Strings& arguments) {
+// A stop makes these fail, and we must start them anew.
+bool fails_at_stop(long call) {
+  return is_among(call, {SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_semop, SYS_semtimedop,
+                         SYS_rt_sigtimedwait, SYS_io_uring_enter});
+}
+
+bool has_time_limit(long call, const Strings& arguments) {
   const auto argument = [&](size_t index) { return std::strtoull(arguments.at(index).c_str(), nullptr, 16); };
   if (is_among(call, {SYS_epoll_wait, SYS_epoll_pwait})) return static_cast<int>(argument(3)) > 0;
   if (is_among(call, {SYS_epoll_pwait2, SYS_semtimedop})) return argument(3) != 0;
@@ -86,36 +91,52 @@ SafePoints::SafePoints(const RunningProcess& process)
   if (dwfl_linux_proc_attach(unwinder_.get(), process.pid(), true) != 0) throw Refusal{Refusal::kEnded};
 }
 
-std::vector<pid_t> SafePoints::candidates(bool impatient) {
+SafePoints::Risk SafePoints::risk_of_stopping(pid_t thread, bool has_company) {
+  const char state = read_process_status(thread).value_or(ProcessStatus{}).state;
+  if (state == 'T') throw Refusal{Refusal::kStopped};
+  if (state == 't') throw Refusal{Refusal::kTraced, static_cast<int>(status_number(thread, "TracerPid"))};
+  // "running", or the call's number and its arguments.
+  const Strings words = split(read_file(cat("/proc/", thread, "/syscall")).value_or(""), " ");
+  // It may be about to begin any call.
+  if (state == 'R' || words.size() == 1) return kIfRunning;
+  if (state != 'S' || words.size() < 7) return kTooGreat;
+  const auto call = static_cast<long>(to_number(words[0]).value_or(-1));
+  if (!is_plain_wait(call) && call != SYS_futex) return kTooGreat;
+  if (has_time_limit(call, {words.begin() + 1, words.end()})) {
+    // A wait that has only just begun loses nothing.
+    const long waits = status_number(thread, "voluntary_ctxt_switches");
+    if (std::exchange(earlier_waits_.try_emplace(thread, waits).first->second, waits) == waits)
+      return kLongerWait;
+  }
+  // An ignored signal for a traced thread, such as SIGCHLD, is not dropped but wakes another thread.
+  const bool gets_signals =
+      thread == process_.pid() || is_among(call, {SYS_wait4, SYS_waitid}) ||
+      !read_file(cat("/proc/", thread, "/task/", thread, "/children"), 1).value_or("").empty();
+  if (has_company && gets_signals) return kIfRunning;
+  return fails_at_stop(call) || call == SYS_restart_syscall ? kIfWeDie : kNoRisk;
+}
+
+std::vector<pid_t> SafePoints::candidates(double waited) {
   constexpr size_t kMostThreads = 64;
+  constexpr std::array kWaitsBeforeRisk{0.0, 0.25, 0.5, 1.0};
   map_ = read_address_space(process_.pid());
   Strings threads = list_directory(cat("/proc/", process_.pid(), "/task"));
   if (map_.empty()) throw Refusal{Refusal::kEnded};
   std::shuffle(threads.begin(), threads.end(), std::random_device());
   threads.resize(std::min(threads.size(), kMostThreads));
-  std::vector<pid_t> waiting, others;
+  std::multimap<Risk, pid_t> by_risk;
   for (const std::string& name : threads) {
     const auto thread = static_cast<pid_t>(to_number(name).value_or(0));
-    const char state = read_process_status(thread).value_or(ProcessStatus{}).state;
-    if (state == 'T') throw Refusal{Refusal::kStopped};
-    if (state == 't') throw Refusal{Refusal::kTraced, static_cast<int>(status_number(thread, "TracerPid"))};
-    // "running", or the call's number and its arguments.
-    const Strings words = split(read_file(cat("/proc/", thread, "/syscall")).value_or(""), " ");
-    if (state == 'R' || words.size() == 1) others.push_back(thread);
-    if (state != 'S' || words.size() < 7) continue;
-    const auto call = static_cast<long>(to_number(words[0]).value_or(-1));
-    if (!is_plain_wait(call) && call != SYS_futex) continue;
-    if (!would_start_over(call, {words.begin() + 1, words.end()})) {
-      waiting.push_back(thread);
-      continue;
-    }
-    // A wait that has only just begun loses nothing.
-    const long waits = status_number(thread, "voluntary_ctxt_switches");
-    const auto [earlier, is_new] = earlier_waits_.try_emplace(thread, waits);
-    if (std::exchange(earlier->second, waits) != waits || impatient) others.push_back(thread);
+    by_risk.emplace(risk_of_stopping(thread, threads.size() > 1), thread);
   }
-  waiting.insert(waiting.end(), others.begin(), others.end());
-  return waiting;
+  std::vector<pid_t> chosen;
+  for (const auto& [risk, thread] : by_risk) {
+    // A lone thread is the best that there will be, unless it is about to wake.
+    if (risk != kTooGreat &&
+        (waited >= kWaitsBeforeRisk.at(risk) || (threads.size() == 1 && risk != kLongerWait)))
+      chosen.push_back(thread);
+  }
+  return chosen;
 }
 
 // From the innermost frame out, as far as it can be followed.

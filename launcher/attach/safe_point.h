@@ -15,14 +15,17 @@ class SafePoints {
  public:
   explicit SafePoints(const RunningProcess& process);
 
-  // The threads that are worth stopping now, the least disturbed first. Once we are `impatient`, that
-  // includes those whose wait would start over.
-  std::vector<pid_t> candidates(bool impatient);
+  // The threads that are worth stopping now, the least disturbed first. The longer we have `waited`, in
+  // seconds, the more are.
+  std::vector<pid_t> candidates(double waited);
   [[nodiscard]] bool is_safe(const BorrowedThread& thread) const;
 
  private:
   enum Code { kProgram, kLibc, kLocking };
+  // What a stop may do to a thread.
+  enum Risk { kNoRisk, kIfWeDie, kIfRunning, kLongerWait, kTooGreat };
 
+  Risk risk_of_stopping(pid_t thread, bool has_company);
   [[nodiscard]] std::vector<Code> read_stack(pid_t thread) const;
   [[nodiscard]] bool has_room(const BorrowedThread& thread) const;
 

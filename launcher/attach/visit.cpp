@@ -129,9 +129,8 @@ class Visit {
 
   void make(double patience) {
     constexpr useconds_t kBetweenTries = 2'000;
-    constexpr double kWaitForBetterThread = 1;
     for (const double started = now(); now() - started < patience; usleep(kBetweenTries)) {
-      for (const pid_t thread : safe_points_.candidates(now() - started > kWaitForBetterThread)) {
+      for (const pid_t thread : safe_points_.candidates(now() - started)) {
         const VisitRequest::Outcome outcome = try_with(thread);
         if (must_try_filters_ && filters_) must_try_filters_ = !would_survive(*filters_);
         if (must_try_filters_ && filters_) throw Refusal{Refusal::kSystemCallFilter};
@@ -150,6 +149,7 @@ class Visit {
   VisitRequest::Outcome try_with(pid_t id) {
     const uint64_t entry = find_entry(process_);
     if (entry == 0 && !files_) return VisitRequest::kDone;
+    if (process_.is_loader_busy()) return VisitRequest::kStillBusy;
     const double started = now();
     VisitRequest::Outcome outcome = VisitRequest::kStillBusy;
     if (BorrowedThread thread(process_, id); !thread.stop()) {

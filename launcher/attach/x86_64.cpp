@@ -1,6 +1,7 @@
 #include <cpuid.h>
 #include <elf.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include <csignal>
@@ -112,12 +113,12 @@ int vector_register_set() { return NT_X86_XSTATE; }
 
 std::string_view sigreturn_instructions() { return "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv; }
 
-// mov $NUMBER, %eax; syscall
-std::optional<long> decode_system_call(std::string_view code) {
-  constexpr size_t kLength = 7;
-  if (code.size() < kLength || code[code.size() - kLength] != '\xb8' || !code.ends_with(kSystemCall))
-    return std::nullopt;
-  return ElfView::read<int32_t>(code, code.size() - kLength + 1);
+// mov $NUMBER, %eax
+std::optional<long> decode_timed_wait(std::string_view code) {
+  for (const int32_t number : {SYS_clock_nanosleep, SYS_futex, SYS_poll, SYS_nanosleep}) {
+    if (contains(code, cat("\xb8", raw_bytes(number)))) return number;
+  }
+  return std::nullopt;
 }
 
 // mov SLOT(%rip), %rax

@@ -81,7 +81,8 @@ class ProcessSplit {
   }
 
   // Of a copy that has not called the allocator yet, we know only that it has no more than its parent's peak.
-  void add_to(MemorySplit& split, bool is_copy) {
+  // Returns the resident bytes that it surely has live, shared or not.
+  double add_to(MemorySplit& split, bool is_copy) {
     const bool is_known = std::none_of(lineage_.begin(), lineage_.end(), [&](size_t index) {
       const ProcessSummary& process = after_.processes[index];
       return after_.is_attached || after_.images[index].misses_allocator ||
@@ -111,6 +112,7 @@ class ProcessSplit {
     }
     std::transform(parts_.begin(), parts_.end(), split.parts.begin(), split.parts.begin(), std::plus<>());
     for (const auto& [owner, bytes] : mapped_) split.mapped[owner] += bytes;
+    return is_copy || parts_[Moment::kLive] == 0 ? 0 : std::min(live, heap_resident_);
   }
 
  private:
@@ -146,6 +148,7 @@ MemorySplit split_memory(const std::vector<ProcessStatus>& processes, const Reco
   const std::map<int, size_t> images = newest_images(after);
 
   MemorySplit split;
+  double most_live = 0;
   std::map<std::string, double> files;  // A share of a file would shrink with every stranger that maps it.
   for (auto map = maps.begin(); const ProcessStatus& process : processes) {
     // A child that has not allocated yet is still its parent's copy.
@@ -170,12 +173,17 @@ MemorySplit split_memory(const std::vector<ProcessStatus>& processes, const Reco
       }
       below = &mapping;
     }
-    if (own) own->add_to(split, !images.contains(process.pid));
+    if (own) most_live = std::max(most_live, own->add_to(split, !images.contains(process.pid)));
     for (const auto& [path, bytes] : own_files) {
       double& most = files[std::string(path)];
       most = std::max(most, bytes);
     }
   }
+  // A page that one process has freed is live while it shares it with another that has not.
+  const double shared_live =
+      std::clamp(most_live - split.parts[Moment::kLive], 0.0, std::max(split.parts[Moment::kHeld], 0.0));
+  split.parts[Moment::kLive] += shared_live;
+  split.parts[Moment::kHeld] -= shared_live;
   for (double most = 0; const auto& [path, bytes] : files) {
     split.parts[Moment::kFiles] += bytes;
     if (bytes > most) split.largest_file = path;

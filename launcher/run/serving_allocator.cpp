@@ -84,7 +84,7 @@ class Lookup {
       return describe(*preloaded, is_swapped() ? ServingAllocator::kSwap : ServingAllocator::kPreload);
     const LoadedFile* linked = has_word(settings::kUseLibc) ? nullptr : find_linked(first);
     if (linked != nullptr && !linked->is_libc()) return describe(*linked, ServingAllocator::kLinked);
-    const bool is_tuned = contains(environment_.get(settings::kChangedNames).value_or(""), "GLIBC_TUNABLES");
+    const bool is_tuned = contains(environment_.changed_names(), "GLIBC_TUNABLES");
     return describe(
         *libc, is_tuned || has_word(settings::kUseLibc) ? ServingAllocator::kSwap : ServingAllocator::kStock);
   }
@@ -96,7 +96,7 @@ class Lookup {
 
   [[nodiscard]] bool is_swapped() const {
     return !has_word(settings::kNoAllocator) &&
-           (environment_.get(settings::kChangedNames) ||
+           (contains(environment_.changed_names(), "LD_PRELOAD") ||
             std::any_of(files_.begin(), files_.end(), [](const LoadedFile& file) {
               return settings::is_shim(file.path) && base_name(file.path) != kVisitorLibrary;
             }));

@@ -77,13 +77,14 @@ WordedFinding held_memory(const Cause& cause, const RunSummary& summary) {
   Strings specs{traits.with_trim, traits.with_lean,
                 contains(summary.spec, "jemalloc") ? "glibc+trim" : "jemalloc+lean"};
   std::erase(specs, "");
-  return {"held-memory",
-          cat("Held memory: the allocator holds ", format_bytes(cause.bytes),
-              " that the program has freed, of the ", format_bytes(cause.moment.resident()),
-              " resident. Only ", format_bytes(cause.moment.live_bytes), " is live."),
-          cat("Try --backend ", specs[0],
-              ", or call malloc_trim after a burst. This shows which setting returns most:"),
-          cat("allocswap compare --goal memory -b ", shell_quote(join(specs, ",")), " -- ", cause.command)};
+  return {
+      "held-memory",
+      cat("Held memory: the allocator holds ", format_bytes(cause.bytes),
+          " that the program has freed, of the ", format_bytes(cause.moment.resident()), " resident. Only ",
+          format_bytes(std::max(cause.moment.live_bytes, cause.moment.parts[Moment::kLive])), " is live."),
+      cat("Try --backend ", specs[0],
+          ", or call malloc_trim after a burst. This shows which setting returns most:"),
+      cat("allocswap compare --goal memory -b ", shell_quote(join(specs, ",")), " -- ", cause.command)};
 }
 
 WordedFinding put_in_words(const Cause& cause, const RunSummary& summary) {

@@ -45,7 +45,7 @@ void alone(Step step) {
   say("well");
 }
 
-[[gnu::noinline]] void allocate() {
+[[gnu::noinline]] void churn() {
   std::array<unsigned char*, 64> blocks{};
   for (size_t index = 0; index < blocks.size(); ++index) {
     blocks[index] =
@@ -71,9 +71,9 @@ void alone(Step step) {
 }
 
 template <typename Wait>
-void expect_whole_wait(Wait wait) {
+void expect_whole_wait(Wait wait, int line = __builtin_LINE()) {
   const auto started = Clock::now();
-  EXPECT(wait());
+  expect(wait(), "a wait with no interruption", line);
   EXPECT(Clock::now() - started >= 50ms);
 }
 
@@ -114,18 +114,35 @@ void expect_success(pid_t child) {
   int status = -1;
   EXPECT(waitpid(child, &status, 0) == child && status == 0);
 }
-void fork_child() {
-  const pid_t child = fork();
-  if (child == 0) allocate(), _exit(0);
+// libc blocks signals while it starts a child. One that ended then would wake another thread's epoll_wait.
+template <typename Start>
+void run_child(Start start) {
+  std::array<int, 2> ends{};
+  EXPECT(pipe2(ends.data(), O_CLOEXEC) == 0);
+  const pid_t child = start(ends[0]);
+  EXPECT(write(ends[1], "\n", 1) == 1);
   expect_success(child);
-  usleep(3000);
+  for (const int end : ends) EXPECT(close(end) == 0);
+  usleep(5000);
+}
+void fork_child() {
+  run_child([](int leave) {
+    const pid_t child = fork();
+    if (char letter = 0; child == 0) churn(), _exit(read(leave, &letter, 1) == 1 ? 0 : 1);
+    return child;
+  });
 }
 void spawn_child() {
-  pid_t child = 0;
-  std::array<char*, 2> words{const_cast<char*>("true")};
-  EXPECT(posix_spawn(&child, "/bin/true", nullptr, nullptr, words.data(), environ) == 0);
-  expect_success(child);
-  usleep(10'000);
+  run_child([](int leave) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, leave, STDIN_FILENO);
+    pid_t child = 0;
+    const std::array<const char*, 4> words{"sh", "-c", "read line"};
+    EXPECT(posix_spawn(&child, "/bin/sh", &actions, nullptr, const_cast<char**>(words.data()), environ) == 0);
+    posix_spawn_file_actions_destroy(&actions);
+    return child;
+  });
 }
 void load_plugin() {
   void* plugin = dlopen("libplugin_a.so", RTLD_LAZY);
@@ -147,8 +164,8 @@ void take_signal() {
 }
 
 void crowd() {
-  const Step with_rests = [] { allocate(), usleep(200); };
-  const std::array<Step, 16> steps{allocate,
+  const Step with_rests = [] { churn(), usleep(200); };
+  const std::array<Step, 16> steps{churn,
                                    with_rests,
                                    with_rests,
                                    with_rests,
@@ -162,7 +179,7 @@ void crowd() {
                                    wait_on_condition,
                                    wait_in_read,
                                    wait_for_signal,
-                                   [] { std::thread(allocate).join(), usleep(2000); },
+                                   [] { std::thread(churn).join(), usleep(2000); },
                                    [] { compute(), usleep(10'000); }};
   std::vector<std::thread> threads;
   for (size_t index = 1; index < steps.size(); ++index) threads.emplace_back(repeat, steps[index]);
@@ -177,7 +194,7 @@ void watch_clock() {
   static Clock::duration longest;
   static Clock::time_point last = Clock::now();
   alone([] {
-    allocate();
+    churn();
     const Clock::time_point time = Clock::now();
     longest = std::max(longest, time - std::exchange(last, time));
   });
@@ -190,7 +207,7 @@ void work_on_request() {
   for (std::array<char, 32> line{}; std::fgets(line.data(), line.size(), stdin) != nullptr;
        std::fflush(stdout)) {
     const auto started = Clock::now();
-    for (long rounds = std::strtol(line.data(), nullptr, 10); rounds > 0; --rounds) allocate();
+    for (long rounds = std::strtol(line.data(), nullptr, 10); rounds > 0; --rounds) churn();
     std::printf("%f\n", std::chrono::duration<double>(Clock::now() - started).count());
   }
 }
@@ -261,7 +278,7 @@ int main(int argc, char** argv) {
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   return run_scenario(argc, argv,
                       {{"crowd", crowd},
-                       {"allocate", watch_clock},
+                       {"churn", watch_clock},
                        {"compute", [] { alone(compute); }},
                        {"sleep", [] { alone(wait_in_sleep); }},
                        {"epoll", [] { alone(wait_in_epoll); }},

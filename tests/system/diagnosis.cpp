@@ -45,13 +45,17 @@ TEST_CASE("diagnosis: a full cache and a batch job are no leaks") {
 }
 
 TEST_CASE("diagnosis: growth in a few large steps is not called steady") {
-  CHECK_HAS(diagnosed_as("growing", "leak-in-steps")["findings"][0]["evidence"], "keep_session");
+  const Json finding = profile_of("growth leak-in-steps 300 >truth")["findings"].at(0);
+  CHECK(contains(Strings{"leak", "growing"}, finding["kind"].get<std::string>()));
+  CHECK_HAS(finding["evidence"], "keep_session");
 }
 
 TEST_CASE("diagnosis: after a fork, what one side keeps is live though the other has freed it") {
-  for (const char* scenario : {"parent-frees", "child-frees"})
-    CHECK(mebibytes(diagnosed_as("steady", scenario)["memory"]["live_bytes"]) ==
+  for (const auto& [scenario, backend] :
+       {std::pair{"parent-frees", "glibc"}, {"child-frees", "glibc"}, {"parent-frees", "tcmalloc"}}) {
+    CHECK(mebibytes(diagnosed_as("steady", scenario, backend)["memory"]["live_bytes"]) ==
           doctest::Approx(60).epsilon(0.1));
+  }
 }
 
 TEST_CASE("diagnosis: held memory comes with a line that can be pasted") {

@@ -1,0 +1,137 @@
+// profile --pid and top, on programs that check themselves. bench/ does it a thousand times.
+#include <unistd.h>
+
+#include "support/quantity.h"
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+constexpr const char* kAttach = "allocswap profile -o p --pid $patient --duration ";
+constexpr const char* kHasHooks = "grep -q allocswap-recording /proc/$patient/maps";
+
+Json report_on_patient(const std::string& command, const std::string& duration) {
+  run("start_patient ", command, " && ", kAttach, duration, " && stop_patient");
+  return run("allocswap report p --format json").json();
+}
+
+// It must come to no harm either.
+void check_attach_refused(const std::string& start, const std::string& words, const std::string& after = "") {
+  check_refusal(
+      cat("start_patient ", start, "; ", kAttach, "0.1; status=$?; ", after, " stop_patient && exit $status"),
+      {"cannot attach", words});
+}
+
+}  // namespace
+
+TEST_CASE("attach: it names a leak and its rate on every allocator, and says what it cannot see") {
+  for (const std::string& backend : kBackends) {
+    // A machine that stalls bends a short run's curve.
+    Json report;
+    for (int seconds = 2; seconds <= 8 && report["verdict"] != "leak"; seconds *= 2)
+      report = report_on_patient(cat("allocswap -b ", backend, " patient leak"), cat(seconds));
+    const Json leak = item_with(report["findings"], "kind", "leak");
+    CHECK_HAS(leak["site"]["function"], "keep_session");
+    CHECK(leak["bytes_per_second"]["estimate"].get<double>() / kMiB == doctest::Approx(2.5).epsilon(0.3));
+    CHECK(report["attached"] == true);
+    CHECK(report["memory"]["live_bytes"].is_null());
+    CHECK_HAS(report["served_by"].begin()->get<std::string>(), backend);
+  }
+  CHECK_HAS(run("allocswap report p").out, "Only blocks that were allocated after attaching are seen");
+}
+
+TEST_CASE("attach: a full cache whose blocks are being replaced is no leak") {
+  const Json report = report_on_patient("patient cache", "2");
+  CHECK(site_of(report, "cache_entry")["leaked"]["estimate"] > 0);
+  CHECK(report["verdict"] == "steady");
+}
+
+TEST_CASE("attach: a linked allocator, and one under --stats, are recorded too") {
+  for (const char* command : {"patient_on_jemalloc churn", "env LD_PRELOAD=libjemalloc.so.2 patient churn"})
+    CHECK(site_of(report_on_patient(command, "0.3"), "churn")["allocations"]["estimate"] > 0);
+  run("start_patient allocswap --stats -b mimalloc patient churn; launcher=$patient\n"
+      "patient=$(pgrep -P $launcher -x patient); ",
+      kAttach, "0.3 && patient=$launcher && stop_patient");
+  CHECK(site_of(run("allocswap report p --format json").json(), "churn")["allocations"]["estimate"] > 0);
+}
+
+TEST_CASE("attach: registers, errno, signals and waits are as they were, and nothing is left open") {
+  for (const char* scenario : {"compute", "sleep", "epoll", "condition", "sigwait", "signals", "churn"}) {
+    CAPTURE(scenario);
+    run("start_patient patient ", scenario,
+        "; sleep 0.1; before=$(ls /proc/$patient/fd; grep SigCgt /proc/$patient/status)\n"
+        "for _ in 1 2 3; do ",
+        kAttach, "0.02 || exit; done\n",
+        "[[ $before == $(ls /proc/$patient/fd; grep SigCgt /proc/$patient/status) ]] && ! ", kHasHooks,
+        " && stop_patient");
+  }
+}
+
+TEST_CASE("attach: a sleep goes on from where it was") {
+  const double slept =
+      run("start_patient patient sleep-once; sleep 1.5; ", kAttach, "0.1; wait; tail -1 said").number();
+  CHECK(slept >= 3);
+  CHECK(slept < 4.5);  // Starting over would have taken at least this long.
+}
+
+TEST_CASE("attach: sixteen threads that allocate, fork, load and wait are unharmed") {
+  for (const std::string& backend : kBackends) {
+    run("start_patient allocswap -b ", backend, " patient crowd; for _ in 1 2 3; do ", kAttach,
+        "0.05 || exit; done; stop_patient");
+  }
+}
+
+TEST_CASE("attach: when allocswap is killed the program runs on, and can be attached again") {
+  const std::string attached =
+      cat("start_patient patient churn; ", kAttach, "50 2>err & await 'grep -qs attached err'\n");
+  run(attached, "kill -9 $!; await '! ", kHasHooks, "' && stop_patient");
+  run(attached, "helper=$(pgrep -P $!); kill -9 $helper $!; await '! grep -qs Vm /proc/$helper/status'\n",
+      kAttach, "0.2 && ! ", kHasHooks, " && stop_patient");
+  CHECK(run("allocswap report p --format json").json()["totals"]["allocations"] > 0);
+}
+
+TEST_CASE("attach: it covers the descendants, old and new, and ends at a signal or with the program") {
+  const Json report = report_on_patient("patient workers", "1.5");
+  CHECK(site_of(report, "keep_session")["leaked"]["estimate"] > 0);
+  CHECK(site_of(report, "cache_entry")["allocations"]["estimate"] > 0);
+  const std::string attached =
+      "start_patient patient sleep; rm -f err; allocswap profile --pid $patient 2>err &\n"
+      "await 'grep -qs attached err'; ";
+  run(attached, "kill -INT $!; wait $! && ls allocswap.patient.$patient.profile && stop_patient");
+  CHECK_HAS(run(attached, "stop_patient && wait $! && cat err").out, "ended or ran another program");
+}
+
+TEST_CASE("attach: it refuses what is not safe, and names the reason") {
+  check_attach_refused("patient deadly-filter", "seccomp");
+  check_attach_refused("patient sleep; kill -STOP $patient", "stopped", "kill -CONT $patient;");
+  check_attach_refused("env LD_PRELOAD=$P/libbump.so patient sleep", "not one of the allocators");
+  check_attach_refused(cat("patient sleep; ", kAttach, "50 2>err & await 'grep -qs attached err'"),
+                       "another allocswap");
+  if (geteuid() != 0) check_attach_refused("patient undumpable", "PR_SET_DUMPABLE");
+}
+
+TEST_CASE("attach: a thread inside the loader or a signal handler is never called") {
+  for (const char* scenario : {"in-loader", "in-handler"})
+    check_attach_refused(cat("patient ", scenario), "safe");
+}
+
+TEST_CASE("attach: options that make no sense with it are refused") {
+  check_refusal("allocswap profile --pid 2147483647", {"no process"});
+  check_refusal("allocswap profile --pid '1 2'", {"one pid"});
+  check_refusal("allocswap profile --pid $$ true", {"leave out"});
+  check_refusal("allocswap profile --pid $$ -b mimalloc", {"keeps its allocator"});
+  check_refusal("allocswap profile --duration 1 true", {"--duration is for --pid"});
+  check_refusal("allocswap profile", {"no command"});
+}
+
+TEST_CASE("attach: top attaches on a terminal, and finds a profile that is attached already") {
+  require_programs({"tmux"});
+  run("start_patient patient leak; trap 'tmux -S s kill-server' EXIT\n"
+      "tmux -S s new -d -x 120 -y 30 \"allocswap top $patient; sleep 60\"\n"
+      "await 'tmux -S s capture-pane -p | grep -q keep_session' && tmux -S s send-keys q && await '! ",
+      kHasHooks, "' || exit\n", kAttach,
+      "50 2>err & await 'grep -qs attached err' && await 'allocswap top $patient | grep -q keep_session' && "
+      "stop_patient && wait");
+}
+
+}  // namespace allocswap::testing
