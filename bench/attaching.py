@@ -136,7 +136,7 @@ def slowdowns(backend: str) -> tuple[float, float]:
     with patient("on-request", prefix) as process, patient("on-request", prefix) as twin:
 
         def ratio() -> float:
-            return statistics.median(time_work(process, 300) / time_work(twin, 300) for _ in range(300))
+            return statistics.median(time_work(process, 100) / time_work(twin, 100) for _ in range(200))
 
         before = ratio()
         with subprocess.Popen(attach_line(process.pid, 50), cwd=SCRATCH, stderr=subprocess.PIPE) as launcher:
@@ -159,7 +159,7 @@ def attached_costs() -> str:
     rows = []
     for backend in BACKENDS:
         pauses = [longest_pause(backend) for _ in range(settings.rounds(20))]
-        during, after = map(statistics.median, zip(*(slowdowns(backend) for _ in range(settings.rounds(5)))))
+        during, after = map(statistics.median, zip(*(slowdowns(backend) for _ in range(settings.rounds(21)))))
         error = max(leak_error(backend) for _ in range(settings.rounds(5)))
         times = [f"{pick(pauses) * 1000:.1f} ms" for pick in (statistics.median, max)]
         rows.append([backend, *times, f"{during:.2f}", f"{after:.3f}", f"{error:.0%}"])

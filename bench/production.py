@@ -27,6 +27,7 @@ def app(environ, start_response):
     start_response("200 OK", [])
     return [json.dumps([{"id": n, "name": str(n)} for n in range(500)]).encode()]
 """
+QUIETLY = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
 # Each has a line that prepares it, one that runs it, and its load.
 WRK = "wrk -t1 -c8 -d8s http://127.0.0.1:PORT/"
 SERVERS = {
@@ -132,7 +133,7 @@ def scrapes() -> str:
         (["profile", "-o", "scraped.profile"], ["/metrics", "/debug/pprof/heap"]),
     ]:
         port = free_port()
-        with patient("on-request", [ALLOCSWAP, *mode, "--listen", f":{port}"]) as process, ThreadPoolExecutor(
+        with patient("on-request", [*QUIETLY, ALLOCSWAP, *mode, "--listen", f":{port}"]) as process, ThreadPoolExecutor(
             1
         ) as pool:
             time_work(process, 10_000)

@@ -9,12 +9,13 @@
 
 #include "launcher/system/process_tree.h"
 #include "launcher/system/spawn.h"
+#include "support/clock.h"
 #include "support/error.h"
 
 namespace allocswap {
 namespace {
 
-constexpr double kPatienceWithRoot = 5, kPatienceWithOthers = 2;
+constexpr double kPatienceWithRoot = 5, kPatienceWithOthers = 3;
 
 class Helper {
  public:
@@ -31,28 +32,27 @@ class Helper {
 
   void run(int library) {
     keep_watch();
-    const auto attach = [&](pid_t pid, double patience) {
+    const auto attach = [&](pid_t pid, Patience patience) {
+      // A child that was forked since has joined by itself.
+      if (is_released(0) || is_recording(pid)) return VisitResult{};
       const VisitResult result = begin_recording_in(pid, library, recording_.descriptor(), patience);
       if (result.refusal.kind == Refusal::kNone) attached_.insert(pid);
-      // A child that was forked since has joined by itself.
-      if (pid == root_ || !is_recording(pid) || attached_.contains(pid)) tell(result);
+      return result;
     };
-    attach(root_, kPatienceWithRoot);
+    tell(attach(root_, {now(), now() + kPatienceWithRoot}));
     if (attached_.empty()) return;
-    for (const pid_t pid : settled_descendants()) {
-      if (!is_released(0)) attach(pid, kPatienceWithOthers);
-    }
+    visit_in_turn(settled_descendants(), attach);
     tell({});
     while (!is_released(-1)) {
     }
     recording_.header().watcher = 0;
-    const auto detach = [&](pid_t pid) {
-      if (is_recording(pid)) tell(end_recording_in(pid, kPatienceWithOthers));
+    const auto detach = [&](pid_t pid, Patience patience) {
+      return is_recording(pid) ? end_recording_in(pid, patience) : VisitResult{};
     };
-    for (const pid_t pid : attached_) detach(pid);
-    for (const pid_t pid : settled_descendants()) {
-      if (!attached_.contains(pid)) detach(pid);
-    }
+    visit_in_turn(attached_, detach);
+    std::set<pid_t> later = settled_descendants();
+    std::erase_if(later, [&](pid_t pid) { return attached_.contains(pid); });
+    visit_in_turn(later, detach);
   }
 
  private:
@@ -65,16 +65,30 @@ class Helper {
     recording_.header().watcher = getpid();
   }
 
+  // One that has no safe moment yet must not hold up the others.
+  void visit_in_turn(std::set<pid_t> pids, const std::function<VisitResult(pid_t, Patience)>& visit) const {
+    constexpr double kOneTurn = 0.02;
+    for (const double since = now(); !pids.empty();) {
+      const bool is_last_turn = now() - since > kPatienceWithOthers;
+      std::erase_if(pids, [&](pid_t pid) {
+        const VisitResult result = visit(pid, {since, now() + kOneTurn});
+        if (result.refusal.kind == Refusal::kNoSafeMoment && !is_last_turn) return false;
+        if (result.refusal.pid != 0) tell(result);
+        return true;
+      });
+    }
+  }
+
   // A new process may still be borrowing its parent's memory, on its way to exec.
-  std::vector<pid_t> settled_descendants() {
+  std::set<pid_t> settled_descendants() {
     constexpr useconds_t kSettling = 100'000;
     std::set<pid_t> earlier;
     for (const ProcessStatus& process : tree_.descendants()) earlier.insert(process.pid);
     if (earlier.empty()) return {};
     usleep(kSettling);
-    std::vector<pid_t> settled;
+    std::set<pid_t> settled;
     for (const ProcessStatus& process : tree_.descendants()) {
-      if (earlier.contains(process.pid)) settled.push_back(process.pid);
+      if (earlier.contains(process.pid)) settled.insert(process.pid);
     }
     return settled;
   }

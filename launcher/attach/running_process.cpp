@@ -79,6 +79,11 @@ uint64_t RunningProcess::libc_function(std::string_view name) const {
   return libc_.second + symbol->st_value;
 }
 
+bool RunningProcess::is_in_libc_function(uint64_t address, std::string_view name) const {
+  const std::optional<Elf64_Sym> symbol = libc_.first.find_symbol(name);
+  return symbol && address - libc_.second - symbol->st_value < symbol->st_size;
+}
+
 // The locks move from release to release, but they are the only recursive mutexes in the loader's state.
 bool RunningProcess::is_loader_busy() const {
   const auto& [loader, start] = loader_;

@@ -15,6 +15,7 @@ class RunningProcess {
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] const std::vector<LoadedFile>& files() const { return files_; }
   [[nodiscard]] uint64_t libc_function(std::string_view name) const;
+  [[nodiscard]] bool is_in_libc_function(uint64_t address, std::string_view name) const;
   [[nodiscard]] uint64_t sigreturn_code() const { return sigreturn_code_; }
   [[nodiscard]] int64_t errno_from_thread_pointer() const { return read<int64_t>(errno_slot_); }
   // Some thread is loading or unloading a library, or going through their list.

@@ -22,6 +22,10 @@ constexpr Dwfl_Callbacks kNoDebugFiles{
     .section_address = nullptr,
     .debuginfo_path = nullptr};
 
+constexpr std::array kHarmlessToInterrupt{"select",      "pselect",         "poll",     "ppoll",
+                                          "epoll_wait",  "epoll_pwait",     "pause",    "sigsuspend",
+                                          "sigprocmask", "pthread_sigmask", "nanosleep"};
+
 bool is_among(long call, std::initializer_list<long> calls) {
   return std::find(calls.begin(), calls.end(), call) != calls.end();
 }
@@ -139,7 +143,14 @@ std::vector<pid_t> SafePoints::candidates(double waited) {
   return chosen;
 }
 
-// From the innermost frame out, as far as it can be followed.
+SafePoints::Code SafePoints::code_at(uint64_t address) const {
+  const auto file = std::find_if(special_files_.begin(), special_files_.end(),
+                                 [&](const auto& entry) { return entry.first->holds(address); });
+  return file != special_files_.end() ? file->second : kProgram;
+}
+
+// From the innermost frame out, as far as it can be followed. It leaves out libc's part in a signal that came
+// at a harmless moment: PostgreSQL forks its workers in a handler, and they never leave it.
 std::vector<SafePoints::Code> SafePoints::read_stack(pid_t thread) const {
   std::vector<uint64_t> addresses;
   const auto take = [](Dwfl_Frame* frame, void* list) {
@@ -150,27 +161,39 @@ std::vector<SafePoints::Code> SafePoints::read_stack(pid_t thread) const {
   };
   dwfl_getthread_frames(unwinder_.get(), thread, take, &addresses);
   std::vector<Code> stack;
-  for (const uint64_t address : addresses) {
-    const auto holds = [&](const auto& entry) { return entry.first->holds(address); };
-    const auto file = std::find_if(special_files_.begin(), special_files_.end(), holds);
-    stack.push_back(file != special_files_.end() ? file->second : kProgram);
-    // A library that was loaded a moment ago, or the kernel's own code, may have been called by anything.
-    const auto mapping = std::partition_point(map_.begin(), map_.end(),
-                                              [&](const Mapping& each) { return each.end <= address; });
-    const bool is_generated = mapping != map_.end() && mapping->start <= address && mapping->name.empty();
-    if (address == addresses.back() && !is_generated && dwfl_addrmodule(unwinder_.get(), address) == nullptr)
-      stack.back() = kLocking;
+  for (auto frame = addresses.begin(); frame != addresses.end(); ++frame) {
+    if (*frame == process_.sigreturn_code() && frame != addresses.begin()) {
+      const auto caller =
+          std::find_if(frame, addresses.end(), [&](uint64_t address) { return code_at(address) != kLibc; });
+      const auto is_called = [&](const char* name) { return process_.is_in_libc_function(caller[-1], name); };
+      if (caller != addresses.end() &&
+          (caller == frame + 1 ||
+           std::any_of(kHarmlessToInterrupt.begin(), kHarmlessToInterrupt.end(), is_called)))
+        frame = caller;
+    }
+    stack.push_back(code_at(*frame));
   }
+  if (addresses.empty()) return stack;
+  // A library that was loaded a moment ago may have been called by anything. Generated code was not.
+  const Mapping* last = mapping_at(addresses.back());
+  if ((last == nullptr || !last->name.empty()) &&
+      dwfl_addrmodule(unwinder_.get(), addresses.back()) == nullptr)
+    stack.back() = kLocking;
   return stack;
+}
+
+const Mapping* SafePoints::mapping_at(uint64_t address) const {
+  const auto mapping = std::partition_point(map_.begin(), map_.end(),
+                                            [&](const Mapping& each) { return each.end <= address; });
+  return mapping != map_.end() && mapping->start <= address ? &*mapping : nullptr;
 }
 
 // A coroutine's stack or a signal's may be small. glibc keeps a thread's own data above its stack.
 bool SafePoints::has_room(const BorrowedThread& thread) const {
   constexpr uint64_t kNeeded = 64 * kKiB;
   const uint64_t top = thread.registers().stack(), own_data = thread.registers().thread_pointer();
-  const auto mapping =
-      std::partition_point(map_.begin(), map_.end(), [&](const Mapping& each) { return each.end <= top; });
-  if (mapping == map_.end() || mapping->start > top) return false;
+  const Mapping* mapping = mapping_at(top);
+  if (mapping == nullptr) return false;
   if (mapping->name != "[stack]")
     return own_data > top && own_data < mapping->end && top - mapping->start > kNeeded;
   rlimit limit{8 * kMiB, 0};

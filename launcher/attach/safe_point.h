@@ -26,7 +26,9 @@ class SafePoints {
   enum Risk { kNoRisk, kIfWeDie, kIfRunning, kLongerWait, kTooGreat };
 
   Risk risk_of_stopping(pid_t thread, bool has_company);
+  [[nodiscard]] Code code_at(uint64_t address) const;
   [[nodiscard]] std::vector<Code> read_stack(pid_t thread) const;
+  [[nodiscard]] const Mapping* mapping_at(uint64_t address) const;
   [[nodiscard]] bool has_room(const BorrowedThread& thread) const;
 
   const RunningProcess& process_;

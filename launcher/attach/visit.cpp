@@ -127,10 +127,10 @@ class Visit {
     if (has_shadow_stack(pid)) throw Refusal{Refusal::kShadowStack};
   }
 
-  void make(double patience) {
+  void make(Patience patience) {
     constexpr useconds_t kBetweenTries = 2'000;
-    for (const double started = now(); now() - started < patience; usleep(kBetweenTries)) {
-      for (const pid_t thread : safe_points_.candidates(now() - started)) {
+    for (int tries = 0; tries < 3 || now() < patience.until; ++tries, usleep(kBetweenTries)) {
+      for (const pid_t thread : safe_points_.candidates(now() - patience.since)) {
         const VisitRequest::Outcome outcome = try_with(thread);
         if (must_try_filters_ && filters_) must_try_filters_ = !would_survive(*filters_);
         if (must_try_filters_ && filters_) throw Refusal{Refusal::kSystemCallFilter};
@@ -173,7 +173,7 @@ class Visit {
   std::optional<Strings> filters_;
 };
 
-VisitResult visit(pid_t pid, const std::optional<Files>& files, double patience) {
+VisitResult visit(pid_t pid, const std::optional<Files>& files, Patience patience) {
   VisitResult result;
   try {
     Visit(pid, files, result.longest_pause).make(patience);
@@ -198,10 +198,10 @@ Descriptor copy_visitor_library() {
   return copy;
 }
 
-VisitResult begin_recording_in(pid_t pid, int library, int recording, double patience) {
+VisitResult begin_recording_in(pid_t pid, int library, int recording, Patience patience) {
   return visit(pid, Files{library, recording}, patience);
 }
 
-VisitResult end_recording_in(pid_t pid, double patience) { return visit(pid, std::nullopt, patience); }
+VisitResult end_recording_in(pid_t pid, Patience patience) { return visit(pid, std::nullopt, patience); }
 
 }  // namespace allocswap

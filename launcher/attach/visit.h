@@ -16,8 +16,13 @@ struct VisitResult {
 // A copy of the library for such processes, which they can load whoever they are and whatever files they see.
 Descriptor copy_visitor_library();
 
-// SIGCHLD must be blocked for both. They keep trying for `patience` seconds.
-VisitResult begin_recording_in(pid_t pid, int library, int recording, double patience);
-VisitResult end_recording_in(pid_t pid, double patience);
+// On the monotonic clock. The longer it has been `since`, the more a thread may be disturbed.
+struct Patience {
+  double since, until;
+};
+
+// SIGCHLD must be blocked for both.
+VisitResult begin_recording_in(pid_t pid, int library, int recording, Patience patience);
+VisitResult end_recording_in(pid_t pid, Patience patience);
 
 }  // namespace allocswap

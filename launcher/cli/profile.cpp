@@ -89,6 +89,7 @@ void check_attaching(const ProfileRequest& request) {
 ProfileRequest parse_profile_request(const Strings& arguments) {
   ProfileRequest request;
   bool exact = false;
+  std::string pid;
   const Usage usage{
       "allocswap profile",
       "[OPTION]... [--] COMMAND...",
@@ -96,8 +97,7 @@ ProfileRequest parse_profile_request(const Strings& arguments) {
       "--pid in place of COMMAND, do the same for a process that is running already.",
       Usage::kCommandOrNone,
       {
-          {"pid", 'p', "PID", "attach to this process and its descendants",
-           [&](const std::string& value) { request.pid = parse_pid(value); }},
+          text_option("pid", 'p', "PID", "attach to this process and its descendants", pid),
           {"duration", 0, "TIME", "with --pid, detach after this long (default: at Ctrl-C)",
            [&](const std::string& value) {
              request.duration = parse_duration(value, "--duration");
@@ -116,6 +116,7 @@ ProfileRequest parse_profile_request(const Strings& arguments) {
           debug_folder_option(request.debug_folders),
       }};
   request.swap = parse_swap_request(usage, arguments);
+  if (!pid.empty()) request.pid = parse_pid(pid);
   if (request.pid == 0 && request.swap.command.empty()) fail_without_command(usage);
   if (request.pid == 0 && std::isfinite(request.duration))
     fail("--duration is for --pid; to end a command after a time, put 'timeout TIME' in front of it");

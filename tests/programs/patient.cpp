@@ -257,10 +257,13 @@ void stay_in_loader() {
   dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return alone(wait_in_sleep), 1; }, nullptr);
 }
 
-// A signal could have interrupted malloc.
+template <bool InterruptsPause>
 void stay_in_handler() {
   std::signal(SIGUSR1, [](int) { alone(wait_in_sleep); });
-  std::raise(SIGUSR1);
+  if (InterruptsPause && fork() == 0) usleep(200'000), kill(getppid(), SIGUSR1), _exit(0);
+  if (InterruptsPause) pause();
+  // From outside, this looks like any other work of libc's, which might hold a lock.
+  if (!InterruptsPause) std::raise(SIGUSR1);
 }
 
 // Its wait must end on time, not start over.
@@ -294,5 +297,6 @@ int main(int argc, char** argv) {
                        {"harmless-filter", filter_calls<SYS_reboot>},
                        {"undumpable", [] { prctl(PR_SET_DUMPABLE, 0), alone(wait_in_sleep); }},
                        {"in-loader", stay_in_loader},
-                       {"in-handler", stay_in_handler}});
+                       {"in-handler", stay_in_handler<false>},
+                       {"after-pause", stay_in_handler<true>}});
 }

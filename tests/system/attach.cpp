@@ -56,7 +56,8 @@ TEST_CASE("attach: a linked allocator, and one under --stats, are recorded too")
 }
 
 TEST_CASE("attach: registers, errno, signals and waits are as they were, and nothing is left open") {
-  for (const char* scenario : {"compute", "sleep", "epoll", "condition", "sigwait", "signals", "churn"}) {
+  for (const char* scenario :
+       {"compute", "sleep", "epoll", "condition", "sigwait", "signals", "after-pause", "churn"}) {
     CAPTURE(scenario);
     run("start_patient patient ", scenario,
         "; sleep 0.1; before=$(ls /proc/$patient/fd; grep SigCgt /proc/$patient/status)\n"
