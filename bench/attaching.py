@@ -161,7 +161,7 @@ def attached_costs() -> str:
         pauses = [longest_pause(backend) for _ in range(settings.rounds(20))]
         during, after = map(statistics.median, zip(*(slowdowns(backend) for _ in range(settings.rounds(21)))))
         error = max(leak_error(backend) for _ in range(settings.rounds(5)))
-        times = [f"{pick(pauses) * 1000:.1f} ms" for pick in (statistics.median, max)]
+        times = [f"{pause * 1000:.1f} ms" for pause in (statistics.median(pauses), max(pauses))]
         rows.append([backend, *times, f"{during:.2f}", f"{after:.3f}", f"{error:.0%}"])
     return table(
         [
@@ -178,12 +178,13 @@ def attached_costs() -> str:
 
 def inspections() -> str:
     rows = []
-    for how, prefix, program in [
+    routes: list[tuple[str, list[str], str]] = [
         ("Stock", [], PATIENT),
         ("A swap", [ALLOCSWAP, "-b", "mimalloc+thp"], PATIENT),
         ("A bare preload", ["env", "LD_PRELOAD=libtcmalloc_minimal.so.4"], PATIENT),
         ("Linked", [], PATIENT + "_on_jemalloc"),
-    ]:
+    ]
+    for how, prefix, program in routes:
         with patient("cache", prefix, program) as process:
             started = time.monotonic()
             report = json.loads(

@@ -62,7 +62,7 @@ def errors_of(report: Json, output: str, control: Json) -> tuple[float, float]:
     if None in memory.values():
         return 1, 1
     seconds = next(m["seconds"] for m in reversed(report["memory_timeline"]) if memory.items() <= m.items())
-    resident = min(report["timeline"], key=lambda point: abs(point["seconds"] - seconds))["rss_bytes"]
+    resident = min(report["timeline"], key=lambda point: float(abs(point["seconds"] - seconds)))["rss_bytes"]
     parts = [
         abs((memory[part] - control[part]) / int(truth) - 1)
         for part, truth in zip(PARTS, output.split())

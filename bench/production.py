@@ -133,9 +133,9 @@ def scrapes() -> str:
         (["profile", "-o", "scraped.profile"], ["/metrics", "/debug/pprof/heap"]),
     ]:
         port = free_port()
-        with patient("on-request", [*QUIETLY, ALLOCSWAP, *mode, "--listen", f":{port}"]) as process, ThreadPoolExecutor(
-            1
-        ) as pool:
+        with patient(
+            "on-request", [*QUIETLY, ALLOCSWAP, *mode, "--listen", f":{port}"]
+        ) as process, ThreadPoolExecutor(1) as pool:
             time_work(process, 10_000)
             if mode[0] == "profile":
                 check_collectors(port)
