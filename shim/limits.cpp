@@ -7,6 +7,7 @@
 #include <cstdarg>
 
 #include "profiler/capture/private_memory.h"
+#include "profiler/capture/sandbox.h"
 #include "profiler/capture/state.h"
 #include "shim/backend.h"
 #include "shim/next_function.h"
@@ -65,6 +66,8 @@ ALLOCSWAP_EXPORT int prctl(int option, ...) noexcept {
   for (unsigned long& word : words) word = va_arg(rest, unsigned long);
   va_end(rest);
   if (option == PR_SET_TSC && static_cast<int>(words[0]) == PR_TSC_SIGSEGV) capture::can_read_clock = false;
+  // A forked child makes its record with calls that the filter may forbid.
+  if (capture::begins_sandbox(option)) capture::prepare_thread();
   return reinterpret_cast<decltype(&prctl)>(next_prctl.find())(option, words[0], words[1], words[2],
                                                                words[3]);
 }

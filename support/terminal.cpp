@@ -39,7 +39,7 @@ std::string Style::paint(std::string_view code, std::string_view text) const {
 }
 
 std::string Style::bar(double share, size_t columns) const {
-  if (!decorated) return "";
+  if (!decorated || columns == 0) return "";
   const auto filled = static_cast<size_t>(std::lround(to_unit_range(share) * static_cast<double>(columns)));
   std::string marks;
   for (size_t column = 0; column < columns; ++column) marks += column < filled ? "█" : "░";

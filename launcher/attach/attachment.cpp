@@ -39,8 +39,9 @@ class Helper {
       if (result.refusal.kind == Refusal::kNone) attached_.insert(pid);
       return result;
     };
-    tell(attach(root_, {now(), now() + kPatienceWithRoot}));
-    if (attached_.empty()) return;
+    const VisitResult of_root = attach(root_, {now(), now() + kPatienceWithRoot});
+    tell(of_root);
+    if (attached_.empty() && !of_root.refusal.may_be_wrapper()) return;
     visit_in_turn(settled_descendants(), attach);
     tell({});
     while (!is_released(-1)) {

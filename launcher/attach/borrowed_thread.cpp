@@ -17,7 +17,7 @@ namespace {
 
 // Results by which the kernel tells itself to make a system call again.
 constexpr long kRestartByFlag = -512, kRestartUnlessHandled = -514, kRestartWhereItWas = -516;
-constexpr double kLongestCall = 10;
+constexpr double kLongestBorrowing = 10;
 
 void require(bool succeeded) {
   if (!succeeded) throw Refusal{Refusal::kEnded};
@@ -93,8 +93,8 @@ uint64_t BorrowedThread::scratch() const {
   return (own_.stack() - ThreadRegisters::kRedZone - kScratchBytes) & ~uint64_t{15};
 }
 
-uint64_t BorrowedThread::errno_address() const {
-  return own_.thread_pointer() + process_.errno_from_thread_pointer();
+uint64_t BorrowedThread::address_of(std::string_view variable) const {
+  return own_.thread_pointer() + process_.thread_variable(variable);
 }
 
 void BorrowedThread::save_state() {
@@ -124,7 +124,7 @@ void BorrowedThread::call(uint64_t function, const CallArguments& arguments) {
   uint64_t mask = mask_during_calls(signal_mask_);
   require(!is_first || ptrace(PTRACE_SETSIGMASK, id_, sizeof mask, &mask) == 0);
 
-  const double deadline = now() + kLongestCall;
+  const double deadline = now() + kLongestBorrowing;
   while (state_ == kInCall) {
     require(ptrace(PTRACE_SYSCALL, id_, nullptr, signal_) == 0);
     const Stop stop = await_stop(deadline - now());
@@ -148,7 +148,7 @@ void BorrowedThread::give_back() {
   require(registers.read(id_));
   registers.set_system_call(SYS_getpid);
   registers.go_to(process_.sigreturn_code());
-  process_.write_value(errno_address(), errno_);
+  process_.write_value(address_of("errno"), errno_);
   require(registers.write(id_) && ptrace(PTRACE_INTERRUPT, id_, nullptr, nullptr) == 0 &&
           ptrace(PTRACE_CONT, id_, nullptr, nullptr) == 0 && await_stop(INFINITY) != kGone);
   iovec vectors{vectors_.data(), vectors_.size()};

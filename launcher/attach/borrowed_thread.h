@@ -34,13 +34,14 @@ class BorrowedThread {
   [[nodiscard]] uint64_t scratch() const;
   // The result is lost on the way back.
   void call(uint64_t function, const CallArguments& arguments);
-  [[nodiscard]] int read_errno() const { return process_.read<int>(errno_address()); }
+  [[nodiscard]] int read_errno() const { return process_.read<int>(address_of("errno")); }
+  // Of its own copy of one of libc's thread-local variables.
+  [[nodiscard]] uint64_t address_of(std::string_view variable) const;
 
  private:
   enum State { kFree, kSeized, kUntouched, kInCall, kAfterCall };
   enum Stop { kInterrupted, kSystemCall, kSignal, kJobControl, kGone, kNotYet };
 
-  [[nodiscard]] uint64_t errno_address() const;
   Stop await_stop(double seconds);
   void save_state();
   void give_back();

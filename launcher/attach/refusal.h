@@ -35,6 +35,9 @@ struct Refusal {
   Kind kind = kNone;
   int number = 0;
   pid_t pid = 0;
+
+  // A container's init is often static, and the programs under it can still be recorded.
+  [[nodiscard]] bool may_be_wrapper() const { return kind == kNoGlibc || kind == kCannotLoad; }
 };
 
 }  // namespace allocswap

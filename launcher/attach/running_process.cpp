@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "launcher/attach/processor.h"
 #include "launcher/system/process_tree.h"
@@ -77,6 +78,17 @@ uint64_t RunningProcess::libc_function(std::string_view name) const {
   const std::optional<Elf64_Sym> symbol = libc_.first.find_symbol(name);
   if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC) throw Refusal{Refusal::kNoGlibc};
   return libc_.second + symbol->st_value;
+}
+
+int64_t RunningProcess::thread_variable(std::string_view name) const {
+  const auto wanted = libc_.first.find_symbol(name), known = libc_.first.find_symbol("errno");
+  if (!wanted || !known) throw Refusal{Refusal::kNoGlibc};
+  return read<int64_t>(errno_slot_) + static_cast<int64_t>(wanted->st_value - known->st_value);
+}
+
+Descriptor RunningProcess::copy_descriptor(int number) const {
+  const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
+  return Descriptor(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), number, 0)));
 }
 
 bool RunningProcess::is_in_libc_function(uint64_t address, std::string_view name) const {

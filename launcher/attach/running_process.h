@@ -17,7 +17,9 @@ class RunningProcess {
   [[nodiscard]] uint64_t libc_function(std::string_view name) const;
   [[nodiscard]] bool is_in_libc_function(uint64_t address, std::string_view name) const;
   [[nodiscard]] uint64_t sigreturn_code() const { return sigreturn_code_; }
-  [[nodiscard]] int64_t errno_from_thread_pointer() const { return read<int64_t>(errno_slot_); }
+  // The distance from a thread's pointer to one of libc's thread-local variables.
+  [[nodiscard]] int64_t thread_variable(std::string_view name) const;
+  [[nodiscard]] Descriptor copy_descriptor(int number) const;
   // Some thread is loading or unloading a library, or going through their list.
   [[nodiscard]] bool is_loader_busy() const;
 

@@ -3,7 +3,9 @@
 #include <elfutils/libdwfl.h>
 #include <linux/futex.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 
 #include <random>
 
@@ -67,8 +69,29 @@ bool fails_at_stop(long call) {
                          SYS_rt_sigtimedwait, SYS_io_uring_enter});
 }
 
-bool has_time_limit(long call, const Strings& arguments) {
-  const auto argument = [&](size_t index) { return std::strtoull(arguments.at(index).c_str(), nullptr, 16); };
+uint64_t argument_at(const Strings& arguments, size_t index) {
+  return std::strtoull(arguments.at(index).c_str(), nullptr, 16);
+}
+
+// It would return with the part that has come.
+bool waits_for_all(long call, const Strings& arguments) {
+  return is_among(call, {SYS_recvfrom, SYS_recvmsg}) &&
+         (argument_at(arguments, call == SYS_recvmsg ? 2 : 3) & MSG_WAITALL) != 0;
+}
+
+bool has_receive_timeout(const Descriptor& socket) {
+  timeval limit{};
+  socklen_t size = sizeof limit;
+  return getsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, &size) == 0 && timerisset(&limit);
+}
+
+bool has_time_limit(const RunningProcess& process, long call, const Strings& arguments) {
+  const auto argument = [&](size_t index) { return argument_at(arguments, index); };
+  if (is_among(call, {SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_accept, SYS_accept4})) {
+    const auto number = static_cast<int>(argument(0));
+    return read_link(cat("/proc/", process.pid(), "/fd/", number)).starts_with("socket:") &&
+           has_receive_timeout(process.copy_descriptor(number));
+  }
   if (is_among(call, {SYS_epoll_wait, SYS_epoll_pwait})) return static_cast<int>(argument(3)) > 0;
   if (is_among(call, {SYS_epoll_pwait2, SYS_semtimedop})) return argument(3) != 0;
   return (call == SYS_rt_sigtimedwait && argument(2) != 0) || call == SYS_io_uring_enter;
@@ -105,8 +128,9 @@ SafePoints::Risk SafePoints::risk_of_stopping(pid_t thread, bool has_company) {
   if (state == 'R' || words.size() == 1) return kIfRunning;
   if (state != 'S' || words.size() < 7) return kTooGreat;
   const auto call = static_cast<long>(to_number(words[0]).value_or(-1));
-  if (!is_plain_wait(call) && call != SYS_futex) return kTooGreat;
-  if (has_time_limit(call, {words.begin() + 1, words.end()})) {
+  const Strings arguments(words.begin() + 1, words.end());
+  if ((!is_plain_wait(call) && call != SYS_futex) || waits_for_all(call, arguments)) return kTooGreat;
+  if (has_time_limit(process_, call, arguments)) {
     // A wait that has only just begun loses nothing.
     const long waits = status_number(thread, "voluntary_ctxt_switches");
     if (std::exchange(earlier_waits_.try_emplace(thread, waits).first->second, waits) == waits)

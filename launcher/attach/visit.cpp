@@ -9,6 +9,7 @@
 #include "launcher/attach/call_filter.h"
 #include "launcher/attach/safe_point.h"
 #include "launcher/system/own_files.h"
+#include "launcher/system/process_tree.h"
 #include "shim/attach/visit.h"
 #include "support/clock.h"
 #include "support/error.h"
@@ -54,12 +55,9 @@ class Errand {
 
   VisitRequest::Outcome begin_recording(uint64_t entry, const Files& own) {
     const Files files = hand_over(own);
-    if (entry == 0) load(files[0]);
-    const int error = thread_.read_errno();
+    const int error = entry == 0 ? load(files[0]) : 0;
     if (entry == 0) entry = find_entry(process_);
     const VisitRequest::Outcome outcome = entry != 0 ? ask(entry, files[1]) : VisitRequest::kCannotRecord;
-    // This frees the text of the error, which the program must not find.
-    for (int times = 0; entry == 0 && times < 2; ++times) call("dlerror", {});
     close_all(files);
     if (entry == 0) throw Refusal{Refusal::kCannotLoad, error};
     return outcome;
@@ -88,8 +86,7 @@ class Errand {
     call("socketpair", {AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, at_ + offsetof(Scratch, sockets)});
     const Files sockets = process_.read<Scratch>(at_).sockets;
     if (sockets[0] < 0) throw Refusal{Refusal::kCannotLoad, thread_.read_errno()};
-    const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, process_.pid(), 0)));
-    const Descriptor sender(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), sockets[0], 0)));
+    const Descriptor sender = process_.copy_descriptor(sockets[0]);
     Scratch sent{.received = own, .request = {}};
     sent.message.msg_control = &sent.rights;
     sent.message.msg_controllen = CMSG_SPACE(sizeof own);
@@ -106,10 +103,18 @@ class Errand {
     throw Refusal{Refusal::kCannotLoad, EMFILE};
   }
 
-  // The path is padded, so that the library can write its name over it.
-  void load(int library) {
+  // Returns errno. The path is padded, so that the library can write its name over it.
+  int load(int library) {
     process_.write(at_ + offsetof(Scratch, path), cat("/proc/self/fd/./././././././", library));
+    // dlopen would free the thread's last error, which the program may still read.
+    const uint64_t last_error = thread_.address_of("__libc_dlerror_result");
+    const auto own_error = process_.read<uint64_t>(last_error);
+    process_.write_value(last_error, uint64_t{0});
     call("dlopen", {at_ + offsetof(Scratch, path), RTLD_NOW});
+    const int error = thread_.read_errno();
+    for (int times = 0; times < 2 && process_.read<uint64_t>(last_error) != 0; ++times) call("dlerror", {});
+    process_.write_value(last_error, own_error);
+    return error;
   }
 
   const RunningProcess& process_;
@@ -174,11 +179,19 @@ class Visit {
 };
 
 VisitResult visit(pid_t pid, const std::optional<Files>& files, Patience patience) {
+  // For a moment after exec, a process has no libc.
+  constexpr int kTries = 5;
+  constexpr useconds_t kLoading = 10'000;
   VisitResult result;
-  try {
-    Visit(pid, files, result.longest_pause).make(patience);
-  } catch (const Refusal& refusal) {
-    result.refusal = refusal;
+  for (int tries = 0; tries < kTries; ++tries, usleep(kLoading)) {
+    try {
+      result.refusal = {};
+      Visit(pid, files, result.longest_pause).make(patience);
+    } catch (const Refusal& refusal) {
+      result.refusal = refusal;
+    }
+    const Refusal::Kind kind = result.refusal.kind;
+    if ((kind != Refusal::kEnded && kind != Refusal::kNoGlibc) || !read_process_status(pid)) break;
   }
   result.refusal.pid = pid;
   return result;

@@ -16,19 +16,24 @@ ServingAllocator allocator_of(pid_t pid) {
   return files.empty() ? ServingAllocator{} : find_serving_allocator(pid, files);
 }
 
+// As if it had been launched so.
+std::string spec_of(const ServingAllocator& allocator) {
+  const bool is_chosen =
+      allocator.route == ServingAllocator::kSwap || allocator.route == ServingAllocator::kPreload;
+  return is_chosen && allocator.description != &unknown_backend() ? std::string(allocator.description->name)
+                                                                  : Spec().text();
+}
+
 }  // namespace
 
 AttachedRun::AttachedRun(pid_t pid, const RecordingPlan& plan)
     : pid_(pid),
       symbolizer_(*plan.symbolizer),
       allocator_(allocator_of(pid)),
-      recording_(
-          plan.mode, shell_join(read_command_line(pid)),
-          allocator_.description == &unknown_backend() ? Spec().text() : allocator_.description->name) {
+      recording_(plan.mode, shell_join(read_command_line(pid)), spec_of(allocator_)) {
   recording_.header().sample_interval = plan.sample_interval;
   if (plan.listen) server_ = std::make_unique<MetricsServer>(*plan.listen, recording_);
-  if (const Refusal refusal = attachment_.emplace(pid, recording_).results()[0].refusal;
-      refusal.kind != Refusal::kNone)
+  if (const Refusal refusal = attachment_.emplace(pid, recording_).results()[0].refusal; processes() == 0)
     fail("cannot attach to process ", pid, ": ", describe(refusal));
   sampler_.tree = ProcessTree(pid, ProcessTree::kWithRoot);
   sampler_.tree.ignore(getpid());
@@ -75,7 +80,7 @@ RecordedRun AttachedRun::finish() {
   for (auto& [path, title] : summary.allocator_titles) {
     if (base_name(allocator_.path).starts_with(base_name(path))) title = allocator_.title;
   }
-  summary.notes = notes_on_visits(attachment_->results(), departures);
+  summary.notes = notes_on_visits(attachment_->results(), departures, recording_.header().sandboxed);
   return recorded;
 }
 

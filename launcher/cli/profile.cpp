@@ -158,7 +158,7 @@ int profile_command(const Strings& arguments) {
     return cat("allocswap.", base_name(target.path).substr(0, 100), ".", pid, ".profile");
   };
   // Checked now, so that a long run does not end with nowhere to save.
-  OutputFile output(request.path.empty() ? default_path(0) : request.path,
+  OutputFile output(request.path.empty() ? default_path(request.pid) : request.path,
                     request.pid == 0 ? target.files() : Strings{cat("/proc/", request.pid, "/exe")},
                     OutputFile::kPrivate);
 

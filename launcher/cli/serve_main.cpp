@@ -3,6 +3,7 @@
 // Each connection gets a process, with a deadline and a limit on its memory. So whatever a client sends or
 // withholds, the kernel ends it, and nothing is left over.
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -73,6 +74,16 @@ void refuse(httplib::Response& response, int status, const std::string& reason) 
   response.set_content(reason + "\n", "text/plain; charset=utf-8");
 }
 
+// The library hides the connection, but no other descriptor here can hang up.
+void wait_while_connected(double seconds) {
+  std::vector<pollfd> all;
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    if (const int number = std::stoi(name); fcntl(number, F_GETFD) >= 0)
+      all.push_back({number, POLLRDHUP, 0});
+  }
+  if (poll(all.data(), all.size(), static_cast<int>(seconds * 1000)) > 0) _exit(0);
+}
+
 void serve_profile(const Recording& recording, const SiteMetric& shown, const httplib::Request& request,
                    httplib::Response& response) {
   if (recording.header().mode == recording::Mode::kCount)
@@ -84,7 +95,7 @@ void serve_profile(const Recording& recording, const SiteMetric& shown, const ht
   limit_connection(static_cast<unsigned>(seconds) + kSecondsForAnswer, kBytesForAnswer);
   Snapshot snapshot = read_live_sites(recording);
   if (is_delta) {
-    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+    wait_while_connected(seconds);
     const Snapshot earlier = std::exchange(snapshot, read_live_sites(recording));
     subtract(snapshot, earlier);
   }

@@ -70,23 +70,30 @@ std::string describe(const Refusal& refusal) {
     case Refusal::kNoAnswer:
       return "a call in it waited too long for a lock, and will finish by itself; try again";
     case Refusal::kCannotLoad:
-      return cat("it could not load our library",
-                 refusal.number != 0 ? cat(" (", std::strerror(refusal.number), ")") : "",
-                 "; it needs four free descriptors, /proc, and leave to map code");
+      if (refusal.number == ENOENT)
+        return cat("it does not see itself in /proc, as in a chroot; mount /proc there, or", kRestartIt + 1);
+      return cat("it could not load our library (", std::strerror(refusal.number), ")",
+                 refusal.number == EMFILE ? "; raise its limit on open files with prlimit" : kRestartIt);
     case Refusal::kCannotRecord:
       return "it has no room for the recording; raise its limit on address space with prlimit";
     default:
-      return "it has ended, or has no memory of its own; give the pid of a running program";
+      return "it or its main thread has ended, or it has no memory of its own; give the pid of a running "
+             "program";
   }
 }
 
-Strings notes_on_visits(const std::vector<VisitResult>& arrivals,
-                        const std::vector<VisitResult>& departures) {
+Strings notes_on_visits(const std::vector<VisitResult>& arrivals, const std::vector<VisitResult>& departures,
+                        size_t sandboxed) {
   Strings notes;
+  if (sandboxed > 0) {
+    notes.push_back(cat(sandboxed == 1 ? "A process" : cat(sandboxed, " processes"),
+                        " began a sandbox, and went unrecorded from then on."));
+  }
   add_refusals(arrivals, "Left out", notes);
   add_refusals(departures, "Recording has ended, but idle hooks remain in", notes);
   const pid_t root = arrivals[0].refusal.pid;
-  if (std::none_of(departures.begin(), departures.end(),
+  if (arrivals[0].refusal.kind == Refusal::kNone &&
+      std::none_of(departures.begin(), departures.end(),
                    [&](const VisitResult& result) { return result.refusal.pid == root; }))
     notes.push_back(cat("Process ", root, " ended or ran another program, and was recorded up to then."));
   double longest = 0;

@@ -17,7 +17,7 @@ struct Named {
 
 // In the order of ServingAllocator::Route.
 constexpr std::array kRoutes{Named{"stock", "the system's own"},
-                             Named{"swap", "swapped in by allocswap"},
+                             Named{"swap", "set up by allocswap"},
                              Named{"preload", "preloaded"},
                              Named{"linked", "linked to the program"},
                              Named{"built-in", "built into the program"},
@@ -69,6 +69,10 @@ Strings advice_on(const Inspection& inspection) {
                              ? ", as the program has its own malloc."
                              : ". Check that the process can see that file, and that it comes first."));
   }
+  for (const std::string& preload : allocator.unreadable_preloads) {
+    advice.push_back(cat("The preload ", preload,
+                         " can no longer be read, and may be the true allocator. With sudo, we can tell."));
+  }
   if (allocator.is_outdated)
     advice.push_back(cat(allocator.path, " has been replaced or removed since the process loaded it."));
   if (regions.bytes[Regions::kUnknown] > 0)
@@ -105,7 +109,8 @@ Table region_table(const Regions& regions, const ServingAllocator& allocator, co
   for (size_t kind = 0; kind < kRegions.size(); ++kind) {
     const double share = regions.bytes[kind] / regions.resident();
     if (share == 0) continue;
-    table.add({format_bytes(regions.bytes[kind]), format_percent(share), style.bar(share, 16),
+    table.add({format_bytes(regions.bytes[kind]), format_percent(share),
+               style.bar(share, style.width < 80 ? 0 : 16),
                cat(kind == Regions::kMainHeap && is_glibc ? "glibc's main arena" : kRegions[kind].words,
                    kind == Regions::kThreadHeaps ? cat(" (", plural(regions.thread_heaps, "heap"), ")") : "",
                    kind != Regions::kOtherAnonymous ? ""
@@ -180,10 +185,11 @@ std::string inspection_text(const Inspection& inspection, const Style& style) {
           title_of(allocator), ": ", kRoutes.at(allocator.route).words, ".");
   std::string text = cat(style.bold(wrap(printable(headline), style.width)), "\n\n");
   const auto add = [&](std::string_view label, const std::string& value) {
-    text += cat(style.dim(label),
-                wrap(printable(value), style.width - label.size(), std::string(label.size(), ' ')), "\n");
+    const std::string indent(label.size(), ' ');
+    text += cat(style.dim(label), wrap(indent + printable(value), style.width, indent).substr(label.size()),
+                "\n");
   };
-  add("command     ", shorten(inspection.command, style.width - 12));
+  add(is_tree ? "tree of     " : "command     ", shorten(inspection.command, style.width - 12));
   add("malloc from ", allocator.path);
   add("settings    ", !allocator.settings ? "unknown, as the process has overwritten its environment"
                       : allocator.settings->empty() ? "none in its environment"

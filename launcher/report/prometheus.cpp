@@ -30,14 +30,16 @@ class Exposition {
 
 std::string prometheus_text(const LiveFigures& figures) {
   Exposition page(figures.spec);
+  page.begin("processes", "Running processes that are recorded.");
+  page.add(figures.processes);
+  // Zeros would speak well of a backend that never reached the program.
+  if (figures.processes == 0) return page.text;
   page.begin("allocations_total", "Calls that allocated a block.");
   page.add(figures.counts.allocations());
   page.begin("allocated_bytes_total", "Bytes that those calls asked for.");
   page.add(figures.counts.allocated_bytes());
   page.begin("frees_total", "Calls that freed a block.");
   page.add(figures.counts.frees());
-  page.begin("processes", "Running processes that are recorded.");
-  page.add(figures.processes);
   if (figures.live_bytes) {
     page.begin("live_bytes", "Bytes that were allocated while recording and are not yet freed.");
     page.add(std::llround(*figures.live_bytes));

@@ -75,7 +75,12 @@ Inspection inspect_tree(pid_t root) {
     InspectedProcess& process = found.processes.emplace_back();
     process.status = status;
     process.program = read_link(cat("/proc/", status.pid, "/exe"));
-    if (process.program.empty()) process.program = join(status_field(status.pid, "Name"), " ");
+    const std::string name = join(status_field(status.pid, "Name"), " ");
+    if (process.program.empty()) process.program = name;
+    // One file may serve under several names, as Redis's does.
+    if (const std::string link = cat(directory_of(process.program), "/", name);
+        read_link(cat("/proc/", status.pid, "/root", link)) == base_name(process.program))
+      process.program = link;
     process.has_huge_pages_off = status_field(status.pid, "THP_enabled") == Strings{"0"};
     if (const std::vector<LoadedFile> loaded = read_loaded_files(status.pid); !loaded.empty()) {
       const std::string layout = cat(process.program, loaded.front().start, " ", loaded.back().start);

@@ -65,6 +65,7 @@ void subtract(Snapshot& later, const Snapshot& earlier) {
     site.figures.leaked.value -= old.leaked.value;
     site.figures.leaked_blocks -= old.leaked_blocks;
   }
+  later.mode = recording::Mode::kExact;  // Or the changes would be fitted to the whole heap.
   std::erase_if(later.sites, [](const Snapshot::Site& site) {
     return site.figures.allocations.value < 0.5 && std::abs(site.figures.leaked.value) < 0.5;
   });

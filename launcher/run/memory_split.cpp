@@ -135,7 +135,9 @@ Moment::Part guess_part(uint64_t start, const Mapping& mapping, const Mapping& b
   if (mapping.name == "[stack]") return Moment::kStacks;
   if (mapping.stays_out_of_forks) return Moment::kProfiler;
   if (is_glibc && is_start_of_thread_heap(start)) return Moment::kHeld;
-  if (has_guard || mapping.refuses_huge_pages) return Moment::kStacks;
+  if (has_guard ||
+      (mapping.refuses_huge_pages && (mapping.has_inner_guards || (touches && !below.is_accessible))))
+    return Moment::kStacks;
   return touches && below.is_file() && below.anonymous > 0 ? Moment::kStatic : Moment::kUnseen;
 }
 

@@ -47,7 +47,7 @@ std::optional<Strings> read_environment(pid_t pid) {
 // Other variables may hold secrets, even those with a name such as MALLOC_PASSWORD.
 bool is_setting_of(const Description& allocator, std::string_view entry) {
   const std::string name = lower_case(entry.substr(0, entry.find('=')));
-  if (name == lower_case(settings::kVariable)) return true;
+  if (name == lower_case(settings::kVariable)) return !entry.ends_with(cat("=", settings::kNoAllocator));
   if (&allocator == &jemalloc_backend()) return name == "malloc_conf";
   if (allocator.is_libc() && name == "glibc_tunables") return true;
   const std::string_view prefix = allocator.is_libc() ? "malloc_" : allocator.setting_prefix;
@@ -62,7 +62,10 @@ bool is_setting_of(const Description& allocator, std::string_view entry) {
 class Lookup {
  public:
   Lookup(pid_t pid, const std::vector<LoadedFile>& files)
-      : files_(files), entries_(read_environment(pid)), environment_(entries_.value_or(Strings())) {
+      : files_(files),
+        entries_(read_environment(pid)),
+        environment_(entries_.value_or(Strings())),
+        jemalloc_link_(read_link(cat("/proc/", pid, "/root/etc/malloc.conf"))) {
     preloads_ = split(cat(environment_.get("LD_PRELOAD").value_or(""), " ",
                           read_file(cat("/proc/", pid, "/root/etc/ld.so.preload")).value_or("")),
                       " :\n\t");
@@ -175,11 +178,16 @@ class Lookup {
     if (entries_) {
       std::copy_if(entries_->begin(), entries_->end(), std::back_inserter(found.settings.emplace()),
                    [&](const std::string& entry) { return is_setting_of(*found.description, entry); });
+      if (found.description == &jemalloc_backend() && !jemalloc_link_.empty())
+        found.settings->push_back(cat("/etc/malloc.conf=", jemalloc_link_));
     }
     for (const std::string& name : preloads_) {
       const Description* known = known_by_name(name);
       if (known != nullptr && (known != found.description || route == ServingAllocator::kBuiltIn))
         found.idle_preloads.push_back(name);
+      const LoadedFile* loaded = named(name);
+      if (known == nullptr && loaded != nullptr && !recording::is_own_library(name) && !loaded->open())
+        found.unreadable_preloads.push_back(name);
     }
     found.has_page_helper = std::any_of(files_.begin(), files_.end(), [](const LoadedFile& each) {
       return base_name(each.path).starts_with(cat(recording::kOwnLibraryPrefix, "thp-"));
@@ -190,6 +198,7 @@ class Lookup {
   const std::vector<LoadedFile>& files_;
   std::optional<Strings> entries_;
   Environment environment_;
+  std::string jemalloc_link_;
   Strings preloads_;
 };
 

@@ -15,7 +15,8 @@ struct ServingAllocator {
   bool is_outdated = false;  // Its file has been replaced since.
   // The allocator's own variables, as "NAME=VALUE". Empty if the process has overwritten its environment.
   std::optional<Strings> settings;
-  Strings idle_preloads;  // Allocators in LD_PRELOAD that do not serve.
+  Strings idle_preloads;        // Allocators in LD_PRELOAD that do not serve.
+  Strings unreadable_preloads;  // Any of them may be the true allocator.
   bool has_page_helper = false;
 };
 

@@ -50,6 +50,7 @@ std::vector<Mapping> read_mappings(pid_t pid, std::string_view list) {
     if (!line.starts_with("VmFlags:")) continue;
     map.back().asks_for_huge_pages = contains(line, " hg");
     map.back().refuses_huge_pages = contains(line, " nh");
+    map.back().has_inner_guards = contains(line, " gu");
     map.back().stays_out_of_forks = contains(line, " dc") || contains(line, " wf");
   }
   return map;

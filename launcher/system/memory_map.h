@@ -16,6 +16,7 @@ struct Mapping {
   std::string name = {};  // A path, a name such as "[heap]", or nothing.
   bool is_accessible = false, is_executable = false;
   bool asks_for_huge_pages = false, refuses_huge_pages = false, stays_out_of_forks = false;
+  bool has_inner_guards = false;  // From 2.42, glibc guards a stack so.
   double resident = 0, anonymous = 0, huge = 0;
   double share = 0;  // Of `resident`: a page that several processes map is divided among them.
 

@@ -98,6 +98,7 @@ struct Header {
   std::atomic<uint64_t> bound_calls, inlined_calls, private_code_pages;  // By +direct.
   // Where `attached`: a robust futex, so the kernel clears its thread id if that thread dies.
   std::atomic<uint32_t> watcher;
+  std::atomic<uint32_t> sandboxed;  // Attached processes that left the recording as they began a sandbox.
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
   std::atomic<uint64_t> sampling_nanoseconds;
   alignas(kCacheLine) std::array<LeftOut, 30> left_out;

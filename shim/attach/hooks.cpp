@@ -7,6 +7,7 @@
 
 #include "profiler/capture/mappings.h"
 #include "profiler/capture/observer.h"
+#include "profiler/capture/sandbox.h"
 #include "shim/attach/gate.h"
 
 namespace allocswap::shim {
@@ -30,7 +31,8 @@ struct Shape {
     kRelease,
     kMap,
     kUnmap,
-    kRemap
+    kRemap,
+    kControl
   };
 
   const char* name;
@@ -68,10 +70,11 @@ constexpr std::array kShapes{
     Shape{"_ZdaPvSt11align_val_t", Hook::kOperator, Shape::kRelease, kDeleteArray},
     Shape{"_ZdlPvmSt11align_val_t", Hook::kOperator, Shape::kRelease, kDelete},
     Shape{"_ZdaPvmSt11align_val_t", Hook::kOperator, Shape::kRelease, kDeleteArray},
-    Shape{"mmap", Hook::kMapping, Shape::kMap},
-    Shape{"mmap64", Hook::kMapping, Shape::kMap},
-    Shape{"munmap", Hook::kMapping, Shape::kUnmap},
-    Shape{"mremap", Hook::kMapping, Shape::kRemap},
+    Shape{"mmap", Hook::kSystem, Shape::kMap},
+    Shape{"mmap64", Hook::kSystem, Shape::kMap},
+    Shape{"munmap", Hook::kSystem, Shape::kUnmap},
+    Shape{"mremap", Hook::kSystem, Shape::kRemap},
+    Shape{"prctl", Hook::kSystem, Shape::kControl},
 };
 
 constinit std::array<void*, kShapes.size()> reals{};
@@ -130,13 +133,22 @@ void* watch_mapping(Shape::Kind kind, const std::array<Word, 4>& arguments, Call
   return start;
 }
 
+// Nobody has checked that the new filter allows the recorder's calls.
+[[gnu::noinline]] void leave_before_sandbox() {
+  if (const Gate gate; gate) ++capture::header->sandboxed;
+  Gate::close();
+}
+
 template <size_t Index>
 [[gnu::noinline]] void* watch(Word first, Word second, Word third, Word fourth, Word fifth, Word sixth) {
   constexpr Shape kShape = kShapes[Index];
   const auto call = [&] {
     return reinterpret_cast<AnyFunction*>(reals[Index])(first, second, third, fourth, fifth, sixth);
   };
-  if constexpr (kShape.family == Hook::kMapping) {
+  if constexpr (kShape.kind == Shape::kControl) {
+    if (capture::begins_sandbox(static_cast<int>(first))) leave_before_sandbox();
+    return call();
+  } else if constexpr (kShape.family == Hook::kSystem) {
     return watch_mapping(kShape.kind, {first, second, third, fourth}, call);
   } else if constexpr (kShape.kind == Shape::kRelease) {
     return note_release(kShape.counted_as, as_pointer(first)), call();

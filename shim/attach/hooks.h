@@ -10,7 +10,7 @@ struct Hook {
     kCore,
     kDerived,  // libc builds it on the core functions, through slots that are hooked.
     kOperator,
-    kMapping
+    kSystem
   };
 
   const char* name;

@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -15,12 +17,19 @@
 namespace allocswap::shim {
 namespace {
 
-// A child that was forked during a visit would find the loader's lock taken for good.
-constinit pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+// A child that was forked during a visit would find the loader's lock taken for good. These are no lock,
+// since a signal handler may fork during a fork.
+constinit std::atomic<int> forks_under_way{0};
+constinit std::atomic<bool> is_visiting{false};
 constinit bool is_wired = false;
 constinit int recording_file = -1;
 constinit const char* allocator_file = "";
 constinit capture::SizeOfBlock* size_function = nullptr;
+
+void before_fork() {
+  constexpr timespec kPause{0, 100'000};
+  for (++forks_under_way; is_visiting;) syscall(SYS_nanosleep, &kPause, nullptr);
+}
 
 [[gnu::constructor]] void settle_in() {
   call_libc_directly();
@@ -29,8 +38,8 @@ constinit capture::SizeOfBlock* size_function = nullptr;
   if (_dl_find_object(&is_wired, &self) == 0 &&
       std::strlen(self.dlfo_link_map->l_name) > kVisitorLibrary.size())
     std::memcpy(self.dlfo_link_map->l_name, kVisitorLibrary.data(), kVisitorLibrary.size() + 1);
-  const auto unlock = [] { pthread_mutex_unlock(&fork_lock); };
-  pthread_atfork([] { pthread_mutex_lock(&fork_lock); }, unlock, unlock);
+  pthread_atfork(
+      before_fork, [] { --forks_under_way; }, [] { forks_under_way = 0, is_visiting = false; });
 }
 
 VisitRequest::Outcome begin_recording(int file) {
@@ -73,9 +82,9 @@ extern "C" void allocswap_visit(VisitRequest* request) {
   if (request->magic != recording::kMagic) return;
   // A thread that forks may be waiting for a lock of the program's, which this one holds.
   request->outcome = VisitRequest::kStillBusy;
-  if (pthread_mutex_trylock(&fork_lock) != 0) return;
-  request->outcome = serve(request->recording);
-  pthread_mutex_unlock(&fork_lock);
+  if (is_visiting.exchange(true)) return;
+  if (forks_under_way <= 0) request->outcome = serve(request->recording);
+  is_visiting = false;
 }
 
 }  // namespace allocswap::shim

@@ -99,7 +99,7 @@ std::optional<LoadedObject> choose_functions() {
                    [&](const char* name) { return serves(definer_of(name)); });
   for (const Hook& hook : all_hooks()) {
     const auto owner = definer_of(hook.name);
-    if (owner && (hook.family == Hook::kMapping ||
+    if (owner && (hook.family == Hook::kSystem ||
                   (serves(owner) && (hook.family != Hook::kDerived || !owner->is_libc()) &&
                    (hook.family != Hook::kOperator || !has_own_operators))))
       hook.real = owner->find(hook.name);

@@ -25,9 +25,10 @@ void tell_truth(size_t live, size_t held, size_t outside, size_t file) {
 
 void* filled(void* start, size_t size) { return opaque(std::memset(start, 1, size)); }
 
-[[gnu::noinline]] void* keep_session(size_t size) { return filled(malloc(size), size); }
-[[gnu::noinline]] void* cache_entry(size_t size) { return filled(malloc(size), size); }
-[[gnu::noinline]] void* load_table(size_t size) { return filled(malloc(size), size); }
+// The numbers keep the compiler from merging these.
+[[gnu::noinline]] void* keep_session(size_t size) { return opaque(1), filled(malloc(size), size); }
+[[gnu::noinline]] void* cache_entry(size_t size) { return opaque(2), filled(malloc(size), size); }
+[[gnu::noinline]] void* load_table(size_t size) { return opaque(3), filled(malloc(size), size); }
 [[gnu::noinline]] void* map_segment(size_t size) {
   return filled(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
 }
@@ -145,8 +146,8 @@ void batch_job() {
 void fragmentation() {
   std::array<std::thread, 4> threads;
   std::array<std::vector<void*>, 4> blocks;
-  for (size_t index = 0; index < threads.size(); ++index) {
-    threads[index] = std::thread([&own = blocks[index]] {
+  for (auto thread = threads.begin(); std::vector<void*> & own : blocks) {
+    *thread++ = std::thread([&own] {
       own.resize(20 * kMiB / 256);
       for (void*& block : own) block = cache_entry(256);
     });

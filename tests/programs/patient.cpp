@@ -8,7 +8,9 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -240,15 +242,56 @@ void fork_workers() {
   });
 }
 
-template <long Forbidden>
-void filter_calls() {
+void forbid(uint32_t call) {
   std::array<sock_filter, 4> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, Forbidden, 0, 1),
+                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
                                     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
                                     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
   const sock_fprog program{rules.size(), rules.data()};
   EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
+void fork_sandbox() {
+  const pid_t child = fork();
+  if (child == 0) forbid(SYS_getppid), churn(), _exit(0);
+  expect_success(child);
+  wait_in_sleep();
+}
+
+// The handlers of a fork run in the reverse order of their making, so this one comes after a later library's.
+void fork_during_fork() {
+  static constexpr auto kFork = [] {
+    const pid_t child = fork();
+    child == 0 ? _exit(0) : expect_success(child);
+  };
+  static bool is_nested = false;
+  std::signal(SIGUSR1, [](int) { kFork(); });
+  pthread_atfork([] { std::exchange(is_nested, true) || std::raise(SIGUSR1); }, nullptr, nullptr);
+  alone(wait_in_sleep);
+  kFork();
+}
+
+void keep_loader_error() {
+  EXPECT(dlopen("absent", RTLD_NOW) == nullptr);
+  alone(wait_in_sleep);
+  const char* error = dlerror();
+  EXPECT(error != nullptr && std::strstr(error, "absent") != nullptr);
+}
+
+void receive_in_two_parts() {
+  std::array<int, 2> ends{};
+  std::array<char, 2> letters{};
+  EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0 && write(ends[1], "a", 1) == 1);
+  if (fork() == 0) alone(wait_in_sleep), _exit(write(ends[1], "b", 1) == 1 ? 0 : 1);
+  EXPECT(recv(ends[0], letters.data(), letters.size(), MSG_WAITALL) == 2);
+}
+
+void hold_small_pages() {
+  constexpr size_t kSize = 40 << 20;
+  void* area = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(area, kSize, MADV_NOHUGEPAGE);
+  opaque(std::memset(area, 1, kSize));
   alone(wait_in_sleep);
 }
 
@@ -293,8 +336,13 @@ int main(int argc, char** argv) {
                        {"leak", serve<true>},
                        {"cache", serve<false>},
                        {"workers", fork_workers},
-                       {"deadly-filter", filter_calls<SYS_socketpair>},
-                       {"harmless-filter", filter_calls<SYS_reboot>},
+                       {"deadly-filter", [] { forbid(SYS_socketpair), alone(wait_in_sleep); }},
+                       {"harmless-filter", [] { forbid(SYS_reboot), alone(wait_in_sleep); }},
+                       {"sandboxes", [] { alone(fork_sandbox); }},
+                       {"nested-fork", fork_during_fork},
+                       {"loader-error", keep_loader_error},
+                       {"two-parts", receive_in_two_parts},
+                       {"small-pages", hold_small_pages},
                        {"undumpable", [] { prctl(PR_SET_DUMPABLE, 0), alone(wait_in_sleep); }},
                        {"in-loader", stay_in_loader},
                        {"in-handler", stay_in_handler<false>},

@@ -56,8 +56,8 @@ TEST_CASE("attach: a linked allocator, and one under --stats, are recorded too")
 }
 
 TEST_CASE("attach: registers, errno, signals and waits are as they were, and nothing is left open") {
-  for (const char* scenario :
-       {"compute", "sleep", "epoll", "condition", "sigwait", "signals", "after-pause", "churn"}) {
+  for (const char* scenario : {"compute", "sleep", "epoll", "condition", "sigwait", "signals", "after-pause",
+                               "churn", "nested-fork", "loader-error"}) {
     CAPTURE(scenario);
     run("start_patient patient ", scenario,
         "; sleep 0.1; before=$(ls /proc/$patient/fd; grep SigCgt /proc/$patient/status)\n"
@@ -109,6 +109,21 @@ TEST_CASE("attach: it refuses what is not safe, and names the reason") {
   check_attach_refused(cat("patient sleep; ", kAttach, "50 2>err & await 'grep -qs attached err'"),
                        "another allocswap");
   if (geteuid() != 0) check_attach_refused("patient undumpable", "PR_SET_DUMPABLE");
+}
+
+TEST_CASE("attach: a child that puts itself in a sandbox lives, as it does under a launched profile") {
+  CHECK_HAS(report_on_patient("patient sandboxes", "1")["notes"].dump(), "began a sandbox");
+  run("start_patient allocswap profile -o p patient sandboxes && sleep 0.3 && stop_patient");
+}
+
+TEST_CASE("attach: a wait for a whole message is not cut short") {
+  check_attach_refused("patient two-parts; sleep 0.5", "safe");
+}
+
+TEST_CASE("attach: the programs under a static init are recorded") {
+  const Json report = report_on_patient("static_init patient churn", "0.3");
+  CHECK(site_of(report, "churn")["allocations"]["estimate"] > 0);
+  CHECK_HAS(report["notes"].dump(), "Left out process");
 }
 
 TEST_CASE("attach: a thread inside the loader or a signal handler is never called") {

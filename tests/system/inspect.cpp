@@ -46,6 +46,7 @@ TEST_CASE("inspect: it says where the memory is, in a whole tree, and what did n
   CHECK(report["memory"]["resident_bytes"].get<double>() / kMiB == doctest::Approx(86).epsilon(0.1));
   CHECK(report["memory"]["live_bytes"].is_null());
   CHECK_HAS(run("cat text").out, "allocswap profile --pid");
+  CHECK(inspected("patient small-pages")["regions"]["stack_bytes"] < kMiB);
   CHECK(inspected("patient workers")["processes"].size() >= 2);
   CHECK_HAS(inspected("env LD_PRELOAD=/nowhere/libjemalloc.so.2 patient sleep")["notes"][0],
             "did not take effect");
@@ -60,6 +61,15 @@ TEST_CASE("inspect: a server that has overwritten its environment still shows it
                           .json();
   CHECK_HAS(report["served_by"].begin()->get<std::string>(), "jemalloc");
   CHECK(report["processes"][0]["settings"].is_null());
+}
+
+TEST_CASE("inspect: a program goes by the link that started it, and a lost preload leaves a doubt") {
+  run("cp $P/patient file; ln -s file alias; cp $P/libbump.so lost.so\n"
+      "start_patient env LD_PRELOAD=$PWD/lost.so ./alias sleep; rm lost.so\n"
+      "allocswap inspect $patient >text && stop_patient");
+  const std::string text = run("cat text").out;
+  CHECK_HAS(text, "alias runs on");
+  CHECK((contains(text, "runs on lost.so") || contains(text, "lost.so can no longer")));
 }
 
 TEST_CASE("inspect: it refuses what is no process") {

@@ -36,7 +36,7 @@ TEST_CASE("listen: profile serves the parts of memory, and profiles that Go's to
   require_programs({"go"});
   const std::string out =
       while_served("profile -o p -b glibc",
-                   "export HOME=$PWD; top() { go tool pprof -top \"$url/debug/pprof/$1\" >$2; }\n"
+                   "export HOME=$PWD; top() { go tool pprof -top -unit MB \"$url/debug/pprof/$1\" >$2; }\n"
                    "top heap heap; top allocs allocs; top 'heap?seconds=1' delta; go tool pprof -raw "
                    "$url/debug/pprof/heap >raw\n"
                    "get /metrics; get '/debug/pprof/heap?seconds=-1'")
@@ -47,6 +47,7 @@ TEST_CASE("listen: profile serves the parts of memory, and profiles that Go's to
   CHECK_HAS(run("grep -A1 flat% heap").out, "cache_entry");
   CHECK_HAS(run("cat allocs").out, "Type: alloc_space");
   CHECK_HAS(run("cat delta").out, "keep_session");
+  CHECK(run("sed -n 's/.* of \\(.*\\)MB total.*/\\1/p' delta").number() < 40);
   CHECK_HAS(run("cat delta").out, "Duration: 1s");
   CHECK_HAS(run("cat raw").out,
             "alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes[dflt]");
@@ -64,6 +65,13 @@ TEST_CASE("listen: clients that stall or flood hold up neither others nor the pr
           .out;
   CHECK_HAS(out, "cut off");
   CHECK_HAS(out, "allocswap_frees_total");
+}
+
+TEST_CASE("listen: clients that hang up give their places back") {
+  while_served("profile -o p",
+               "for _ in $(seq 20); do (exec 3<>/dev/tcp/127.0.0.1/$port\n"
+               "printf 'GET /debug/pprof/heap?seconds=3000 HTTP/1.0\\r\\n\\r\\n' >&3; sleep 0.05); done\n"
+               "await 'get /metrics | grep -q frees_total' || { stop_patient; exit 1; }");
 }
 
 TEST_CASE("listen: it is on loopback alone, and a port in use fails before the program starts") {
