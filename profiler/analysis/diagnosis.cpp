@@ -215,10 +215,13 @@ class Doctor {
       const Curve anonymous = curve_of([&](size_t index) { return moments_[index].anonymous(); });
       return std::max(gain_during(rise, heap), gain_during(rise, anonymous)) < rise.bytes.value / 2;
     }
-    const auto [low, high] = std::minmax_element(
-        heap.bytes.begin() + moment_at(moments_, std::lerp(rise.since, rise.until, 2.0 / 3)),
-        heap.bytes.end());
-    return *high - *low < rise.bytes.value / 12;
+    // Its lowest points leave out the work in hand.
+    const auto from = [&](double share) {
+      return heap.bytes.begin() + moment_at(moments_, std::lerp(rise.since, rise.until, share));
+    };
+    const double earlier = *std::min_element(from(2.0 / 3), from(5.0 / 6) + 1);
+    const double later = *std::min_element(from(5.0 / 6), heap.bytes.end());
+    return std::abs(later - earlier) < rise.bytes.value / 24;
   }
 
   // After attaching, the total misses frees through pointers that were copied before. The samples do not.

@@ -42,6 +42,9 @@ TEST_CASE("diagnosis: a full cache and a batch job are no leaks") {
   CHECK_HAS(finding_of(diagnosed_as("growing", "batch-job"), "growing")["evidence"],
             "Still growing when it ended");
   CHECK(profile_of("true")["verdict"] == "unknown");
+  // By chance, the few samples of this cache's index went on rising after it was full.
+  CHECK(run("allocswap report $SOURCE/tests/samples/full-cache.profile --format json").json()["verdict"] ==
+        "steady");
 }
 
 TEST_CASE("diagnosis: growth in a few large steps is not called steady") {
