@@ -9,10 +9,14 @@ project(
     'unity=on', 'unity_size=12'],
 )
 
-if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
-  error('allocswap needs Linux on x86-64: its stack unwinder knows no other processor.')
-endif
 cpp = meson.get_compiler('cpp')
+if host_machine.system() != 'linux' or cpp.sizeof('void*') != 8
+  error('allocswap needs Linux on a 64-bit processor.')
+endif
+processor = host_machine.cpu_family()
+if processor not in ['x86_64', 'aarch64'] or host_machine.endian() != 'little'
+  processor = 'other'
+endif
 if not cpp.has_header_symbol('dlfcn.h', '_dl_find_object')
   error('allocswap needs glibc 2.35 or later, as in Debian 12 and Ubuntu 22.04.')
 endif
@@ -20,6 +24,11 @@ endif
 root = include_directories('.')
 private_dir = get_option('libdir') / 'allocswap'
 add_project_arguments('-ffunction-sections', '-fdata-sections', '-Wshadow', language: 'cpp')
+multiarch = run_command(cpp.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+add_project_arguments(
+  '-DALLOCSWAP_MULTIARCH_FOLDER="/usr/lib/@0@"'.format(multiarch != '' ? multiarch : host_machine.cpu() + '-linux-gnu'),
+  language: 'cpp',
+)
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('< 13')
   add_project_arguments('-Wno-restrict', language: 'cpp') # False alarms in std::string: GCC bug 105329.
 endif

@@ -15,6 +15,7 @@ import profiling
 import published
 import serving
 import tuning
+import unwinding
 from harness import SCRATCH, SOURCE, settings
 
 ALL: list[Callable[[], str]] = [
@@ -24,6 +25,7 @@ ALL: list[Callable[[], str]] = [
     profiling.sampling,
     profiling.exact,
     profiling.accuracy,
+    unwinding.unwinders,
     profiling.saving,
     profiling.scaling,
     diagnosing.verdicts,
@@ -53,7 +55,7 @@ ALL: list[Callable[[], str]] = [
     published.mesh,
 ]
 TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "verdicts"} | {
-    section.__name__ for section in ALL if section.__module__ in ["serving", "production"]
+    section.__name__ for section in ALL if section.__module__ in ["serving", "production", "unwinding"]
 }
 
 

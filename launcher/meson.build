@@ -8,9 +8,9 @@ private_dir_from_bindir = run_command(
 
 # Without Zydis 4, all but +direct works.
 zydis = cpp.find_library('Zydis', required: false)
-has_zydis = zydis.found() and cpp.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeFull')
+has_zydis = processor == 'x86_64' and zydis.found() and cpp.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeFull')
 zydis = declare_dependency(dependencies: has_zydis ? zydis : [], compile_args: '-DALLOCSWAP_HAS_ZYDIS=@0@'.format(has_zydis))
-summary('+direct, which needs Zydis 4', has_zydis, bool_yn: true)
+summary('+direct, which needs x86-64 and Zydis 4', has_zydis, bool_yn: true)
 
 # All that a plain swap needs.
 swap = static_library(
@@ -33,7 +33,7 @@ swap = static_library(
   'backend/settings.cpp',
   'backend/spec.cpp',
   'backend/tcmalloc.cpp',
-  'launch/direct_cache.cpp',
+  has_zydis ? 'launch/direct_cache.cpp' : [],
   'launch/launch.cpp',
   'launch/preload.cpp',
   'launch/target.cpp',
@@ -57,6 +57,14 @@ tools_dependencies = reporting + [
 if not cpp.has_header('boost/math/distributions/students_t.hpp')
   error('allocswap needs the headers of Boost.Math.')
 endif
+attaching = processor == 'other' ? ['attach/other.cpp'] : [
+  'attach/borrowed_thread.cpp',
+  'attach/call_filter.cpp',
+  'attach/running_process.cpp',
+  'attach/safe_point.cpp',
+  'attach/visit.cpp',
+  'attach/' + processor + '.cpp',
+]
 tools = static_library(
   'tools',
   'system/control_group.cpp',
@@ -70,12 +78,7 @@ tools = static_library(
   'system/signal_relay.cpp',
   has_zydis ? 'launch/direct_planner.cpp' : [],
   'attach/attachment.cpp',
-  'attach/borrowed_thread.cpp',
-  'attach/call_filter.cpp',
-  'attach/running_process.cpp',
-  'attach/safe_point.cpp',
-  'attach/visit.cpp',
-  'attach/x86_64.cpp',
+  attaching,
   'run/backend_check.cpp',
   'run/fleet.cpp',
   'run/foreground.cpp',

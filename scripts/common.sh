@@ -8,7 +8,7 @@ build_dir=${BUILD_DIR:-build}
 build_packages=(
   g++ meson ninja-build pkg-config scdoc
   libabsl-dev libboost-math-dev libcpp-httplib-dev libdw-dev libelf-dev libiberty-dev libprotozero-dev libre2-dev
-  libseccomp-dev libutf8proc-dev libxxhash-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
+  libseccomp-dev libunwind-dev libutf8proc-dev libxxhash-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
   libjemalloc2 'libmimalloc2.0|libmimalloc3' 'libtcmalloc-minimal4t64|libtcmalloc-minimal4'
 )
 
@@ -55,6 +55,20 @@ require_packages() {
   # Where a package takes systemd or something smaller, apt must choose the smaller.
   is_installed systemd || chosen+=(systemd-)
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${chosen[@]}" >&2
+}
+
+debian_mirror() {
+  # shellcheck disable=SC2016 # apt expands this.
+  local list=(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian')
+  [[ -n ${MIRROR:-$("${list[@]}")} ]] || as_root apt-get update -qq >&2
+  echo "${MIRROR:-$("${list[@]}")}" | grep -m1 . ||
+    { echo "apt has no Debian mirror here; name one in MIRROR." >&2 && return 1; }
+}
+
+as_root_with_proxy() {
+  local proxy=''
+  eval "$(apt-config shell proxy Acquire::http::Proxy)"
+  as_root env http_proxy="${proxy:-${http_proxy:-}}" "$@"
 }
 
 # Unpacks server packages into the build folder and puts them on PATH. Installing would start them.

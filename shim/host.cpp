@@ -43,7 +43,7 @@ SizeOfBlock* host_size_function() {
   if (!allocator.contains(reinterpret_cast<void*>(shim::backend.malloc_usable_size)) ||
       shim::backend.program_has_malloc)
     return size_is_unknown;
-  return allocator.is_libc() ? nullptr : shim::backend.malloc_usable_size;
+  return allocator.is_libc() && !processor::checks_tags() ? nullptr : shim::backend.malloc_usable_size;
 }
 
 bool host_has_size_classes() { return shim::backend_object().is_known_allocator(); }

@@ -1,5 +1,7 @@
 #include "shim/loaded_object.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <cstring>
 #include <functional>
@@ -38,7 +40,8 @@ void* LoadedObject::find_if(const char* name, Accept accept) const {
     if (symbol.st_shndx == SHN_UNDEF || std::strcmp(strings_ + symbol.st_name, name) != 0 || !accept(index))
       return nullptr;
     const uintptr_t address = base_ + symbol.st_value;
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC) return reinterpret_cast<void* (*)()>(address)();
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+      return reinterpret_cast<void* (*)(unsigned long)>(address)(getauxval(AT_HWCAP));
     return reinterpret_cast<void*>(address);
   };
   if (gnu_hash_ == nullptr) {

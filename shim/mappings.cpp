@@ -59,7 +59,7 @@ ALLOCSWAP_EXPORT void* mmap(void* address, size_t size, int protection, int flag
                         : next_mmap.call<void*>(address, size, protection, flags, file, offset);
   if (start == MAP_FAILED) return start;
   if ((flags & MAP_ANONYMOUS) != 0) {
-    note_mapping(is_heap, start, capture::whole_pages(size));
+    note_mapping(is_heap, start, processor::whole_pages(size));
   } else {
     capture::give_up_mapping(start, size);
   }
@@ -86,9 +86,9 @@ ALLOCSWAP_EXPORT void* mremap(void* start, size_t old_size, size_t size, int fla
     return moved;
   }
   if (moved == MAP_FAILED || (flags & MREMAP_DONTUNMAP) != 0)
-    assign_mapping(start, capture::whole_pages(old_size), owner);
+    assign_mapping(start, processor::whole_pages(old_size), owner);
   if (moved != MAP_FAILED)
-    note_mapping(is_allocator(__builtin_return_address(0)), moved, capture::whole_pages(size));
+    note_mapping(is_allocator(__builtin_return_address(0)), moved, processor::whole_pages(size));
   return moved;
 }
 

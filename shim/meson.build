@@ -22,6 +22,7 @@ injected = declare_dependency(
     '-nodefaultlibs',
     '-lc',
     '-lgcc',
+    processor == 'other' ? '-lm' : [],
     '-Wl,-z,now,-z,noseparate-code,-z,nodelete',
     '-Wl,-Bno-symbolic', # Undoes Ubuntu's flag: our calls to malloc and free must reach a program's own.
   ],
@@ -60,6 +61,11 @@ operators = gaps + ['operator_new.cpp', 'operator_delete.cpp']
 routing = operators + ['core.cpp', 'own_api.cpp']
 routes = ['-DALLOCSWAP_ROUTES']
 records = routes + '-DALLOCSWAP_RECORDS'
+# Only its header is needed here. The library is loaded where it is found.
+has_libunwind = cpp.has_header_symbol('libunwind.h', 'unw_get_accessors')
+summary('libunwind, for unusual frames', has_libunwind, bool_yn: true)
+libunwind_sources = has_libunwind ? files('second_unwinder.cpp') : []
+samples = records + '-DALLOCSWAP_SAMPLES' + (has_libunwind ? '-DALLOCSWAP_USES_LIBUNWIND' : [])
 first = ['-Wl,-z,initfirst']
 injected_libraries = []
 foreach name, build : {
@@ -68,7 +74,7 @@ foreach name, build : {
   'cxx': {'sources': operators, 'link': first},
   'route': {'sources': routing, 'flags': routes, 'link': first},
   'count': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records, 'link': first},
-  'profile': {'sources': routing + ['host.cpp', 'limits.cpp', 'mappings.cpp'], 'flags': records + '-DALLOCSWAP_SAMPLES', 'link': first},
+  'profile': {'sources': routing + ['host.cpp', 'limits.cpp', 'mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
   'attach': {'sources': ['attach/gate.cpp', 'attach/hooks.cpp', 'attach/visit.cpp', 'attach/wiring.cpp', 'divert.cpp'], 'flags': ['-DALLOCSWAP_SAMPLES'], 'link': ['-Wl,-e,allocswap_visit']},
   'guide': {'sources': children + 'children/guide.cpp'},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
@@ -76,6 +82,9 @@ foreach name, build : {
   'thp-tcmalloc': {'sources': ['pages/tcmalloc.cpp']},
   'thp-mmap': {'sources': ['pages/mmap.cpp']},
 }
+  if (name == 'direct' and processor != 'x86_64') or (name == 'attach' and processor == 'other')
+    continue
+  endif
   injected_libraries += shared_library(
     'allocswap-' + name,
     build['sources'],

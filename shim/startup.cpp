@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "profiler/capture/keep_errno.h"
+#include "profiler/capture/private_memory.h"
 #include "shim/back_doors.h"
 #include "shim/backend.h"
 #include "shim/children/check.h"
@@ -13,6 +14,7 @@
 #include "shim/environment.h"
 #include "shim/observer.h"
 #include "shim/own_api.h"
+#include "shim/second_unwinder.h"
 #include "shim/settings.h"
 #include "shim/trim.h"
 
@@ -20,6 +22,16 @@ namespace allocswap::shim {
 namespace {
 
 constexpr const char* kStartMain = "__libc_start_main";
+
+// Loading it takes as long as a small program does, and few need it. Under a tight limit there is no room for
+// it.
+[[maybe_unused]] bool is_libunwind_worth_loading(const recording::Header& recording) {
+  constexpr uint32_t kFirstProcesses = 8;
+  constexpr size_t kLeastAllowance = 16 << 20;
+  return (!processor::kHasFastUnwinder || recording.last_process <= kFirstProcesses ||
+          recording.needs_libunwind) &&
+         capture::allowance() >= kLeastAllowance;
+}
 
 void start_after_libraries() {
   static constinit bool has_started = false;
@@ -31,6 +43,12 @@ void start_after_libraries() {
 #ifdef ALLOCSWAP_RECORDS
   capture::finish_startup();
   recording = capture::header;
+#endif
+#ifdef ALLOCSWAP_USES_LIBUNWIND
+  if (recording != nullptr && is_libunwind_worth_loading(*recording)) {
+    const Observer::Pause not_the_programs;
+    load_libunwind();
+  }
 #endif
   const char* period = find_setting(settings::kTrimMilliseconds);
   const bool loses_variables = find_setting(settings::kNoChildren) != nullptr ||

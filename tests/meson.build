@@ -30,6 +30,7 @@ test_runner = executable(
   'system/transparency.cpp',
   'system/true_figures.cpp',
   'system/tune.cpp',
+  'system/unwinding.cpp',
   'unit/backends.cpp',
   'unit/deciding.cpp',
   'unit/loads.cpp',

@@ -3,11 +3,11 @@
 #include <sys/ptrace.h>
 #include <sys/rseq.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <cmath>
 
+#include "launcher/attach/system_calls.h"
 #include "launcher/system/process_tree.h"
 #include "support/clock.h"
 #include "support/quantity.h"
@@ -15,8 +15,6 @@
 namespace allocswap {
 namespace {
 
-// Results by which the kernel tells itself to make a system call again.
-constexpr long kRestartByFlag = -512, kRestartUnlessHandled = -514, kRestartWhereItWas = -516;
 constexpr double kLongestBorrowing = 10;
 
 void require(bool succeeded) {
@@ -41,6 +39,7 @@ BorrowedThread::Stop BorrowedThread::await_stop(double seconds) {
   sigemptyset(&child_signal);
   sigaddset(&child_signal, SIGCHLD);
   signal_ = 0;
+  is_at_call_ = false;
   siginfo_t news{};
   for (const double deadline = now() + seconds;; sigtimedwait(&child_signal, nullptr, &kBetweenLooks)) {
     if (waitid(P_PID, id_, &news, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) return kGone;
@@ -51,7 +50,8 @@ BorrowedThread::Stop BorrowedThread::await_stop(double seconds) {
   const int event = news.si_status >> 8, number = news.si_status & 0xff;
   if (event == PTRACE_EVENT_STOP) return number == SIGTRAP ? kInterrupted : kJobControl;
   if (event != 0) return kGone;
-  if (number == (SIGTRAP | 0x80)) return kSystemCall;
+  is_at_call_ = number == (SIGTRAP | 0x80);
+  if (is_at_call_) return kSystemCall;
   signal_ = number;
   return kSignal;
 }
@@ -68,23 +68,26 @@ bool BorrowedThread::stop() {
   // It can be let go only once it has stopped, and until then it does not notice us.
   const Stop stop = await_stop(INFINITY);
   if (stop == kGone || !own_.read(id_)) return false;
-  // A stop makes some calls fail, such as epoll_wait, though no handler has run.
-  if (own_.system_call() >= 0 && own_.system_call() != SYS_close && own_.result() == -EINTR) {
-    own_.set_result(kRestartUnlessHandled);
-    require(own_.write(id_));
-  }
+  if (own_.undo_failure(id_)) require(own_.write(id_));
   if (stop == kJobControl) throw Refusal{Refusal::kStopped};
-  if (stop == kInterrupted) state_ = kUntouched;
-  return stop == kInterrupted;
-}
-
-bool BorrowedThread::was_waiting() const {
-  return own_.system_call() >= 0 && own_.result() <= kRestartByFlag && own_.result() >= kRestartWhereItWas;
+  const std::optional<std::string> vectors = read_vectors(id_);
+  if (stop != kInterrupted || !vectors) return false;
+  vectors_ = *vectors;
+  wait_ = own_.is_waiting() ? own_.system_call() : -1;
+  if (own_.hides_how_wait_goes_on()) {
+    ThreadRegisters entering;
+    if (ptrace(PTRACE_SYSCALL, id_, nullptr, nullptr) != 0 || await_stop(INFINITY) != kSystemCall ||
+        !entering.read(id_))
+      return false;
+    own_.go_on_with(entering.system_call());
+  }
+  state_ = kUntouched;
+  return true;
 }
 
 bool BorrowedThread::is_in_restartable_sequence() const {
   __ptrace_rseq_configuration area{};
-  return !was_waiting() && ptrace(PTRACE_GET_RSEQ_CONFIGURATION, id_, sizeof area, &area) > 0 &&
+  return !own_.is_waiting() && ptrace(PTRACE_GET_RSEQ_CONFIGURATION, id_, sizeof area, &area) > 0 &&
          area.rseq_abi_pointer != 0 &&
          process_.read<uint64_t>(area.rseq_abi_pointer + offsetof(rseq, rseq_cs)) != 0;
 }
@@ -98,27 +101,36 @@ uint64_t BorrowedThread::address_of(std::string_view variable) const {
 }
 
 void BorrowedThread::save_state() {
-  vectors_.resize(32 * kKiB);
-  iovec room{vectors_.data(), vectors_.size()};
-  require(ptrace(PTRACE_GETREGSET, id_, vector_register_set(), &room) == 0 &&
-          ptrace(PTRACE_GETSIGMASK, id_, sizeof signal_mask_, &signal_mask_) == 0);
-  vectors_.resize(room.iov_len);
+  require(ptrace(PTRACE_GETSIGMASK, id_, sizeof signal_mask_, &signal_mask_) == 0);
   errno_ = read_errno();
-  long restarted = was_waiting() ? own_.system_call() : -1;
+  long restarted = wait_;
   // sigreturn makes the kernel forget a wait that it was taking up again.
-  if (restarted == SYS_restart_syscall)
-    restarted = decode_timed_wait(process_.read(own_.code() - 32, 32)).value_or(restarted);
+  if (restarted == SYS_restart_syscall) {
+    constexpr size_t kNearby = 32;
+    const std::string code = process_.read(own_.code() - kNearby, kNearby);
+    for (const int32_t number : {SYS_nanosleep, kPollCall, SYS_futex, SYS_clock_nanosleep})
+      restarted = contains(code, instruction_naming(number)) ? number : restarted;
+  }
   frame_ = own_.signal_frame(scratch(), vectors_, signal_mask_, process_.sigreturn_code(), restarted);
   process_.write(frame_.start, frame_.bytes);
+}
+
+// From the entry of a system call to a stop on its way out, which is the only one where all registers are
+// ours to set. Left there, it would return through the frame.
+void BorrowedThread::park() {
+  ThreadRegisters registers;
+  require(registers.read(id_));
+  registers.divert(frame_.sigreturn_code, frame_.stack_at_sigreturn);
+  require(registers.write(id_) && ptrace(PTRACE_INTERRUPT, id_, nullptr, nullptr) == 0 &&
+          ptrace(PTRACE_CONT, id_, nullptr, nullptr) == 0 && await_stop(INFINITY) != kGone);
 }
 
 void BorrowedThread::call(uint64_t function, const CallArguments& arguments) {
   const bool is_first = state_ == kUntouched;
   if (is_first) save_state();
+  if (is_at_call_) park();
   ThreadRegisters registers = own_;
-  registers.prepare_call(function, arguments, frame_.start);
-  // A filter could kill it for a number that is no call's.
-  registers.set_system_call(is_first ? -1 : SYS_getpid);
+  registers.prepare_call(function, arguments, frame_);
   require(registers.write(id_));
   state_ = kInCall;
   uint64_t mask = mask_during_calls(signal_mask_);
@@ -141,18 +153,11 @@ void BorrowedThread::call(uint64_t function, const CallArguments& arguments) {
   }
 }
 
-// The frame would do, but for errno, and the time that is left of a wait. The kernel takes a wait up again
-// only from a stop on its way out, so the thread is led to one.
+// The frame would do, but for errno, and the time that is left of a wait.
 void BorrowedThread::give_back() {
-  ThreadRegisters registers;
-  require(registers.read(id_));
-  registers.set_system_call(SYS_getpid);
-  registers.go_to(process_.sigreturn_code());
   process_.write_value(address_of("errno"), errno_);
-  require(registers.write(id_) && ptrace(PTRACE_INTERRUPT, id_, nullptr, nullptr) == 0 &&
-          ptrace(PTRACE_CONT, id_, nullptr, nullptr) == 0 && await_stop(INFINITY) != kGone);
-  iovec vectors{vectors_.data(), vectors_.size()};
-  require(ptrace(PTRACE_SETREGSET, id_, vector_register_set(), &vectors) == 0 &&
+  park();
+  require(write_vectors(id_, vectors_) &&
           ptrace(PTRACE_SETSIGMASK, id_, sizeof signal_mask_, &signal_mask_) == 0 && own_.write(id_));
 }
 

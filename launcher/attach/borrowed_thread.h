@@ -21,12 +21,10 @@ class BorrowedThread {
   BorrowedThread& operator=(const BorrowedThread&) = delete;
   ~BorrowedThread();
 
-  // False if it has ended, or has a signal to see to.
+  // False if it has ended, has a signal to see to, or has state that we could not save.
   bool stop();
   [[nodiscard]] pid_t id() const { return id_; }
   [[nodiscard]] const ThreadRegisters& registers() const { return own_; }
-  // It was waiting in a system call, which will go on.
-  [[nodiscard]] bool was_waiting() const;
   // The kernel would have made it start over, as part of its code must not be interrupted.
   [[nodiscard]] bool is_in_restartable_sequence() const;
 
@@ -44,11 +42,14 @@ class BorrowedThread {
 
   Stop await_stop(double seconds);
   void save_state();
+  void park();
   void give_back();
 
   const RunningProcess& process_;
   pid_t id_;
   State state_ = kFree;
+  bool is_at_call_ = false;
+  long wait_ = -1;  // The system call that it was waiting in.
   int signal_ = 0;  // It gets this as it goes on.
   ThreadRegisters own_;
   std::string vectors_;

@@ -15,6 +15,7 @@
 #include <array>
 
 #include "launcher/attach/refusal.h"
+#include "launcher/attach/system_calls.h"
 #include "launcher/system/process_tree.h"
 #include "launcher/system/spawn.h"
 #include "support/file.h"
@@ -35,7 +36,7 @@ constexpr std::array<std::array<long, 5>, 27> kTrialCalls{{
     {SYS_lseek, -1},
     {SYS_fstat, -1},
     {SYS_newfstatat, -1},
-    {SYS_readlink},
+    {kReadLinkCall},
     {SYS_getcwd},
     {SYS_brk},
     {SYS_mmap, 0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_DENYWRITE},

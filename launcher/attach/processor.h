@@ -1,8 +1,7 @@
-// What attaching must know of the processor.
+// What attaching must know of the processor. Each one's file defines all of this.
 #pragma once
 
 #include <sys/types.h>
-#include <sys/user.h>
 
 #include <array>
 #include <cstdint>
@@ -22,41 +21,48 @@ class ThreadRegisters {
   bool read(pid_t thread);
   [[nodiscard]] bool write(pid_t thread) const;
 
+  [[nodiscard]] uint64_t code() const;
   [[nodiscard]] uint64_t stack() const;
   [[nodiscard]] uint64_t thread_pointer() const;
   // Negative if it was not stopped in one.
   [[nodiscard]] long system_call() const;
-  [[nodiscard]] uint64_t system_call_argument(size_t index) const;
-  [[nodiscard]] long result() const;
-  void set_result(long result);
-  // At the entry of a system call, this replaces it. Elsewhere, it must be negative.
-  void set_system_call(long number);
-  // The function will return into the signal frame at `frame`.
-  void prepare_call(uint64_t function, const CallArguments& arguments, uint64_t frame);
-  // From the stop at the system call that `frame` leads to, it goes back to make that call again.
-  void go_to(uint64_t code);
+  [[nodiscard]] uint64_t second_argument() const;
+  // Its system call will go on.
+  [[nodiscard]] bool is_waiting() const;
+  // A stop makes some calls fail, such as epoll_wait, though no handler has run. True if it was so, and the
+  // registers now make the call anew.
+  bool undo_failure(pid_t thread);
+  // Only the kernel knows whether it would take this wait up where it was, and tells as the call begins.
+  [[nodiscard]] bool hides_how_wait_goes_on() const;
+  void go_on_with(long system_call);
 
-  // A frame that ends at or below `top`. A function that returns through it comes to `sigreturn_code`, and
-  // the kernel then gives the thread these registers, `vectors` and `signal_mask`. If `restarted_call` is
-  // not negative, the thread makes that system call anew.
+  // At the entry of a system call: it makes a harmless one instead, and then goes on from here.
+  void divert(uint64_t code, uint64_t stack);
+  // Elsewhere. A function that returns through a frame comes to `sigreturn_code`, and the kernel then gives
+  // the thread all that the frame holds.
   struct Frame {
-    uint64_t start = 0, stack_at_sigreturn = 0;
+    uint64_t start = 0, stack_at_sigreturn = 0, sigreturn_code = 0;
     std::string bytes;
   };
+  void prepare_call(uint64_t function, const CallArguments& arguments, const Frame& frame);
+  // A frame with these registers, which ends at or below `top`. If `restarted_call` is not negative, the
+  // thread makes that system call anew.
   [[nodiscard]] Frame signal_frame(uint64_t top, std::string vectors, uint64_t signal_mask,
                                    uint64_t sigreturn_code, long restarted_call) const;
-  [[nodiscard]] uint64_t code() const;
 
  private:
-  user_regs_struct values_{};
+  struct Values;
+  [[nodiscard]] Values& values() { return *reinterpret_cast<Values*>(room_.data()); }
+  [[nodiscard]] const Values& values() const { return *reinterpret_cast<const Values*>(room_.data()); }
+
+  alignas(uint64_t) std::array<std::byte, 512> room_{};
 };
 
-// The kind of ptrace register set that holds the floating-point and vector state.
-int vector_register_set();
-// The instructions with which libc returns from a signal handler.
-std::string_view sigreturn_instructions();
-// Which of the waits that the kernel can take up again `code` asks for, if it shows that.
-std::optional<long> decode_timed_wait(std::string_view code);
+// The floating-point and vector state. Empty if a signal frame of ours could not hold it just now.
+std::optional<std::string> read_vectors(pid_t thread);
+bool write_vectors(pid_t thread, const std::string& vectors);
+// The instruction that names a system call, shortly before the one that makes it.
+std::string instruction_naming(int32_t system_call);
 // The word that holds errno's distance from the thread pointer, from the code of __errno_location.
 std::optional<uint64_t> decode_errno_slot(std::string_view code, uint64_t address);
 // A call that we forge would end such a thread.

@@ -7,8 +7,12 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <functional>
+
 #include "launcher/attach/processor.h"
+#include "launcher/system/memory_map.h"
 #include "launcher/system/process_tree.h"
+#include "processor/processor.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -54,9 +58,15 @@ RunningProcess::RunningProcess(pid_t pid)
   if (!libc.defines("_dl_find_object")) throw Refusal{Refusal::kOldGlibc};
   for (const Elf64_Phdr& segment : libc.segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    if (const size_t at = libc.at_address(segment.p_vaddr).find(sigreturn_instructions());
+    if (const size_t at = libc.at_address(segment.p_vaddr).find(processor::kSignalReturn);
         at != std::string::npos)
       sigreturn_code_ = start + segment.p_vaddr + at;
+  }
+  for (const Mapping& mapping : sigreturn_code_ == 0 ? read_address_space(pid) : std::vector<Mapping>()) {
+    if (mapping.name != "[vdso]") continue;
+    if (const size_t at = read(mapping.start, mapping.end - mapping.start).find(processor::kSignalReturn);
+        at != std::string::npos)
+      sigreturn_code_ = mapping.start + at;
   }
   const uint64_t errno_function = libc_function("__errno_location");
   errno_slot_ = decode_errno_slot(libc.at_address(errno_function - start), errno_function).value_or(0);

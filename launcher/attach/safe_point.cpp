@@ -9,6 +9,7 @@
 
 #include <random>
 
+#include "launcher/attach/system_calls.h"
 #include "launcher/backend/library.h"
 #include "launcher/system/process_tree.h"
 #include "profiler/recording/layout.h"
@@ -41,17 +42,17 @@ bool is_plain_wait(long call) {
                          SYS_recvmsg,
                          SYS_accept,
                          SYS_accept4,
-                         SYS_poll,
+                         kPollCall,
                          SYS_ppoll,
-                         SYS_select,
+                         kSelectCall,
                          SYS_pselect6,
-                         SYS_epoll_wait,
+                         kEpollCall,
                          SYS_epoll_pwait,
                          SYS_epoll_pwait2,
                          SYS_clock_nanosleep,
                          SYS_nanosleep,
                          SYS_restart_syscall,
-                         SYS_pause,
+                         kPauseCall,
                          SYS_rt_sigsuspend,
                          SYS_wait4,
                          SYS_waitid,
@@ -65,7 +66,7 @@ bool is_plain_wait(long call) {
 
 // A stop makes these fail, and we must start them anew.
 bool fails_at_stop(long call) {
-  return is_among(call, {SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_semop, SYS_semtimedop,
+  return is_among(call, {kEpollCall, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_semop, SYS_semtimedop,
                          SYS_rt_sigtimedwait, SYS_io_uring_enter});
 }
 
@@ -92,7 +93,7 @@ bool has_time_limit(const RunningProcess& process, long call, const Strings& arg
     return read_link(cat("/proc/", process.pid(), "/fd/", number)).starts_with("socket:") &&
            has_receive_timeout(process.copy_descriptor(number));
   }
-  if (is_among(call, {SYS_epoll_wait, SYS_epoll_pwait})) return static_cast<int>(argument(3)) > 0;
+  if (is_among(call, {kEpollCall, SYS_epoll_pwait})) return static_cast<int>(argument(3)) > 0;
   if (is_among(call, {SYS_epoll_pwait2, SYS_semtimedop})) return argument(3) != 0;
   return (call == SYS_rt_sigtimedwait && argument(2) != 0) || call == SYS_io_uring_enter;
 }
@@ -186,6 +187,9 @@ std::vector<SafePoints::Code> SafePoints::read_stack(pid_t thread) const {
   dwfl_getthread_frames(unwinder_.get(), thread, take, &addresses);
   std::vector<Code> stack;
   for (auto frame = addresses.begin(); frame != addresses.end(); ++frame) {
+    // We cannot follow the kernel's own code, which on Arm is what a handler returns to.
+    if (const Mapping* mapping = mapping_at(*frame); mapping != nullptr && mapping->name == "[vdso]")
+      return {kLocking};
     if (*frame == process_.sigreturn_code() && frame != addresses.begin()) {
       const auto caller =
           std::find_if(frame, addresses.end(), [&](uint64_t address) { return code_at(address) != kLibc; });
@@ -238,10 +242,10 @@ bool SafePoints::is_safe(const BorrowedThread& thread) const {
   // libc's locks wait on a plain futex, and its condition variables on one with a bitset.
   const long call = thread.registers().system_call();
   const bool waits_plainly =
-      is_plain_wait(call) || (call == SYS_futex && (thread.registers().system_call_argument(1) &
-                                                    FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+      is_plain_wait(call) ||
+      (call == SYS_futex && (thread.registers().second_argument() & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
   // A lone frame is the program's own call of a function such as write.
-  return (thread.was_waiting() && waits_plainly) || (call >= 0 && program == stack.begin() + 1);
+  return (thread.registers().is_waiting() && waits_plainly) || (call >= 0 && program == stack.begin() + 1);
 }
 
 }  // namespace allocswap

@@ -2,25 +2,22 @@
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <ucontext.h>
 
 #include <csignal>
 
 #include "launcher/attach/processor.h"
+#include "launcher/attach/register_set.h"
 #include "launcher/system/process_tree.h"
 #include "shim/children/elf_view.h"
 
 namespace allocswap {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view kSystemCall = "\x0f\x05";
-
-template <typename T>
-std::string_view raw_bytes(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
+// Results by which the kernel tells itself to make a system call again.
+constexpr long kRestartByFlag = -512, kRestartUnlessHandled = -514, kRestartWhereItWas = -516;
 
 // ptrace gives room for every feature, but sigreturn refuses more than the thread is allowed to use.
 void mark_for_sigreturn(std::string& vectors) {
@@ -40,29 +37,48 @@ void mark_for_sigreturn(std::string& vectors) {
 
 }  // namespace
 
-bool ThreadRegisters::read(pid_t thread) { return ptrace(PTRACE_GETREGS, thread, nullptr, &values_) == 0; }
+struct ThreadRegisters::Values : user_regs_struct {};
+
+bool ThreadRegisters::read(pid_t thread) { return ptrace(PTRACE_GETREGS, thread, nullptr, &values()) == 0; }
 bool ThreadRegisters::write(pid_t thread) const {
-  return ptrace(PTRACE_SETREGS, thread, nullptr, &values_) == 0;
+  return ptrace(PTRACE_SETREGS, thread, nullptr, &values()) == 0;
 }
 
-uint64_t ThreadRegisters::code() const { return values_.rip; }
-uint64_t ThreadRegisters::stack() const { return values_.rsp; }
-uint64_t ThreadRegisters::thread_pointer() const { return values_.fs_base; }
-long ThreadRegisters::system_call() const { return static_cast<long>(values_.orig_rax); }
-uint64_t ThreadRegisters::system_call_argument(size_t index) const {
-  return std::array{values_.rdi, values_.rsi, values_.rdx, values_.r10, values_.r8, values_.r9}.at(index);
-}
-long ThreadRegisters::result() const { return static_cast<long>(values_.rax); }
-void ThreadRegisters::set_result(long result) { values_.rax = result; }
-void ThreadRegisters::set_system_call(long number) { values_.orig_rax = number; }
-void ThreadRegisters::go_to(uint64_t code) { values_.rip = code; }
+uint64_t ThreadRegisters::code() const { return values().rip; }
+uint64_t ThreadRegisters::stack() const { return values().rsp; }
+uint64_t ThreadRegisters::thread_pointer() const { return values().fs_base; }
+long ThreadRegisters::system_call() const { return static_cast<long>(values().orig_rax); }
+uint64_t ThreadRegisters::second_argument() const { return values().rsi; }
 
-void ThreadRegisters::prepare_call(uint64_t function, const CallArguments& arguments, uint64_t frame) {
+bool ThreadRegisters::is_waiting() const {
+  const auto result = static_cast<long>(values().rax);
+  return system_call() >= 0 && result <= kRestartByFlag && result >= kRestartWhereItWas;
+}
+
+bool ThreadRegisters::undo_failure(pid_t /*thread*/) {
+  if (system_call() < 0 || system_call() == SYS_close || static_cast<long>(values().rax) != -EINTR)
+    return false;
+  values().rax = kRestartUnlessHandled;
+  return true;
+}
+
+bool ThreadRegisters::hides_how_wait_goes_on() const { return false; }
+void ThreadRegisters::go_on_with(long system_call) { values().orig_rax = system_call; }
+
+void ThreadRegisters::divert(uint64_t code, uint64_t stack) {
+  values().orig_rax = SYS_getpid;
+  values().rip = code;
+  values().rsp = stack;
+}
+
+void ThreadRegisters::prepare_call(uint64_t function, const CallArguments& arguments, const Frame& frame) {
   constexpr uint64_t kTrapFlag = 1 << 8, kDirectionFlag = 1 << 10, kAlignmentFlag = 1 << 18;
-  values_.rip = function;
-  values_.rsp = frame;
-  std::tie(values_.rdi, values_.rsi, values_.rdx, values_.rcx) = std::tuple_cat(arguments);
-  values_.eflags &= ~(kTrapFlag | kDirectionFlag | kAlignmentFlag);
+  Values& own = values();
+  own.orig_rax = -1;
+  own.rip = function;
+  own.rsp = frame.start;
+  std::tie(own.rdi, own.rsi, own.rdx, own.rcx) = std::tuple_cat(arguments);
+  own.eflags &= ~(kTrapFlag | kDirectionFlag | kAlignmentFlag);
 }
 
 ThreadRegisters::Frame ThreadRegisters::signal_frame(uint64_t top, std::string vectors, uint64_t signal_mask,
@@ -71,7 +87,7 @@ ThreadRegisters::Frame ThreadRegisters::signal_frame(uint64_t top, std::string v
   const uint64_t vectors_at = (top - vectors.size()) & ~uint64_t{63};
   const uint64_t context_at = (vectors_at - sizeof(ucontext_t)) & ~uint64_t{15};
 
-  user_regs_struct own = values_;
+  Values own = values();
   if (restarted_call >= 0) {
     own.rax = restarted_call;
     own.rip -= kSystemCall.size();
@@ -102,24 +118,20 @@ ThreadRegisters::Frame ThreadRegisters::signal_frame(uint64_t top, std::string v
   context.uc_mcontext.fpregs = reinterpret_cast<fpregset_t>(vectors_at);
   std::memcpy(&context.uc_sigmask, &signal_mask, sizeof signal_mask);
 
-  Frame frame{context_at - sizeof sigreturn_code, context_at,
+  Frame frame{context_at - sizeof sigreturn_code, context_at, sigreturn_code,
               cat(raw_bytes(sigreturn_code), raw_bytes(context))};
   frame.bytes.resize(vectors_at - frame.start);
   frame.bytes += vectors;
   return frame;
 }
 
-int vector_register_set() { return NT_X86_XSTATE; }
-
-std::string_view sigreturn_instructions() { return "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv; }
+std::optional<std::string> read_vectors(pid_t thread) { return read_register_set(thread, NT_X86_XSTATE); }
+bool write_vectors(pid_t thread, const std::string& vectors) {
+  return write_register_set(thread, NT_X86_XSTATE, vectors);
+}
 
 // mov $NUMBER, %eax
-std::optional<long> decode_timed_wait(std::string_view code) {
-  for (const int32_t number : {SYS_clock_nanosleep, SYS_futex, SYS_poll, SYS_nanosleep}) {
-    if (contains(code, cat("\xb8", raw_bytes(number)))) return number;
-  }
-  return std::nullopt;
-}
+std::string instruction_naming(int32_t system_call) { return cat("\xb8", raw_bytes(system_call)); }
 
 // mov SLOT(%rip), %rax
 std::optional<uint64_t> decode_errno_slot(std::string_view code, uint64_t address) {

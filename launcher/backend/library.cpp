@@ -22,7 +22,8 @@ Library inspect_library(const std::string& path) {
   };
   if (!file->is_shared_library() ||
       !std::all_of(file->segments().begin(), file->segments().end(), is_whole)) {
-    fail("'", path, "' is not a whole 64-bit x86 shared library; give the path of an allocator's .so file");
+    fail("'", path,
+         "' is not a whole shared library for this processor; give the path of an allocator's .so file");
   }
   const Description* known = identify_allocator(*file);
   Library library{known != nullptr ? known : &unknown_backend(), path, real_path(path).value_or(path)};

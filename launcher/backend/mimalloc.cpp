@@ -1,6 +1,7 @@
 #include <array>
 
 #include "launcher/backend/description.h"
+#include "processor/processor.h"
 
 namespace allocswap {
 namespace {
@@ -80,14 +81,14 @@ constexpr std::array kMimallocSettings{
     Setting{.name = "visit_abandoned", .kind = Setting::kBoolean, .since = {2, 1, 8}, .until = {3, 6}},
 };
 
-// mi_version is "mov $N, %eax; ret", so the number can be read without loading the library.
+// mi_version only returns N, so the number can be read without loading the library.
 // N has had three forms: 209, 3208 and 30401.
-Version read_mimalloc_version(const ElfFile& file, const std::string& /*path*/) {
+Version read_mimalloc_version(const ElfFile& file, const std::string& path) {
   const auto symbol = file.find_symbol("mi_version");
   const std::string_view code = symbol ? file.at_address(symbol->st_value).substr(0, 16) : "";
-  const size_t move = code.find('\xb8');
-  const int number = move != std::string_view::npos ? ElfFile::read<int>(code, move + 1) : 0;
-  if (number < 100 || number > 99999) return {};
+  const int number = processor::returned_constant(code).value_or(0);
+  if (number < 100 || number > 99999)
+    return contains(path, ".so.") ? Version::parse(path.substr(path.rfind(".so.") + 4)) : Version{};
   if (number < 1000) return {number / 100, number / 10 % 10, number % 10};
   if (number < 10000) return {number / 1000, number / 100 % 10, number % 100};
   return {number / 10000, number / 100 % 100, number % 100};

@@ -14,6 +14,7 @@ struct Notice {
     kTrimNeedsMallocTrim,
     kHugePagesStayPinned,
     kKernelHasNoHugePages,
+    kHugePagesAreVast,
     kPreloadLeftOut,
     kOnlyCannotSee,
     kDirectNeedsZydis,

@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "processor/processor.h"
+
 // Under its usual names, it speaks of the allocator in use.
 extern "C" struct mallinfo glibc_mallinfo() asm("__libc_mallinfo");
 
@@ -33,8 +35,8 @@ void* touched(void* block, size_t size) {
   return block;
 }
 
-std::vector<void*> burst_of(size_t size) {
-  std::vector<void*> blocks(kBurst / size);
+std::vector<void*> burst_of(size_t size, size_t total = kBurst) {
+  std::vector<void*> blocks(total / size);
   for (void*& block : blocks) block = touched(malloc(size), size);
   return blocks;
 }
@@ -54,7 +56,8 @@ double share_on_huge_pages() {
   const auto measure = [&] {
     const double huge = bytes_of("AnonHugePages:");
     const double all = bytes_of("Anonymous:");
-    const std::vector<void*> blocks = burst_of(500);
+    const std::vector<void*> blocks =
+        burst_of(500, std::max(kBurst, 4 * allocswap::processor::huge_page_size()));
     least = std::min(least, (bytes_of("AnonHugePages:") - huge) / (bytes_of("Anonymous:") - all));
   };
   measure();
@@ -84,6 +87,7 @@ double share_still_held(std::initializer_list<size_t> sizes, int milliseconds, b
 
 int main(int argc, char** argv) {
   const std::string experiment = argc > 1 ? argv[1] : "";
+  if (experiment == "start") return touched(malloc(1), 1) == nullptr ? 1 : 0;
   const double share = experiment == "malloc" ? share_served_by_glibc()
                        : experiment == "thp"  ? share_on_huge_pages()
                        : experiment == "keep" ? share_still_held({100'000, kBurst / 4}, 1200, true)

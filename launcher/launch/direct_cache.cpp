@@ -69,7 +69,6 @@ Strings unplanned_files(Strings files, const std::string& folder) {
 }  // namespace
 
 std::optional<Notice::Kind> prepare_direct_calls(const Target& target, Environment& environment) {
-  if constexpr (!kHasZydis) return Notice::kDirectNeedsZydis;
   if (!direct::may_change_code()) return Notice::kDirectForbidden;
   if (environment.get("LD_AUDIT")) return Notice::kDirectUnderAudit;
   const auto folder = cache_folder("direct");

@@ -10,6 +10,7 @@
 #include "launcher/system/huge_page_mode.h"
 #include "launcher/system/own_files.h"
 #include "launcher/system/trust.h"
+#include "processor/processor.h"
 #include "shim/children/child_environment.h"
 #include "shim/children/examine.h"
 #include "shim/settings.h"
@@ -18,6 +19,21 @@
 
 namespace allocswap {
 namespace {
+
+// Nothing in the file tells, so it is tried.
+void require_page_size(const Library& library) {
+  if (!library.description->has_fixed_page_size || processor::page_size() == processor::kSmallestPage) return;
+  const Command trial{
+      own_file("allocswap-probe"), {"allocswap-probe", "start"}, {"LD_PRELOAD=" + library.real_path}};
+  const pid_t child = start_child([&] {
+    prctl(PR_SET_DUMPABLE, 0);
+    close(STDERR_FILENO);
+    execute(trial);
+  });
+  if (wait_for(child) == 0) return;
+  fail("'", library.path, "' does not start on this kernel's pages of ", processor::page_size() >> 10,
+       " KiB; use a jemalloc that was configured with --with-lg-page=16, or another backend");
+}
 
 class LaunchBuilder {
  public:
@@ -150,7 +166,9 @@ class LaunchBuilder {
     }
     if (spec_.huge_pages != true) return;
     if (const std::string mode = kernel_huge_page_mode(); !offers_huge_pages(mode))
-      launch_.notices.push_back({Notice::kKernelHasNoHugePages, mode});
+      return launch_.notices.push_back({Notice::kKernelHasNoHugePages, mode});
+    if (const size_t mebibytes = processor::huge_page_size() >> 20; mebibytes > 32)
+      launch_.notices.push_back({Notice::kHugePagesAreVast, cat(mebibytes, " MiB")});
   }
 
   // Empty if we preload none.
@@ -200,14 +218,14 @@ class LaunchBuilder {
     }
     if (const std::string allocator = added_allocator(); !allocator.empty()) {
       require_trusted(launch_.library->real_path);
+      require_page_size(*launch_.library);
       preloads.push_back(allocator);
     }
-    if (const auto reason =
-            spec_.direct ? prepare_direct_calls(target_, launch_.environment) : std::nullopt) {
-      launch_.notices.push_back({*reason});
-    } else if (spec_.direct) {
-      preloads.push_back(own_file(own_library_name("direct")));
-    }
+    if (!spec_.direct) return;
+    std::optional reason = Notice::kDirectNeedsZydis;
+    if constexpr (kHasZydis) reason = prepare_direct_calls(target_, launch_.environment);
+    if (reason) return launch_.notices.push_back({*reason});
+    preloads.push_back(own_file(own_library_name("direct")));
   }
 
   const Spec& spec_;

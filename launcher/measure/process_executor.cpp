@@ -71,7 +71,7 @@ RunPlan ProcessExecutor::prepare_run(const Entrant& entrant, const Launch& launc
   size_t length = 0;
   for (const std::string& entry : command.environment) length += entry.size() + 1 + sizeof(char*);
   command.environment.push_back(
-      cat("ALLOCSWAP_PADDING=", std::string((padding_ - length) % static_cast<size_t>(kPageBytes), '.')));
+      cat("ALLOCSWAP_PADDING=", std::string((padding_ - length) % processor::kSmallestPage, '.')));
   return {.command = std::move(command),
           .input = input.get(),
           .cpus = options_.cpus,

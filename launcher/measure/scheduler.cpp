@@ -137,7 +137,8 @@ std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const Run
   // It takes two rounds, and a fresh lone run, to rule out chance. A row that faults each page in only once
   // needs no lone run.
   RunResult yardstick = row.lone.value_or(*comparison_.baseline().lone);
-  if (!row.lone) yardstick.use.minor_faults = kPeakMemory.of(result) / kPageBytes;
+  if (!row.lone)
+    yardstick.use.minor_faults = kPeakMemory.of(result) / static_cast<double>(processor::page_size());
   const auto both_are_bent = [&] { return is_bent(row.runs[0], yardstick) && is_bent(result, yardstick); };
   if (row.runs.size() != 1 || !both_are_bent() ||
       (comparison_.method.runs == 0 && runner_.time_left() < kRunsToStartAgain * runner_.cost_of(row)))

@@ -23,13 +23,16 @@ std::string describe(const Notice& notice) {
     case Notice::kKernelHasNoHugePages:
       return cat("+thp has no effect: this kernel's huge-page mode is ", subject,
                  "; as root, write madvise to /sys/kernel/mm/transparent_hugepage/enabled");
+    case Notice::kHugePagesAreVast:
+      return cat("this kernel's huge pages have ", notice.subject,
+                 ", so +thp can add that much to each heap");
     case Notice::kPreloadLeftOut:
       return cat(subject, " is left out of LD_PRELOAD, since --backend chooses the allocator");
     case Notice::kOnlyCannotSee:
       return cat("--only cannot see which programs ", subject,
                  " starts; put allocswap in front of them instead");
     case Notice::kDirectNeedsZydis:
-      return no_direct("this allocswap was built without Zydis 4");
+      return no_direct("it needs x86-64, and an allocswap that was built with Zydis 4");
     case Notice::kDirectForbidden:
       return no_direct("this system forbids changing code");
     case Notice::kDirectUnderAudit:

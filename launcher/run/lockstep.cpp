@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "launcher/run/timed_run.h"
+#include "processor/processor.h"
 #include "support/clock.h"
 
 namespace allocswap {
@@ -19,12 +20,8 @@ bool is_stopped_in_plt(pid_t pid) {
   std::array<char, 8> code{};
   const iovec local{code.data(), code.size()};
   const iovec remote{reinterpret_cast<void*>(std::strtoull(fields[2].c_str(), nullptr, 16)), code.size()};
-  if (process_vm_readv(pid, &local, 1, &remote, 1, 0) <= 0) return false;
-  std::string_view next(code.data(), code.size());
-  for (const std::string_view lead_in : {"\xf3\x0f\x1e\xfa", "\xf2"}) {  // endbr64, bnd
-    if (next.starts_with(lead_in)) next.remove_prefix(lead_in.size());
-  }
-  return next.starts_with("\xff\x25");  // jmp *disp(%rip)
+  return process_vm_readv(pid, &local, 1, &remote, 1, 0) > 0 &&
+         processor::is_jump_through_slot({code.data(), code.size()});
 }
 
 struct TurnTaker {

@@ -1,5 +1,6 @@
 #include "launcher/system/huge_page_mode.h"
 
+#include "processor/processor.h"
 #include "support/file.h"
 #include "support/quantity.h"
 
@@ -7,7 +8,8 @@ namespace allocswap {
 
 std::string kernel_huge_page_mode(std::string_view root) {
   // From Linux 6.8 each size has a mode of its own, which overrides the general one.
-  for (const char* file : {"hugepages-2048kB/enabled", "enabled"}) {
+  for (const std::string& file :
+       {cat("hugepages-", processor::huge_page_size() / kKiB, "kB/enabled"), cat("enabled")}) {
     const std::string modes = read_file(cat(root, "/sys/kernel/mm/transparent_hugepage/", file)).value_or("");
     const size_t open = modes.find('[');
     if (open != std::string::npos && !contains(modes, "[inherit]"))

@@ -4,6 +4,7 @@
 
 #include "launcher/system/elf_file.h"
 #include "launcher/system/environment.h"
+#include "processor/processor.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -21,8 +22,7 @@ Strings program_candidates(const std::string& name) {
 
 bool is_native_library(const std::string& path) {
   const auto start = read_file(path, sizeof(Elf64_Ehdr));
-  const auto header = ElfFile::read<Elf64_Ehdr>(start.value_or(""), 0);
-  return header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_X86_64;
+  return processor::is_native(ElfFile::read<Elf64_Ehdr>(start.value_or(""), 0));
 }
 
 // The cache holds each library's full path as a string, which is all that we need of its format.
@@ -67,7 +67,7 @@ std::optional<std::string> find_library(std::string_view soname, const Strings& 
   Strings folders = first;
   for (std::string& folder : split(inherited_variable("LD_LIBRARY_PATH"), ":;"))
     folders.push_back(std::move(folder));
-  folders.insert(folders.end(), {"/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"});
+  folders.insert(folders.end(), {"/usr/local/lib", ALLOCSWAP_MULTIARCH_FOLDER, "/usr/lib64", "/usr/lib"});
   for (const std::string& folder : folders) {
     if (std::string path = cat(folder, "/", soname); is_native_library(path)) return path;
   }

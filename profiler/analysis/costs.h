@@ -3,7 +3,6 @@
 
 namespace allocswap {
 
-inline constexpr double kPageBytes = 4096;
 inline constexpr double kSecondsPerCall = 20e-9;
 inline constexpr double kSecondsPerFault = 1e-6;
 // In a virtual machine whose host must first supply the page.

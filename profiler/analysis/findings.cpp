@@ -28,7 +28,9 @@ const HotSpot* worst(const std::vector<HotSpot>& spots, double least, Score scor
 
 const HotSpot* large_block_churn(const ResourceUse& use, const std::vector<HotSpot>& spots) {
   // If the allocator kept the blocks, each page would fault in about once.
-  if (use.faults() * kPageBytes < std::max(2 * use.peak_resident_bytes, kLeastChurn / 2)) return nullptr;
+  if (use.faults() * static_cast<double>(processor::page_size()) <
+      std::max(2 * use.peak_resident_bytes, kLeastChurn / 2))
+    return nullptr;
   return worst(spots, kLeastChurn, [](const SiteFigures& figures) {
     const bool churns = figures.typical_size() >= kLargeBlock &&
                         figures.allocations.value - figures.leaked_blocks >= kFewestLargeBlocks;

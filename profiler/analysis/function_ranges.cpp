@@ -1,4 +1,4 @@
-// It follows the form that x86-64 linkers write: a header of 12 bytes, and relative addresses of four.
+// It follows the form that linkers write: a header of 12 bytes, and relative addresses of four.
 #include "profiler/analysis/function_ranges.h"
 
 namespace allocswap {

@@ -170,7 +170,7 @@ void leave_recording() {
   process.sites.release();
   process.live.release();
   forget_all_rules();
-  if (header != nullptr) unmap_memory(std::exchange(header, nullptr), recording::kPage);
+  if (header != nullptr) unmap_memory(std::exchange(header, nullptr), processor::page_size());
   // Dropping the pages zeroes them, but the kernel refuses that for locked ones.
   if (!advise_memory(&process, sizeof process, MADV_DONTNEED))
     std::memset(static_cast<void*>(&process), 0, sizeof process);

@@ -13,9 +13,12 @@
 namespace allocswap::capture {
 namespace {
 
+using processor::page_size;
+
 constexpr size_t kLargestChunk = size_t{256} << 10;
 
 constinit size_t mapping_capacity = 0;  // Our own copy: touching a page beyond the file is fatal.
+constinit char* whole_file = nullptr;
 
 }  // namespace
 
@@ -38,13 +41,18 @@ recording::Header* open_recording(const char* address) {
 
 recording::Header* map_recording(int file) {
   const long size = syscall(SYS_lseek, file, 0L, SEEK_END);
-  void* page = size >= static_cast<long>(recording::kFirstChunk)
-                   ? map_memory(recording::kPage, MAP_SHARED, file)
-                   : nullptr;
+  void* page =
+      size >= static_cast<long>(recording::kFirstChunk) ? map_memory(page_size(), MAP_SHARED, file) : nullptr;
   auto* mapped = static_cast<recording::Header*>(page);
   if (mapped == nullptr || mapped->magic != recording::kMagic) return nullptr;
-  advise_memory(page, recording::kPage, MADV_DONTDUMP);
+  advise_memory(page, page_size(), MADV_DONTDUMP);
   mapping_capacity = size;
+  // qemu-user cannot make a second mapping from the first. x86-64 is spared the question.
+  if (processor::kLargestPage != processor::kSmallestPage) {
+    void* second = remap_memory(page, 0, page_size());
+    if (second != nullptr) unmap_memory(second, page_size());
+    whole_file = second == nullptr ? static_cast<char*>(map_memory(size, MAP_SHARED, file)) : nullptr;
+  }
   return mapped;
 }
 
@@ -52,15 +60,16 @@ recording::Header* map_recording(int file) {
 // setuid, chroot or closing every file. It also maps all that lies between, for a moment, so under a limit it
 // goes in steps.
 void* ChunkWriter::map_part(uint64_t offset, size_t size) {
-  const size_t stride = std::max(allowance() & ~(recording::kPage - 1), recording::kPage);
+  if (whole_file != nullptr) return whole_file + offset;
+  const size_t stride = std::max(allowance() & -page_size(), page_size());
   void* const first = chunk_ != nullptr ? static_cast<void*>(chunk_) : header_;
-  unlock_memory(first, chunk_ != nullptr ? size_ : recording::kPage);
+  unlock_memory(first, chunk_ != nullptr ? size_ : page_size());
   uint64_t left = offset - offset_;
   for (void* from = first;;) {
     const size_t step = std::min(left, stride);
     left -= step;
-    auto* view = static_cast<char*>(remap_memory(from, 0, step + (left == 0 ? size : recording::kPage)));
-    if (from != first) unmap_memory(from, recording::kPage);
+    auto* view = static_cast<char*>(remap_memory(from, 0, step + (left == 0 ? size : page_size())));
+    if (from != first) unmap_memory(from, page_size());
     if (view == nullptr) return nullptr;
     unmap_memory(view, step);
     from = view + step;
@@ -69,8 +78,8 @@ void* ChunkWriter::map_part(uint64_t offset, size_t size) {
 }
 
 bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
-  const size_t least = (needed + sizeof(recording::Chunk) + recording::kPage - 1) & ~(recording::kPage - 1);
-  size_t size = std::max(least, std::clamp(2 * size_, recording::kPage, kLargestChunk));
+  const size_t least = processor::whole_pages(needed + sizeof(recording::Chunk));
+  size_t size = std::max(least, std::clamp(2 * size_, page_size(), kLargestChunk));
   if (!add_to_footprint(size)) {
     if (priority == Priority::kSite) return false;
     size = least;
@@ -79,8 +88,7 @@ bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
   uint64_t offset = header_->reserved.load(std::memory_order_relaxed);
   do {
     if (cannot_map_ || offset > limit || size > limit - offset) return false;
-    if (offset < std::max(recording::kFirstChunk, offset_ + size_) || offset % recording::kPage != 0)
-      return false;
+    if (offset < std::max(recording::kFirstChunk, offset_ + size_) || offset % page_size() != 0) return false;
   } while (!header_->reserved.compare_exchange_weak(offset, offset + size, std::memory_order_relaxed));
 
   void* part = !lists_chunks_ || chunks_.reserve(chunk_count_ + 1) ? map_part(offset, size) : nullptr;

@@ -6,12 +6,13 @@
 #include <array>
 #include <cstring>
 
+#include "processor/processor.h"
+
 namespace allocswap::capture {
 namespace {
 
-constexpr uint64_t kFramePointer = 6;
-constexpr uint64_t kStackPointer = 7;
-constexpr uint64_t kReturnAddress = 16;
+using processor::kFramePointer;
+using processor::kStackPointer;
 
 struct Cursor {
   const uint8_t* at;
@@ -59,6 +60,7 @@ struct Cursor {
 struct CommonEntry {
   uint64_t code_unit = 1;
   int64_t data_unit = 1;
+  uint64_t return_address = 0;  // Its register.
   uint8_t address_encoding = DW_EH_PE_absptr;
   bool augmented = false;
   bool is_signal_frame = false;
@@ -73,7 +75,7 @@ struct CommonEntry {
     cursor.at += std::strlen(augmentation) + 1;
     code_unit = cursor.unsigned_leb();
     data_unit = cursor.signed_leb();
-    cursor.unsigned_leb();
+    return_address = cursor.unsigned_leb();
     augmented = *augmentation == 'z';
     const uint64_t data_length = augmented ? cursor.unsigned_leb() : 0;
     instructions = cursor.at + data_length;
@@ -91,50 +93,73 @@ class Interpreter {
  public:
   Interpreter(const CommonEntry& common, uint64_t wanted_offset) : common_(common), wanted_(wanted_offset) {}
 
-  void run(Cursor cursor, const uint8_t* end) {
+  FrameRule run(Cursor cursor, const uint8_t* end) {
+    for (Cursor shared{common_.instructions}; shared.at < common_.end && understood_;) step(shared);
+    first_return_address_ = row_.return_address;
     while (cursor.at < end && location_ <= wanted_ && understood_) step(cursor);
-  }
-
-  [[nodiscard]] FrameRule rule() const {
-    FrameRule rule;
-    if (understood_ && has_no_caller_) return {.kind = FrameRule::kOutermost};
-    if (!understood_ || row_.return_address != -8) return rule;
-    rule.offset = row_.offset;
-    rule.saved_frame_pointer = row_.frame_pointer;
-    rule.kind = row_.kind;
-    return rule;
+    return rule();
   }
 
  private:
-  // Small, since it lies on the program's stack five times.
+  // In words. It is small, since it lies on the program's stack five times.
   struct Row {
-    int32_t offset = 0;
-    int16_t frame_pointer = 0;
-    int8_t return_address = 0;
-    uint8_t kind = FrameRule::kUnknown;
+    int32_t offset : 28 = 0;
+    uint32_t kind : 4 = FrameRule::kUnfollowed;
+    int16_t frame_pointer = 0, return_address = 0;
   };
+  // In place of a distance.
+  static constexpr int16_t kElsewhere = INT16_MIN, kNowhere = INT16_MAX;
+
+  [[nodiscard]] FrameRule rule() const {
+    if (understood_ && row_.return_address == kNowhere) return {.kind = FrameRule::kOutermost};
+    FrameRule rule;
+    const bool is_leaf = row_.return_address == 0;
+    rule.kind = is_leaf ? uint32_t{FrameRule::kLeaf} : row_.kind;
+    rule.offset = row_.offset;
+    rule.saved_frame_pointer = row_.kind == FrameRule::kRealigned ? int16_t{0} : row_.frame_pointer;
+    const int distance = is_leaf ? 0 : row_.return_address - rule.saved_frame_pointer;
+    rule.return_address = distance;
+    const bool fits = understood_ && rule.offset == row_.offset && rule.return_address == distance &&
+                      rule.saved_frame_pointer != kElsewhere && row_.return_address != kElsewhere;
+    const bool is_usual = processor::kCallsPush ? row_.return_address == -1
+                                                : !is_leaf || row_.kind == FrameRule::kFromStackPointer;
+    return fits && is_usual ? rule : FrameRule{.kind = FrameRule::kUnfollowed};
+  }
 
   void set_base(uint64_t number) {
     row_.kind = number == kStackPointer   ? FrameRule::kFromStackPointer
                 : number == kFramePointer ? FrameRule::kFromFramePointer
-                                          : FrameRule::kUnknown;
+                                          : FrameRule::kUnfollowed;
+  }
+
+  void set_offset(int64_t bytes) {
+    constexpr int32_t kTooFar = 1 << 26;
+    row_.offset = bytes % 8 == 0 && bytes / 8 < kTooFar ? static_cast<int32_t>(bytes / 8) : kTooFar;
+  }
+
+  void place(uint64_t number, int16_t where) {
+    if (number == kFramePointer) row_.frame_pointer = where == kNowhere ? int16_t{0} : where;
+    if (number == common_.return_address) row_.return_address = where;
   }
 
   void save(uint64_t number, int64_t units) {
-    if (number == kFramePointer) row_.frame_pointer = units * common_.data_unit;
-    if (number == kReturnAddress) row_.return_address = units * common_.data_unit == -8 ? -8 : 0;
+    const int64_t bytes = units * common_.data_unit;
+    const bool fits = bytes % 8 == 0 && bytes < 0 && bytes / 8 > kElsewhere;
+    place(number, fits ? static_cast<int16_t>(bytes / 8) : kElsewhere);
   }
 
-  void restore(uint64_t number) { save(number, number == kReturnAddress ? 1 : 0); }
+  void restore(uint64_t number) {
+    place(number, number == common_.return_address ? first_return_address_ : int16_t{0});
+  }
 
   // The one expression that compilers emit, for a function that realigns its stack.
   void define_by_expression(Cursor& cursor) {
     const uint64_t length = cursor.unsigned_leb();
     Cursor expression = cursor;
     cursor.at += length;
-    row_.kind = FrameRule::kUnknown;
-    if (*expression.at++ != DW_OP_breg6) return;
-    row_.offset = expression.signed_leb();
+    row_.kind = FrameRule::kUnfollowed;
+    if (!processor::kCallsPush || *expression.at++ != DW_OP_breg0 + kFramePointer) return;
+    set_offset(expression.signed_leb());
     if (expression.at + 1 == cursor.at && *expression.at == DW_OP_deref) row_.kind = FrameRule::kRealigned;
   }
 
@@ -157,6 +182,7 @@ class Interpreter {
   void step_extended(uint8_t opcode, Cursor& cursor) {
     switch (opcode) {
       case DW_CFA_nop:
+      case DW_CFA_AARCH64_negate_ra_state:  // Every return address is stripped anyway.
         return;
       case DW_CFA_advance_loc1:
         location_ += cursor.fixed<uint8_t>() * common_.code_unit;
@@ -179,14 +205,12 @@ class Interpreter {
         set_base(cursor.unsigned_leb());
         [[fallthrough]];
       case DW_CFA_def_cfa_offset:
-        row_.offset = static_cast<int32_t>(cursor.unsigned_leb());
-        return;
+        return set_offset(static_cast<int64_t>(cursor.unsigned_leb()));
       case DW_CFA_def_cfa_sf:
         set_base(cursor.unsigned_leb());
         [[fallthrough]];
       case DW_CFA_def_cfa_offset_sf:
-        row_.offset = cursor.signed_leb() * common_.data_unit;
-        return;
+        return set_offset(cursor.signed_leb() * common_.data_unit);
       case DW_CFA_def_cfa_register:
         return set_base(cursor.unsigned_leb());
       case DW_CFA_def_cfa_expression:
@@ -211,16 +235,16 @@ class Interpreter {
       case DW_CFA_val_offset:
       case DW_CFA_val_offset_sf:
         cursor.unsigned_leb();
-        [[fallthrough]];
+        return place(number, kElsewhere);
       case DW_CFA_undefined:
+        return place(number, kNowhere);
       case DW_CFA_same_value:
-        has_no_caller_ = has_no_caller_ || (opcode == DW_CFA_undefined && number == kReturnAddress);
-        return save(number, 0);
+        return place(number, 0);
       case DW_CFA_expression:
       case DW_CFA_val_expression: {
         const uint64_t length = cursor.unsigned_leb();
         cursor.at += length;
-        return save(number, 0);
+        return place(number, kElsewhere);
       }
       default:
         understood_ = false;
@@ -234,7 +258,7 @@ class Interpreter {
   std::array<Row, 4> remembered_;
   uint8_t depth_ = 0;
   bool understood_ = true;
-  bool has_no_caller_ = false;
+  int16_t first_return_address_ = 0;
 };
 
 }  // namespace
@@ -266,10 +290,7 @@ FrameRule find_frame_rule(const void* table, uintptr_t pc) {
   const uint64_t data_length = common.augmented ? cursor.unsigned_leb() : 0;
   cursor.at += data_length;
 
-  Interpreter interpreter(common, offset);
-  interpreter.run(Cursor{common.instructions}, common.end);
-  interpreter.run(cursor, body + length);
-  return interpreter.rule();
+  return Interpreter(common, offset).run(cursor, body + length);
 }
 
 }  // namespace allocswap::capture

@@ -41,14 +41,12 @@ uint32_t assign_mapping(const void* start, size_t size, uint32_t owner) {
   process.mappings.assign(range_of(start, size), count_mapping(caller_registers(), size), process.writer);
 }
 
-size_t whole_pages(size_t size) { return (size + getpagesize() - 1) & -static_cast<size_t>(getpagesize()); }
-
 // The kernel refuses any other range, and then it must stay as it is.
 uint32_t give_up_mapping(const void* start, size_t size) {
   constexpr uintptr_t kPastAddresses = uintptr_t{1} << 56;
   const auto address = reinterpret_cast<uintptr_t>(start);
-  const bool is_valid = whole_pages(address) == address && (address | size) < kPastAddresses;
-  return assign_mapping(start, is_valid ? whole_pages(size) : 0, recording::Range::kNobody);
+  const bool is_valid = processor::whole_pages(address) == address && (address | size) < kPastAddresses;
+  return assign_mapping(start, is_valid ? processor::whole_pages(size) : 0, recording::Range::kNobody);
 }
 
 // glibc unmaps such a block unseen, so its range stays until something else is mapped there.

@@ -29,17 +29,6 @@ constinit const link_map* last_startup_map = nullptr;
 constinit std::array<AddressRange, 16> guests{};
 constinit std::array<char, PATH_MAX> path_buffer{};  // Under the module lock, to keep it off the stack.
 
-std::span<const ElfW(Phdr)> segments_of(const dl_find_object& object) {
-  if (object.dlfo_link_map->l_prev == nullptr) {
-    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
-  }
-  const auto* start = static_cast<const char*>(object.dlfo_map_start);
-  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(start);
-  if (std::memcmp(start, ELFMAG, SELFMAG) != 0) return {};
-  if (header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > recording::kPage) return {};
-  return {reinterpret_cast<const ElfW(Phdr)*>(start + header->e_phoff), header->e_phnum};
-}
-
 Bytes build_id_of(const dl_find_object& object) {
   return find_build_id(segments_of(object), object.dlfo_link_map->l_addr);
 }
@@ -55,7 +44,7 @@ uint64_t fingerprint_of(const dl_find_object& object) {
   // Another build under the same path differs in the sizes or the names at its start.
   if (segments_of(object).empty()) return hash;
   for (const uint64_t word :
-       std::span(static_cast<const uint64_t*>(object.dlfo_map_start), recording::kPage / 16))
+       std::span(static_cast<const uint64_t*>(object.dlfo_map_start), processor::kSmallestPage / 16))
     hash = hash * 31 + word;
   return hash;
 }
@@ -105,6 +94,17 @@ uint32_t record_module(const dl_find_object& object) {
 }
 
 }  // namespace
+
+std::span<const ElfW(Phdr)> segments_of(const dl_find_object& object) {
+  if (object.dlfo_link_map->l_name[0] == '\0') {
+    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  }
+  const auto* start = static_cast<const char*>(object.dlfo_map_start);
+  const auto* file = reinterpret_cast<const ElfW(Ehdr)*>(start);
+  if (std::memcmp(start, ELFMAG, SELFMAG) != 0) return {};
+  if (file->e_phoff + file->e_phnum * sizeof(ElfW(Phdr)) > processor::kSmallestPage) return {};
+  return {reinterpret_cast<const ElfW(Phdr)*>(start + file->e_phoff), file->e_phnum};
+}
 
 void note_startup_modules() {
   dl_find_object self;

@@ -1,7 +1,11 @@
 // The loaded files that stacks pass through. A forked child inherits this table, and it stays true.
 #pragma once
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <cstdint>
+#include <span>
 
 #include "profiler/recording/layout.h"
 
@@ -26,6 +30,7 @@ uint16_t find_module(uintptr_t pc);
 // False once the file at `pc` has been unloaded, or replaced by another.
 bool is_still_loaded(uint16_t index, uintptr_t pc);
 const LoadedModule& module_at(uint16_t index);
+std::span<const ElfW(Phdr)> segments_of(const dl_find_object& object);
 // Writes the executable's path, cut to fit and terminated.
 void executable_path(char* buffer, size_t size);
 

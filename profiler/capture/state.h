@@ -4,7 +4,6 @@
 #include <cerrno>
 
 #include "profiler/capture/chunk_writer.h"
-#include "profiler/capture/float_state.h"
 #include "profiler/capture/live_table.h"
 #include "profiler/capture/mapping_table.h"
 #include "profiler/capture/sampling.h"
@@ -24,14 +23,14 @@ struct ThreadSlot {
 
 // The kernel zeroes this in a forked child, however it was forked. That frees every lock, empties
 // every table, and sends the child's next call down the slow path, which makes it a new record.
-struct alignas(recording::kPage) ProcessState {
+struct alignas(processor::kLargestPage) ProcessState {
   std::atomic<uint64_t> epoch{};  // 0 until attached.
   recording::Process* record = nullptr;
   recording::Mode mode{};
   uint64_t seed = 0;
 
   alignas(recording::kCacheLine) SpinLock attach_lock{};
-  SpinLock module_lock{};
+  SpinLock module_lock{}, libunwind_lock{};
   ChunkWriter writer;
   GrowingArray<ThreadSlot> thread_slots;
   std::atomic<uint32_t> thread_slot_count{};
@@ -106,7 +105,7 @@ class Busy {
   }
 
  private:
-  KeepFloatState float_state_;
+  processor::KeepFloatState float_state_;
 };
 
 }  // namespace allocswap::capture

@@ -1,10 +1,10 @@
 #include "profiler/capture/unwinder.h"
 
 #include <sys/syscall.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "profiler/capture/frame_rule.h"
 #include "profiler/capture/keep_errno.h"
@@ -12,7 +12,20 @@
 #include "profiler/capture/state.h"
 
 namespace allocswap::capture {
+
+constinit SecondUnwinder* second_unwinder = nullptr;
+
+// The kernel reads the new mask before it rejects the invalid operation, and every sandbox allows this call.
+bool is_page_readable(uintptr_t page) {
+  const KeepErrno keep_errno;
+  return page != 0 && syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 &&
+         errno == EINVAL;
+}
+
 namespace {
+
+constexpr uintptr_t kPage = processor::kSmallestPage;
+constexpr intptr_t kWord = sizeof(uintptr_t);
 
 // Shared by all threads without a lock. `check` is pc ^ rule, so a torn entry matches no pc.
 struct CachedRule {
@@ -36,14 +49,24 @@ void write_cached(CachedRule& entry, uint64_t check, uint64_t rule) {
   entry.rule.store(rule, std::memory_order_release);
 }
 
+bool has_code(uintptr_t pc, std::string_view code) {
+  return !code.empty() && pc % kPage <= kPage - code.size() && is_page_readable(pc & -kPage) &&
+         std::equal(code.begin(), code.end(), reinterpret_cast<const char*>(pc));
+}
+
 [[gnu::noinline]] FrameRule learn_rule(uintptr_t pc) {
   // A return address is just past its call, which may be the last instruction of a function.
   const uint16_t module = find_module(pc - 1);
-  if (module == 0) return {};
   FrameRule rule = find_frame_rule(module_at(module).frame_table, pc - 1);
+  // On Arm, the kernel supplies this code, and does not describe it.
+  if (!processor::kCallsPush && rule.kind == FrameRule::kUndescribed &&
+      has_code(pc, processor::kSignalReturn))
+    rule.kind = FrameRule::kSignal;
+  if (module == 0) return rule;
+  if (rule.kind == FrameRule::kUnfollowed) header->needs_libunwind.store(true, std::memory_order_relaxed);
   // No call comes before the start of a function. makecontext puts such an address at the root.
-  if (rule.kind == FrameRule::kUnknown &&
-      find_frame_rule(module_at(module).frame_table, pc).kind != FrameRule::kUnknown)
+  if (rule.kind == FrameRule::kUndescribed &&
+      find_frame_rule(module_at(module).frame_table, pc).kind != FrameRule::kUndescribed)
     rule.kind = FrameRule::kOutermost;
   rule.module = module;
   RuleSet& set = set_of(pc);
@@ -66,16 +89,8 @@ void write_cached(CachedRule& entry, uint64_t check, uint64_t rule) {
   return rule;
 }
 
-// The kernel reads the new mask before it rejects the invalid operation, and every sandbox allows this call.
-bool is_page_readable(uintptr_t page) {
-  const KeepErrno keep_errno;
-  return page != 0 && syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 &&
-         errno == EINVAL;
-}
-
 // Grows the range up to a nearby address. A distant one is on another stack, and starts a new range.
 [[gnu::noinline]] bool extend(AddressRange& readable, uintptr_t address) {
-  constexpr uintptr_t kPage = recording::kPage;
   constexpr uintptr_t kNear = 256 * kPage;
   const uintptr_t page = address & ~(kPage - 1);
   if (!is_page_readable(page)) return false;
@@ -101,112 +116,192 @@ bool is_page_readable(uintptr_t page) {
   return true;
 }
 
-// Python's trampolines for perf call the interpreter, and then only drop one word and return.
-bool is_python_trampoline(uintptr_t pc) {
-  constexpr std::array<uint8_t, 5> kEnding{0x48, 0x83, 0xc4, 0x08, 0xc3};
-  return pc % recording::kPage <= recording::kPage - kEnding.size() &&
-         is_page_readable(pc & ~(recording::kPage - 1)) &&
-         std::equal(kEnding.begin(), kEnding.end(), reinterpret_cast<const uint8_t*>(pc));
+// Generated code keeps a frame pointer, if anything. Other uses of that register rarely point just above.
+bool guess_caller(AddressRange& readable, Registers now, Registers& caller) {
+  constexpr uintptr_t kLargestFrame = 16 << 10;
+  if (now.frame - now.stack >= kLargestFrame || now.frame % kWord != 0 ||
+      !load(readable, now.frame, caller.frame) || !load(readable, now.frame + kWord, caller.pc))
+    return false;
+  caller.pc = processor::without_signature(caller.pc);
+  caller.stack = now.frame + 2 * kWord;
+  if (processor::kCallsPush) return true;
+  // The guess does not tell where this frame ends, but the caller's own rule may.
+  uint16_t verified = 0;
+  if (const FrameRule next = rule_for(caller.pc, verified);
+      next.kind == FrameRule::kFromStackPointer && next.saved_frame_pointer != 0)
+    caller.stack = caller.frame - (next.saved_frame_pointer + next.offset) * kWord;
+  return true;
 }
 
-[[gnu::noinline]] Registers step_out_of_special_frame(FrameRule rule, AddressRange& readable, Registers now) {
+[[gnu::noinline]] Registers step_out_of_special_frame(FrameRule rule, AddressRange& readable, Registers now,
+                                                      uintptr_t& link) {
   Registers caller{};
   bool found = false;
   if (rule.kind == FrameRule::kRealigned) {
-    found = load(readable, now.frame + rule.offset, caller.stack) &&
-            load(readable, now.frame, caller.frame) && load(readable, caller.stack - 8, caller.pc);
-  } else if (rule.module == 0 && is_python_trampoline(now.pc)) {
-    caller = {0, now.stack + 16, now.frame};
-    found = load(readable, now.stack + 8, caller.pc);
-  } else if (rule.kind == FrameRule::kUnknown) {
-    // Generated code keeps a frame pointer, if anything. Other uses of that register rarely point just above.
-    constexpr uintptr_t kLargestFrame = 16 << 10;
-    caller.stack = now.frame + 16;
-    found = now.frame - now.stack < kLargestFrame && now.frame % 8 == 0 &&
-            load(readable, now.frame, caller.frame) && load(readable, now.frame + 8, caller.pc);
-  } else {
-    const uintptr_t saved = now.stack + offsetof(ucontext_t, uc_mcontext.gregs);
-    found = load(readable, saved + sizeof(greg_t) * REG_RSP, caller.stack) &&
-            load(readable, saved + sizeof(greg_t) * REG_RBP, caller.frame) &&
-            load(readable, saved + sizeof(greg_t) * REG_RIP, caller.pc);
+    found = load(readable, now.frame + rule.offset * kWord, caller.stack) &&
+            load(readable, now.frame, caller.frame) && load(readable, caller.stack - kWord, caller.pc);
+  } else if (rule.kind == FrameRule::kSignal) {
+    constexpr processor::SignalOffsets kAt = processor::kSignalOffsets;
+    found = load(readable, now.stack + kAt.stack, caller.stack) &&
+            load(readable, now.stack + kAt.frame, caller.frame) &&
+            load(readable, now.stack + kAt.pc, caller.pc) && load(readable, now.stack + kAt.link, link);
     ++caller.pc;  // It was interrupted there, not called from before there.
+  } else if (rule.kind == FrameRule::kLeaf) {
+    caller = {processor::without_signature(std::exchange(link, 0)), now.stack + rule.offset * kWord,
+              now.frame};
+    found = true;
+  } else if (rule.module == 0 && has_code(now.pc, processor::kTrampolineEnd)) {
+    caller = {0, now.stack + 2 * kWord, now.frame};
+    found = load(readable, now.stack + kWord, caller.pc);
+  } else {
+    found = guess_caller(readable, now, caller);
   }
   return found ? caller : Registers{};
 }
 
 // `frame_source` is where the frame pointer's value was read from, or 0 while it is the first one.
 [[gnu::always_inline]] inline bool step(FrameRule rule, AddressRange& readable, Registers& registers,
-                                        uintptr_t first_stack, uintptr_t& frame_source, Evidence& evidence) {
-  uintptr_t address = registers.stack + rule.offset;
+                                        uintptr_t first_stack, uintptr_t& frame_source, Stack& stack) {
+  Evidence& evidence = stack.evidence;
+  uintptr_t address = registers.stack + rule.offset * kWord;
   if (rule.kind != FrameRule::kFromStackPointer) {
     if (rule.kind != FrameRule::kFromFramePointer) [[unlikely]] {
       evidence.is_complete = false;
-      registers = step_out_of_special_frame(rule, readable, registers);
+      registers = step_out_of_special_frame(rule, readable, registers, stack.interrupted_link);
       return true;
     }
-    address = registers.frame + rule.offset;
+    address = registers.frame + rule.offset * kWord;
     if (frame_source == 0) evidence.frame_pointer = registers.frame;
     if (frame_source != 0) evidence.add(frame_source - first_stack, registers.frame);
   }
   registers.stack = address;
-  if (rule.saved_frame_pointer != 0) frame_source = address + rule.saved_frame_pointer;
-  const bool loaded = load(readable, address - 8, registers.pc) &&
+  if (rule.saved_frame_pointer != 0) frame_source = address + rule.saved_frame_pointer * kWord;
+  address += (processor::kCallsPush ? -1 : rule.saved_frame_pointer + rule.return_address) * kWord;
+  const bool loaded = load(readable, address, registers.pc) &&
                       (rule.saved_frame_pointer == 0 || load(readable, frame_source, registers.frame));
-  evidence.add(loaded ? address - 8 - first_stack : UINTPTR_MAX, registers.pc);
+  evidence.add(loaded ? address - first_stack : UINTPTR_MAX, registers.pc);
+  registers.pc = processor::without_signature(registers.pc);
   return loaded;
+}
+
+// Of a stack that is too deep, the inner frames are kept, and the outermost ones go round in the rest.
+class FrameList {
+ public:
+  explicit FrameList(Stack& stack) : stack_(&stack) {}
+
+  [[gnu::always_inline]] bool takes(uintptr_t pc) const {
+    constexpr size_t kMostLaps = 64;
+    return !reached_root && laps_ < kMostLaps && (pc - kPage) >> Stack::kAddressBits == 0;
+  }
+
+  [[gnu::always_inline]] FrameRule add(uintptr_t pc) {
+    const FrameRule rule = rule_for(pc, verified_);
+    uint64_t entry = uint64_t{rule.module} << Stack::kAddressBits | pc;
+    // Other code may come to lie at the same address.
+    if (rule.module == 0 || rule.module >= kFirstUnloadable) [[unlikely]] {
+      stack_->evidence.is_complete = false;
+      entry -= module_at(rule.module).base;
+    }
+    stack_->entries[depth_] = entry;
+    mix(entry);
+    if (++depth_ == stack_->entries.size()) [[unlikely]] {
+      depth_ = kInnerFrames;
+      ++laps_;
+    }
+    reached_root = rule.kind == FrameRule::kOutermost;
+    return rule;
+  }
+
+  [[gnu::always_inline]] void finish() {
+    auto& entries = stack_->entries;
+    if (laps_ > 0) {
+      std::rotate(&entries[kInnerFrames], &entries[depth_], entries.end());
+      entries[kInnerFrames - 1] = recording::kCutFrame;
+      depth_ = reached_root ? entries.size() : kInnerFrames;
+      hash_ = 0;
+      for (size_t level = 0; level < depth_; ++level) mix(entries[level]);
+    } else if (!reached_root) {
+      mix(entries[depth_++] = recording::kCutFrame);
+    }
+    stack_->depth = depth_;
+    stack_->hash = hash_;
+  }
+
+  bool reached_root = false;
+
+ private:
+  static constexpr size_t kInnerFrames = 96;
+
+  [[gnu::always_inline]] void mix(uint64_t entry) {
+    hash_ = std::rotl((hash_ ^ entry) * 0x9e3779b97f4a7c15, 29);
+  }
+
+  uint16_t verified_ = 0;
+  Stack* stack_;
+  uint64_t hash_ = 0;
+  size_t depth_ = 0, laps_ = 0;
+};
+
+// The last frame of the list, which is yet to be stepped out of.
+struct Place {
+  FrameList list;
+  Registers registers;
+  FrameRule rule;
+};
+
+// Such a frame may depend on any register, so the second unwinder must start from the very top. It goes on
+// for as long as frames are described. Everything is passed by value, to stay in the fast path's registers.
+[[gnu::noinline]] Place hand_over(Place place) {
+  struct Walk {
+    Place& place;
+    bool has_caught_up = false;
+    FrameRule rule = {};
+  } walk{place};
+  VisitFrame* const visit = [](void* context, Registers frame) {
+    auto& [last, has_caught_up, rule] = *static_cast<Walk*>(context);
+    if (rule.kind == FrameRule::kSignal) ++frame.pc;
+    if (!has_caught_up) {
+      uint16_t verified = 0;
+      rule = rule_for(frame.pc, verified);
+      has_caught_up = frame.pc == last.registers.pc && frame.stack >= last.registers.stack;
+    } else if (last.list.takes(frame.pc)) {
+      last.rule = rule = last.list.add(frame.pc);
+      last.registers = frame;
+    } else {
+      return false;
+    }
+    return rule.kind != FrameRule::kUndescribed && rule.kind != FrameRule::kOutermost;
+  };
+  if (second_unwinder(visit, &walk) && walk.has_caught_up) place.list.reached_root = true;
+  return place;
 }
 
 }  // namespace
 
-// Of a stack that is too deep, the inner frames are kept, and the outermost ones go round in the rest.
 void unwind(const Registers& start, AddressRange& readable, Stack& stack) {
-  constexpr size_t kInnerFrames = 96;
-  constexpr size_t kMostLaps = 64;
   Registers registers = start;
-  Evidence& evidence = stack.evidence;
-  evidence.is_complete = true;
-  evidence.count = evidence.highest_offset = 0;
-  evidence.frame_pointer = 0;
-  const uintptr_t first_stack = registers.stack;
+  stack.evidence.is_complete = true;
+  stack.evidence.count = stack.evidence.highest_offset = 0;
+  stack.evidence.frame_pointer = stack.interrupted_link = 0;
   uintptr_t frame_source = 0;
-  uint16_t verified = 0;
-  uint64_t hash = 0;
-  const auto mix = [&](uint64_t entry) { hash = std::rotl((hash ^ entry) * 0x9e3779b97f4a7c15, 29); };
-  size_t depth = 0;
-  size_t laps = 0;
-  bool reached_root = false;
+  const uintptr_t first_stack = registers.stack;
+  FrameList list(stack);
   AddressRange* range = &readable;
-  while (laps < kMostLaps && (registers.pc - 4096) >> Stack::kAddressBits == 0) {
-    const FrameRule rule = rule_for(registers.pc, verified);
-    uint64_t entry = uint64_t{rule.module} << Stack::kAddressBits | registers.pc;
-    // Other code may come to lie at the same address.
-    if (rule.module == 0 || rule.module >= kFirstUnloadable) [[unlikely]] {
-      evidence.is_complete = false;
-      entry -= module_at(rule.module).base;
+  while (list.takes(registers.pc)) {
+    FrameRule rule = list.add(registers.pc);
+    if (rule.kind <= FrameRule::kOutermost) [[unlikely]] {
+      if (rule.kind == FrameRule::kUnfollowed && second_unwinder != nullptr) {
+        const Place place = hand_over({list, registers, rule});
+        list = place.list, registers = place.registers, rule = place.rule;
+        stack.evidence.is_complete = false;
+      }
+      if (list.reached_root || !processor::kHasFastUnwinder) break;
+      // A guess may lead to a stack that was mapped when we last looked, and is not now.
+      if (range == &readable) range = &(stack.readable_after_guess = {});
     }
-    stack.entries[depth] = entry;
-    mix(entry);
-    if (++depth == stack.entries.size()) [[unlikely]] {
-      depth = kInnerFrames;
-      ++laps;
-    }
-    reached_root = rule.kind == FrameRule::kOutermost;
-    // A guess may lead to a stack that was mapped when we last looked, and is not now.
-    if (rule.kind == FrameRule::kUnknown && range == &readable) [[unlikely]]
-      range = &(stack.readable_after_guess = {});
-    if (reached_root || !step(rule, *range, registers, first_stack, frame_source, evidence)) break;
+    if (!step(rule, *range, registers, first_stack, frame_source, stack)) break;
   }
-  if (laps > 0) {
-    std::rotate(&stack.entries[kInnerFrames], &stack.entries[depth], stack.entries.end());
-    stack.entries[kInnerFrames - 1] = recording::kCutFrame;
-    depth = reached_root ? stack.entries.size() : kInnerFrames;
-    hash = 0;
-    std::for_each_n(stack.entries.begin(), depth, mix);
-  } else if (!reached_root) {
-    mix(stack.entries[depth++] = recording::kCutFrame);
-  }
-  stack.depth = depth;
-  stack.hash = hash;
+  list.finish();
 }
 
 void forget_all_rules() {

@@ -9,15 +9,8 @@
 
 namespace allocswap::capture {
 
-struct Registers {
-  uintptr_t pc, stack, frame;
-};
-
-// The registers of the caller of the function that this expands in.
-[[gnu::always_inline]] inline Registers caller_registers() {
-  const auto* frame = static_cast<const uintptr_t*>(__builtin_frame_address(0));
-  return {frame[1], reinterpret_cast<uintptr_t>(frame + 2), frame[0]};
-}
+using processor::caller_registers;
+using processor::Registers;
 
 // The stack words that decided a walk.
 struct Evidence {
@@ -52,6 +45,7 @@ struct Stack {
   uint64_t hash;
   Evidence evidence;
   AddressRange readable_after_guess;
+  uintptr_t interrupted_link;  // The link register, where the last step was out of a signal handler.
   // A module's index above a return address, which for an unloadable one is from its base. Or kCutFrame.
   std::array<uint64_t, recording::kMaxFrames> entries;
 
@@ -61,6 +55,14 @@ struct Stack {
 
 // `readable` is the part of this thread's stack that is known to be mapped. It grows as needed.
 void unwind(const Registers& start, AddressRange& readable, Stack& stack);
+// Calls `visit` with each frame of this thread's stack, from our own outwards, while that returns true.
+// The result is true if it came to the root.
+using VisitFrame = bool(void* context, Registers frame);
+using SecondUnwinder = bool(VisitFrame* visit, void* context);
+// For the frames that we cannot follow. It may be null.
+[[gnu::visibility("hidden")]] extern constinit SecondUnwinder* second_unwinder;
+bool is_page_readable(uintptr_t page);
+
 // Before a module's index is used at another address.
 void forget_rules_of(uint16_t module);
 void forget_all_rules();

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "processor/processor.h"
 #include "profiler/recording/moment.h"
 #include "profiler/recording/obstacle_kind.h"
 
@@ -28,7 +29,6 @@ constexpr bool is_own_library(std::string_view path) {
 }
 inline constexpr uint64_t kMagic = 0x3343'4552'5057'5341;  // "ASWPREC3"; the digit is the version.
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
-inline constexpr size_t kPage = 4096;
 inline constexpr size_t kCacheLine = 64;
 inline constexpr size_t kMaxFrames = 128;
 
@@ -98,7 +98,8 @@ struct Header {
   std::atomic<uint64_t> bound_calls, inlined_calls, private_code_pages;  // By +direct.
   // Where `attached`: a robust futex, so the kernel clears its thread id if that thread dies.
   std::atomic<uint32_t> watcher;
-  std::atomic<uint32_t> sandboxed;  // Attached processes that left the recording as they began a sandbox.
+  std::atomic<bool> needs_libunwind;  // Some process has met a frame that the fast unwinder cannot follow.
+  std::atomic<uint32_t> sandboxed;    // Attached processes that left the recording as they began a sandbox.
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
   std::atomic<uint64_t> sampling_nanoseconds;
   alignas(kCacheLine) std::array<LeftOut, 30> left_out;
@@ -121,8 +122,9 @@ struct Notes {
   std::array<char, 512> spec;
   std::array<char, 3072> command;
 };
-inline constexpr size_t kNotesOffset = kPage;
-inline constexpr size_t kFirstChunk = 7 * kPage;
+inline constexpr size_t kNotesOffset = processor::kSmallestPage;
+inline constexpr size_t kFirstChunk =
+    (7 * kNotesOffset + processor::kLargestPage - 1) & -processor::kLargestPage;
 static_assert(sizeof(Header) <= kNotesOffset && kNotesOffset + sizeof(Notes) <= kFirstChunk);
 
 // Starts on a page. A writer that died before it set `magic` leaves pages that the reader steps over.

@@ -50,7 +50,7 @@ size_t within_limits(size_t capacity) {
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0) capacity = std::min<size_t>(capacity, limit.rlim_cur);
   if (getrlimit(RLIMIT_AS, &limit) == 0) capacity = std::min<size_t>(capacity, limit.rlim_cur / 8);
-  return capacity & ~(recording::kPage - 1);
+  return capacity & -processor::page_size();
 }
 
 }  // namespace

@@ -286,12 +286,12 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   SnapshotReader reader(mapping.data(), snapshot, detail);
   reader.read_notes(*reinterpret_cast<const recording::Notes*>(mapping.data() + recording::kNotesOffset));
   const size_t end = std::min<size_t>(header->reserved, mapping.size());
-  for (size_t offset = recording::kFirstChunk; offset + recording::kPage <= end;) {
+  for (size_t offset = recording::kFirstChunk; offset + processor::kSmallestPage <= end;) {
     const auto& chunk = *reinterpret_cast<const recording::Chunk*>(mapping.data() + offset);
     const size_t size =
         chunk.magic.load(std::memory_order_acquire) == recording::kChunkMagic ? chunk.size : 0;
-    if (size == 0 || size % recording::kPage != 0 || size > end - offset) {
-      offset += recording::kPage;
+    if (size == 0 || size % processor::kSmallestPage != 0 || size > end - offset) {
+      offset += processor::kSmallestPage;
       continue;
     }
     const auto& wanted = detail >= Detail::kSitePlaces ? chunk.used : chunk.only_sites_from;

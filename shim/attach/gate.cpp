@@ -4,11 +4,12 @@
 
 namespace allocswap::shim {
 
-alignas(recording::kPage) constinit std::array<Gate::Mark, Gate::kMostThreads> Gate::marks{};
+alignas(processor::kLargestPage) constinit std::array<Gate::Mark, Gate::kMostThreads> Gate::marks{};
 
 bool Gate::prepare() { return capture::advise_memory(&marks, sizeof marks, MADV_WIPEONFORK); }
 
 bool Gate::is_empty() {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   for (size_t index = 0; index < kMostThreads && owners[index] != nullptr; ++index) {
     if (marks[index].is_inside.get()) return false;
   }

@@ -15,13 +15,14 @@ class Gate {
   static void open() { is_open.store(true); }
   static void close() { is_open.store(false); }
   [[gnu::always_inline]] static bool may_be_open() { return is_open.load(std::memory_order_relaxed); }
-  // Threads use no fence, so a system call that changes page tables must come between closing and this.
+  // A system call that changes page tables must come between closing and this: threads may use no fence.
   static bool is_empty();
 
   [[gnu::always_inline]] Gate() : mark_(own_mark != nullptr ? own_mark : claim_mark()) {
     if (mark_ == nullptr) return;
     was_inside_ = mark_->is_inside.get();  // A signal handler may allocate.
     mark_->is_inside.set(true);
+    if (!processor::kPageChangesAreFences) std::atomic_thread_fence(std::memory_order_seq_cst);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
   Gate(const Gate&) = delete;
@@ -51,7 +52,7 @@ class Gate {
   static inline constinit std::atomic<bool> is_open{false};
   static inline constinit thread_local Mark* own_mark = nullptr;
   // The kernel clears the marks in a forked child, where no thread is inside.
-  alignas(recording::kPage) static constinit std::array<Mark, kMostThreads> marks;
+  alignas(processor::kLargestPage) static constinit std::array<Mark, kMostThreads> marks;
   static inline constinit std::array<std::atomic<const void*>, kMostThreads> owners{};
 
   Mark* mark_;

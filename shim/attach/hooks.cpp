@@ -124,9 +124,9 @@ void* watch_mapping(Shape::Kind kind, const std::array<Word, 4>& arguments, Call
   void* const start = call();
   if (kind == Shape::kUnmap) return start;
   if (start == MAP_FAILED) {
-    if (owner != 0) capture::assign_mapping(old_start, capture::whole_pages(arguments[1]), owner);
+    if (owner != 0) capture::assign_mapping(old_start, processor::whole_pages(arguments[1]), owner);
   } else if (kind == Shape::kMap ? (arguments[3] & MAP_ANONYMOUS) != 0 : owner != 0) {
-    capture::assign_mapping_to_caller(start, capture::whole_pages(arguments[kind == Shape::kMap ? 1 : 2]));
+    capture::assign_mapping_to_caller(start, processor::whole_pages(arguments[kind == Shape::kMap ? 1 : 2]));
   } else if (kind == Shape::kMap) {
     capture::give_up_mapping(start, arguments[1]);
   }

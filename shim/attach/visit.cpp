@@ -49,7 +49,7 @@ VisitRequest::Outcome begin_recording(int file) {
       find_object([](const LoadedObject& object) { return object.is_libc() || object.is_known_allocator(); });
   allocator_file =
       (recording::is_own_library(definer->path()) && behind_shim ? *behind_shim : *definer).path();
-  size_function = definer->is_libc()
+  size_function = definer->is_libc() && !processor::checks_tags()
                       ? nullptr
                       : reinterpret_cast<capture::SizeOfBlock*>(definer->find("malloc_usable_size"));
   if (!definer->is_libc() && size_function == nullptr) size_function = capture::size_is_unknown;

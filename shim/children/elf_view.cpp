@@ -8,6 +8,8 @@
 
 #include <atomic>
 
+#include "processor/processor.h"
+
 namespace allocswap {
 namespace {
 
@@ -68,7 +70,7 @@ void MappedFile::close() {
 
 ElfView::ElfView(std::string_view bytes) : bytes_(bytes) {
   const auto header = read<Elf64_Ehdr>(bytes_, 0);
-  if (!is_elf() || header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) return;
+  if (!is_elf() || !processor::is_native(header)) return;
   segments_ = items_in<Elf64_Phdr>(slice(bytes_, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)));
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type == PT_DYNAMIC) dynamic_ = items_in<Elf64_Dyn>(content(segment));

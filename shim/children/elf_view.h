@@ -26,7 +26,7 @@ class ElfView {
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
   [[nodiscard]] bool is_elf() const { return bytes_.starts_with(ELFMAG); }
   [[nodiscard]] bool is_32_bit() const { return is_elf() && read<uint8_t>(bytes_, EI_CLASS) == ELFCLASS32; }
-  // 64-bit x86. The rest of this class answers only for such files.
+  // For this processor. The rest of this class answers only for such files.
   [[nodiscard]] bool is_native() const { return !segments_.empty(); }
   [[nodiscard]] bool is_shared_library() const;
   [[nodiscard]] std::span<const Elf64_Phdr> segments() const { return segments_; }

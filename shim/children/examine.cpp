@@ -9,6 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "processor/processor.h"
 #include "shim/settings.h"
 
 namespace allocswap::shim {
@@ -22,7 +23,7 @@ constexpr std::array<LinkableAllocator, 4> kLinkable{{
     {"mimalloc", "libmimalloc", "mi_"},
     {"tbbmalloc", "libtbbmalloc_proxy", ""},
 }};
-constexpr std::string_view kUsualFolders = "/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib:/usr/local/lib";
+constexpr std::string_view kUsualFolders = ALLOCSWAP_MULTIARCH_FOLDER ":/usr/lib64:/usr/lib:/usr/local/lib";
 constexpr std::string_view kRuntime = "libstdc++.so.6";
 
 bool starts_with_any(std::string_view text, std::string_view prefixes) {
@@ -196,7 +197,7 @@ ObstacleKind examine_company(const ElfView& file, std::string_view real_path, st
   if (any_item(preloads, settings::kPreloadSeparators, is_sanitizer)) return kSanitizer;
   ShortPath path;
   path.assign({file.interpreter()});
-  if (file.interpreter() != "/lib64/ld-linux-x86-64.so.2" && is_old_loader(path.c_str())) return kOldLibc;
+  if (file.interpreter() != processor::kUsualLoader && is_old_loader(path.c_str())) return kOldLibc;
   if (allocator.empty()) return kNone;
   path.assign({allocator});
   if (auditor_leaves_no_room(file, path.c_str(), variables)) return kAuditor;

@@ -136,7 +136,7 @@ void report(const Tally& tally) {
   header->bound_calls += tally.bound;
   header->inlined_calls += tally.inlined;
   header->private_code_pages += tally.pages;
-  capture::unmap_memory(header, recording::kPage);
+  capture::unmap_memory(header, processor::page_size());
 }
 
 [[gnu::constructor]] void bind_before_main() {

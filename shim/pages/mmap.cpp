@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <cstring>
@@ -14,12 +15,12 @@
 namespace {
 
 namespace shim = allocswap::shim;
+namespace processor = allocswap::processor;
 
-constexpr size_t kRegion = size_t{64} << 20;
-constexpr size_t kSmallPage = 4096;
+size_t region_size() { return std::max(size_t{64} << 20, 2 * processor::huge_page_size()); }
 
 // Mappings smaller than a huge page can only get one by lying side by side, so they are cut from an
-// aligned region. This is the next free byte of it; a multiple of kRegion means that none is left.
+// aligned region. This is the next free byte of it; a multiple of its size means that none is left.
 constinit std::atomic<uintptr_t> next_free{0};
 
 void* map_from_kernel(void* address, size_t size, int protection, int flags, int file, off_t offset) {
@@ -27,20 +28,20 @@ void* map_from_kernel(void* address, size_t size, int protection, int flags, int
 }
 
 uintptr_t map_region() {
-  void* raw = map_from_kernel(nullptr, 2 * kRegion, PROT_READ | PROT_WRITE,
+  void* raw = map_from_kernel(nullptr, 2 * region_size(), PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (raw == MAP_FAILED) return 0;
   const auto first = reinterpret_cast<uintptr_t>(raw);
-  const uintptr_t start = (first + kRegion - 1) & ~(kRegion - 1);
+  const uintptr_t start = (first + region_size() - 1) & -region_size();
   if (start > first) munmap(raw, start - first);
-  munmap(reinterpret_cast<void*>(start + kRegion), first + kRegion - start);
-  shim::advise_huge_pages(reinterpret_cast<void*>(start), kRegion);
+  munmap(reinterpret_cast<void*>(start + region_size()), first + region_size() - start);
+  shim::advise_huge_pages(reinterpret_cast<void*>(start), region_size());
   return start;
 }
 
 void* cut_from_region(size_t size) {
   for (uintptr_t start = next_free;;) {
-    const size_t left = -start % kRegion;
+    const size_t left = -start % region_size();
     if (size <= left) {
       if (next_free.compare_exchange_weak(start, start + size)) return reinterpret_cast<void*>(start);
       continue;
@@ -51,7 +52,7 @@ void* cut_from_region(size_t size) {
       if (left > 0) munmap(reinterpret_cast<void*>(start), left);
       return reinterpret_cast<void*>(region);
     }
-    munmap(reinterpret_cast<void*>(region), kRegion);
+    munmap(reinterpret_cast<void*>(region), region_size());
   }
 }
 
@@ -73,8 +74,9 @@ extern "C" {
 ALLOCSWAP_EXPORT void* allocswap_map_heap(void* address, size_t size, int protection, int flags, int file,
                                           off_t offset) {
   const bool is_heap = (flags & ~(MAP_NORESERVE | MAP_FIXED)) == (MAP_PRIVATE | MAP_ANONYMOUS);
-  if (is_heap && address == nullptr && protection == (PROT_READ | PROT_WRITE) && size - 1 < kRegion / 8) {
-    if (void* start = cut_from_region((size + kSmallPage - 1) & ~(kSmallPage - 1))) return start;
+  if (is_heap && address == nullptr && protection == (PROT_READ | PROT_WRITE) &&
+      size - 1 < region_size() / 8) {
+    if (void* start = cut_from_region(processor::whole_pages(size))) return start;
   }
   void* start = map_from_kernel(address, size, protection, flags, file, offset);
   if (is_heap && start != MAP_FAILED) shim::advise_huge_pages(start, size);

@@ -39,12 +39,13 @@ class HugePageSource final : public SysAllocator {
   SysAllocator* inner = nullptr;
 
   void* allocate(size_t size, size_t* actual_size, size_t alignment) override {
+    const size_t huge_page = allocswap::processor::huge_page_size();
     // A caller that does not ask for the actual size cannot use the extra.
-    if (actual_size == nullptr || size > SIZE_MAX - shim::kHugePage) {
+    if (actual_size == nullptr || size > SIZE_MAX - huge_page) {
       return inner->allocate(size, actual_size, alignment);
     }
-    void* start = inner->allocate(shim::whole_huge_pages(size), actual_size,
-                                  alignment < shim::kHugePage ? shim::kHugePage : alignment);
+    void* start = inner->allocate((size + huge_page - 1) & -huge_page, actual_size,
+                                  alignment < huge_page ? huge_page : alignment);
     if (start != nullptr) shim::advise_huge_pages(start, *actual_size);
     return start;
   }

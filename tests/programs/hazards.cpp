@@ -22,6 +22,7 @@
 #include <vector>
 
 #include "check.h"
+#include "machine_code.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): glibc's name.
 extern "C" void* __libc_malloc(size_t);
@@ -201,15 +202,15 @@ void other_stacks() {
 // A page that faults lies below the stack. The same calls on our own stack have taken each allocator's slow
 // path.
 void tiny_stack() {
-  constexpr size_t kPage = 4096;
-  auto* pages = static_cast<char*>(
-      mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  EXPECT(mprotect(pages, kPage, PROT_NONE) == 0);
+  const size_t page = getpagesize();
+  auto* pages =
+      static_cast<char*>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  EXPECT(mprotect(pages, page, PROT_NONE) == 0);
   free(opaque(malloc(50)));
   ucontext_t home;
   ucontext_t away;
   getcontext(&away);
-  away.uc_stack = {pages + kPage, 0, 1280};
+  away.uc_stack = {pages + page, 0, 1280};
   away.uc_link = &home;
   makecontext(
       &away, [] { free(opaque(malloc(50))); }, 0);
@@ -219,7 +220,7 @@ void tiny_stack() {
 // The second coroutine inherits a frame pointer into the first one's stack, which lies just above and is
 // gone.
 void stack_of_parent_is_gone() {
-  constexpr size_t kSize = 8192;
+  constexpr size_t kSize = std::max<size_t>(8192, allocswap::processor::kLargestPage);
   static auto* const stacks = static_cast<char*>(
       mmap(nullptr, 2 * kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   static ucontext_t home, parent, child;
@@ -228,7 +229,7 @@ void stack_of_parent_is_gone() {
     context.uc_stack = {stack, 0, kSize};
     context.uc_link = &home;
     makecontext(&context, body, 0);
-    context.uc_mcontext.gregs[REG_RBP] = reinterpret_cast<greg_t>(stacks + kSize + 64);
+    set_frame_pointer(context, stacks + kSize + 64);
   };
   churn();
   for (const bool parent_lives : {true, false}) {

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "check.h"
+#include "machine_code.h"
 
 namespace {
 
@@ -100,14 +101,14 @@ void many_stacks() {
 
 // Calls `make` through a function with a frame pointer, which it names in its map for perf.
 void generated_code() {
-  // push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret
-  constexpr std::array<uint8_t, 8> kCode{0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
   void* page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  std::memcpy(page, kCode.data(), kCode.size());
+  std::memcpy(page, kCallingCode.data(), kCallingCode.size());
+  __builtin___clear_cache(static_cast<char*>(page), static_cast<char*>(page) + kCallingCode.size());
   std::array<char, 64> path{};
   std::snprintf(path.data(), path.size(), "/tmp/perf-%d.map", getpid());
   if (std::FILE* map = calls > 0 ? std::fopen(path.data(), "w") : nullptr) {
-    std::fprintf(map, "%lx 8 JS:*render app.js:7\n", reinterpret_cast<uintptr_t>(page));
+    std::fprintf(map, "%lx %zx JS:*render app.js:7\n", reinterpret_cast<uintptr_t>(page),
+                 kCallingCode.size());
     std::fclose(map);
     std::puts(path.data());
   }

@@ -2,6 +2,8 @@
 plain = ['b_sanitize=none', 'optimization=2']
 flags = ['-g', '-fsized-deallocation', '-fno-builtin-malloc', '-fno-builtin-free']
 flags += cpp.get_supported_arguments('-Wno-sized-deallocation', '-Wno-unused-value', '-Wno-use-after-free')
+# Return addresses are then signed, on a processor that can.
+signing = processor == 'aarch64' ? ['-mbranch-protection=standard'] : []
 no_runtime = ['-nodefaultlibs', '-lc']
 
 programs = []
@@ -11,10 +13,11 @@ foreach name, build : {
   'hazards': {'link': ['-Wl,-z,now']}, # Binding a call late takes more stack than a coroutine has.
   'stress': {},
   'server': {},
-  'sites': {'flags': ['-fno-optimize-sibling-calls'], 'link': ['-Wl,--build-id']},
+  'sites': {'flags': ['-fno-optimize-sibling-calls'] + signing, 'link': ['-Wl,--build-id']},
   'starter': {'link': ['-Wl,-z,now']},
   'limited': {},
-  'heaps': {'flags': ['-fno-optimize-sibling-calls'], 'link': ['-Wl,--build-id']},
+  'odd_frames': {'flags': ['-fno-optimize-sibling-calls']},
+  'heaps': {'flags': ['-fno-optimize-sibling-calls'] + signing, 'link': ['-Wl,--build-id']},
   'growth': {'flags': ['-fno-optimize-sibling-calls']},
   'patient': {'flags': ['-fno-optimize-sibling-calls']},
   'patient_on_jemalloc': {'sources': ['patient.cpp'], 'link': ['-Wl,--no-as-needed', '-l:libjemalloc.so.2']},
@@ -36,6 +39,7 @@ foreach name, build : {
     cpp_args: flags + build.get('flags', []),
     link_args: build.get('link', []),
     build_rpath: '$ORIGIN',
+    include_directories: root,
     dependencies: threads,
     override_options: plain,
     build_by_default: false,
@@ -76,6 +80,22 @@ programs += executable(
   build_by_default: false,
 )
 
+if has_libunwind
+  programs += shared_library(
+    'oracle',
+    'oracle.cpp',
+    cpp_args: ['-fno-exceptions', '-ftls-model=initial-exec', '-fno-builtin-malloc', '-Wno-missing-field-initializers'],
+    include_directories: root,
+    link_with: capture,
+    dependencies: dependency('libunwind', include_type: 'system'),
+    override_options: plain,
+    build_by_default: false,
+  )
+endif
+
+if processor != 'x86_64'
+  subdir_done()
+endif
 foreach name, build : {
   'lazy': {'flags': ['-DLAZY', '-fcf-protection=none'], 'link': ['-Wl,-z,lazy']},
   'ibt': {'flags': ['-fcf-protection=full'], 'link': ['-Wl,-z,ibtplt', '-Wl,-z,now']},

@@ -63,7 +63,10 @@ void alone(Step step) {
 }
 
 // It lives in its registers and errno, and never makes a system call.
-[[gnu::target_clones("avx2", "default")]] void compute() {
+#ifdef __x86_64__
+[[gnu::target_clones("avx2", "default")]]
+#endif
+void compute() {
   using Lanes = double __attribute__((vector_size(32)));
   constexpr int kSteps = 2'000'000;
   Lanes sum{}, step{1, 2, 3, 4};

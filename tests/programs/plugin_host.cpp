@@ -12,8 +12,9 @@ int main(int argc, char** argv) {
     void* function = dlsym(plugin, "plugin_make");
     free(reinterpret_cast<void* (*)(size_t)>(function)(10));
     dlclose(plugin);
-    opaque(mmap(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(function) & ~4095UL), 4096, PROT_NONE,
-                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    opaque(mmap(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(function) &
+                                        -static_cast<uintptr_t>(getpagesize())),
+                4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   }
   for (int index = 1; index < argc; ++index) {
     void* plugin = dlopen(argv[index], RTLD_NOW | RTLD_LOCAL);

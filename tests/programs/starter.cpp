@@ -47,11 +47,11 @@ void borrow_memory() {
 }
 
 void clone_with_one_page() {
-  constexpr size_t kPage = 4096;
-  auto* pages = static_cast<char*>(
-      mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  EXPECT(mprotect(pages, kPage, PROT_NONE) == 0);
-  await(clone([](void*) { return execv(path.c_str(), arguments.data()); }, pages + 2 * kPage, SIGCHLD,
+  const size_t page = getpagesize();
+  auto* pages =
+      static_cast<char*>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  EXPECT(mprotect(pages, page, PROT_NONE) == 0);
+  await(clone([](void*) { return execv(path.c_str(), arguments.data()); }, pages + page + 4096, SIGCHLD,
               nullptr));
 }
 

@@ -159,7 +159,7 @@ TEST_CASE("swap: bad input gets its cause and its cure") {
   check_refusal("allocswap -b glibc+tcache_count=70000 true", {"65535"});
   check_refusal("allocswap -b glibc+nothp --thp true", {"contradict"});
   check_refusal("allocswap -b /nowhere/lib.so true", {"No such file"});
-  check_refusal("allocswap -b /etc/passwd true", {"not a whole 64-bit"});
+  check_refusal("allocswap -b /etc/passwd true", {"not a whole shared library"});
   check_refusal("allocswap -b $P/libplugin_a.so true", {"is no allocator"});
   check_refusal(cat("head -c 9000 ", path_of("mimalloc"), " >cut.so; allocswap -b ./cut.so true"),
                 {"not a whole"});

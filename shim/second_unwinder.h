@@ -1,0 +1,9 @@
+// Puts libunwind behind the fast unwinder, in such a way that the program cannot notice it.
+#pragma once
+
+namespace allocswap::shim {
+
+// Call it at start-up: inside malloc, loading a library could deadlock. Without libunwind it does nothing.
+void load_libunwind();
+
+}  // namespace allocswap::shim
