@@ -45,6 +45,14 @@ void require_programs(const Strings& names) {
   }
 }
 
+void require_real_speed() {
+  if (std::getenv("TEST_EMULATED") != nullptr) skip("an emulated processor is too slow for the rest of this");
+}
+
+bool can_trim(const std::string& backend) {
+  return !contains(run("allocswap -b ", backend, "+trim true").err, "gives back little");
+}
+
 Json profile_of(const std::string& arguments) {
   shell(cat("allocswap profile -o p ", arguments));
   return run("allocswap report p --format json").json();

@@ -23,15 +23,18 @@ struct Outcome {
 };
 
 // Lines run in bash, with allocswap and the test programs on PATH. $P is the programs' folder,
-// $SOURCE and $BUILD are the two trees, and "await CONDITION" waits until that command succeeds.
-// "start_patient COMMAND" starts the program `patient` as $patient, and "stop_patient" fails unless it is
-// well.
+// $SOURCE and $BUILD are the two trees, $LOADER is glibc's loader, and "await CONDITION" waits until that
+// command succeeds. "start_patient COMMAND" starts the program `patient` as $patient, and "stop_patient"
+// fails unless it is well.
 Outcome shell(const std::string& line);
 
 // Ends the test, which counts as skipped unless a check has failed already.
 [[noreturn]] void skip(const std::string& reason);
 // Skips the test unless all are installed.
 void require_programs(const Strings& names);
+
+// Skips the rest of the test under emulation, where nothing fits in a budget of seconds.
+void require_real_speed();
 
 // Requires exit status 0.
 template <typename... Parts>
@@ -44,6 +47,8 @@ Outcome run(const Parts&... parts) {
 
 // The line must fail with this code, and say all of `parts` on stderr.
 void check_refusal(const std::string& line, const Strings& parts, int code = kExitOwnFailure);
+// False if allocswap warns that it cannot, on this kernel's pages.
+bool can_trim(const std::string& backend);
 // Saves a profile as "p", and gives its report.
 Json profile_of(const std::string& arguments);
 Json site_of(const Json& report, const std::string& function);

@@ -14,6 +14,7 @@
 #include <doctest/doctest.h>
 
 #include "launcher/system/spawn.h"
+#include "processor/processor.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -53,10 +54,12 @@ void enter(const std::string& folder) {
   std::map<std::string, std::string> variables{{"SOURCE", SOURCE_DIR},
                                                {"BUILD", BUILD_DIR},
                                                {"P", BUILD_DIR "/tests/programs"},
+                                               {"LOADER", std::string(processor::kUsualLoader)},
                                                {"HOME", folder},
                                                {"XDG_CACHE_HOME", folder + "/cache"},
                                                {"LC_ALL", "C.UTF-8"}};
-  for (const char* name : {"PATH", "TMPDIR", "FUZZ_ROUNDS", "ASAN_OPTIONS", "UBSAN_OPTIONS"}) {
+  for (const char* name :
+       {"PATH", "TMPDIR", "FUZZ_ROUNDS", "TEST_EMULATED", "ASAN_OPTIONS", "UBSAN_OPTIONS"}) {
     if (const char* value = std::getenv(name)) variables[name] = value;
   }
   variables["PATH"].insert(0, BUILD_DIR ":" BUILD_DIR "/tests/programs:");

@@ -89,20 +89,22 @@ long ThreadRegisters::system_call() const {
 uint64_t ThreadRegisters::second_argument() const { return values().regs[1]; }
 bool ThreadRegisters::is_waiting() const { return values().is_before_call; }
 
-bool ThreadRegisters::undo_failure(pid_t thread) {
+bool ThreadRegisters::undo_failure(pid_t thread, std::string_view earlier_call) {
   constexpr size_t kSignalFrameBytes = sizeof(siginfo_t) + sizeof(ucontext_t) + 64;
   Values& own = values();
-  const auto call = static_cast<int32_t>(system_call());
-  if (!own.is_after_call || call == SYS_close || static_cast<long>(own.regs[0]) != -EINTR) return false;
+  if (!own.is_after_call || system_call() == SYS_close || static_cast<long>(own.regs[0]) != -EINTR)
+    return false;
   // A handler that has just returned to here leaves the same registers, and also its frame.
   if (contains(read_memory(thread, own.sp - kSignalFrameBytes, kSignalFrameBytes),
                cat(raw_bytes(own.sp), raw_bytes(own.pc))))
     return false;
-  // The result has taken the first argument's place. The kernel still has that, and shows it for a call.
-  write_register_set(thread, NT_ARM_SYSTEM_CALL, raw_bytes(call));
-  const Strings words = split(read_file(cat("/proc/", thread, "/syscall")).value_or(""), " ");
-  if (words.size() < 7) return true;
-  own.regs[0] = std::strtoull(words[1].c_str(), nullptr, 16);
+  // The result has taken the first argument's place, so the rest must show that this is the same call.
+  const Strings words = split(earlier_call, " \n");
+  const auto word = [&](size_t index) { return std::strtoull(words[index].c_str(), nullptr, 0); };
+  if (words.size() != 9 || word(0) != own.regs[kCallNumber] || word(2) != own.regs[1] || word(7) != own.sp ||
+      word(8) != own.pc)
+    return false;
+  own.regs[0] = word(1);
   own.pc -= 4;
   std::swap(own.is_before_call, own.is_after_call);
   return true;

@@ -10,6 +10,7 @@
 #include "launcher/attach/system_calls.h"
 #include "launcher/system/process_tree.h"
 #include "support/clock.h"
+#include "support/file.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -64,11 +65,12 @@ bool BorrowedThread::stop() {
     refuse_for_errno(id_);
   }
   state_ = kSeized;
+  const std::string earlier_call = read_file(cat("/proc/", id_, "/syscall")).value_or("");
   ptrace(PTRACE_INTERRUPT, id_, nullptr, nullptr);
   // It can be let go only once it has stopped, and until then it does not notice us.
   const Stop stop = await_stop(INFINITY);
   if (stop == kGone || !own_.read(id_)) return false;
-  if (own_.undo_failure(id_)) require(own_.write(id_));
+  if (own_.undo_failure(id_, earlier_call)) require(own_.write(id_));
   if (stop == kJobControl) throw Refusal{Refusal::kStopped};
   const std::optional<std::string> vectors = read_vectors(id_);
   if (stop != kInterrupted || !vectors) return false;

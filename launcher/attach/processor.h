@@ -30,8 +30,8 @@ class ThreadRegisters {
   // Its system call will go on.
   [[nodiscard]] bool is_waiting() const;
   // A stop makes some calls fail, such as epoll_wait, though no handler has run. True if it was so, and the
-  // registers now make the call anew.
-  bool undo_failure(pid_t thread);
+  // registers now make the call anew. `earlier_call` is what /proc showed just before the stop.
+  bool undo_failure(pid_t thread, std::string_view earlier_call);
   // Only the kernel knows whether it would take this wait up where it was, and tells as the call begins.
   [[nodiscard]] bool hides_how_wait_goes_on() const;
   void go_on_with(long system_call);

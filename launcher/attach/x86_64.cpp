@@ -55,7 +55,7 @@ bool ThreadRegisters::is_waiting() const {
   return system_call() >= 0 && result <= kRestartByFlag && result >= kRestartWhereItWas;
 }
 
-bool ThreadRegisters::undo_failure(pid_t /*thread*/) {
+bool ThreadRegisters::undo_failure(pid_t /*thread*/, std::string_view /*earlier_call*/) {
   if (system_call() < 0 || system_call() == SYS_close || static_cast<long>(values().rax) != -EINTR)
     return false;
   values().rax = kRestartUnlessHandled;

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "launcher/backend/description.h"
+#include "processor/processor.h"
 
 namespace allocswap {
 namespace {
@@ -118,6 +119,9 @@ Presets jemalloc_presets(const Spec& spec, Version /*version*/) {
   Presets presets;
   Values& values = presets.values;
   if (spec.huge_pages == true) values = {{"thp", "always"}, {"metadata_thp", "auto"}};
+  // It grows in steps that are too small to hold a larger huge page.
+  if (spec.huge_pages == true && processor::page_size() > processor::kSmallestPage)
+    presets.page_helper = "thp-mmap";
   if (spec.retention != Spec::Retention::kDefault) {
     const bool keep = spec.retention == Spec::Retention::kKeep;
     assign(values, "dirty_decay_ms", keep ? "-1" : "0");

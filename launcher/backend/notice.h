@@ -12,6 +12,7 @@ struct Notice {
     kSettingUnchecked,
     kTrimActsAsLean,
     kTrimNeedsMallocTrim,
+    kTrimNeedsSmallPages,
     kHugePagesStayPinned,
     kKernelHasNoHugePages,
     kHugePagesAreVast,

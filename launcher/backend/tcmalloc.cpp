@@ -2,6 +2,7 @@
 #include <array>
 
 #include "launcher/backend/description.h"
+#include "processor/processor.h"
 
 namespace allocswap {
 namespace {
@@ -28,11 +29,14 @@ constexpr std::array kTcmallocSettings{
     Setting{"transfer_num_obj", Setting::kInteger, 2, 32768},
 };
 
-Presets tcmalloc_presets(const Spec& spec, Version /*version*/) {
+Presets tcmalloc_presets(const Spec& spec, Version version) {
   Presets presets;
   if (spec.huge_pages == true) presets.page_helper = "thp-tcmalloc";
   if (spec.retention == Spec::Retention::kKeep) presets.values = {{"release_rate", "0"}};
   if (spec.retention == Spec::Retention::kLean) presets.values = {{"aggressive_decommit", "1"}};
+  // It gives up at the first free span that holds no whole page of the kernel's.
+  if (spec.trim_seconds && version < Version{2, 11} && processor::page_size() > 8 << 10)
+    presets.notices.push_back({Notice::kTrimNeedsSmallPages});
   return presets;
 }
 

@@ -57,7 +57,7 @@ double share_on_huge_pages() {
     const double huge = bytes_of("AnonHugePages:");
     const double all = bytes_of("Anonymous:");
     const std::vector<void*> blocks =
-        burst_of(500, std::max(kBurst, 4 * allocswap::processor::huge_page_size()));
+        burst_of(500, std::max(kBurst, 8 * allocswap::processor::huge_page_size()));
     least = std::min(least, (bytes_of("AnonHugePages:") - huge) / (bytes_of("Anonymous:") - all));
   };
   measure();

@@ -18,6 +18,8 @@ std::string describe(const Notice& notice) {
       return "mimalloc's release call has no effect on a timer, so +trim purges at each free, as +lean does";
     case Notice::kTrimNeedsMallocTrim:
       return "+trim has an effect on this library only if it defines malloc_trim";
+    case Notice::kTrimNeedsSmallPages:
+      return "+trim gives back little, as this tcmalloc's pages are smaller than the kernel's; use +lean";
     case Notice::kHugePagesStayPinned:
       return "this mimalloc never gives back memory that is on huge pages; leave out +thp to save memory";
     case Notice::kKernelHasNoHugePages:

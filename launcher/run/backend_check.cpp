@@ -4,6 +4,7 @@
 #include "launcher/run/timed_run.h"
 #include "launcher/system/huge_page_mode.h"
 #include "launcher/system/own_files.h"
+#include "processor/processor.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -24,7 +25,8 @@ constexpr std::array kExperiments{
 bool is_offered(Trial::Subject subject, const Library& library) {
   switch (subject) {
     case Trial::kHugePages:
-      return offers_huge_pages(kernel_huge_page_mode());
+      // The probe fills sixteen of them.
+      return offers_huge_pages(kernel_huge_page_mode()) && processor::huge_page_size() <= 32 * kMiB;
     case Trial::kKeep:
     case Trial::kLean:
       return library.description->has_keep_and_lean;

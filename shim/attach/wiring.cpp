@@ -35,7 +35,9 @@ bool reaches(const LoadedObject& libc, const void* function) {
   const auto program = find_object([](const LoadedObject&) { return true; });
   bool agrees = true;
   libc.visit_slots([&](void* slot, std::string_view name) {
-    if (name == "malloc") agrees = agrees && (slot == function || (program && program->contains(slot)));
+    // On Arm, it is bound only at libc's first call.
+    if (name != "malloc" || (libc.contains(slot) && slot != libc.find("malloc"))) return;
+    agrees = agrees && (slot == function || (program && program->contains(slot)));
   });
   return agrees;
 }

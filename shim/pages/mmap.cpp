@@ -17,7 +17,7 @@ namespace {
 namespace shim = allocswap::shim;
 namespace processor = allocswap::processor;
 
-size_t region_size() { return std::max(size_t{64} << 20, 2 * processor::huge_page_size()); }
+size_t region_size() { return 32 * processor::huge_page_size(); }
 
 // Mappings smaller than a huge page can only get one by lying side by side, so they are cut from an
 // aligned region. This is the next free byte of it; a multiple of its size means that none is left.
@@ -40,11 +40,14 @@ uintptr_t map_region() {
 }
 
 void* cut_from_region(size_t size) {
+  // An allocator that was built for larger pages than the kernel's would unmap a start that is not aligned.
+  const size_t alignment = std::min(size & -size, processor::kLargestPage);
   for (uintptr_t start = next_free;;) {
-    const size_t left = -start % region_size();
-    if (size <= left) {
-      if (next_free.compare_exchange_weak(start, start + size)) return reinterpret_cast<void*>(start);
-      continue;
+    const size_t left = -start % region_size(), gap = -start % alignment;
+    if (gap + size <= left) {
+      if (!next_free.compare_exchange_weak(start, start + gap + size)) continue;
+      if (gap > 0) munmap(reinterpret_cast<void*>(start), gap);
+      return reinterpret_cast<void*>(start + gap);
     }
     const uintptr_t region = map_region();
     if (region == 0) return nullptr;

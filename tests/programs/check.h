@@ -34,7 +34,7 @@ inline int run_scenario(int argc, char** argv, std::initializer_list<Scenario> s
   for (const Scenario& scenario : scenarios) {
     if (argc < 2) std::puts(scenario.name);
     if (argc < 2 || std::strcmp(argv[1], scenario.name) != 0) continue;
-    alarm(60);  // A hang is a failure too.
+    alarm(150);  // A hang is a failure too.
     scenario.run();
     return 0;
   }

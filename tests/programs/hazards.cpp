@@ -210,7 +210,7 @@ void tiny_stack() {
   ucontext_t home;
   ucontext_t away;
   getcontext(&away);
-  away.uc_stack = {pages + page, 0, 1280};
+  away.uc_stack = {pages + page, 0, allocswap::processor::kCallsPush ? 1280U : 1536U};
   away.uc_link = &home;
   makecontext(
       &away, [] { free(opaque(malloc(50))); }, 0);
@@ -247,8 +247,9 @@ void floating_point_state() {
   EXPECT(std::fetestexcept(FE_ALL_EXCEPT) == 0);
   std::fesetround(FE_UPWARD);
   feenableexcept(FE_ALL_EXCEPT);
+  const int trapping = fegetexcept();  // Few Arm processors can trap.
   churn(50'000);
-  EXPECT(std::fegetround() == FE_UPWARD && fegetexcept() == FE_ALL_EXCEPT);
+  EXPECT(std::fegetround() == FE_UPWARD && fegetexcept() == trapping);
 }
 
 // The other allocators read the clock themselves.

@@ -94,12 +94,14 @@ void leave_arenas_full() {
   usleep(300'000);
 }
 
-// The percentage of a new 64 MiB heap that is on huge pages, on the main thread and then on another.
+// The percentage of a new heap that is on huge pages, on the main thread and then on another.
 void print_huge_shares() {
   const auto measure = [] {
     const long before = kib_in("/proc/self/smaps_rollup", "AnonHugePages:");
-    fill(64 * kMiB, 500);
-    std::printf("%ld\n", (kib_in("/proc/self/smaps_rollup", "AnonHugePages:") - before) * 100 / (64 * 1024));
+    const long mebibytes = getpagesize() == 4096 ? 64 : 256;
+    fill(mebibytes * kMiB, 500);
+    std::printf("%ld\n",
+                (kib_in("/proc/self/smaps_rollup", "AnonHugePages:") - before) * 100 / (mebibytes * 1024));
   };
   measure();
   std::thread(measure).join();

@@ -59,6 +59,10 @@ TEST_CASE("attach: registers, errno, signals and waits are as they were, and not
   for (const char* scenario : {"compute", "sleep", "epoll", "condition", "sigwait", "signals", "after-pause",
                                "churn", "nested-fork", "loader-error"}) {
     CAPTURE(scenario);
+    if (scenario == std::string_view("after-pause") && run("uname -m").out != "x86_64\n") {
+      check_attach_refused("patient after-pause", "safe");
+      continue;
+    }
     run("start_patient patient ", scenario,
         "; sleep 0.1; before=$(ls /proc/$patient/fd; grep SigCgt /proc/$patient/status)\n"
         "for _ in 1 2 3; do ",

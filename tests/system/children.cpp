@@ -35,20 +35,21 @@ TEST_CASE("children: every way of starting a program checks it") {
 
 TEST_CASE("children: one that the preload would harm runs as it does alone, and is listed") {
   build_musl_child();
-  run("echo 'int puts(const char*); void exit(int); void _start(void) { puts(\"hello\"); exit(0); }' | "
-      "cc -m32 -mstackrealign -fno-builtin -nostdlib -xc - -xnone /lib32/libc.so.6 -o i386; "
-      "echo \"#!$PWD/musl\" >script; chmod +x script");
-  const std::vector<std::pair<const char*, const char*>> cases{
-      {"./musl", "musl"},
-      {"./script", "musl"},
-      {"/lib/ld-musl-x86_64.so.1 ./musl", "musl"},
-      {"./i386", "32-bit"},
-      {"sanitized", "sanitizer"},
-      {"own_malloc", "own-malloc"},
-      {"own_api", "own-api"},
-      {"static", "static"},
-      {"env -i /bin/echo hello", "environment-cleared"},
-      {"/lib64/ld-linux-x86-64.so.2 $P/own_api", "own-api"}};
+  run("echo \"#!$PWD/musl\" >script; chmod +x script");
+  std::vector<std::pair<const char*, const char*>> cases{{"./musl", "musl"},
+                                                         {"./script", "musl"},
+                                                         {"/lib/ld-musl-$(uname -m).so.1 ./musl", "musl"},
+                                                         {"sanitized", "sanitizer"},
+                                                         {"own_malloc", "own-malloc"},
+                                                         {"own_api", "own-api"},
+                                                         {"static", "static"},
+                                                         {"env -i /bin/echo hello", "environment-cleared"},
+                                                         {"$LOADER $P/own_api", "own-api"}};
+  if (run("uname -m").out == "x86_64\n") {
+    run("echo 'int puts(const char*); void exit(int); void _start(void) { puts(\"hello\"); exit(0); }' | "
+        "cc -m32 -mstackrealign -fno-builtin -nostdlib -xc - -xnone /lib32/libc.so.6 -o i386");
+    cases.emplace_back("./i386", "32-bit");
+  }
   for (const auto& each : cases) {
     const std::string child = each.first, reason = each.second;
     const std::string command = cat(" sh -c 'ASAN_OPTIONS=detect_leaks=0 ", child, " && :'");
@@ -82,7 +83,7 @@ TEST_CASE("children: one that cannot read our files, or has an old glibc, prints
   run("cp $P/libbump.so .");
   const Outcome lost = run("allocswap -b ./libbump.so sh -c 'rm libbump.so; /bin/echo hello'");
   CHECK(lost.out + lost.err == "hello\n");
-  run("sed s/__rseq_offset/__rseq_absent/ /lib64/ld-linux-x86-64.so.2 >loader; chmod +x loader; "
+  run("sed s/__rseq_offset/__rseq_absent/ $LOADER >loader; chmod +x loader; "
       "echo 'int main(void) {}' | cc -xc - -Wl,--dynamic-linker=$PWD/loader -o old");
   check_refusal("allocswap --strict -b mimalloc ./old", {"older than 2.35"});
 }

@@ -1,4 +1,5 @@
 // Why memory grows, on programs whose cause is known. bench/ measures how often each verdict is right.
+#include "processor/processor.h"
 #include "support/quantity.h"
 #include "tests/harness.h"
 
@@ -7,9 +8,10 @@ namespace {
 
 // A machine that stalls bends a short run's curve, so a run may be repeated, at twice the length.
 Json diagnosed_as(const std::string& verdict, const std::string& scenario,
-                  const std::string& backend = "glibc") {
+                  const std::string& backend = "glibc", size_t findings = 0) {
   Json report;
-  for (int rounds = 150; rounds <= 600 && report["verdict"] != verdict; rounds *= 2)
+  const auto is_found = [&] { return report["verdict"] == verdict && report["findings"].size() >= findings; };
+  for (int rounds = 150; rounds <= 600 && !is_found(); rounds *= 2)
     report = profile_of(cat("-b ", backend, " growth ", scenario, " ", rounds, " >truth"));
   REQUIRE_MESSAGE(report["verdict"] == verdict, scenario, " on ", backend, ": ", report["findings"].dump());
   return report;
@@ -78,7 +80,8 @@ TEST_CASE("diagnosis: the program's mappings are told from the allocator's") {
     const Json report = diagnosed_as("outside-malloc", "mmap-leak", backend);
     CHECK_HAS(finding_of(report, "outside-malloc")["site"]["function"], "map_segment");
     CHECK(mebibytes(report["memory"]["live_bytes"]) == doctest::Approx(20).epsilon(0.1));
-    CHECK_LACKS(report["findings"].dump(), "held-memory");
+    // Larger huge pages do hold more than this heap uses.
+    if (processor::huge_page_size() == 2 * kMiB) CHECK_LACKS(report["findings"].dump(), "held-memory");
     for (const Json& site : report["mappings"]) CHECK_HAS(site["module"], "growth");
   }
   CHECK(run("allocswap report p --ignore map_segment --format json").json()["verdict"] == "steady");
@@ -100,7 +103,8 @@ TEST_CASE("diagnosis: mremap, thread stacks, a file and two causes at once are e
   CHECK_HAS(diagnosed_as("outside-malloc", "mremap-growth")["findings"][0]["evidence"], "grow_segment");
   CHECK_HAS(diagnosed_as("outside-malloc", "thread-leak")["findings"][0]["evidence"], "thread stacks");
   CHECK(diagnosed_as("file-pages", "file-mapping")["memory"]["file_bytes"] > 80 * kMiB);
-  CHECK_HAS(finding_of(diagnosed_as("outside-malloc", "two-causes"), "leak")["evidence"], "keep_session");
+  CHECK_HAS(finding_of(diagnosed_as("outside-malloc", "two-causes", "glibc", 2), "leak")["evidence"],
+            "keep_session");
 }
 
 TEST_CASE("diagnosis: the parts add up to what the kernel counts") {

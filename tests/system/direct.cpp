@@ -8,8 +8,8 @@ void require_zydis() {
   if (kHasZydis) return;
   const Outcome outcome = run("allocswap -b mimalloc+direct probe owner");
   CHECK(outcome.out == "mimalloc\n");
-  CHECK_HAS(outcome.err, "+direct is left out, since this allocswap was built without Zydis 4");
-  skip("this build has no Zydis 4");
+  CHECK_HAS(outcome.err, "+direct is left out, since it needs x86-64");
+  skip("this build has no +direct");
 }
 
 Json binding_of(const std::string& command) {

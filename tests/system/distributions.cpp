@@ -4,6 +4,7 @@
 #include "launcher/launch/target.h"
 #include "launcher/system/control_group.h"
 #include "launcher/system/huge_page_mode.h"
+#include "processor/processor.h"
 #include "support/file.h"
 #include "support/output_file.h"
 #include "tests/harness.h"
@@ -36,6 +37,11 @@ std::string copy_with_functions_bound_locally(const std::string& backend) {
 }  // namespace
 
 TEST_CASE("backends: --check passes on what is installed") {
+  if (!can_trim("tcmalloc")) {
+    CHECK_HAS(shell("allocswap backends --check tcmalloc").out, "+trim: only");
+    run("allocswap backends --check glibc jemalloc mimalloc");
+    return;
+  }
   const std::string text = run("allocswap backends --check").out;
   for (const std::string& backend : kBackends)
     CHECK_HAS(text, cat(open_library(backend).title(), " yes, 100%"));
@@ -58,7 +64,7 @@ TEST_CASE("backends: --check names what has no effect, and exits with 1") {
 TEST_CASE("distributions: allocators that are linked as Ubuntu links them work") {
   for (const char* backend : {"tcmalloc", "jemalloc", "mimalloc"}) {
     const std::string path = copy_with_functions_bound_locally(backend);
-    run("allocswap backends --check ", path);
+    if (can_trim(path)) run("allocswap backends --check ", path);
     run("allocswap -b ", path, " sh -c 'own_new && hazards whole-family && own_malloc'");
   }
 }
@@ -68,7 +74,7 @@ TEST_CASE(
   if (shell("unshare --map-root-user --mount true").code != 0)
     skip("this user may not make a mount namespace");
   const std::string jemalloc = open_library("jemalloc").real_path;
-  const std::string listing = run("mkdir lib64 && cp -L /lib64/ld-linux* lib64 && cp ", jemalloc,
+  const std::string listing = run("mkdir lib64 && cp -L $LOADER lib64 && cp ", jemalloc,
                                   " lib64/libjemalloc.so.2 && echo ID=fedora >release && ",
                                   "unshare --map-root-user --mount sh -ec 'mount --bind /dev/null ", jemalloc,
                                   "; mount --bind /dev/null ", open_library("mimalloc").real_path,
@@ -119,13 +125,14 @@ TEST_CASE("distributions: an odd alignment gets the answer of this system's glib
           run("probe odd-alignment").out);
 }
 
-TEST_CASE("kernels: the mode of 2 MiB pages, and free page reporting") {
+TEST_CASE("kernels: the mode of the largest pages, and free page reporting") {
   const std::string folder = "sys/kernel/mm/transparent_hugepage/";
   CHECK(kernel_huge_page_mode(".") == "unavailable");
+  const std::string own_mode = cat(folder, "hugepages-", processor::huge_page_size() / 1024, "kB/enabled");
   put(folder + "enabled", "[always] madvise never\n");
-  put(folder + "hugepages-2048kB/enabled", "always [inherit] madvise never\n");
+  put(own_mode, "always [inherit] madvise never\n");
   CHECK(kernel_huge_page_mode(".") == "always");
-  put(folder + "hugepages-2048kB/enabled", "always inherit madvise [never]\n");
+  put(own_mode, "always inherit madvise [never]\n");
   CHECK(kernel_huge_page_mode(".") == "never");
   CHECK_FALSE(kernel_returns_free_huge_pages("."));
   for (const int order : {-1, 9, 11}) {

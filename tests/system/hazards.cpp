@@ -168,6 +168,7 @@ TEST_CASE("hazards: a setuid program is named") {
 
 TEST_CASE("hazards: real programs behave as they do without us") {
   require_programs({"git", "jq", "sqlite3", "ssh-keygen"});
+  require_real_speed();
   run("$SOURCE/scripts/compat --quick");
 }
 

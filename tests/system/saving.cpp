@@ -21,7 +21,7 @@ void write_source() {
 TEST_CASE("saving: a stalled stderr or server costs nothing, and signals work") {
   require_programs({"python3"});
   CHECK(run(R"sh(mkfifo full; exec 7<>full
-    allocswap profile -o p sh -c 'sites known; head -c 65536 /dev/zero >&2' 2>full &
+    allocswap profile -o p sh -c 'sites known; head -c $((16 * $(getconf PAGESIZE))) /dev/zero >&2' 2>full &
     await 'allocswap report p 2>/dev/null | grep -q shop::leak'; kill -TERM $!; wait $!; echo $?)sh")
             .number() == 143);
   if (!find_library("libdebuginfod.so.1")) skip("libdebuginfod is not installed");
@@ -85,7 +85,7 @@ TEST_CASE("names: split DWARF, a start through the loader, and a plugin that is 
   write_source();
   for (const char* flags : {"-gsplit-dwarf", "-gdwarf-4 -gsplit-dwarf"}) {
     run("cc -g -O2 -DINNER=inner -DOUTER=outer -c p.c ", flags, " && cc p.o -o app");
-    CHECK_HAS(run("allocswap profile -o p /lib64/ld-linux-x86-64.so.2 ./app").err, "inner (p.c:2) < outer");
+    CHECK_HAS(run("allocswap profile -o p $LOADER ./app").err, "inner (p.c:2) < outer");
   }
   CHECK(site_of(profile_of("--exact plugin_host --moving $P/libplain_plugin.so"),
                 "plugin_make")["allocations"]["estimate"] == 4000);

@@ -63,14 +63,16 @@ TEST_CASE("memory: +keep holds large blocks, and +lean and +trim give memory bac
     const Version version = open_library(backend).version();
     const bool can_keep = backend != "mimalloc" || version < Version{3} || version >= Version{3, 2};
     CHECK((run("allocswap -b ", backend, "+keep+nothp probe reuse").number() < 5000) == can_keep);
-    CHECK(run("allocswap -b ", backend, "+lean+nothp probe reuse").number() > 50'000);
+    CHECK(run("allocswap -b ", backend, "+lean+nothp probe reuse").number() * getpagesize() > 200e6);
     CHECK(run("allocswap -b ", backend, "+keep probe idle").number() > 150);
-    CHECK(run("allocswap -b ", backend, "+trim=0.1 probe idle").number() < 50);
-    CHECK(run("allocswap -b ", backend, "+trim=0.1 probe idle-child").number() < 50);
+    for (const char* scenario : {"idle", "idle-child"}) {
+      CHECK((run("allocswap -b ", backend, "+trim=0.1 probe ", scenario).number() < 50) == can_trim(backend));
+    }
     CHECK(run("allocswap -b ", backend, "+trim probe main-exits").out == "worker done\n");
   }
-  for (const char* backend : {"glibc", "tcmalloc", "jemalloc"})
-    CHECK(run("allocswap -b ", backend, "+keep probe malloc-trim").number() < 50);
+  for (const std::string backend : {"glibc", "tcmalloc", "jemalloc"}) {
+    if (can_trim(backend)) CHECK(run("allocswap -b ", backend, "+keep probe malloc-trim").number() < 50);
+  }
   // The timer thread blocks every signal that it can.
   CHECK_HAS(run("allocswap -b glibc+trim sh -c 'grep -h SigBlk /proc/$$/task/*/status'").out,
             "fffffffe7ffbfeff");

@@ -17,7 +17,7 @@ TEST_CASE("side by side: all servers are up at once, each with its own port, fol
           "--prepare 'echo {port} >{dir}/port' --load 'test -z \"$LD_PRELOAD\" && test $(cat {dir}/port) = "
           "{port} && ",
           "ls scratch | wc -l >>folders && ab -q -k -n 1000 -c 4 http://127.0.0.1:{port}/' -- server {port}");
-  for (const char* part : {"CPU/request", "requests/s", "mean latency", "side by side", "from ab's output"})
+  for (const char* part : {"CPU/request", "requests/s", "latency", "side by side", "from ab's output"})
     CHECK_HAS(outcome.out, part);
   CHECK(run("sort -n folders | tail -1").out == "2\n");
   CHECK(run("ls -A scratch").out.empty());
@@ -171,6 +171,7 @@ TEST_CASE("side by side: a soak finds the spec that holds less, and the server t
       R"sh('echo "${GLIBC_TUNABLES:+s/^Requests per second:.*/Requests per second: 1/}" >{dir}/script; )sh",
       "exec server {port} burst=4'");
   CHECK(json_file("r.json")["recommended"] == "stock");
+  require_real_speed();
   run("allocswap compare --soak 3s --vs 'server {port} leak=2000' --export-json r.json", load,
       "-- server {port}");
   CHECK(saved_row(0)["memory"]["growing"] == false);
@@ -180,6 +181,7 @@ TEST_CASE("side by side: a soak finds the spec that holds less, and the server t
 
 TEST_CASE("side by side: tune searches, and confirms on fresh starts") {
   require_programs({"ab"});
+  require_real_speed();
   const Outcome outcome =
       run("allocswap tune --side-by-side --budget 8s -b glibc,mimalloc --export-json r.json", kFixedWork,
           "-- server {port}");

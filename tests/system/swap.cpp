@@ -189,6 +189,7 @@ TEST_CASE("swap: backends lists what is installed") {
 }
 
 TEST_CASE("swap: an installed copy works from any folder, spaces too") {
+  require_programs({"meson"});
   run("meson install -C $BUILD --no-rebuild --quiet --destdir \"$PWD/a place\"");
   const std::string installed = "\"$(find \"$PWD/a place\" -path '*/bin/allocswap')\"";
   CHECK(run(installed, " -b mimalloc+thp probe owner").out == "mimalloc\n");

@@ -102,7 +102,7 @@ TEST_CASE("fuzz: a damaged program cannot crash the check of the target") {
     return cat(target.obstacle ? describe(*target.obstacle) : "", file.build_id());
   };
   CHECK_HAS(finding_in(sound), "nallocx");
-  CHECK_HAS(finding_in(replace_all(sound, "ld-linux-x", "ld-musl-xx")), "musl");
+  CHECK_HAS(finding_in(replace_all(sound, "ld-linux-", "ld-musl-x")), "musl");
   CHECK_HAS(finding_in(replace_all(sound, "ELF\x02", "ELF\x01")), "32-bit");
   std::mt19937 random(3);
   for (int round = 0; round < 20 * fuzz_rounds(); ++round) {
