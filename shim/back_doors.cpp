@@ -38,7 +38,7 @@ constexpr std::array kDoors{"malloc",
                             "__libc_valloc",
                             "__libc_pvalloc"};
 
-// Null for as long as the doors are open.
+// Null if the backend wraps libc, whose doors must then stay open.
 constinit std::array<void*, kDoors.size()> destinations{};
 
 // Every libc imports this from the loader, which all namespaces share.

@@ -15,6 +15,14 @@ bool is_no_newer(const timespec& changed, const ModuleFile& file) {
   return changed.tv_sec * 1'000'000'000 + changed.tv_nsec - kClockTick <= file.seen_at;
 }
 
+// By name, a file may be another one now; held open, it can still be written over. `stamp` is the time that
+// would show it.
+bool is_what_ran(const Descriptor& code, const ModuleFile& file, timespec stat::*stamp) {
+  struct stat status {};
+  return fstat(code.get(), &status) == 0 && build_id_of(cat("/proc/self/fd/", code.get())) == file.build_id &&
+         (!file.build_id.empty() || is_no_newer(status.*stamp, file));
+}
+
 Descriptor open_code(const ModuleFile& file) {
   const std::string process = cat("/proc/", file.pid);
   Strings places{file.path};
@@ -28,19 +36,9 @@ Descriptor open_code(const ModuleFile& file) {
   }
   for (const std::string& place : places) {
     Descriptor code = is_regular_file(place) ? open_file(place, O_RDONLY | O_NONBLOCK) : Descriptor();
-    struct stat status {};
-    if (fstat(code.get(), &status) == 0 && build_id_of(cat("/proc/self/fd/", code.get())) == file.build_id &&
-        (!file.build_id.empty() || is_no_newer(status.st_ctim, file)))
-      return code;
+    if (is_what_ran(code, file, &stat::st_ctim)) return code;
   }
   return {};
-}
-
-// A file that is held open can still be written over.
-bool is_unchanged(const Descriptor& code, const ModuleFile& file) {
-  struct stat status {};
-  return fstat(code.get(), &status) == 0 && build_id_of(cat("/proc/self/fd/", code.get())) == file.build_id &&
-         (!file.build_id.empty() || is_no_newer(status.st_mtim, file));
 }
 
 bool is_better(const Location& found, const Location& known) {
@@ -81,7 +79,7 @@ void Symbolizer::add_names(Profile& profile, bool seeks_lines) {
     if (symbols[location.module] == nullptr) {
       const ModuleFile& file = profile.modules[location.module];
       Module& module = hold(file);
-      if (module.is_ambiguous || !is_unchanged(module.code, file)) module.code.reset();
+      if (module.is_ambiguous || !is_what_ran(module.code, file, &stat::st_mtim)) module.code.reset();
       if (!module.symbols) module.symbols = std::make_unique<ModuleSymbols>(file, module.code, debug_files_);
       module.code.reset();
       symbols[location.module] = module.symbols.get();
