@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <vector>
 
 #include "check.h"
 #include "machine_code.h"
@@ -77,9 +78,9 @@ void unnoticed() {
   for (const char* name : {"libunwind.so.8", "liblzma.so.5"})
     EXPECT(dlopen(name, RTLD_NOW | RTLD_NOLOAD) == nullptr);
   try {
-    hand_written([] { throw opaque(malloc(107)); });
-  } catch (void* block) {
-    return free(block);
+    hand_written([] { throw std::vector<char>(107); });
+  } catch (const std::vector<char>&) {
+    return;
   }
   std::abort();
 }
