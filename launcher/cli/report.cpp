@@ -29,10 +29,11 @@ constexpr std::array kFormats{
 };
 
 template <typename Items>
-const auto& named(const Items& items, const std::string& name, std::string_view option) {
+const auto& named(const Items& items, std::string_view name, std::string_view option) {
   Strings names;
   for (const auto& item : items) names.emplace_back(item.name);
-  return items[std::find(names.begin(), names.end(), choose_one(name, names, option)) - names.begin()];
+  const std::string chosen = choose_one(std::string(name), names, option);
+  return items[std::find(names.begin(), names.end(), chosen) - names.begin()];
 }
 
 const Format& format_for(const std::string& path) {
@@ -58,8 +59,7 @@ GrowthLimit parse_limit(const std::string& text) {
          "' is no limit on growth; write one such as peak=+10%, leaked=+1M or allocations=+5k");
   };
   if (amount.empty() || amount[0] == '-') refuse();
-  const SiteMetric& metric =
-      named(kSiteMetrics, std::string(trimmed(text.substr(0, equals))), "--fail-above");
+  const SiteMetric& metric = named(kSiteMetrics, trimmed(text.substr(0, equals)), "--fail-above");
   const bool is_share = amount.ends_with('%');
   if (metric.is_bytes && !is_share)
     return {&metric, static_cast<double>(parse_bytes(amount, "--fail-above")), false};
