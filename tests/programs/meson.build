@@ -84,10 +84,9 @@ if has_libunwind
   programs += shared_library(
     'oracle',
     'oracle.cpp',
-    cpp_args: ['-fno-exceptions', '-ftls-model=initial-exec', '-fno-builtin-malloc', '-Wno-missing-field-initializers'],
-    include_directories: root,
+    cpp_args: '-Wno-missing-field-initializers',
     link_with: capture,
-    dependencies: dependency('libunwind', include_type: 'system'),
+    dependencies: [injected, dependency('libunwind', include_type: 'system')],
     override_options: plain,
     build_by_default: false,
   )
