@@ -7,12 +7,17 @@
 namespace allocswap {
 
 // A program that waits leaves the processor free. An old one needs few new moments.
-void MemoryWatch::earn_credit() {
+void MemoryWatch::earn_credit(pid_t pid) {
   constexpr double kShareWhileBusy = 0.01, kShareWhileWaiting = 0.1, kLeastShare = 0.002;
   constexpr double kYouth = 5, kMostCredit = 0.05;
-  const double share =
-      (was_waiting_ ? kShareWhileWaiting : kShareWhileBusy) * std::min(kYouth / (now() - started_), 1.0);
-  credit_ = std::min(credit_ + (now() - last_look_) * std::max(share, kLeastShare), kMostCredit);
+  // A debt from a busy start must not hide the calm that follows, so this is asked at every look.
+  const double elapsed = now() - last_look_, used = own_cpu_seconds(pid);
+  const bool is_calm = pid == last_pid_ && used - used_at_last_look_ < 0.1 * elapsed;
+  const double share = (was_waiting_ || is_calm ? kShareWhileWaiting : kShareWhileBusy) *
+                       std::min(kYouth / (now() - started_), 1.0);
+  credit_ = std::min(credit_ + elapsed * std::max(share, kLeastShare), kMostCredit);
+  last_pid_ = pid;
+  used_at_last_look_ = used;
   last_look_ = now();
 }
 
@@ -44,7 +49,7 @@ void MemoryWatch::look(const TreeSampler::Sample& sample, const Snapshot& snapsh
       [&](const ProcessStatus& left, const ProcessStatus& right) { return growth(left) < growth(right); });
   earlier_.clear();
   for (const ProcessStatus& process : sample.processes) earlier_[process.pid] = process;
-  earn_credit();
+  earn_credit(growing.pid);
   if (credit_ < 0) return;
 
   const double used = cpu_time();

@@ -15,12 +15,14 @@ class MemoryWatch {
   [[nodiscard]] bool saw_it_waiting() const { return was_waiting_; }
 
  private:
-  void earn_credit();
+  void earn_credit(pid_t pid);
   bool find_parts(Moment& moment, const TreeSampler::Sample& sample);
 
   Recording& recording_;
   std::map<pid_t, ProcessStatus> earlier_;
   double started_ = now(), last_look_ = started_;
+  pid_t last_pid_ = 0;
+  double used_at_last_look_ = 0;
   bool was_waiting_ = false;
   double heap_before_us_ = 0;
   double credit_ = 0.004, costliest_ = 0.001;  // Seconds of the processor.
