@@ -32,6 +32,9 @@ add_project_arguments(
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('< 13')
   add_project_arguments('-Wno-restrict', language: 'cpp') # False alarms in std::string: GCC bug 105329.
 endif
+if cpp.get_id() == 'gcc'
+  add_project_arguments('-Wno-psabi', language: 'cpp') # Notes on how compilers before GCC 10 passed arguments.
+endif
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
 # Static, because loading these as shared libraries would cost more than a whole plain swap.
