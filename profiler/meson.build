@@ -21,6 +21,7 @@ profiler = static_library(
   'analysis/diagnosis.cpp',
   'analysis/findings.cpp',
   'analysis/function_ranges.cpp',
+  'analysis/gzip.cpp',
   'analysis/hot_spots.cpp',
   'analysis/module_symbols.cpp',
   'analysis/names.cpp',

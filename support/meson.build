@@ -2,7 +2,6 @@ support = static_library(
   'support',
   'escape.cpp',
   'file.cpp',
-  'gzip.cpp',
   'html.cpp',
   'output_file.cpp',
   'quantity.cpp',

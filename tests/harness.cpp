@@ -3,8 +3,8 @@
 #include "launcher/system/environment.h"
 #include "launcher/system/search.h"
 #include "launcher/system/spawn.h"
+#include "profiler/analysis/gzip.h"
 #include "support/file.h"
-#include "support/gzip.h"
 #include "support/output_file.h"
 
 namespace allocswap::testing {

@@ -6,10 +6,10 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "profiler/analysis/gzip.h"
 #include "profiler/analysis/summary_json.h"
 #include "support/error.h"
 #include "support/file.h"
-#include "support/gzip.h"
 #include "support/quantity.h"
 
 namespace allocswap {

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "launcher/system/search.h"
+#include "profiler/analysis/gzip.h"
 #include "profiler/analysis/profile_file.h"
-#include "support/gzip.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {

@@ -3,11 +3,11 @@
 
 #include "launcher/report/launch_text.h"
 #include "launcher/run/run_summary.h"
+#include "profiler/analysis/gzip.h"
 #include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/export/report.h"
 #include "profiler/recording/recording.h"
-#include "support/gzip.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {

@@ -1,4 +1,4 @@
-#include "support/gzip.h"
+#include "profiler/analysis/gzip.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
