@@ -1,5 +1,6 @@
 // Tells the recorder about the process that it runs in.
 #include "profiler/capture/host.h"
+#include "profiler/capture/observer.h"
 
 #include <array>
 #include <optional>
@@ -31,6 +32,14 @@ struct Objects {
 
 constinit Objects objects;
 
+// tcmalloc allocates when it is first asked, and we would ask about that block too, without end.
+size_t ask_size_for_first_time(void* block) {
+  const Observer::Pause not_the_programs;
+  const size_t size = shim::backend.malloc_usable_size(block);
+  size_of_block = shim::backend.malloc_usable_size;
+  return size;
+}
+
 }  // namespace
 
 recording::Header* host_recording() { return open_recording(shim::find_variable(recording::kVariable)); }
@@ -43,7 +52,7 @@ SizeOfBlock* host_size_function() {
   if (!allocator.contains(reinterpret_cast<void*>(shim::backend.malloc_usable_size)) ||
       shim::backend.program_has_malloc)
     return size_is_unknown;
-  return allocator.is_libc() && !processor::checks_tags() ? nullptr : shim::backend.malloc_usable_size;
+  return allocator.is_libc() && !processor::checks_tags() ? nullptr : ask_size_for_first_time;
 }
 
 bool host_has_size_classes() { return shim::backend_object().is_known_allocator(); }

@@ -179,9 +179,13 @@ void leave_recording() {
   rough_live_bytes.set(0);
 }
 
-void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size) {
+void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size,
+                                void* returns_to) {
   if (!prepare_thread()) return block;
-  const Registers caller = caller_registers();
+  // Until libunwind is loaded, some processors cannot see beyond the first frame, which must not be ours.
+  const Registers caller = processor::kHasFastUnwinder
+                               ? caller_registers()
+                               : Registers{reinterpret_cast<uintptr_t>(returns_to), 0, 0};
   if (!is_attached() && is_caused_by_guest(caller)) {
     exchange_guest_block(nullptr, block);
     return block;

@@ -20,7 +20,8 @@ void finish_startup();
 void leave_recording();
 
 // Out of line: attach.cpp has the first two, and samples.cpp the rest.
-void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size);
+void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size,
+                                void* returns_to);
 void observe_release_slowly(recording::FreeingFunction function, void* block, int64_t given,
                             void (*free)(void*));
 // Both also settle the thread's part of the heap, which may be all that is due.
@@ -135,7 +136,7 @@ struct Observer {
     if (block == nullptr) [[unlikely]]
       return nullptr;
     if (!is_attached()) [[unlikely]]
-      return observe_allocation_slowly(function, block, size);
+      return observe_allocation_slowly(function, block, size, __builtin_return_address(0));
     if (kSamples && size > kLargestSmallSize) [[unlikely]]
       return count_and_follow_large(function, block, size, old_size);
     count_allocation(function, size);
@@ -202,7 +203,10 @@ struct Observer {
     }
     Pause(const Pause&) = delete;
     Pause& operator=(const Pause&) = delete;
-    ~Pause() { this_thread.paused = false; }
+    ~Pause() { this_thread.paused = was_paused_; }
+
+   private:
+    bool was_paused_ = this_thread.paused;
   };
 };
 

@@ -31,6 +31,7 @@ foreach name, build : {
   'side_effects': {},
   'own_api': {'sources': ['greeter.cpp'], 'flags': ['-DUSES_JEMALLOC_API'], 'link': ['-l:libjemalloc.so.2']},
   'links_jemalloc': {'sources': ['probe.cpp'], 'link': ['-Wl,--no-as-needed', '-l:libjemalloc.so.2']},
+  'links_tcmalloc': {'sources': ['probe.cpp'], 'link': ['-Wl,--no-as-needed', '-l:libtcmalloc_minimal.so.4']},
   'sanitized': {'sources': ['greeter.cpp'], 'link': ['-fsanitize=address']},
 }
   programs += executable(

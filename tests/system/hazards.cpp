@@ -40,6 +40,18 @@ TEST_CASE("hazards: a program's own operator new, and a C host's C++ plugin") {
   run("LD_PRELOAD=$P/liblibc_wrapper.so allocswap --stats hazards whole-family");
 }
 
+TEST_CASE("hazards: a program that links an allocator, or has one preloaded, runs in every mode") {
+  for (const auto& [allocator, library] :
+       {std::pair{"tcmalloc", "libtcmalloc_minimal.so.4"}, {"jemalloc", "libjemalloc.so.2"}}) {
+    const std::string program = cat("links_", allocator, " owner"), owner = cat(allocator, "\n");
+    for (const char* mode : {"--stats ", "profile -o p ", "profile --exact -o p "}) {
+      CHECK(run("allocswap ", mode, program).out == owner);
+      CHECK(run("LD_PRELOAD=", library, " allocswap ", mode, "probe owner").out == owner);
+    }
+    for (const std::string& launcher : all_launchers()) run(launcher, program);
+  }
+}
+
 TEST_CASE("hazards: every back door to glibc leads to the allocator in use, and is counted") {
   CHECK(shell("LD_PRELOAD=libjemalloc.so.2 back_doors deepbind").code != 0);
   for (const std::string& scenario : split(run("back_doors").out, "\n")) {
