@@ -4,6 +4,11 @@
 
 #include <cfenv>
 
+// POWER restores a register after a call to another library, so none can be a jump.
+#ifdef __powerpc64__
+#define ALLOCSWAP_HAS_NO_TAIL_CALLS
+#endif
+
 namespace allocswap::processor {
 
 inline constexpr size_t kLargestPage = 64 << 10;

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "processor/processor.h"
 #include "profiler/capture/keep_errno.h"
 #include "shim/backend.h"
 #include "shim/divert.h"
@@ -108,7 +109,7 @@ void set_tripwire() {
     pthread_join(thread, nullptr);
 }
 
-[[gnu::noinline]] void* prepare_dlmopen() {
+[[gnu::noinline, maybe_unused]] void* prepare_dlmopen() {
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, set_tripwire);
   return find_later("dlmopen");
@@ -129,7 +130,9 @@ void close_back_doors() {
 }  // namespace allocswap::shim
 
 // This must end in a jump: the loader takes RUNPATH from the file that the return address is in.
+#ifndef ALLOCSWAP_HAS_NO_TAIL_CALLS
 extern "C" ALLOCSWAP_EXPORT void* dlmopen(Lmid_t space, const char* file, int mode) noexcept {
   return reinterpret_cast<void* (*)(Lmid_t, const char*, int)>(allocswap::shim::prepare_dlmopen())(
       space, file, mode);
 }
+#endif

@@ -3,6 +3,7 @@
 #include "launcher/system/environment.h"
 #include "launcher/system/search.h"
 #include "launcher/system/spawn.h"
+#include "processor/processor.h"
 #include "profiler/analysis/gzip.h"
 #include "support/file.h"
 #include "support/output_file.h"
@@ -47,6 +48,10 @@ void require_programs(const Strings& names) {
 
 void require_real_speed() {
   if (std::getenv("TEST_EMULATED") != nullptr) skip("an emulated processor is too slow for the rest of this");
+}
+
+void require_fast_unwinder() {
+  if (!processor::kHasFastUnwinder) skip("this processor has stacks from libunwind alone");
 }
 
 bool can_trim(const std::string& backend) {

@@ -35,6 +35,8 @@ void require_programs(const Strings& names);
 
 // Skips the rest of the test under emulation, where nothing fits in a budget of seconds.
 void require_real_speed();
+// Skips the rest of the test where stacks come from libunwind alone.
+void require_fast_unwinder();
 
 // Requires exit status 0.
 template <typename... Parts>

@@ -1,3 +1,4 @@
+#include "processor/processor.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {
@@ -55,6 +56,9 @@ TEST_CASE("hazards: a program that links an allocator, or has one preloaded, run
 TEST_CASE("hazards: every back door to glibc leads to the allocator in use, and is counted") {
   CHECK(shell("LD_PRELOAD=libjemalloc.so.2 back_doors deepbind").code != 0);
   for (const std::string& scenario : split(run("back_doors").out, "\n")) {
+#ifdef ALLOCSWAP_HAS_NO_TAIL_CALLS
+    if (scenario == "dlmopen") continue;
+#endif
     const char* early = scenario == "deepbind-in-constructor" ? "EARLY=$P/libplain_plugin.so " : "";
     for (const std::string& backend : kBackends) {
       if (backend != "glibc") run(early, "allocswap -b ", backend, " back_doors ", scenario);

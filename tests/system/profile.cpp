@@ -25,6 +25,7 @@ TEST_CASE("profile: each figure lands on its site, on every backend") {
     CHECK(site_of(report, "shop::fill_vector<>")["bytes"]["estimate"] == 50 * 24);
   }
   // A stack goes on through a signal handler's frame.
+  require_fast_unwinder();
   CHECK_HAS(run("allocswap report p --format folded --metric leaked | grep ' 55$'").out,
             "shop::known;shop::raises_signal;");
 }

@@ -104,6 +104,7 @@ TEST_CASE("swap: what our own libraries allocate is left out") {
   };
   CHECK(totals("glibc+thp")["allocations"] == 0);
   for (const std::string& spec : with_tbb_if_installed("jemalloc+trim=1")) {
+    if (spec == "tbbmalloc") require_fast_unwinder();  // It allocates through the loader.
     CHECK_MESSAGE(totals(spec)["allocations"] == 0, spec);
   }
 }

@@ -1,6 +1,7 @@
 // The heap's figures and stacks, on programs whose truth is known.
 #include <cmath>
 
+#include "processor/processor.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {
@@ -70,12 +71,13 @@ TEST_CASE("stacks: a deep one keeps its root, and the gap is marked") {
   };
   CHECK_LACKS(stack_of("80"), "missing");
   const std::string deep = stack_of("500");
-  CHECK(deep.starts_with("_start;"));
+  CHECK(deep.starts_with(processor::kHasFastUnwinder ? "_start;" : "__libc_start_main;"));
   CHECK_HAS(deep, "descend<>;[frames missing];descend<>");
   CHECK(stack_of("50000").starts_with("[frames missing];descend<>"));
 }
 
 TEST_CASE("stacks: generated code is followed, and named from its map") {
+  require_fast_unwinder();
   const std::string show = " 2>/dev/null); allocswap report p --format folded --metric bytes | grep ' 4242$'";
   const std::string named = run("map=$(allocswap profile -o p heaps generated 1", show, " && rm $map").out;
   CHECK(named.starts_with("_start;"));

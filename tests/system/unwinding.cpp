@@ -4,6 +4,7 @@
 namespace allocswap::testing {
 
 TEST_CASE("unwinding: stacks through signals, realigned frames and hand-written assembly reach main") {
+  require_fast_unwinder();
   run("allocswap profile -o p odd_frames all");
   for (const auto& [function, callers] : {std::pair{"under_assembly", "all;hand_written"},
                                           {"under_two_of_them", "hand_written"},
@@ -23,6 +24,7 @@ TEST_CASE("unwinding: libunwind takes none of the program's descriptors, librari
 }
 
 TEST_CASE("unwinding: libunwind agrees, stack by stack, on real programs") {
+  require_fast_unwinder();
   require_programs({"jq", "sqlite3", "/usr/bin/python3"});
   for (const char* command :
        {"jq -n '[range(3000) | {a: tostring}] | length'", "perl -e 'my %h = map { $_, [$_] } 1..3000'",
