@@ -28,7 +28,9 @@ def unwinders() -> str:
     for name in CORPUS:
         command = workload(name)
         capture([ALLOCSWAP, "--stats", "--export-json", "counts.json", "--", *command])
-        calls = json.loads((SCRATCH / "counts.json").read_text())["allocations_by_function"]["malloc"]
+        calls = json.loads((SCRATCH / "counts.json").read_text())["allocations_by_function"]["malloc"][
+            "calls"
+        ]
         cells = []
         for on_arm, total in totals.items():
             if on_arm and name == "clang":
