@@ -28,9 +28,8 @@ def unwinders() -> str:
     for name in CORPUS:
         command = workload(name)
         capture([ALLOCSWAP, "--stats", "--export-json", "counts.json", "--", *command])
-        calls = json.loads((SCRATCH / "counts.json").read_text())["allocations_by_function"]["malloc"][
-            "calls"
-        ]
+        counts = json.loads((SCRATCH / "counts.json").read_text())["allocations_by_function"]
+        calls = sum(counts[function]["calls"] for function in ("malloc", "realloc") if function in counts)
         cells = []
         for on_arm, total in totals.items():
             if on_arm and name == "clang":

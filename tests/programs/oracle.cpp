@@ -1,6 +1,6 @@
-// A preload that walks the stack at each malloc twice: as the recorder does, and with libunwind as anyone
-// would use it. At the exit it appends "SAME DIFFERENT" to the file that ORACLE_FILE names, after the first
-// few differences. It stops after ORACLE_STACKS, and takes every ORACLE_STRIDE'th call.
+// A preload that walks the stack at each malloc or realloc twice: as the recorder does, and with libunwind as
+// anyone would use it. At the exit it appends "SAME DIFFERENT" to the file that ORACLE_FILE names, after the
+// first few differences. It stops after ORACLE_STACKS, and takes every ORACLE_STRIDE'th call.
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -15,6 +15,7 @@
 #include "profiler/capture/observer.h"
 
 extern "C" void* glibc_malloc(size_t size) asm("__libc_malloc");
+extern "C" void* glibc_realloc(void* block, size_t size) asm("__libc_realloc");
 
 namespace allocswap::capture {
 namespace {
@@ -62,6 +63,13 @@ void compare_walks(const Registers& caller) {
          last - reinterpret_cast<uintptr_t>(place.dli_fbase), ours->depth - level, end - frame);
 }
 
+[[gnu::always_inline]] inline void compare_if_due() {
+  if (same + different < most_stacks && ++calls % stride == 0 && prepare_thread()) {
+    const Busy busy;
+    compare_walks(caller_registers());
+  }
+}
+
 [[gnu::constructor]] void start() {
   finish_startup();
   stride = number_in("ORACLE_STRIDE", 1);
@@ -89,11 +97,13 @@ bool host_has_size_classes() { return false; }
 size_t find_guest_libraries(std::span<AddressRange> /*ranges*/) { return 0; }
 
 extern "C" [[gnu::visibility("default")]] void* malloc(size_t size) noexcept {
-  if (same + different < most_stacks && ++calls % stride == 0 && prepare_thread()) {
-    const Busy busy;
-    compare_walks(caller_registers());
-  }
+  compare_if_due();
   return glibc_malloc(size);
+}
+
+extern "C" [[gnu::visibility("default")]] void* realloc(void* block, size_t size) noexcept {
+  compare_if_due();
+  return glibc_realloc(block, size);
 }
 
 }  // namespace allocswap::capture
