@@ -1,11 +1,11 @@
 // Tells the recorder about the process that it runs in.
 #include "profiler/capture/host.h"
-#include "profiler/capture/observer.h"
 
 #include <array>
 #include <optional>
 
 #include "profiler/capture/chunk_writer.h"
+#include "profiler/capture/observer.h"
 #include "shim/backend.h"
 #include "shim/environment.h"
 #include "shim/loaded_object.h"
