@@ -33,9 +33,9 @@ bool is_bent(const RunResult& run, const RunResult& lone) {
 }
 
 // A program that watches the clock ends on time, however little of that time it was given.
-bool ends_by_clock(const RunResult& run, const RunResult& lone) {
-  return run.use.cpu_seconds() < 0.7 * lone.use.cpu_seconds() && run.span_seconds > 0 &&
-         run.span_seconds < 1.25 * lone.seconds;
+bool did_less(double cpu_seconds, double cpu_seconds_alone) { return cpu_seconds < 0.7 * cpu_seconds_alone; }
+bool ended_on_time(const RunResult& run, const RunResult& lone) {
+  return run.span_seconds < 1.25 * lone.seconds;
 }
 
 }  // namespace
@@ -132,7 +132,13 @@ std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const Run
       checker_.is_suspect(row, result))
     return {{ScheduleReason::kFailsInLockstep, name}};
   if (row.is_disqualified()) return std::nullopt;
-  if (row.runs.empty() && row.lone && ends_by_clock(result, *row.lone))
+  // Work that comes before its clock starts makes it end late. A fresh lone run then rules out a slow first
+  // one.
+  const auto does_more = [&](const RunResult& lone) {
+    return result.span_seconds > 0 && did_less(result.use.cpu_seconds(), lone.use.cpu_seconds());
+  };
+  if (row.runs.empty() && row.lone && does_more(*row.lone) &&
+      (ended_on_time(result, *row.lone) || does_more(row.lone.emplace(runner_.run_alone(row)))))
     return {{ScheduleReason::kEndsByClock, name}};
   // It takes two rounds, and a fresh lone run, to rule out chance. A row that faults each page in only once
   // needs no lone run.
@@ -177,9 +183,9 @@ std::optional<ScheduleReason> Scheduler::trouble_side_by_side(Row& row, const Ru
   if (rate(result) < kFarQuicker * std::max(rate(first), rate(*row.lone)) ||
       rate(result) < kFarQuicker * rate(runner_.run_alone(row)))
     return std::nullopt;
-  const bool did_less = first.load.tool.empty() && result.span_seconds < 1.25 * first.seconds &&
-                        result.cpu_seconds_under_load < 0.7 * first.cpu_seconds_under_load;
-  return {{did_less ? ScheduleReason::kEndsByClock : ScheduleReason::kServesWhilePaused}};
+  const bool ends_by_clock = first.load.tool.empty() && ended_on_time(result, first) &&
+                             did_less(result.cpu_seconds_under_load, first.cpu_seconds_under_load);
+  return {{ends_by_clock ? ScheduleReason::kEndsByClock : ScheduleReason::kServesWhilePaused}};
 }
 
 bool Scheduler::guard(const Rows& rows, const std::vector<RunResult>& results) {

@@ -158,6 +158,17 @@ void spin() {
   for (long step = 0; step < 300'000'000; ++step) opaque(step);
 }
 
+void work_for(std::chrono::milliseconds length) {
+  for (const auto end = std::chrono::steady_clock::now() + length; std::chrono::steady_clock::now() < end;)
+    free(opaque(malloc(100)));
+}
+
+void start_slowly_then_watch_clock() {
+  while (std::clock() < CLOCKS_PER_SEC / 5) {
+  }
+  work_for(std::chrono::milliseconds(600));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -201,12 +212,8 @@ int main(int argc, char** argv) {
           {"idle-arenas", leave_arenas_full},
           {"signals", count_signals},
           {"spin", spin},
-          {"until-the-clock",
-           [] {
-             for (const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
-                  std::chrono::steady_clock::now() < end;)
-               free(opaque(malloc(100)));
-           }},
+          {"until-the-clock", [] { work_for(std::chrono::milliseconds(300)); }},
+          {"late-clock", start_slowly_then_watch_clock},
           {"shared",
            [] {
              fill(100 * kMiB, 4000);

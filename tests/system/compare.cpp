@@ -248,6 +248,12 @@ TEST_CASE("compare: a command of fixed length keeps that length, and gets no win
   for (const char* part : {"fixed time", "--metric"}) CHECK_HAS(result["advice"].dump(), part);
 }
 
+TEST_CASE("compare: a command of fixed length is known for one after a long start too") {
+  const Json result = compare("-b jemalloc,mimalloc probe late-clock");
+  for (const Json& row : result["results"]) CHECK(row["min"] >= 0.6);
+  CHECK_HAS(result["schedule_reason"], "ends by the clock");
+}
+
 TEST_CASE("compare: it says when the runs time something other than the work") {
   const auto advice_on = [](const char* arguments) {
     return compare(cat("-b jemalloc ", arguments))["advice"].dump();
