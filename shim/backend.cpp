@@ -1,5 +1,6 @@
 #include "shim/backend.h"
 
+#include <pthread.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
@@ -125,6 +126,19 @@ void* find_backend_function(const char* name) { return backend_object().find(nam
 const char* serving_file() {
   resolve_backend();
   return backend.program_has_malloc ? "" : backend_object().path();
+}
+
+// tcmalloc 2.10 registers these only if the loader finds it a pthread_atfork. libc keeps that symbol only for
+// old processors, and on Arm a child would inherit locks that other threads hold.
+void register_missing_fork_handlers() {
+  const LoadedObject allocator = backend_object();
+  auto* lock = reinterpret_cast<void (*)()>(allocator.find("_ZN8tcmalloc19CentralCacheLockAllEv"));
+  auto* unlock = reinterpret_cast<void (*)()>(allocator.find("_ZN8tcmalloc21CentralCacheUnlockAllEv"));
+  if (lock == nullptr || unlock == nullptr) return;
+  bool is_missing = false;
+  allocator.visit_slots(
+      [&](void* slot, std::string_view name) { is_missing |= slot == nullptr && name == "pthread_atfork"; });
+  if (is_missing) pthread_atfork(lock, unlock, unlock);
 }
 
 // An allocator calls libc under its locks, and the recorder does from within malloc. A wrapper such as

@@ -68,6 +68,7 @@ void start_after_libraries() {
   resolve_backend();
   find_controls();
   bypass_other_preloads();
+  register_missing_fork_handlers();
   // glibc sets up its heap with no lock, as it counts on a malloc before the first thread. There is no such
   // parameter, so this does only that.
   if (const LoadedObject libc = loaded_libc(); libc.start() != backend_object().start())

@@ -114,18 +114,22 @@ void thread_lifetimes() {
 }
 
 void fork_under_load() {
+  // No thread's cache has blocks this large, so each takes a lock.
+  const auto churn_large = [] {
+    for (int round = 0; round < 100; ++round) free(opaque(malloc(300'000)));
+  };
   std::atomic<bool> done = false;
   std::vector<std::jthread> threads(3);
   for (auto& thread : threads) {
     thread = std::jthread([&] {
-      while (!done) churn(100);
+      while (!done) churn(100), churn_large();
     });
   }
   for (int round = 0; round < 15; ++round) {
     const pid_t child = fork();
     if (child == 0) {
       alarm(30);
-      churn(200);
+      churn(200), churn_large();
       _exit(0);
     }
     expect_clean_exit(child);

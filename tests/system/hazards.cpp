@@ -32,6 +32,10 @@ TEST_CASE("hazards: each scenario passes on every backend in every mode") {
   }
 }
 
+TEST_CASE("hazards: a fork leaves tcmalloc unlocked, though libc may offer it no pthread_atfork") {
+  run("for _ in 1 2 3; do allocswap -b tcmalloc hazards fork-under-load || exit; done");
+}
+
 TEST_CASE("hazards: a program's own operator new, and a C host's C++ plugin") {
   for (const std::string& launcher : all_launchers()) {
     run(launcher, "sh -c 'own_new && plugin_host $P/libplugin_a.so $P/libplugin_b.so && own_malloc'");
