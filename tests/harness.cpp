@@ -13,7 +13,10 @@ namespace {
 
 constexpr const char* kPrelude = R"sh(
 await() { for _ in $(seq 400); do eval "$1" && return; sleep 0.05; done; echo "timed out: $1" >&2; return 1; }
-start_patient() { rm -f stop said; "$@" >said & patient=$!; await 'grep -qs ready said'; }
+start_patient() {
+  trap 'kill -9 $(jobs -p) 2>/dev/null' EXIT
+  rm -f stop said; "$@" >said & patient=$!; await 'grep -qs ready said'
+}
 stop_patient() { touch stop; wait $patient && grep -qx well said; }
 exec >.stdout 2>.stderr </dev/null
 )sh";

@@ -15,6 +15,7 @@
 
 #include "launcher/system/spawn.h"
 #include "processor/processor.h"
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -74,6 +75,7 @@ void enter(const std::string& folder) {
 struct RunningTest {
   std::string name, folder;
   Descriptor output;
+  double started = now();
 };
 
 int run_tests(int argc, char** argv) {
@@ -112,6 +114,9 @@ int run_tests(int argc, char** argv) {
     ++counts[code];
     lseek(test.output.get(), 0, SEEK_SET);
     if (code != 0) std::cout << (code == kSkipped ? "SKIPPED: " : "FAILED: ") << test.name << "\n";
+    // There, a whole run takes long enough to need a sign of life.
+    if (code == 0 && std::getenv("TEST_EMULATED") != nullptr)
+      std::cout << "Passed in " << std::lround(now() - test.started) << " s: " << test.name << "\n";
     std::cout << read_all(test.output.get()).value_or("") << std::flush;
     std::error_code ignored;
     std::filesystem::remove_all(test.folder, ignored);

@@ -149,23 +149,31 @@ void spawn_child() {
     return child;
   });
 }
+
+// Nobody may attach during the work, so on any machine most of the time must be rest.
+void rest_after(Clock::time_point started, Clock::duration least) {
+  std::this_thread::sleep_for(std::max(least, 4 * (Clock::now() - started)));
+}
+
 void load_plugin() {
+  const auto started = Clock::now();
   void* plugin = dlopen("libplugin_a.so", RTLD_LAZY);
   EXPECT(plugin != nullptr);
   free(reinterpret_cast<void* (*)()>(dlsym(plugin, "plugin_entry"))());
   EXPECT(dlclose(plugin) == 0);
-  usleep(1000);
+  rest_after(started, 1ms);
 }
 
 // Signals of this kind queue, so each must arrive, with the thread's mask as it was.
 void take_signal() {
   static std::atomic<int> taken;
+  const auto started = Clock::now();
   taken = 0;
   std::signal(SIGRTMIN, [](int) { ++taken; });
   for (int index = 0; index < 100; ++index) std::raise(SIGRTMIN);
   sigset_t mask;
   EXPECT(taken == 100 && pthread_sigmask(SIG_BLOCK, nullptr, &mask) == 0 && sigismember(&mask, SIGUSR1) == 0);
-  usleep(2000);
+  rest_after(started, 2ms);
 }
 
 void crowd() {

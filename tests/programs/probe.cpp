@@ -155,7 +155,8 @@ void count_signals() {
 }
 
 void spin() {
-  for (long step = 0; step < 300'000'000; ++step) opaque(step);
+  const long steps = std::getenv("TEST_EMULATED") != nullptr ? 20'000'000 : 300'000'000;
+  for (long step = 0; step < steps; ++step) opaque(step);
 }
 
 void work_for(std::chrono::milliseconds length) {

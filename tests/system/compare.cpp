@@ -245,6 +245,7 @@ TEST_CASE("compare: a command of fixed length keeps that length, and gets no win
           .json();
   for (const Json& row : result["results"]) CHECK(row["min"] >= 0.3);
   CHECK(result["recommended"] == "stock");
+  require_real_speed();
   for (const char* part : {"fixed time", "--metric"}) CHECK_HAS(result["advice"].dump(), part);
 }
 
@@ -259,7 +260,7 @@ TEST_CASE("compare: it says when the runs time something other than the work") {
     return compare(cat("-b jemalloc ", arguments))["advice"].dump();
   };
   CHECK_HAS(advice_on("sleep 0.3"), "computes for only");
-  CHECK_HAS(advice_on("'sleep 5 & probe spin'"), "leaves processes running");
+  CHECK_HAS(advice_on("'sleep 50 & probe spin'"), "leaves processes running");
   CHECK_HAS(advice_on("-i 'echo no such input >&2; exit 3'"),
             "ended with status 3, so this may time the way to an error, and not the work. It printed: no "
             "such input");

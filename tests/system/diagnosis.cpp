@@ -1,4 +1,6 @@
 // Why memory grows, on programs whose cause is known. bench/ measures how often each verdict is right.
+#include <functional>
+
 #include "processor/processor.h"
 #include "support/quantity.h"
 #include "tests/harness.h"
@@ -6,13 +8,21 @@
 namespace allocswap::testing {
 namespace {
 
-// A machine that stalls bends a short run's curve, so a run may be repeated, at twice the length.
+// A slow machine affords few looks at a short run, and one that stalls bends its curve. So a run may be
+// repeated, at twice the length.
+Json profile_until(const std::string& arguments, int rounds,
+                   const std::function<bool(const Json&)>& is_enough) {
+  for (;; rounds *= 2) {
+    Json report = profile_of(cat(arguments, " ", rounds, " >truth"));
+    if (rounds >= 2400 || (report["memory_timeline"].size() >= 8 && is_enough(report))) return report;
+  }
+}
+
 Json diagnosed_as(const std::string& verdict, const std::string& scenario,
                   const std::string& backend = "glibc", size_t findings = 0) {
-  Json report;
-  const auto is_found = [&] { return report["verdict"] == verdict && report["findings"].size() >= findings; };
-  for (int rounds = 150; rounds <= 600 && !is_found(); rounds *= 2)
-    report = profile_of(cat("-b ", backend, " growth ", scenario, " ", rounds, " >truth"));
+  Json report = profile_until(cat("-b ", backend, " growth ", scenario), 150, [&](const Json& found) {
+    return found["verdict"] == verdict && found["findings"].size() >= findings;
+  });
   REQUIRE_MESSAGE(report["verdict"] == verdict, scenario, " on ", backend, ": ", report["findings"].dump());
   return report;
 }
@@ -50,7 +60,8 @@ TEST_CASE("diagnosis: a full cache and a batch job are no leaks") {
 }
 
 TEST_CASE("diagnosis: growth in a few large steps is not called steady") {
-  const Json finding = profile_of("growth leak-in-steps 300 >truth")["findings"].at(0);
+  const Json finding =
+      profile_until("growth leak-in-steps", 300, [](const Json&) { return true; })["findings"].at(0);
   CHECK(contains(Strings{"leak", "growing"}, finding["kind"].get<std::string>()));
   CHECK_HAS(finding["evidence"], "keep_session");
 }
