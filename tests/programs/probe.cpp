@@ -155,7 +155,7 @@ void count_signals() {
 }
 
 void spin() {
-  const long steps = std::getenv("TEST_EMULATED") != nullptr ? 20'000'000 : 300'000'000;
+  const long steps = std::getenv("TEST_EMULATED") != nullptr ? 60'000'000 : 300'000'000;
   for (long step = 0; step < steps; ++step) opaque(step);
 }
 

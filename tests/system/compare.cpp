@@ -223,7 +223,8 @@ TEST_CASE("compare: Ctrl-C keeps the results, and no ending leaves a process beh
   run("set -m; ", start,
       "kill -TSTP $!; wait $!; grep -q stopped /proc/$!/status && test $(pgrep -cf \"^$PWD/worker\") = 0 && "
       "sleep 2 && paused=yes; kill -CONT $!; sleep 0.5; kill -INT $!; wait -f; test $paused");
-  CHECK(json_file("r.json")["results"][1]["max"] < 2);
+  const Json row = json_file("r.json")["results"][1];
+  CHECK(row["max"].get<double>() < row["min"].get<double>() + 1.8);
 }
 
 TEST_CASE("compare: it keeps to a budget that one run nearly fills") {
