@@ -16,11 +16,18 @@ namespace allocswap::shim {
   return block;
 }
 
-[[gnu::always_inline]] inline void* allocate(size_t size) {
-  return Observer::allocated<true>(recording::kMalloc, backend.malloc(size), size);
+[[gnu::always_inline]] inline void* allocate(size_t size,
+                                             recording::AllocatingFunction function = recording::kMalloc) {
+  if (Observer::counts_ahead(function, size)) [[likely]]
+    return backend.malloc(size);
+  asm("" : "+r"(size));  // Or GCC saves a register for it before the jump above.
+  return Observer::allocated<true>(function, backend.malloc(size), size);
 }
 
 [[gnu::always_inline]] inline void* allocate_zeroed(size_t count, size_t size) {
+  if (size_t total = 0;
+      !__builtin_mul_overflow(count, size, &total) && Observer::counts_ahead(recording::kCalloc, total)) [[likely]]
+    return backend.calloc(count, size);
   return Observer::allocated<true>(recording::kCalloc, or_out_of_memory(backend.calloc(count, size)),
                                    count * size);
 }
@@ -39,10 +46,12 @@ namespace allocswap::shim {
   return observed.finish(function, or_out_of_memory(backend.realloc(block, size)));
 }
 
-// Some programs, Lua among them, make every allocation this way.
 [[gnu::always_inline]] inline void* resize(recording::AllocatingFunction function, void* block, size_t size) {
-  if (block != nullptr) return resize_live_block(block, size, function);
-  return Observer::allocated<true>(function, backend.malloc(size), size);
+  // Some programs, Lua among them, make every allocation this way.
+  if (block == nullptr) return allocate(size, function);
+  if (size != 0 && Observer::counts_ahead(function, size, true)) [[likely]]
+    return backend.realloc(block, size);
+  return resize_live_block(block, size, function);
 }
 
 // Rounds `alignment` up to a power of two, as glibc's memalign does.

@@ -28,7 +28,7 @@ constinit NextFunction next_setrlimit{"setrlimit"}, next_setrlimit64{"setrlimit6
 }
 
 int note_limit(int resource, int result) {
-  if (resource == RLIMIT_AS || resource == RLIMIT_DATA) capture::read_limits();
+  if (resource == RLIMIT_AS || resource == RLIMIT_DATA) capture::note_limits();
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include "shim/loaded_object.h"
 
+#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
@@ -174,6 +175,11 @@ bool LoadedObject::is_known_allocator() const {
   constexpr std::array kMarkers{"mi_version", "mallctl", "tc_version", "__TBB_malloc_proxy"};
   return std::any_of(kMarkers.begin(), kMarkers.end(),
                      [&](const char* name) { return find(name) != nullptr; });
+}
+
+bool LoadedObject::is_relocated() const {
+  dl_find_object found;
+  return _dl_find_object(reinterpret_cast<void*>(start_), &found) == 0;
 }
 
 bool LoadedObject::is_this_library() const { return contains(reinterpret_cast<void*>(&find_later)); }

@@ -27,6 +27,8 @@ class LoadedObject {
     return reinterpret_cast<uintptr_t>(address) - start_ < end_ - start_;
   }
   [[nodiscard]] bool is_this_library() const;
+  // False while another thread is halfway through loading it. It must then be left alone.
+  [[nodiscard]] bool is_relocated() const;
   [[nodiscard]] bool is_libc() const { return find("gnu_get_libc_version") != nullptr; }
   [[nodiscard]] bool is_loader() const { return find("_rtld_global") != nullptr; }
   // tcmalloc, jemalloc, mimalloc or oneTBB's.

@@ -23,7 +23,7 @@ injected = declare_dependency(
     '-lc',
     '-lgcc',
     processor == 'other' ? '-lm' : [],
-    '-Wl,-z,now,-z,noseparate-code,-z,nodelete',
+    '-Wl,-z,now,-z,nodelete',
     '-Wl,-Bno-symbolic', # Undoes Ubuntu's flag: our calls to malloc and free must reach a program's own.
   ],
 )
@@ -70,8 +70,8 @@ first = ['-Wl,-z,initfirst']
 injected_libraries = []
 foreach name, build : {
   'gaps': {'sources': gaps, 'link': first},
-  'new': {'sources': gaps + ['operator_new.cpp'], 'link': first},
-  'cxx': {'sources': operators, 'link': first},
+  # It writes to its own table of symbols, which must therefore not share pages with code.
+  'cxx': {'sources': operators + 'step_aside.cpp', 'flags': ['-DALLOCSWAP_STEPS_ASIDE'], 'link': first + '-Wl,-z,separate-code'},
   'route': {'sources': routing, 'flags': routes, 'link': first},
   'count': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records, 'link': first},
   'profile': {'sources': routing + ['host.cpp', 'limits.cpp', 'mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
@@ -89,7 +89,7 @@ foreach name, build : {
     'allocswap-' + name,
     build['sources'],
     cpp_args: build.get('flags', []),
-    link_args: build.get('link', []),
+    link_args: ['-Wl,-z,noseparate-code'] + build.get('link', []),
     link_with: [capture, lookup],
     dependencies: injected,
     gnu_symbol_visibility: 'hidden',

@@ -21,6 +21,10 @@ struct Observer {
     static void* finish(recording::AllocatingFunction /*function*/, void* block) { return block; }
   };
   struct Pause {};
+  static bool counts_ahead(recording::AllocatingFunction /*function*/, size_t /*size*/,
+                           bool /*replaces_block*/ = false) {
+    return false;
+  }
   template <bool IsPlain = false>
   static void* allocated(recording::AllocatingFunction /*function*/, void* block, size_t /*size*/) {
     return block;

@@ -1,14 +1,14 @@
-// Every operator new. mimalloc's own aborts where it should throw.
+// Every operator new. An allocator's own may abort where it should throw.
 #include "shim/loaded_object.h"
 #include "shim/operators.h"
 
 namespace allocswap::shim {
 
-void* find_runtime_operator(const char* name) {
+void* find_runtime_function(const char* name) {
   void* found = nullptr;
   bool passed = false;
   visit_objects([&](const LoadedObject& object) {
-    if (passed && object.find("_ZSt15set_new_handlerPFvvE") != nullptr) found = object.find(name);
+    if (passed && object.find(kSetNewHandler) != nullptr) found = object.find(name);
     passed = passed || object.is_this_library();
     return found != nullptr;
   });

@@ -7,14 +7,16 @@
 
 namespace allocswap::shim {
 
-// The operator of that mangled name in the program's C++ runtime.
-void* find_runtime_operator(const char* name);
+inline constexpr const char* kSetNewHandler = "_ZSt15set_new_handlerPFvvE";
+
+// The function of that mangled name in the program's C++ runtime.
+void* find_runtime_function(const char* name);
 
 // The runtime's operator has all that we cannot do without linking it: the new_handler loop,
 // bad_alloc, and forwarding to the forms that the program replaced.
 template <typename Result, typename... Arguments>
 Result defer_to_runtime(std::atomic<void*>& cache, const char* name, Arguments... arguments) {
-  if (cache.load(std::memory_order_relaxed) == nullptr) cache = find_runtime_operator(name);
+  if (cache.load(std::memory_order_relaxed) == nullptr) cache = find_runtime_function(name);
   return reinterpret_cast<Result (*)(Arguments...)>(cache.load(std::memory_order_relaxed))(arguments...);
 }
 

@@ -16,6 +16,7 @@
 #include "shim/own_api.h"
 #include "shim/second_unwinder.h"
 #include "shim/settings.h"
+#include "shim/step_aside.h"
 #include "shim/trim.h"
 
 namespace allocswap::shim {
@@ -75,6 +76,9 @@ void start_after_libraries() {
     reinterpret_cast<int (*)(int, int)>(libc.find("mallopt"))(0, 0);
 #ifdef ALLOCSWAP_ROUTES
   divert_own_api();
+#endif
+#ifdef ALLOCSWAP_STEPS_ASIDE
+  step_aside();
 #endif
   close_back_doors();
   // A program with start-up code of its own, as Go writes it, gives us no later chance.

@@ -18,6 +18,7 @@ test_runner = executable(
   'system/direct.cpp',
   'system/distributions.cpp',
   'system/docs.cpp',
+  'system/fast_paths.cpp',
   'system/hazards.cpp',
   'system/inspect.cpp',
   'system/listen.cpp',

@@ -155,7 +155,6 @@ const Description& mimalloc_backend() {
       .packages = {"libmimalloc2.0", "mimalloc", "mimalloc"},
       .marker = "mi_version",
       .prefix = "mi_",
-      .new_throws = false,
       .newest_known = {3, 6},
       .read_version = read_mimalloc_version,
       .settings = kMimallocSettings,

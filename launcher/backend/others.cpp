@@ -41,7 +41,6 @@ const Description& tbbmalloc_backend() {
       .compared_by_default = false,
       .marker = "__TBB_malloc_proxy",
       .prefix = "",
-      .new_throws = false,  // It lacks the aligned forms, and its nothrow form skips the new_handler.
       .has_keep_and_lean = false,
       .newest_known = {2022, 3},
       .read_version = read_tbb_version,
@@ -62,7 +61,6 @@ const Description& unknown_backend() {
       .packages = {},
       .marker = "malloc",
       .prefix = "",
-      .new_throws = false,
       .has_keep_and_lean = false,
       .newest_known = {},
       .read_version = [](const ElfFile&, const std::string&) { return Version{}; },

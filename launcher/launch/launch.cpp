@@ -82,14 +82,12 @@ class LaunchBuilder {
                                               settings::kPreloadSeparators, settings::is_shim);
   }
 
-  // The matches are not known yet, so they get the shim that suits any program.
   void match_command() {
     const Strings paths{target_.path, target_.binary, target_.real_binary};
     for (const std::string& pattern : options_.only) {
       for (const std::string& path : paths)
         launch_.is_match |= shim::matches_pattern(pattern.c_str(), path.c_str());
     }
-    target_.uses_standard_operators = false;
     if (launch_.is_match) return;
     target_.linked_allocator.clear();
     if (!target_.obstacle) return;
@@ -206,9 +204,7 @@ class LaunchBuilder {
     // Any library of ours needs the check of children.
     if (description.is_libc())
       return page_helper_.empty() && !spec_.direct && options_.only.empty() ? "" : "guide";
-    // The backend's own operators are the fastest, and safe where the program replaces none of them.
-    if (!target_.uses_standard_operators) return "cxx";
-    return description.new_throws ? "gaps" : "new";
+    return "cxx";
   }
 
   void choose_preloads() {

@@ -39,7 +39,6 @@ void inspect_binary(const ElfFile& file, Target& target) {
   if (found.obstacle != Obstacle::kNone)
     target.obstacle.emplace(found.obstacle, target.binary, target.linked_allocator,
                             std::string(found.symbol));
-  target.uses_standard_operators = found.uses_operators && !found.replaces_operators;
 }
 
 Target inspect_target(Strings arguments) {

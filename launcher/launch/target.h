@@ -16,7 +16,6 @@ struct Target {
   std::string real_binary;  // And links too.
   std::optional<Obstacle> obstacle;
   std::string linked_allocator;  // The backend that it links, if any.
-  bool uses_standard_operators = false;
 
   // Every word that may name a file that the command reads.
   [[nodiscard]] Strings files() const {

@@ -19,6 +19,7 @@ constinit bool has_guests = false;
 constinit SizeOfBlock* size_of_block = size_is_unknown;
 constinit bool has_size_classes = false;
 constinit std::array<recording::Cell<uint16_t>, kLargestSmallSize + 1> given_for_size{};
+constinit recording::Cell<size_t> least_doubtful_size{};
 constinit std::atomic<bool> can_read_clock{true};
 constinit recording::Cell<int64_t> rough_live_bytes{};
 
@@ -37,7 +38,7 @@ constinit std::array<std::atomic<void*>, 64> guest_blocks{};
   if (!advise_memory(&process, sizeof process, MADV_WIPEONFORK)) return;
   header = host_recording();
   if (header == nullptr) return;
-  read_limits();
+  note_limits();
   size_of_block = host_size_function();
   has_size_classes = host_has_size_classes();
   executable_path(program_path.data(), program_path.size());
@@ -126,6 +127,8 @@ bool exchange_guest_block(void* from, void* to) {
 }
 
 }  // namespace
+
+void note_limits() { least_doubtful_size.set(read_limits() ? 0 : kLargestSmallSize + 1); }
 
 bool attach_process() {
   const Locked locked(process.attach_lock);

@@ -87,21 +87,24 @@ void note_block_that_glibc_mapped(void* block);
   follow_release(block, static_cast<int64_t>(size_of_block(block)), free);
 }
 
-// The classes of small sizes, by (size + 7) / 8. It is faster than a bit scan on older processors.
-inline constexpr auto kSmallClasses = [] {
-  std::array<uint8_t, 129> classes{};
-  for (size_t index = 0; index < classes.size(); ++index) classes[index] = recording::size_class(index * 8);
+// It is faster than a bit scan on older processors.
+inline constexpr auto kClassOfSmallSize = [] {
+  std::array<uint8_t, kLargestSmallSize + 1> classes{};
+  for (size_t size = 0; size < classes.size(); ++size) classes[size] = recording::size_class(size);
   return classes;
 }();
 
-[[gnu::always_inline]] inline void count_allocation(recording::AllocatingFunction function, size_t size) {
+[[gnu::always_inline]] inline void count_in_class(recording::AllocatingFunction function, size_t size,
+                                                  size_t size_class) {
   recording::Counters& counters = *this_thread.counters;
-  if (size <= kLargestSmallSize) [[likely]] {
-    counters.allocations[function][kSmallClasses[(size + 7) / 8]].add(1);
-  } else {
-    counters.allocations[function][recording::size_class(size)].add(1);
-  }
+  counters.allocations[function][size_class].add(1);
   counters.bytes[function].add(size);
+}
+
+[[gnu::always_inline]] inline void count_allocation(recording::AllocatingFunction function, size_t size) {
+  if (size <= kLargestSmallSize) [[likely]]
+    return count_in_class(function, size, kClassOfSmallSize[size]);
+  count_in_class(function, size, recording::size_class(size));
 }
 
 // Call it once the block is counted.
@@ -129,6 +132,19 @@ inline constexpr auto kSmallClasses = [] {
 }
 
 struct Observer {
+  // True if it has counted a call that is yet to be made, which can then be a jump to the allocator.
+  [[gnu::always_inline]] static bool counts_ahead(recording::AllocatingFunction function, size_t size,
+                                                  bool replaces_block = false) {
+    if (kSamples) return false;
+    if (size >= least_doubtful_size.get()) [[unlikely]]
+      return false;
+    if (!is_attached()) [[unlikely]]
+      return false;
+    if (replaces_block) this_thread.counters->frees[recording::kReallocFree].add(1);
+    count_in_class(function, size, kClassOfSmallSize[size]);
+    return true;
+  }
+
   // `IsPlain` is for a block straight from the allocator's malloc or calloc.
   template <bool IsPlain = false>
   [[gnu::always_inline]] static void* allocated(recording::AllocatingFunction function, void* block,

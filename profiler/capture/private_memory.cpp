@@ -42,7 +42,7 @@ bool advise_memory(void* start, size_t size, int advice) {
   return quiet_syscall(SYS_madvise, start, size, advice) == 0;
 }
 
-void read_limits() {
+bool read_limits() {
   constexpr size_t kShare = 32;
   rlim_t least = RLIM_INFINITY;
   for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
@@ -50,6 +50,7 @@ void read_limits() {
       least = std::min(least, limit.rlim_cur);
   }
   allowed_bytes.store(least / kShare, std::memory_order_relaxed);
+  return least != RLIM_INFINITY;
 }
 
 size_t allowance() { return allowed_bytes.load(std::memory_order_relaxed); }

@@ -15,7 +15,8 @@ bool advise_memory(void* start, size_t size, int advice);
 
 // Where the program's address space is limited, the recorder keeps to a small share of it, and otherwise
 // gives way. Nothing asks the kernel while sampling, since a sandbox may forbid that by then.
-void read_limits();
+// True if there is a limit.
+bool read_limits();
 size_t allowance();
 // False, and counts nothing, if `size` more bytes would exceed the allowance.
 bool add_to_footprint(size_t size);

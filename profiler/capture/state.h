@@ -73,11 +73,14 @@ extern constinit SizeOfBlock* size_of_block;
 // An allocator with size classes always gives the same for a size, so it is asked only once. 0 until then.
 extern constinit bool has_size_classes;
 extern constinit std::array<recording::Cell<uint16_t>, kLargestSmallSize + 1> given_for_size;
+// A smaller request is taken to succeed. None is, under a limit on the process's memory.
+extern constinit recording::Cell<size_t> least_doubtful_size;
 extern constinit std::atomic<bool> can_read_clock;
 // Of the whole heap. It is private memory, so a forked child finds here what it was given.
 extern constinit recording::Cell<int64_t> rough_live_bytes;
 #pragma GCC visibility pop
 
+void note_limits();
 // Both are false if nothing is to be recorded. Call the first while busy.
 bool attach_process();
 bool prepare_thread();

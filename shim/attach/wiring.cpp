@@ -1,7 +1,5 @@
 #include "shim/attach/wiring.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <string_view>
 
@@ -14,15 +12,9 @@ namespace {
 
 constinit std::optional<LoadedObject> malloc_definer;
 
-// Another thread may be halfway through loading an object, which must then be left alone.
-bool is_ready(const LoadedObject& object) {
-  dl_find_object found;
-  return _dl_find_object(reinterpret_cast<void*>(object.start()), &found) == 0;
-}
-
 std::optional<LoadedObject> definer_of(const char* name) {
   return find_object(
-      [&](const LoadedObject& object) { return is_ready(object) && object.find(name) != nullptr; });
+      [&](const LoadedObject& object) { return object.is_relocated() && object.find(name) != nullptr; });
 }
 
 bool is_part_of_allocator(const LoadedObject& object) {
@@ -73,8 +65,10 @@ void rewire_slots(const LoadedObject& object, bool through_hooks) {
 // So that libraries which are loaded later, and dlsym, find the hooks too.
 void rewire_definitions(const LoadedObject& object, bool through_hooks) {
   std::optional<Writable> writable;
+  // A shim's own definitions may lead to the allocator's.
+  const bool is_ours = recording::is_own_library(object.path());
   for (const Hook& hook : all_hooks()) {
-    if (hook.real == nullptr || !object.contains(hook.real) ||
+    if (hook.real == nullptr || (!is_ours && !object.contains(hook.real)) ||
         object.find(hook.name) != (through_hooks ? hook.real : hook.wrapper))
       continue;
     if (!writable) writable.emplace(object, object.symbol_table());
@@ -113,7 +107,7 @@ std::optional<LoadedObject> choose_functions() {
 void rewire(bool through_hooks) {
   const auto each_object = [](auto act) {
     visit_objects([&](const LoadedObject& object) {
-      if (is_ready(object) && !object.is_this_library() && !object.is_loader()) act(object);
+      if (object.is_relocated() && !object.is_this_library() && !object.is_loader()) act(object);
       return false;
     });
   };

@@ -146,9 +146,7 @@ class ChildCheck {
       if (!ObstacleKinds::is_left_out(obstacle)) return Change::kForMatch;
       list_left_out(real_path_.data(), obstacle);
     }
-    // With these, the backend's own operators would free the blocks of the program's.
-    const bool lacks_operators = shim_.ends_with("-gaps.so") || shim_.ends_with("-new.so");
-    return found.replaces_operators && lacks_operators ? Change::kWithOperators : Change::kNone;
+    return Change::kNone;
   }
 
   Variables variables_;

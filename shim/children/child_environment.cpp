@@ -39,11 +39,7 @@ char* write_preloads(Change change, Variables variables, char* text) {
   any_item(preloads, settings::kPreloadSeparators, [&](std::string_view entry) {
     if (change == Change::kTakeOut && (recording::is_own_library(entry) || entry.data() == allocator))
       return false;
-    if (!settings::is_shim(entry)) return add(entry), false;
-    if (change == Change::kWithOperators) {
-      add(slice(entry, 0, entry.rfind('-')));
-      end = std::copy_n("-cxx.so", 7, end);
-    }
+    if (!settings::is_shim(entry)) add(entry);
     return false;
   });
   *end = '\0';

@@ -10,7 +10,6 @@ namespace allocswap::shim {
 enum class Change {
   kNone,
   kTakeOut,        // As it was before the launcher changed it.
-  kWithOperators,  // The shim that has every operator, in place of a smaller one.
   kForMatch,       // What --only keeps for a matching program.
 };
 

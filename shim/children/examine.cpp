@@ -170,10 +170,6 @@ Examination examine_binary(const ElfView& file, std::string_view real_path, Vari
   if (!found.symbol.empty() ||
       (found.linked != nullptr && library_uses_api(file, real_path, *found.linked, variables)))
     found.obstacle = kOwnApi;
-  found.uses_operators = file.needs("libstdc++.") || file.needs("libc++.");
-  found.replaces_operators =
-      std::any_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),
-                  [&](const char* name) { return file.defines(name); });
   return found;
 }
 

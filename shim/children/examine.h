@@ -34,7 +34,6 @@ struct Examination {
   ObstacleKind obstacle = ObstacleKinds::kNone;
   const LinkableAllocator* linked = nullptr;
   std::string_view symbol = {};  // Of the linked allocator's own API.
-  bool uses_operators = false, replaces_operators = false;
 };
 
 // What the contents of the file tell, and those of its libraries if it links an allocator.

@@ -16,6 +16,7 @@ foreach name, build : {
   'sites': {'flags': ['-fno-optimize-sibling-calls'] + signing, 'link': ['-Wl,--build-id']},
   'starter': {'link': ['-Wl,-z,now']},
   'limited': {},
+  'instructions': {'link': ['-Wl,-z,lazy']},
   'odd_frames': {'flags': ['-fno-optimize-sibling-calls']},
   'heaps': {'flags': ['-fno-optimize-sibling-calls'] + signing, 'link': ['-Wl,--build-id']},
   'growth': {'flags': ['-fno-optimize-sibling-calls']},
@@ -50,6 +51,7 @@ endforeach
 foreach name, build : {
   'plugin_a': ['plugin.cpp', '-DPLUGIN_FUNCTION=made_in_a'],
   'plugin_b': ['plugin.cpp', '-DPLUGIN_FUNCTION=made_in_b'],
+  'handler_plugin': ['handler_plugin.cpp', '-g'],
   'prefixed': ['bump_allocator.cpp', '-DPREFIXED=30401'],
   'future': ['bump_allocator.cpp', '-DPREFIXED=90000'],
   'bump': ['bump_allocator.cpp', '-UPREFIXED'],

@@ -117,7 +117,7 @@ TEST_CASE("children: --no-children looks through env") {
   CHECK_HAS(run("allocswap -b mimalloc --no-children ./tool").out, "glibc");
 }
 
-TEST_CASE("children: one with its own operator new gets the shim that has them all") {
+TEST_CASE("children: one with its own operator new keeps it") {
   run("ln -s $P/own_new .");
   for (const std::string& backend : kBackends) run("allocswap -b ", backend, " starter execv own_new");
 }

@@ -103,7 +103,7 @@ TEST_CASE("docs: the injected libraries need libc alone, and export only what th
   CHECK(run("nm -D $BUILD/shim/*.so | grep -cE 'tls_get_addr|dlsym|printf|getenv' || true").out == "0\n");
   const auto exports_of = [](const char* name) {
     return join(split(run("nm -D --defined-only -j $BUILD/shim/liballocswap-", name,
-                          ".so | grep -vE '^(_Z(n[wa]|d[la])|__libc_)' | LC_ALL=C sort")
+                          ".so | grep -vE '^(_Z(n[wa]|d[la]|St15set_new_handler)|__libc_)' | LC_ALL=C sort")
                           .out,
                       "\n"),
                 " ");

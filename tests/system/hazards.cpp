@@ -45,6 +45,10 @@ TEST_CASE("hazards: a program's own operator new, and a C host's C++ plugin") {
   run("LD_PRELOAD=$P/liblibc_wrapper.so allocswap --stats hazards whole-family");
 }
 
+TEST_CASE("hazards: a plugin's new_handler is heeded, and the call is tried again") {
+  for (const std::string& launcher : all_launchers()) run(launcher, "plugin_host $P/libhandler_plugin.so");
+}
+
 TEST_CASE("hazards: a program that links an allocator, or has one preloaded, runs in every mode") {
   for (const auto& [allocator, library] :
        {std::pair{"tcmalloc", "libtcmalloc_minimal.so.4"}, {"jemalloc", "libjemalloc.so.2"}}) {

@@ -1,0 +1,38 @@
+// What allocswap adds to a call, in instructions. Unlike a time, that is the same on a busy machine.
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+namespace {
+
+double instructions(const std::string& launcher, const std::string& calls) {
+  // Elsewhere, stepping can keep an atomic instruction from ever succeeding.
+  if (run("uname -m").out != "x86_64\n") skip("instructions are counted only on x86-64");
+  return run(launcher, " instructions ", calls).number();
+}
+
+}  // namespace
+
+TEST_CASE("fast paths: a plain swap adds no instruction to a bare preload") {
+  for (const std::string backend : {"tcmalloc", "jemalloc", "mimalloc"}) {
+    const std::string bare =
+        cat("LD_PRELOAD=$(allocswap -b ", backend, " printenv LD_PRELOAD | cut -d : -f 2)");
+    for (const std::string& calls : split(run("instructions").out, "\n")) {
+      const double least = instructions(bare, calls);
+      CHECK_MESSAGE(instructions(cat("allocswap -b ", backend), calls) == least, backend, " ", calls);
+      CHECK_MESSAGE(instructions(cat("eval \"$(allocswap env -b ", backend, ")\";"), calls) == least, backend,
+                    " ", calls);
+    }
+  }
+}
+
+// The limits leave a few for a distribution's hardening and frame pointers.
+TEST_CASE("fast paths: counting adds few instructions") {
+  for (const auto& [calls, most] : {std::pair{"malloc", 34}, {"realloc", 30}, {"new", 40}}) {
+    const double added =
+        instructions("allocswap --stats -b mimalloc", calls) - instructions("allocswap -b mimalloc", calls);
+    CHECK_MESSAGE(added > 0, std::string(calls));
+    CHECK_MESSAGE(added <= most, std::string(calls));
+  }
+}
+
+}  // namespace allocswap::testing
