@@ -58,7 +58,7 @@ void require_fast_unwinder() {
 }
 
 bool can_trim(const std::string& backend) {
-  return !contains(run("allocswap -b ", backend, "+trim true").err, "gives back little");
+  return !contains(run("allocswap -b ", backend, "+trim true").err, "give back little");
 }
 
 Json profile_of(const std::string& arguments) {

@@ -33,7 +33,8 @@ Outcome shell(const std::string& line);
 // Skips the test unless all are installed.
 void require_programs(const Strings& names);
 
-// Skips the rest of the test under emulation, where nothing fits in a budget of seconds.
+// Skips the rest of the test under emulation, where nothing fits in a budget of seconds, and a long
+// simulation takes hours.
 void require_real_speed();
 // Skips the rest of the test where stacks come from libunwind alone.
 void require_fast_unwinder();

@@ -19,7 +19,7 @@ std::string describe(const Notice& notice) {
     case Notice::kTrimNeedsMallocTrim:
       return "+trim has an effect on this library only if it defines malloc_trim";
     case Notice::kTrimNeedsSmallPages:
-      return "+trim gives back little, as this tcmalloc's pages are smaller than the kernel's; use +lean";
+      return "+trim may give back little, as this tcmalloc's pages are smaller than the kernel's; use +lean";
     case Notice::kHugePagesStayPinned:
       return "this mimalloc never gives back memory that is on huge pages; leave out +thp to save memory";
     case Notice::kKernelHasNoHugePages:

@@ -38,7 +38,9 @@ std::string copy_with_functions_bound_locally(const std::string& backend) {
 
 TEST_CASE("backends: --check passes on what is installed") {
   if (!can_trim("tcmalloc")) {
-    CHECK_HAS(shell("allocswap backends --check tcmalloc").out, "+trim: only");
+    // It depends on where the heap happens to start.
+    const Outcome outcome = shell("allocswap backends --check tcmalloc");
+    CHECK_HAS(outcome.out, outcome.code == 0 ? "Everything that is offered" : "+trim: only");
     run("allocswap backends --check glibc jemalloc mimalloc");
     return;
   }

@@ -85,7 +85,7 @@ TEST_CASE("transparency: our own faults cost the program nothing") {
   check_refusal("ulimit -f 2; allocswap report p -o kept.html", {"unchanged"});
   CHECK(run("cat kept.html; ls -A | grep -c tmp || true").out == "old\n0\n");
   // A recording too small for every process says what it missed.
-  CHECK_HAS(run("ulimit -f ", recording::kFirstChunk / 1024 + 60,
+  CHECK_HAS(run("ulimit -f ", 2 * recording::kFirstChunk / 1024 + 32,
                 "; allocswap --stats sh -c 'for i in $(seq 30); do /bin/true; done'")
                 .err,
             "ran out of room");

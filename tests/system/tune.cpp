@@ -3,13 +3,13 @@
 namespace allocswap::testing {
 
 TEST_CASE("tune: it finds what helps, within its limits") {
+  require_real_speed();
   const Outcome outcome =
       run("allocswap tune -b tcmalloc --goal memory --max-slowdown 100% --budget 20s -r 4 sh -c 'probe idle "
           ">/dev/null'");
   for (const char* part :
        {"fresh rounds", "mean memory", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"})
     CHECK_HAS(outcome.out, part);
-  require_real_speed();
   CHECK_HAS(run("allocswap tune --budget 2s --max-memory 1K true").out, "over --max-memory too");
   check_refusal("allocswap tune --budget 2s sleep 0.5", {"too small", "--budget"});
   const Json failing =

@@ -111,6 +111,7 @@ class RecordedMachine : public SimulatedMachine {
 }  // namespace
 
 TEST_CASE("deciding: identical variants are rarely told apart") {
+  require_real_speed();
   for (const Method& method : {Method{.budget = 14}, Method{.budget = 50}, Method{.budget = 200},
                                Method{.schedule = Schedule::kSequential, .budget = 100}}) {
     const Tally tally = simulate([](const std::string&) { return 1; }, method, 0.03, 0.065);
@@ -121,6 +122,7 @@ TEST_CASE("deciding: identical variants are rarely told apart") {
 }
 
 TEST_CASE("deciding: the confirmed interval covers the truth, although its row was picked from many") {
+  require_real_speed();
   const Times tied = [](const std::string& name) { return name == "stock" ? 1.15 : 1; };
   const Times spread = [](const std::string& name) {
     return name == "stock" ? 1 : 1.1 - 0.025 * static_cast<double>(name.size());
@@ -137,6 +139,7 @@ TEST_CASE("deciding: the confirmed interval covers the truth, although its row w
 }
 
 TEST_CASE("deciding: a gain of 5% under 3% noise is proven with 50 runs") {
+  require_real_speed();
   // The allocator that we would guess last, so that the order of trying is no help.
   const Times backend = [](const std::string& name) { return name.starts_with("tcmalloc") ? 1 / 1.05 : 1; };
   const Times one_row = [](const std::string& name) { return name == "tcmalloc" ? 1 / 1.05 : 1; };
@@ -152,6 +155,7 @@ TEST_CASE("deciding: a gain of 5% under 3% noise is proven with 50 runs") {
 }
 
 TEST_CASE("deciding: recorded rounds of jq end with a proven mimalloc") {
+  require_real_speed();
   for (const char* file : {"jq-25mb.csv", "jq-6mb.csv"}) {
     RecordedMachine::Recording recording;
     for (const std::string& line : split(*read_file(cat(SOURCE_DIR "/tests/samples/", file)), "\r\n")) {
