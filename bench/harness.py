@@ -18,6 +18,8 @@ PROGRAMS = BUILD / "tests" / "programs"
 ALLOCSWAP = str(BUILD / "allocswap")
 PARCEL_QUERY = ".features[] | select(.properties.TotalNetValue < 193000) | .properties.SitusCity"
 CORPUS = ["jq", "xmllint", "gawk", "perl", "lua", "clang", "sqlite3", "mesh", "frames"]
+# Nothing was tuned on these. The first is threaded C++, and the second is Rust.
+NEWCOMERS = ["osmium", "rsvg", "sassc"]
 
 Command = list[str]
 Json = dict[str, Any]
@@ -83,6 +85,20 @@ def workload(name: str, scale: float = 1) -> Command:
         "sqlite3": lambda: ["sqlite3", ":memory:", fibonacci(2e6 * scale)],
         "mesh": lambda: [str(BUILD / "bench" / "mesh"), str(int(40 * scale))],
         "frames": lambda: [str(BUILD / "bench" / "frames"), str(int(16 * scale))],
+        "osmium": lambda: [
+            "osmium",
+            "sort",
+            "--output-format=opl",
+            generated(f"nodes-{scale:g}.opl", lambda path: inputs.write_map(path, int(300_000 * scale))),
+        ],
+        "rsvg": lambda: [
+            "rsvg-convert",
+            generated(f"shapes-{scale:g}.svg", lambda path: inputs.write_drawing(path, int(10_000 * scale))),
+        ],
+        "sassc": lambda: [
+            "sassc",
+            generated(f"rules-{scale:g}.scss", lambda path: inputs.write_styles(path, int(10_000 * scale))),
+        ],
     }
     return commands[name]()
 

@@ -67,5 +67,33 @@ def write_catalogue(path: Path, items: int) -> None:
         file.write("</catalogue>\n")
 
 
+def write_map(path: Path, nodes: int) -> None:
+    """OpenStreetMap nodes in no order, in its text format."""
+    rng = random.Random(4)
+    with path.open("w") as file:
+        for number in rng.sample(range(1, 10 * nodes), nodes):
+            tags = f"addr:city={rng.choice(CITIES)},addr:housenumber={rng.randrange(9999)}"
+            file.write(f"n{number} v1 T{tags} x{rng.uniform(-123, -122):.7f} y{rng.uniform(37, 38):.7f}\n")
+
+
+def write_drawing(path: Path, shapes: int) -> None:
+    rng = random.Random(5)
+    with path.open("w") as file:
+        file.write('<svg xmlns="http://www.w3.org/2000/svg" width="500" height="500">\n')
+        for _ in range(shapes):
+            place = f"translate({rng.randrange(500)} {rng.randrange(500)})"
+            corners = " ".join(str(rng.randrange(12)) for _ in range(8))
+            colour = f"#{rng.randrange(1 << 24):06x}"
+            file.write(f'<g transform="{place}"><path d="M {corners} z" style="fill: {colour}"/></g>\n')
+        file.write("</svg>\n")
+
+
+def write_styles(path: Path, rules: int) -> None:
+    path.write_text(
+        f"@for $n from 1 through {rules} {{ .item-#{{$n}} {{ width: $n * 2px;"
+        " &:hover a { color: lighten(#345, $n % 50); } } }\n"
+    )
+
+
 if __name__ == "__main__":
     write_parcels(Path(sys.argv[1]), float(sys.argv[2]))

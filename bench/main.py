@@ -40,6 +40,7 @@ ALL: list[Callable[[], str]] = [
     measuring.resolution,
     measuring.bias,
     measuring.pauses,
+    tuning.prefault,
     tuning.corpus,
     memory.burst,
     memory.frames,

@@ -1,9 +1,11 @@
 """How good tune's answers are."""
+import shlex
 import statistics
 from dataclasses import dataclass
 
 from harness import (
     CORPUS,
+    NEWCOMERS,
     Json,
     against,
     compare_specs,
@@ -86,5 +88,17 @@ def tuning_table(trials: list[Trial]) -> str:
 
 
 def corpus() -> str:
-    trials = [try_tuning(name) for name in (["lua"] if settings.quick else CORPUS)]
+    trials = [try_tuning(name) for name in (["lua"] if settings.quick else CORPUS + NEWCOMERS)]
     return usual_table(trials) + "\n" + tuning_table(trials)
+
+
+def prefault() -> str:
+    rows = []
+    for name in ["jq"] if settings.quick else CORPUS + NEWCOMERS:
+        command = workload(name)
+        options = ["-r", settings.rounds(16), "--vs", shlex.join(swapped("mimalloc+prefault", command))]
+        plain, helped = measure("compare", options, swapped("mimalloc+thp", command))["results"]
+        cpu = (helped["user"] + helped["system"]) / (plain["user"] + plain["system"])
+        memory = [mib(row["memory"]["peak_bytes"]) for row in [plain, helped]]
+        rows.append([name, show_speedup(helped), f"{cpu:.2f}", " to ".join(memory)])
+    return table(["`+prefault` on `mimalloc+thp`", "Speedup", "CPU time", "Peak memory"], rows)

@@ -23,7 +23,7 @@ _allocswap() {
   done
   local last=${word##*,}
   case $previous:${command[0]:-}:$last in
-    -b:*+* | --backend:*+*) choices=$(printf "${word%+*}+%s " thp nothp keep lean trim align16 direct) ;;
+    -b:*+* | --backend:*+*) choices=$(printf "${word%+*}+%s " thp nothp keep lean trim prefault align16 direct) ;;
     -b:* | --backend:*) choices=$(printf "${word%"$last"}%s " stock glibc tcmalloc jemalloc mimalloc tbbmalloc) ;;
     --format:env:*) choices='sh systemd docker kubernetes' ;;
     --format:*) choices='text json html pprof folded' ;;

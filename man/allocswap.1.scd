@@ -47,6 +47,9 @@ _NAME_
 *+trim*[*=*_SECONDS_]
 	Release free memory every 10 seconds, or as given, from a thread of its own.
 
+*+prefault*
+	As *+thp*, and a thread of its own faults the pages in ahead of the program. It needs a free core.
+
 *+align16*
 	Align blocks of 8 bytes or less to 16 bytes, as glibc does.
 

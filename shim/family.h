@@ -25,8 +25,8 @@ namespace allocswap::shim {
 }
 
 [[gnu::always_inline]] inline void* allocate_zeroed(size_t count, size_t size) {
-  if (size_t total = 0;
-      !__builtin_mul_overflow(count, size, &total) && Observer::counts_ahead(recording::kCalloc, total)) [[likely]]
+  if (size_t total = 0; !__builtin_mul_overflow(count, size, &total) &&
+                        Observer::counts_ahead(recording::kCalloc, total)) [[likely]]
     return backend.calloc(count, size);
   return Observer::allocated<true>(recording::kCalloc, or_out_of_memory(backend.calloc(count, size)),
                                    count * size);

@@ -56,7 +56,8 @@ capture = static_library(
 )
 
 children = ['children/check.cpp', 'children/exec.cpp']
-gaps = children + ['back_doors.cpp', 'backend.cpp', 'controls.cpp', 'divert.cpp', 'gaps.cpp', 'startup.cpp', 'trim.cpp']
+gaps = children + ['back_doors.cpp', 'backend.cpp', 'controls.cpp', 'divert.cpp', 'gaps.cpp', 'startup.cpp']
+gaps += ['helper_thread.cpp', 'prefault.cpp']
 operators = gaps + ['operator_new.cpp', 'operator_delete.cpp']
 routing = operators + ['core.cpp', 'own_api.cpp']
 routes = ['-DALLOCSWAP_ROUTES']

@@ -12,12 +12,13 @@
 #include "shim/children/check.h"
 #include "shim/controls.h"
 #include "shim/environment.h"
+#include "shim/helper_thread.h"
 #include "shim/observer.h"
 #include "shim/own_api.h"
+#include "shim/prefault.h"
 #include "shim/second_unwinder.h"
 #include "shim/settings.h"
 #include "shim/step_aside.h"
-#include "shim/trim.h"
 
 namespace allocswap::shim {
 namespace {
@@ -52,14 +53,16 @@ void start_after_libraries() {
   }
 #endif
   const char* period = find_setting(settings::kTrimMilliseconds);
+  const bool prefaults = find_setting(settings::kPrefault) != nullptr;
   const bool loses_variables = find_setting(settings::kNoChildren) != nullptr ||
                                find_variable("1", own_variables(), settings::kPatternPrefix) != nullptr;
   // An allocator reads its variables and registers its fork handlers at its first call.
-  if (period != nullptr || loses_variables) {
+  if (period != nullptr || prefaults || loses_variables) {
     [[maybe_unused]] const Observer::Pause not_the_programs;
     backend.free(backend.malloc(1));
   }
-  if (period != nullptr) start_trimming(std::strtol(period, nullptr, 10));
+  if (period != nullptr || prefaults)
+    start_helper_thread(period != nullptr ? std::strtol(period, nullptr, 10) : 0, prefaults);
   start_checking_children(recording);
 }
 
@@ -70,6 +73,7 @@ void start_after_libraries() {
   find_controls();
   bypass_other_preloads();
   register_missing_fork_handlers();
+  if (find_setting(settings::kPrefault) != nullptr) watch_heap();
   // glibc sets up its heap with no lock, as it counts on a malloc before the first thread. There is no such
   // parameter, so this does only that.
   if (const LoadedObject libc = loaded_libc(); libc.start() != backend_object().start())

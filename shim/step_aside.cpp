@@ -41,7 +41,8 @@ constinit std::array<Operator, 20> operators{{
 constexpr size_t kUnalignedNews = 4, kNews = 8;
 constinit std::atomic<bool> new_ignores_handler{false};
 
-void lead(std::span<Operator> chosen, void* Operator::*from, void* Operator::*to, const LoadedObject& source) {
+void lead(std::span<Operator> chosen, void* Operator::*from, void* Operator::*to,
+          const LoadedObject& source) {
   const LoadedObject shim = this_library();
   if (const Writable writable(shim, shim.symbol_table()); writable) {
     for (const Operator& each : chosen) {

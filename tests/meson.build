@@ -23,6 +23,7 @@ test_runner = executable(
   'system/inspect.cpp',
   'system/listen.cpp',
   'system/page.cpp',
+  'system/prefault.cpp',
   'system/profile.cpp',
   'system/saving.cpp',
   'system/servers.cpp',

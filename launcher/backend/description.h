@@ -83,8 +83,9 @@ struct Description {
   std::string_view marker;                 // A symbol by which to know any build of it.
   std::string_view huge_page_marker = {};  // Text that a build lacks if it was made without huge pages.
   std::string_view prefix;                 // For a build that exports only PREFIXmalloc and so on.
-  bool has_fixed_page_size = false;  // A build refuses to start on larger pages than it was made for.
+  bool has_fixed_page_size = false;        // A build refuses to start on larger pages than it was made for.
   bool has_keep_and_lean = true;
+  bool maps_ahead = false;  // It maps its heap in large steps, which +prefault needs.
   Version newest_known;
   Version (*read_version)(const ElfFile& file, const std::string& path);
   std::span<const Setting> settings;

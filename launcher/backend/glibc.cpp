@@ -85,6 +85,7 @@ const Description& glibc_backend() {
       .packages = {"libc6", "glibc", "glibc"},
       .marker = "gnu_get_libc_version",
       .prefix = "",
+      .maps_ahead = true,
       .newest_known = {2, 43},
       .read_version = [](const ElfFile&,
                          const std::string&) { return Version::parse(gnu_get_libc_version()); },

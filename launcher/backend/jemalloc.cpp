@@ -163,6 +163,7 @@ const Description& jemalloc_backend() {
       .huge_page_marker = "transparent_hugepage",
       .prefix = "",
       .has_fixed_page_size = true,
+      .maps_ahead = true,
       .newest_known = {5, 3, 1},
       .read_version = read_jemalloc_version,
       .settings = kJemallocSettings,

@@ -155,6 +155,7 @@ const Description& mimalloc_backend() {
       .packages = {"libmimalloc2.0", "mimalloc", "mimalloc"},
       .marker = "mi_version",
       .prefix = "mi_",
+      .maps_ahead = true,
       .newest_known = {3, 6},
       .read_version = read_mimalloc_version,
       .settings = kMimallocSettings,

@@ -16,6 +16,8 @@ struct Notice {
     kHugePagesStayPinned,
     kKernelHasNoHugePages,
     kHugePagesAreVast,
+    kPrefaultNeedsOtherBackend,
+    kPrefaultNeedsOtherKernel,
     kPreloadLeftOut,
     kOnlyCannotSee,
     kDirectNeedsZydis,

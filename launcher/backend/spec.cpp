@@ -77,6 +77,9 @@ void Spec::add_modifier(std::string_view modifier) {
     const std::string_view value = trimmed(modifier.substr(equals + 1));
     if (key.empty() || value.empty()) fail("'+", modifier, "' is incomplete; write +KEY=VALUE");
     assign(settings, key, value);
+  } else if (key == "prefault" || (key == "nothp" && prefault)) {
+    if (key == "nothp" || huge_pages == false) fail("+prefault needs huge pages; leave out +nothp");
+    huge_pages = prefault = true;
   } else if (key == "thp" || key == "nothp") {
     if (huge_pages == (key != "thp")) fail("+thp and +nothp contradict each other; keep one");
     huge_pages = key == "thp";
@@ -91,7 +94,7 @@ void Spec::add_modifier(std::string_view modifier) {
     direct = true;
   } else {
     fail("unknown modifier '+", modifier, "' (a setting is +KEY=VALUE); ",
-         suggest(key, {"thp", "nothp", "keep", "lean", "trim", "align16", "direct"}));
+         suggest(key, {"thp", "nothp", "keep", "lean", "trim", "prefault", "align16", "direct"}));
   }
 }
 
@@ -104,6 +107,7 @@ Strings Spec::modifiers() const {
     words.push_back(*trim_seconds == kDefaultTrimSeconds ? "trim" : cat("trim=", seconds));
   }
   for (const auto& [key, value] : settings) words.push_back(cat(key, "=", value));
+  if (prefault) words.emplace_back("prefault");
   if (align16) words.emplace_back("align16");
   if (direct) words.emplace_back("direct");
   return words;

@@ -25,6 +25,7 @@ struct Spec {
   std::optional<bool> huge_pages;
   Retention retention = Retention::kDefault;
   std::optional<double> trim_seconds;
+  bool prefault = false;  // It brings huge pages with it.
   bool align16 = false;
   bool direct = false;
   Values settings;

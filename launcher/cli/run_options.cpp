@@ -22,6 +22,7 @@ SPEC is NAME[+MODIFIER]..., such as mimalloc+thp or glibc+arena_max=2.
   +thp, +nothp     huge pages on or off
   +keep, +lean     hold freed memory for speed, or give it back promptly
   +trim[=SECONDS]  release free memory periodically (default: every 10 s)
+  +prefault        +thp, and a thread on a spare core prepares the pages
   +align16         align blocks of 8 bytes or less to 16, as glibc does
   +direct          bind library calls at load time (experimental)
   +KEY=VALUE       one of the allocator's own settings

@@ -2,10 +2,22 @@
 
 #include "launcher/cli/commands.h"
 #include "launcher/cli/comparison_session.h"
+#include "launcher/system/control_group.h"
+#include "launcher/system/huge_page_mode.h"
 #include "launcher/tune/search.h"
 #include "support/error.h"
 
 namespace allocswap {
+namespace {
+
+double processors_for(const ComparisonRequest& request) {
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof own, &own);
+  const cpu_set_t allowed = request.execution.cpus.value_or(own);
+  return std::min<double>(CPU_COUNT(&allowed), cpu_quota());
+}
+
+}  // namespace
 
 int tune_command(const Strings& arguments) {
   ComparisonRequest request = parse_comparison_request(
@@ -20,6 +32,8 @@ int tune_command(const Strings& arguments) {
   ComparisonSession session(request);
   session.comparison.candidates_tried = 0;
   SearchSpace space{{}, session.comparison.huge_page_mode, request.direct};
+  if (offers_huge_pages(space.huge_page_mode) && kernel_can_prefault())
+    space.processors = processors_for(request);
   for (const Spec& spec : request.specs) {
     if (spec.is_stock()) fail("tune always measures against stock; name allocators to search, such as glibc");
     const Library library = *prepare_launch(spec, Target{}).library;

@@ -153,6 +153,13 @@ class LaunchBuilder {
       words_.push_back(cat(settings::kTrimMilliseconds, "=", std::llround(*spec_.trim_seconds * 1000)));
     }
     configure_huge_pages();
+    if (spec_.prefault) configure_prefault(description);
+  }
+
+  void configure_prefault(const Description& description) {
+    if (!description.maps_ahead) return launch_.notices.push_back({Notice::kPrefaultNeedsOtherBackend});
+    if (!kernel_can_prefault()) return launch_.notices.push_back({Notice::kPrefaultNeedsOtherKernel});
+    words_.emplace_back(settings::kPrefault);
   }
 
   void configure_huge_pages() {

@@ -241,6 +241,10 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
         " was still growing at the end, so its level is not yet known: "
         "try a longer --soak, or 'allocswap profile' to look for a leak.");
   if (found.causes) say(explain_gain(*found.choice, *found.causes));
+  if (found.choice->variant.spec.prefault && !found.choice->runs.empty())
+    say("+prefault gains only while a core is free. With its thread, the CPU time is ",
+        format_duration(found.choice->typical(kCpuTime)), " against ",
+        format_duration(found.choice->partners_as_row().typical(kCpuTime)), ".");
   for (const Pitfall& pitfall : found.pitfalls) say(describe(pitfall, comparison));
   for (const Row* row : {found.best_on_goal, found.leanest != found.best_on_goal ? found.leanest : nullptr}) {
     if (row != nullptr && row != found.choice) say(row->variant.name, " ", describe_row(comparison, *row));

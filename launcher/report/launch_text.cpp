@@ -28,6 +28,10 @@ std::string describe(const Notice& notice) {
     case Notice::kHugePagesAreVast:
       return cat("this kernel's huge pages have ", notice.subject,
                  ", so +thp can add that much to each heap");
+    case Notice::kPrefaultNeedsOtherBackend:
+      return "+prefault is left out, since it needs glibc, jemalloc or mimalloc";
+    case Notice::kPrefaultNeedsOtherKernel:
+      return "+prefault is left out, since it needs Linux 5.14, with huge pages of 2 MiB";
     case Notice::kPreloadLeftOut:
       return cat(subject, " is left out of LD_PRELOAD, since --backend chooses the allocator");
     case Notice::kOnlyCannotSee:

@@ -1,6 +1,9 @@
 #include "launcher/system/huge_page_mode.h"
 
+#include <sys/mman.h>
+
 #include "processor/processor.h"
+#include "shim/settings.h"
 #include "support/file.h"
 #include "support/quantity.h"
 
@@ -16,6 +19,11 @@ std::string kernel_huge_page_mode(std::string_view root) {
       return modes.substr(open + 1, modes.find(']') - open - 1);
   }
   return "unavailable";
+}
+
+bool kernel_can_prefault() {
+  return processor::huge_page_size() == settings::kPrefaultedPage &&
+         madvise(nullptr, 0, settings::kPopulateWrite) == 0;
 }
 
 bool kernel_returns_free_huge_pages(std::string_view root) {

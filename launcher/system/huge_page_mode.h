@@ -9,6 +9,8 @@ namespace allocswap {
 // "always", "madvise", "never" or "unavailable".
 std::string kernel_huge_page_mode(std::string_view root = "");
 inline bool offers_huge_pages(std::string_view mode) { return mode == "always" || mode == "madvise"; }
+// Whether +prefault can work.
+bool kernel_can_prefault();
 
 // True in a virtual machine with free page reporting. The host must supply each such page again.
 bool kernel_returns_free_huge_pages(std::string_view root = "");

@@ -30,6 +30,8 @@ std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const Habits& habits) con
       for (const Knob& knob : backend.knobs) {
         if (knob.opens && applies(knob, aim, habits)) modifiers.emplace_back(knob.modifiers);
       }
+      if (prefault && backend.description->maps_ahead && variation == Strings{"thp"})
+        modifiers.emplace_back("prefault");
       if (direct && aim == Knob::kSpeed) modifiers.emplace_back("direct");
       specs.push_back(backend.start);
       // Where the user's own modifiers disagree with ours, theirs stand.
@@ -70,6 +72,7 @@ std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim, const
     if (!backend.covers(spec)) continue;
     std::vector<std::string_view> steps;
     if (direct && aim == Knob::kSpeed) steps.emplace_back("direct");
+    if (prefault && backend.description->maps_ahead && aim == Knob::kSpeed) steps.emplace_back("prefault");
     for (const Knob& knob : backend.knobs) {
       if (applies(knob, aim, habits)) steps.push_back(knob.modifiers);
     }
@@ -90,7 +93,8 @@ std::vector<Spec> SearchSpace::simplifications(const Spec& spec) const {
     Strings rest = spec.modifiers();
     std::erase(rest, modifier);
     const Spec shorter = Spec::of(spec.backend, rest);
-    if (std::any_of(backends.begin(), backends.end(),
+    if (shorter.text() != spec.text() &&
+        std::any_of(backends.begin(), backends.end(),
                     [&](const Backend& backend) { return backend.covers(shorter); }))
       specs.push_back(shorter);
   }

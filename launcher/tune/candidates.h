@@ -20,6 +20,8 @@ struct SearchSpace {
   std::vector<Backend> backends;
   std::string huge_page_mode;
   bool direct = false;
+  double processors = 0;  // That the program and +prefault may share.
+  bool prefault = false;
 
   void add(const Spec& start, const Library& library) {
     backends.push_back({start, library.description, library.version()});

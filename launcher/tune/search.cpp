@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "profiler/analysis/costs.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -82,6 +83,16 @@ Rows alternatives(const Screen& screen, const Comparison& comparison) {
   return rows;
 }
 
+// A server's heap has stopped growing when it is timed, and its load needs the other cores.
+bool may_gain_by_prefault(const Comparison& comparison, double processors) {
+  constexpr double kLeastHeap = 32.0 * kMiB, kLeastShareOfTime = 0.02, kHelpersShare = 0.75;
+  const RunResult& run = *comparison.first_run;
+  const double peak = kPeakMemory.of(run);
+  return !comparison.is_server && peak >= kLeastHeap &&
+         kSecondsPerFreshByte * peak >= kLeastShareOfTime * run.seconds &&
+         std::max(run.use.cpu_seconds() / run.seconds, 1.0) + kHelpersShare <= processors;
+}
+
 }  // namespace
 
 Field search_field(Comparison& comparison, Rounds& rounds, SearchSpace space) {
@@ -91,6 +102,7 @@ Field search_field(Comparison& comparison, Rounds& rounds, SearchSpace space) {
     if (row.obstacle) comparison.rows.push_back(row);
     return row.obstacle.has_value();
   });
+  space.prefault = may_gain_by_prefault(comparison, space.processors);
   const Habits habits = habits_of(comparison);
   return {as_run(space.openings(comparison.goal.aim, habits), comparison),
           [&comparison, space, habits](const Screen& screen) {

@@ -9,8 +9,8 @@ namespace allocswap::shim {
 
 enum class Change {
   kNone,
-  kTakeOut,        // As it was before the launcher changed it.
-  kForMatch,       // What --only keeps for a matching program.
+  kTakeOut,   // As it was before the launcher changed it.
+  kForMatch,  // What --only keeps for a matching program.
 };
 
 // Writes into `entries` and `text`, which have the room that with_change gives them.

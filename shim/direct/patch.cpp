@@ -3,13 +3,13 @@
 #include "shim/direct/patch.h"
 
 #include "shim/direct/code_pages.h"
+#include "shim/settings.h"
 
 namespace allocswap::direct {
 namespace {
 
 constexpr uint8_t kCall = 0xe8, kJump = 0xe9, kReturn = 0xc3, kTrap = 0xcc;
 constexpr uint8_t kIgnoredPrefix = 0x67;  // Pads a call at the front, so that its return address stays.
-constexpr int kPopulateWrite = 23;        // MADV_POPULATE_WRITE, from Linux 5.14.
 // One instruction of each length that does nothing, in little-endian order.
 constexpr std::array<uint64_t, kLongestSite + 1> kNoOperation{0,        0x90,     0x9066,    0x1f0f,
                                                               0x401f0f, 0x441f0f, 0x441f0f66};
@@ -82,7 +82,8 @@ class SegmentPatcher {
     uintptr_t run_start = 0;
     uintptr_t run_end = 0;
     const auto finish_run = [&] {
-      if (run_end > run_start) page_call(SYS_madvise, run_start, run_end - run_start, kPopulateWrite);
+      if (run_end > run_start)
+        page_call(SYS_madvise, run_start, run_end - run_start, settings::kPopulateWrite);
       tally.pages += (run_end - run_start) / kCodePage;
     };
     for (const Site& site : plan_.sites) {

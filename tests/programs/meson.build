@@ -16,6 +16,7 @@ foreach name, build : {
   'sites': {'flags': ['-fno-optimize-sibling-calls'] + signing, 'link': ['-Wl,--build-id']},
   'starter': {'link': ['-Wl,-z,now']},
   'limited': {},
+  'grower': {},
   'instructions': {'link': ['-Wl,-z,lazy']},
   'odd_frames': {'flags': ['-fno-optimize-sibling-calls']},
   'heaps': {'flags': ['-fno-optimize-sibling-calls'] + signing, 'link': ['-Wl,--build-id']},

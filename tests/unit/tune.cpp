@@ -21,6 +21,7 @@ Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goa
   comparison.candidates_tried = 0;
   comparison.rows.push_back({{"stock", {"program"}}});
   SearchSpace space{{}, "madvise", direct};
+  space.processors = std::isinf(machine.processors) ? 0 : machine.processors;
   for (const auto& [backend, version] : {std::pair{&glibc_backend(), Version{2, 36}},
                                          {&tcmalloc_backend(), {2, 10}},
                                          {&jemalloc_backend(), {5, 3}},
@@ -46,6 +47,7 @@ Tuned tuned(uint64_t seed, double budget, const std::function<Truth(const std::s
 }  // namespace
 
 TEST_CASE("tune: with no true difference it recommends stock") {
+  require_real_speed();
   int stock = 0;
   for (int seed = 0; seed < 200; ++seed)
     stock += tuned(seed, 200, [](const std::string&) { return Truth{}; }).spec == "stock" ? 1 : 0;
@@ -54,6 +56,7 @@ TEST_CASE("tune: with no true difference it recommends stock") {
 }
 
 TEST_CASE("tune: the reported interval covers the true gain, although the winner was picked from many") {
+  require_real_speed();
   int covered = 0;
   for (int seed = 0; seed < 200; ++seed) {
     const Ratio speedup =
@@ -83,6 +86,7 @@ TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memor
 }
 
 TEST_CASE("tune: huge pages that are slow in some rounds do not hide the best setting") {
+  require_real_speed();
   const auto truth = [](const std::string& name) {
     const bool huge = contains(name, "+thp");
     const bool is_mimalloc = name.starts_with("mimalloc");
@@ -102,6 +106,21 @@ TEST_CASE("tune: a modifier that crashes the program does not cost it the backen
     return Truth{.seconds = name.starts_with("tcmalloc") ? 0.8 : 1, .crashes = contains(name, "+direct")};
   };
   for (int seed = 0; seed < 10; ++seed) CHECK(tuned(seed, 400, truth, {}, true).spec.starts_with("tcmalloc"));
+}
+
+TEST_CASE("tune: +prefault is tried only beside a free core, on a heap that grows") {
+  const auto chooses_it = [](double processors, double mebibytes, double seconds_with_it) {
+    SimulatedMachine machine(1, [&](const std::string& name) {
+      return Truth{(contains(name, "+thp") ? 0.8 : 1) * (contains(name, "+prefault") ? seconds_with_it : 1),
+                   mebibytes * kMiB};
+    });
+    machine.processors = processors;
+    return contains(tuned_on(machine, 1, 200).spec, "+prefault");
+  };
+  CHECK(chooses_it(2, 200, 0.9));
+  CHECK(!chooses_it(2, 200, 1));
+  CHECK(!chooses_it(1, 200, 0.9));
+  CHECK(!chooses_it(2, 10, 0.9));
 }
 
 TEST_CASE("tune: Ctrl-C names no runner-up while stock leads") {

@@ -1,0 +1,158 @@
+// An allocator uses a fresh range from its low end. We leave one huge page of every few untouched, as a
+// marker. When the program has touched a marker, all before it counts as used, and more is faulted in.
+#include "shim/prefault.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "profiler/capture/keep_errno.h"
+#include "profiler/capture/spin_lock.h"
+#include "shim/backend.h"
+#include "shim/divert.h"
+#include "shim/helper_thread.h"
+#include "shim/settings.h"
+
+namespace allocswap::shim {
+namespace {
+
+constexpr uintptr_t kHugePage = settings::kPrefaultedPage;
+constexpr uintptr_t kBetweenMarkers = 8 * kHugePage;
+
+struct FreshRange {
+  uintptr_t start = 0, end = 0;
+  uintptr_t marker = 0;    // The first that the program has not touched.
+  uintptr_t ready = 0;     // We have dealt with all before this.
+  uintptr_t unproven = 0;  // The bytes that we faulted in beyond the last marker that was touched.
+
+  [[nodiscard]] bool is_marker(uintptr_t page) const {
+    return (page - start) % kBetweenMarkers == 0 || page == end - kHugePage;
+  }
+};
+
+// The lock keeps a range mapped while we fault it in, since its addresses could go to a file next.
+constinit capture::SpinLock ranges_lock{};
+constinit std::array<FreshRange, 16> fresh_ranges{};
+constinit size_t ranges_added = 0;
+constinit uintptr_t proven_bytes = 0, unproven_bytes = 0;
+constinit uintptr_t last_break = 0;  // 0 unless the allocator is glibc, whose own calls we cannot see.
+constinit std::atomic<bool> has_grown{true};
+constinit long last_growth = 0;
+// A child that skipped the fork handlers may have inherited the lock taken.
+constinit pid_t watched_process = 0;
+
+void add_range(uintptr_t start, uintptr_t end) {
+  start = (start + kHugePage - 1) & -kHugePage;
+  end &= -kHugePage;
+  if (end < start + 3 * kHugePage) return;
+  const capture::Locked locked(ranges_lock);
+  fresh_ranges[ranges_added++ % fresh_ranges.size()] = {start, end, start, start};
+  has_grown = true;
+}
+
+void drop_ranges(uintptr_t start, uintptr_t end) {
+  const capture::Locked locked(ranges_lock);
+  for (FreshRange& range : fresh_ranges) {
+    if (range.start >= end || range.end <= start) continue;
+    unproven_bytes -= range.unproven;
+    range = {};
+  }
+}
+
+int advise_and_note(void* start, size_t size, int advice) {
+  const int result = madvise(start, size, advice);
+  if (result == 0 && advice == MADV_HUGEPAGE && watched_process == getpid()) {
+    add_range(reinterpret_cast<uintptr_t>(start), reinterpret_cast<uintptr_t>(start) + size);
+    wake_helper_thread();
+  }
+  return result;
+}
+
+int note_and_unmap(void* start, size_t size) {
+  if (watched_process == getpid())
+    drop_ranges(reinterpret_cast<uintptr_t>(start), reinterpret_cast<uintptr_t>(start) + size);
+  return munmap(start, size);
+}
+
+void follow_break() {
+  const auto now = static_cast<uintptr_t>(syscall(SYS_brk, 0));
+  if (now > last_break) add_range(last_break, now);
+  if (now < last_break) drop_ranges(now, last_break);
+  last_break = now;
+}
+
+bool is_resident(uintptr_t page) {
+  unsigned char state = 0;
+  return syscall(SYS_mincore, page, 1, &state) == 0 && (state & 1) != 0;
+}
+
+// One step, so that the allocator never waits long for the lock. False if nothing is due.
+bool advance(FreshRange& range) {
+  const capture::Locked locked(ranges_lock);
+  if (range.marker >= range.end) return false;
+  if (is_resident(range.marker)) {
+    const uintptr_t passed = range.marker;
+    for (range.marker += kHugePage; range.marker < range.end && !range.is_marker(range.marker);)
+      range.marker += kHugePage;
+    range.ready = std::max(range.ready, passed + kHugePage);
+    const uintptr_t still_unproven = std::min(range.unproven, range.ready - passed - kHugePage);
+    unproven_bytes -= std::exchange(range.unproven, still_unproven) - still_unproven;
+    proven_bytes += std::min(passed - range.start, kBetweenMarkers);
+    return true;
+  }
+  // A small heap gains nothing, and a range that the program has left must not stop all the others for good.
+  const uintptr_t allowed = std::min(proven_bytes, 2 * kBetweenMarkers + proven_bytes / 32);
+  if (range.marker == range.start || range.ready >= std::min(range.marker + kBetweenMarkers, range.end) ||
+      unproven_bytes + kHugePage > allowed)
+    return false;
+  const uintptr_t page = std::exchange(range.ready, range.ready + kHugePage);
+  if (range.is_marker(page) || is_resident(page)) return true;
+  if (syscall(SYS_madvise, page, kHugePage, settings::kPopulateWrite) != 0)
+    return range.ready = range.end, false;
+  range.unproven += kHugePage;
+  unproven_bytes += kHugePage;
+  return true;
+}
+
+}  // namespace
+
+void watch_heap() {
+  watched_process = getpid();
+  const LoadedObject allocator = backend_object();
+  if (allocator.is_libc()) {
+    last_break = syscall(SYS_brk, 0);
+    return;
+  }
+  visit_objects([&](const LoadedObject& object) {
+    const bool helps_with_pages =
+        recording::is_own_library(object.path()) && std::strstr(object.path(), "-thp-") != nullptr;
+    if (object.start() != allocator.start() && !helps_with_pages) return false;
+    object.visit_slots([&](void*& slot, std::string_view name) {
+      if (name == "madvise") rebind(object, slot, reinterpret_cast<void*>(advise_and_note));
+      if (name == "munmap") rebind(object, slot, reinterpret_cast<void*>(note_and_unmap));
+    });
+    return false;
+  });
+}
+
+void watch_heap_afresh() {
+  ranges_lock = false;
+  fresh_ranges = {};
+  proven_bytes = unproven_bytes = 0;
+  watched_process = getpid();
+}
+
+long fault_heap_ahead(long milliseconds_now) {
+  if (last_break != 0) follow_break();
+  for (FreshRange& range : fresh_ranges) {
+    while (advance(range)) has_grown = true;
+  }
+  if (has_grown.exchange(false)) last_growth = milliseconds_now;
+  return 1 + (milliseconds_now - last_growth) / 16;
+}
+
+}  // namespace allocswap::shim
