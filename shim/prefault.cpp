@@ -28,6 +28,7 @@ struct FreshRange {
   uintptr_t marker = 0;    // The first that the program has not touched.
   uintptr_t ready = 0;     // We have dealt with all before this.
   uintptr_t unproven = 0;  // The bytes that we faulted in beyond the last marker that was touched.
+  uintptr_t proven = 0;    // The bytes before that marker.
 
   [[nodiscard]] bool is_marker(uintptr_t page) const {
     return (page - start) % kBetweenMarkers == 0 || page == end - kHugePage;
@@ -37,7 +38,8 @@ struct FreshRange {
 // The lock keeps a range mapped while we fault it in, since its addresses could go to a file next.
 constinit capture::SpinLock ranges_lock{};
 constinit std::array<FreshRange, 16> fresh_ranges{};
-constinit size_t ranges_added = 0;
+constinit std::atomic<bool> is_changing_list{false};
+constinit size_t ranges_evicted = 0;
 constinit uintptr_t proven_bytes = 0, unproven_bytes = 0;
 constinit uintptr_t last_break = 0;  // 0 unless the allocator is glibc, whose own calls we cannot see.
 constinit std::atomic<bool> has_grown{true};
@@ -50,17 +52,31 @@ void add_range(uintptr_t start, uintptr_t end) {
   end &= -kHugePage;
   if (end < start + 3 * kHugePage) return;
   const capture::Locked locked(ranges_lock);
-  fresh_ranges[ranges_added++ % fresh_ranges.size()] = {start, end, start, start};
+  // What we faulted in for an evicted range is still resident, and so still counts.
+  auto* place =
+      std::find_if(fresh_ranges.begin(), fresh_ranges.end(), [](const auto& each) { return each.end == 0; });
+  if (place == fresh_ranges.end())
+    place = std::find_if(fresh_ranges.begin(), fresh_ranges.end(),
+                         [](const auto& each) { return each.marker >= each.end; });
+  if (place == fresh_ranges.end()) place = &fresh_ranges[ranges_evicted++ % fresh_ranges.size()];
+  is_changing_list = true;
+  *place = {start, end, start, start};
+  is_changing_list = false;
   has_grown = true;
 }
 
 void drop_ranges(uintptr_t start, uintptr_t end) {
   const capture::Locked locked(ranges_lock);
+  std::optional<uintptr_t> proven;
+  is_changing_list = true;
   for (FreshRange& range : fresh_ranges) {
     if (range.start >= end || range.end <= start) continue;
     unproven_bytes -= range.unproven;
+    proven = proven.value_or(0) + range.proven;
     range = {};
   }
+  is_changing_list = false;
+  proven_bytes -= std::min(proven_bytes, proven.value_or(end - start));
 }
 
 int advise_and_note(void* start, size_t size, int advice) {
@@ -101,7 +117,8 @@ bool advance(FreshRange& range) {
     range.ready = std::max(range.ready, passed + kHugePage);
     const uintptr_t still_unproven = std::min(range.unproven, range.ready - passed - kHugePage);
     unproven_bytes -= std::exchange(range.unproven, still_unproven) - still_unproven;
-    proven_bytes += std::min(passed - range.start, kBetweenMarkers);
+    proven_bytes += passed - range.start - range.proven;
+    range.proven = passed - range.start;
     return true;
   }
   // A small heap gains nothing, and a range that the program has left must not stop all the others for good.
@@ -141,7 +158,9 @@ void watch_heap() {
 
 void watch_heap_afresh() {
   ranges_lock = false;
-  fresh_ranges = {};
+  if (is_changing_list.exchange(false)) fresh_ranges = {};
+  for (FreshRange& range : fresh_ranges) range = {range.start, range.end, range.start, range.start};
+  has_grown = true;
   proven_bytes = unproven_bytes = 0;
   watched_process = getpid();
 }

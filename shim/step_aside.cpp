@@ -4,7 +4,9 @@
 #include <string_view>
 
 #include "profiler/capture/keep_errno.h"
+#include "shim/direct/plan.h"
 #include "shim/divert.h"
+#include "shim/environment.h"
 #include "shim/operators.h"
 
 namespace allocswap::shim {
@@ -73,6 +75,7 @@ void throw_in_place_of_abort() {
 
 // Nothing can make it try again after a new_handler, so a program that may have one keeps our new.
 bool make_new_throw(const LoadedObject& mimalloc) {
+  if (find_variable(direct::kVariable) != nullptr) return false;  // Its calls could never be led back.
   if (find_object([](const LoadedObject& object) { return object.imports(kSetNewHandler); })) return false;
   bool throws = false;
   mimalloc.visit_slots([&](void*& slot, std::string_view name) {
@@ -109,7 +112,8 @@ std::new_handler set_new_handler(std::new_handler handler) noexcept {
     const KeepErrno keep_errno;
     lead(std::span(operators).first(kUnalignedNews), &Operator::theirs, &Operator::ours, backend_object());
   }
-  return reinterpret_cast<decltype(&set_new_handler)>(find_runtime_function(kSetNewHandler))(handler);
+  auto* runtimes = reinterpret_cast<decltype(&set_new_handler)>(find_later(kSetNewHandler));
+  return runtimes != nullptr ? runtimes(handler) : nullptr;
 }
 
 }  // namespace allocswap::shim

@@ -12,7 +12,9 @@ extern "C" void* plugin_entry() {
   static void* reserve = mmap(nullptr, kReserve, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   size_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
-  const rlimit limit{pages * getpagesize() + (64 << 20), RLIM_INFINITY};
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  limit.rlim_cur = pages * getpagesize() + (64 << 20);
   EXPECT(reserve != MAP_FAILED && setrlimit(RLIMIT_AS, &limit) == 0);
   std::set_new_handler([] {
     EXPECT(munmap(reserve, kReserve) == 0);

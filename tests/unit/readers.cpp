@@ -82,7 +82,8 @@ TEST_CASE("fuzz: a recording that the program wrote over is still read") {
 }
 
 TEST_CASE("fuzz: a full recording keeps its totals, in the overflow bucket") {
-  const Recording recording(recording::Mode::kExact, "perl", "stock", 64 << 10);
+  const Recording recording(recording::Mode::kExact, "perl", "stock",
+                            std::max<size_t>(64 << 10, 2 * recording::kFirstChunk));
   run("ALLOCSWAP_RECORDING='", recording.address(),
       "' LD_PRELOAD=$BUILD/shim/liballocswap-profile.so perl -e 'use strict'");
   const Snapshot snapshot = recording.read(Detail::kSites);
