@@ -16,7 +16,7 @@ Help help_for(const std::string& spec, const char* scenario) {
 
 void require_prefault() {
   if (!offers_huge_pages(kernel_huge_page_mode())) skip("this kernel offers no huge pages");
-  if (kernel_can_prefault()) return require_real_speed();
+  if (kernel_can_prefault()) return;
   CHECK_HAS(run("allocswap -b mimalloc+prefault true").err, "+prefault is left out");
   skip("this kernel cannot do +prefault");
 }

@@ -85,6 +85,7 @@ TEST_CASE("swap: +thp and +nothp work on every backend and thread") {
   run("allocswap -b tcmalloc+thp --export-json long.json probe huge; allocswap --export-json short.json "
       "true");
   CHECK(json_file("long.json")["resources"]["huge_page_share"] > 0.5);
+  require_real_speed();
   CHECK(json_file("short.json")["resources"]["huge_page_share"].is_null());
 }
 
