@@ -25,7 +25,7 @@ namespace {
 constinit long period_milliseconds = 0;
 constinit long next_trim = 0;
 constinit bool faults_ahead = false;
-constinit pthread_t helper{};
+constinit pthread_t helper_thread{};
 constinit pid_t helper_id = 0;
 constinit std::atomic<pid_t> process_with_helper{0};
 constinit sem_t wake_up{};
@@ -73,7 +73,7 @@ void start_thread() {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setsigmask_np(&attributes, &all);
-  if (pthread_create(&helper, &attributes, help, nullptr) == 0) process_with_helper = getpid();
+  if (pthread_create(&helper_thread, &attributes, help, nullptr) == 0) process_with_helper = getpid();
   pthread_attr_destroy(&attributes);
 }
 
@@ -96,7 +96,7 @@ int call_with_no_helper(NextFunction& next, Arguments... arguments) {
     const KeepErrno keep_errno;
     must_stop = true;
     sem_post(&wake_up);
-    pthread_join(helper, nullptr);
+    pthread_join(helper_thread, nullptr);
     // The kernel counts a thread for a moment after its end.
     while (tgkill(getpid(), helper_id, 0) == 0) sched_yield();
   }

@@ -30,8 +30,10 @@ TEST_CASE("fast paths: counting adds few instructions") {
   for (const auto& [calls, most] : {std::pair{"malloc", 34}, {"realloc", 30}, {"new", 40}}) {
     const double added =
         instructions("allocswap --stats -b mimalloc", calls) - instructions("allocswap -b mimalloc", calls);
-    CHECK_MESSAGE(added > 0, std::string(calls));
-    CHECK_MESSAGE(added <= most, std::string(calls));
+    const std::string name = calls;
+    CAPTURE(name);
+    CHECK(added > 0);
+    CHECK(added <= most);
   }
 }
 
