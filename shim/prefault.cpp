@@ -47,10 +47,16 @@ constinit long last_growth = 0;
 // A child that skipped the fork handlers may have inherited the lock taken.
 constinit pid_t watched_process = 0;
 
-void add_range(uintptr_t start, uintptr_t end) {
+// Empty if it has no room for a page between two markers.
+FreshRange range_within(uintptr_t start, uintptr_t end) {
   start = (start + kHugePage - 1) & -kHugePage;
   end &= -kHugePage;
-  if (end < start + 3 * kHugePage) return;
+  return end < start + 3 * kHugePage ? FreshRange{} : FreshRange{start, end, start, start};
+}
+
+void add_range(uintptr_t start, uintptr_t end) {
+  const FreshRange added = range_within(start, end);
+  if (added.end == 0) return;
   const capture::Locked locked(ranges_lock);
   // What we faulted in for an evicted range is still resident, and so still counts.
   auto* place =
@@ -60,7 +66,7 @@ void add_range(uintptr_t start, uintptr_t end) {
                          [](const auto& each) { return each.marker >= each.end; });
   if (place == fresh_ranges.end()) place = &fresh_ranges[ranges_evicted++ % fresh_ranges.size()];
   is_changing_list = true;
-  *place = {start, end, start, start};
+  *place = added;
   is_changing_list = false;
   has_grown = true;
 }
@@ -73,7 +79,8 @@ void drop_ranges(uintptr_t start, uintptr_t end) {
     if (range.start >= end || range.end <= start) continue;
     unproven_bytes -= range.unproven;
     proven = proven.value_or(0) + range.proven;
-    range = {};
+    // An allocator maps too much, and cuts off the ends to align the rest.
+    range = end >= range.end ? range_within(range.start, start) : range_within(end, range.end);
   }
   is_changing_list = false;
   proven_bytes -= std::min(proven_bytes, proven.value_or(end - start));
@@ -159,7 +166,7 @@ void watch_heap() {
 void watch_heap_afresh() {
   ranges_lock = false;
   if (is_changing_list.exchange(false)) fresh_ranges = {};
-  for (FreshRange& range : fresh_ranges) range = {range.start, range.end, range.start, range.start};
+  for (FreshRange& range : fresh_ranges) range = range_within(range.start, range.end);
   has_grown = true;
   proven_bytes = unproven_bytes = 0;
   watched_process = getpid();
