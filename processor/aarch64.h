@@ -39,6 +39,10 @@ inline constexpr std::string_view kTrampolineEnd;
   return {without_signature(frame[1]), reinterpret_cast<uintptr_t>(stack), frame[0]};
 }
 
+inline void add_unshared(std::atomic<uint64_t>& word, uint64_t amount) {
+  word.store(word.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+}
+
 inline bool checks_tags() {
   return (getauxval(AT_HWCAP2) & HWCAP2_MTE) != 0 && prctl(PR_GET_TAGGED_ADDR_CTRL, 0, 0, 0, 0) > 0;
 }

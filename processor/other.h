@@ -24,6 +24,10 @@ inline constexpr std::string_view kSignalReturn, kTrampolineEnd;
   return {reinterpret_cast<uintptr_t>(__builtin_return_address(0)), 0, 0};
 }
 
+inline void add_unshared(std::atomic<uint64_t>& word, uint64_t amount) {
+  word.store(word.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+}
+
 inline uintptr_t without_signature(uintptr_t address) { return address; }
 inline bool checks_tags() { return false; }
 

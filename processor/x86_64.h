@@ -33,6 +33,11 @@ inline constexpr std::string_view kTrampolineEnd = "\x48\x83\xc4\x08\xc3";
 // A return address as it lay on the stack, without the signature that guards it there.
 [[gnu::always_inline]] inline uintptr_t without_signature(uintptr_t address) { return address; }
 
+// For a word that only this thread writes. A compiler spends three instructions on an atomic one.
+[[gnu::always_inline]] inline void add_unshared(std::atomic<uint64_t>& word, uint64_t amount) {
+  asm("addq %1, %0" : "+m"(word) : "er"(amount));
+}
+
 // Whether reading outside a block, as in its header, can fault for the tag in its address.
 inline bool checks_tags() { return false; }
 

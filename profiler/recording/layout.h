@@ -38,7 +38,13 @@ class Cell {
  public:
   [[nodiscard]] T get() const { return value_.load(std::memory_order_relaxed); }
   void set(T value) { value_.store(value, std::memory_order_relaxed); }
-  void add(T amount) { set(get() + amount); }
+  void add(T amount) {
+    if constexpr (std::is_same_v<T, uint64_t>) {
+      processor::add_unshared(value_, amount);
+    } else {
+      set(get() + amount);
+    }
+  }
 
  private:
   std::atomic<T> value_{};
