@@ -54,7 +54,7 @@ _NAME_
 	Align blocks of 8 bytes or less to 16 bytes, as glibc does.
 
 *+direct*
-	Rewrite calls through the PLT into direct calls, in memory, before main. Experimental.
+	Rewrite calls through the PLT into direct calls, in memory, before main. It needs the launcher, so *env* refuses it.
 
 *+*_KEY_*=*_VALUE_
 	One of the allocator's own settings. It is checked, converted and named for the installed version.
@@ -239,7 +239,10 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	Accept a backend that changes stdout.
 
 *--direct*
-	Also try *+direct*.
+	Also try *+direct*. Without this, only *tune* does, unless the command is a server or is seldom found in the PLT.
+
+*--no-direct*
+	Do not try *+direct*.
 
 *--profile* _DIR_
 	Save an untimed profile of each variant.

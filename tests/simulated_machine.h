@@ -47,6 +47,7 @@ class SimulatedMachine : public Executor {
       result.wait_status = truth.crashes ? SIGSEGV : 0;
       result.use.peak_resident_bytes = result.held_bytes = result.mean_bytes = truth.bytes;
       result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
+      result.plt = plt;
       result.served_by = {{"library", entrant.variant->name}};
       result.cpu_seconds_under_load = result.seconds;
       clock_ += result.seconds;
@@ -81,6 +82,7 @@ class SimulatedMachine : public Executor {
   double huge_page_noise = 0;  // Of one round, for all runs on huge pages at once.
   double memory = 1e12;
   double processors = INFINITY;
+  PltSamples plt;  // Of each run.
   size_t largest_group = 0;
 
  protected:

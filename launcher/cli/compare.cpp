@@ -55,9 +55,9 @@ int compare_command(const Strings& arguments) {
       request.specs.empty() && others.empty() ? default_specs(request, session) : request.specs;
   if (specs.size() + others.size() > kMostVariants)
     fail("compare takes at most ", kMostVariants, " variants; 'allocswap tune' searches many");
-  if (request.direct && specs.empty()) specs.emplace_back();
+  if (request.direct == true && specs.empty()) specs.emplace_back();
   for (const Spec& spec : specs) session.add_spec(spec);
-  for (Spec spec : request.direct ? specs : std::vector<Spec>()) {
+  for (Spec spec : request.direct == true ? specs : std::vector<Spec>()) {
     spec.direct = true;
     session.add_spec(spec);
   }

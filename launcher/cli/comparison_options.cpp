@@ -83,7 +83,9 @@ std::vector<Option> measuring_options(ComparisonRequest& request) {
                     method.ignore_failure),
       {"no-check-output", 0, nullptr, "accept a backend that changes stdout",
        [&](Value) { method.check_output = false; }},
-      switch_option("direct", 0, "also try +direct", request.direct),
+      {"direct", 0, nullptr, "also try +direct (default: only tune does, where it may help)",
+       [&](Value) { request.direct = true; }},
+      {"no-direct", 0, nullptr, "do not try +direct", [&](Value) { request.direct = false; }},
       text_option("profile", 0, "DIR", "save an untimed profile of each variant", request.profile_folder),
   };
 }

@@ -20,7 +20,7 @@ struct ComparisonRequest {
   bool goal_was_given = false;
   Method method;
   ExecutionOptions execution;
-  bool direct = false;
+  std::optional<bool> direct;
   std::string profile_folder;
   std::vector<Export> exports;
   std::string shell;

@@ -17,6 +17,8 @@ double processors_for(const ComparisonRequest& request) {
   return std::min<double>(CPU_COUNT(&allowed), cpu_quota());
 }
 
+bool direct_can_work() { return prepare_launch(Spec::parse("glibc+direct"), Target{}).notices.empty(); }
+
 }  // namespace
 
 int tune_command(const Strings& arguments) {
@@ -31,7 +33,9 @@ int tune_command(const Strings& arguments) {
 
   ComparisonSession session(request);
   session.comparison.candidates_tried = 0;
-  SearchSpace space{{}, session.comparison.huge_page_mode, request.direct};
+  SearchSpace space{{}, session.comparison.huge_page_mode, request.direct == true};
+  // A server is deployed without the launcher, which +direct needs.
+  space.may_add_direct = !request.direct.has_value() && !request.execution.is_server() && direct_can_work();
   if (offers_huge_pages(space.huge_page_mode) && kernel_can_prefault())
     space.processors = processors_for(request);
   for (const Spec& spec : request.specs) {

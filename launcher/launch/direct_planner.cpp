@@ -73,8 +73,9 @@ class Planner {
       }
     }
     const auto is_clean = [&](uint64_t offset) { return offset >= starts.size() || starts[offset]; };
-    if (std::all_of(landings.begin(), landings.end(), is_clean))
-      sites_.insert(sites_.end(), found.begin(), found.end());
+    if (!std::all_of(landings.begin(), landings.end(), is_clean)) return;
+    sites_.insert(sites_.end(), found.begin(), found.end());
+    for (const direct::Site& site : found) pages_.insert(site.address / 4096);
   }
 
   void look_for_leaf(FunctionRange function) {
@@ -102,11 +103,12 @@ class Planner {
 
   // Each page with a site is copied at every start. For a very large library, such as LLVM, that
   // takes longer than a typical run gains, and costs tens of MiB in each process.
-  void drop_sites_if_costly() {
+  [[nodiscard]] bool is_costly() const {
     constexpr size_t kMostPages = 512;
-    std::set<uint32_t> pages;
-    for (const direct::Site& site : sites_) pages.insert(site.address / 4096);
-    if (pages.size() <= kMostPages) return;
+    return pages_.size() > kMostPages;
+  }
+
+  void drop_sites() {
     sites_.clear();
     slots_.clear();
   }
@@ -199,6 +201,7 @@ class Planner {
   std::map<uint64_t, uint32_t> slot_numbers_;
   std::vector<direct::Slot> slots_;
   std::vector<direct::Site> sites_;
+  std::set<uint32_t> pages_;  // That hold a site.
   std::vector<direct::Leaf> leaves_;
   uint64_t scanned_to_ = 0;
 };
@@ -221,10 +224,10 @@ std::string plan_direct_calls(const std::string& path) {
   for (size_t number = 0; number < functions.count(); ++number) {
     const FunctionRange function = functions.at(number);
     if (function.size == 0) continue;
-    if (!is_libc) planner.scan(function);
+    if (!is_libc && !planner.is_costly()) planner.scan(function);
     planner.look_for_leaf(function);
   }
-  planner.drop_sites_if_costly();
+  if (planner.is_costly()) planner.drop_sites();
   return planner.serialise();
 }
 

@@ -116,6 +116,7 @@ struct Comparison {
   bool machine_returns_huge_pages = false;
 
   std::optional<RunResult> first_run;
+  PltSamples plt;  // Of all runs of the command without +direct, forgotten ones too.
   std::optional<Plan> plan;
   Schedule schedule = Schedule::kSequential;
   ScheduleReason schedule_reason;

@@ -184,13 +184,8 @@ void add_caveats(const Comparison& comparison, Recommendation& found) {
   const auto is_newly_on_huge_pages = [&](const Row& row) {
     return comparison.huge_page_mode != "always" && comparison.changes_pages(row.variant.spec);
   };
-  int stops = 0, in_plt = 0;
-  for (const RunResult& run : baseline.runs) {
-    stops += run.stops;
-    in_plt += run.stops_in_plt;
-  }
-  constexpr int kFewestStopsInPlt = 4;  // Fewer could be chance.
-  found.makes_many_library_calls = in_plt >= kFewestStopsInPlt && in_plt > kNegligibleShare * stops;
+  // A search tries +direct by itself, unless it was told not to.
+  found.makes_many_library_calls = !comparison.candidates_tried && comparison.plt.is_hot() == true;
   for (const Row& row : comparison.rows) {
     if (row.variant.spec.direct) found.makes_many_library_calls = false;
     found.huge_pages_are_costly |=

@@ -117,6 +117,10 @@ bool Rounds::play_group(Row& reference, Rows group) {
   const size_t place = random_() % (group.size() + 1);
   group.insert(group.begin() + static_cast<ptrdiff_t>(place), &reference);
   const std::vector<RunResult> results = runner.run_together(group);
+  for (size_t index = 0; index < group.size(); ++index) {
+    const Variant& variant = group[index]->variant;
+    if (!variant.is_other_command && !variant.spec.direct) comparison_.plt.add(results[index].plt);
+  }
   const auto any_ended_by = [&](MemoryHistory::Ending ending) {
     return std::any_of(results.begin(), results.end(),
                        [&](const RunResult& run) { return run.ended_by(ending); });

@@ -27,6 +27,7 @@ Scoreboard::Expectations expect_of_speed(const Comparison& comparison, const Fie
                    kSwingOfHugePages = 0.75;
   constexpr double kEffectsWhereFaultsDominate = 8;
   Scoreboard::Expectations expected = expect_of_memory(field);
+  expected.weighty_modifiers.emplace_back("direct");  // A search may add it after the openings.
   // The share of a run that the kernel may spend on fresh pages.
   const RunResult& run = *comparison.first_run;
   const double paging = comparison.is_side_by_side()

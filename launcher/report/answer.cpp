@@ -245,6 +245,8 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
     say("+prefault gains only while a core is free. With its thread, the CPU time is ",
         format_duration(found.choice->typical(kCpuTime)), " against ",
         format_duration(found.choice->partners_as_row().typical(kCpuTime)), ".");
+  if (found.choice->variant.spec.direct && comparison.candidates_tried)
+    say("+direct rewrites calls in memory, and so needs the launcher. --no-direct searches without it.");
   for (const Pitfall& pitfall : found.pitfalls) say(describe(pitfall, comparison));
   for (const Row* row : {found.best_on_goal, found.leanest != found.best_on_goal ? found.leanest : nullptr}) {
     if (row != nullptr && row != found.choice) say(row->variant.name, " ", describe_row(comparison, *row));

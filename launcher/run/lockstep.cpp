@@ -14,14 +14,14 @@ namespace allocswap {
 namespace {
 
 // Each stop is a free sample of where the program is. The last field of this file is its next instruction.
-bool is_stopped_in_plt(pid_t pid) {
+PltSamples sample_stopped(pid_t pid) {
   const Strings fields = split(read_file(cat("/proc/", pid, "/syscall")).value_or(""), " \n");
-  if (fields.size() != 3) return false;
+  if (fields.size() != 3) return {};
   std::array<char, 8> code{};
   const iovec local{code.data(), code.size()};
   const iovec remote{reinterpret_cast<void*>(std::strtoull(fields[2].c_str(), nullptr, 16)), code.size()};
-  return process_vm_readv(pid, &local, 1, &remote, 1, 0) > 0 &&
-         processor::is_jump_through_slot({code.data(), code.size()});
+  if (process_vm_readv(pid, &local, 1, &remote, 1, 0) <= 0) return {};
+  return {1, processor::is_jump_through_slot({code.data(), code.size()}) ? 1 : 0};
 }
 
 struct TurnTaker {
@@ -35,14 +35,12 @@ struct TurnTaker {
     ended = wait_for_end(run, slice);
     seconds += (ended ? now() : run.pause()) - start;
     ended = ended || run.wait(0);
-    if (ended) return;
-    ++stops;
-    stops_in_plt += is_stopped_in_plt(run.pid()) ? 1 : 0;
+    if (!ended) plt.add(sample_stopped(run.pid()));
   }
 
   MonitoredRun run;
   double slice, timeout, seconds = 0;
-  int stops = 0, stops_in_plt = 0;
+  PltSamples plt;
   bool ended = false;
 };
 
@@ -61,11 +59,8 @@ std::vector<RunResult> run_in_turns(const std::vector<RunPlan>& plans,
     }
   }
   std::vector<RunResult> results;
-  for (TurnTaker& runner : runners) {
-    RunResult& result = results.emplace_back(collect(runner.run, runner.seconds, runner.ended));
-    result.stops = runner.stops;
-    result.stops_in_plt = runner.stops_in_plt;
-  }
+  for (TurnTaker& runner : runners)
+    results.emplace_back(collect(runner.run, runner.seconds, runner.ended)).plt = runner.plt;
   return results;
 }
 

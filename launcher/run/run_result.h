@@ -39,6 +39,23 @@ struct MemoryHistory {
   bool is_soak = false;
 };
 
+// Where the stops of lockstep found the main thread. Those in a system call say nothing, and are left out.
+struct PltSamples {
+  int all = 0, in_plt = 0;
+
+  void add(const PltSamples& more) {
+    all += more.all;
+    in_plt += more.in_plt;
+  }
+  // Empty while there are too few to tell.
+  [[nodiscard]] std::optional<bool> is_hot() const {
+    constexpr int kMoreThanChance = 4, kEnough = 200;
+    constexpr double kLeastShare = 0.02;
+    if (in_plt >= kMoreThanChance && in_plt > kLeastShare * all) return true;
+    return all >= kEnough ? std::optional(false) : std::nullopt;
+  }
+};
+
 struct RunResult {
   // For a server, the times and printed figures are the means of its loads, and `use` is of its whole life.
   double seconds = 0;
@@ -62,7 +79,7 @@ struct RunResult {
   int most_processes = 1, most_threads = 1;  // Threads that wanted a processor at one time.
   bool left_running = false;                 // Some process outlived the command.
   bool read_from_disk = false, waited_for_disk = false;
-  int stops = 0, stops_in_plt = 0;
+  PltSamples plt;
 
   // From a run that was sampled closely, or counted.
   std::string busiest_program;

@@ -20,6 +20,7 @@ struct SearchSpace {
   std::vector<Backend> backends;
   std::string huge_page_mode;
   bool direct = false;
+  bool may_add_direct = false;  // To the steps, unless the PLT has been seen to be cold.
   double processors = 0;  // That the program and +prefault may share.
   bool prefault = false;
 

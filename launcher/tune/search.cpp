@@ -19,8 +19,9 @@ Spec as_searched(const Row& row, const Comparison& comparison) {
   return comparison.is_baseline(row) ? Spec::of(comparison.own_backend, {}) : row.variant.spec;
 }
 
-std::vector<Spec> neighbours(const Screen& screen, const Comparison& comparison, const SearchSpace& space,
+std::vector<Spec> neighbours(const Screen& screen, const Comparison& comparison, SearchSpace space,
                              const Habits& habits) {
+  space.direct |= space.may_add_direct && comparison.plt.is_hot() != false;
   const Knob::Aim aim = comparison.goal.aim;
   std::vector<Spec> specs = space.simplifications(screen.leader().variant.spec);
   const auto add = [&](const std::vector<Spec>& more) {
@@ -59,7 +60,8 @@ Rows alternatives(const Screen& screen, const Comparison& comparison) {
     if (found != ranking.end() && std::find(rows.begin(), rows.end(), *found) == rows.end())
       rows.push_back(*found);
   };
-  add_best([](const Row*) { return true; });
+  // Only a spec without +direct can be deployed with no launcher.
+  add_best([&](const Row* row) { return !leader.variant.spec.direct || !row->variant.spec.direct; });
   std::erase_if(ranking, [&](const Row* row) {
     return screen.gain_over_stock(*row) < 4 * comparison.goal.tolerance();
   });

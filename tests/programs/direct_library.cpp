@@ -21,6 +21,12 @@ static int chosen() { return 300; }
 
 int (*volatile hook)() = replaced;
 
+int spin(int turns, bool calls) {
+  volatile int sum = 0;
+  for (int turn = 0; turn < turns; ++turn) sum = sum ^ (calls ? tiny(turn) : turn);
+  return sum;
+}
+
 int library_sum(int value) {
 #ifdef LAZY
   if (value < 0) return defined_nowhere();

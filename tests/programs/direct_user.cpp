@@ -9,6 +9,7 @@
 
 extern "C" {
 int library_sum(int value);
+int spin(int turns, bool calls);
 int versioned();
 int versioned_as_of_old();
 asm(".symver versioned_as_of_old, versioned@V1");
@@ -20,6 +21,7 @@ int replaced() { return 4000; }
 int main(int argc, char** argv) {
   constexpr int kDenyWriteExecute = 65;  // PR_SET_MDWE, from Linux 6.3.
   if (argc > 1) return prctl(kDenyWriteExecute, 1, 0, 0, 0) == 0 ? execvp(argv[1], argv + 1) : 77;
+  if (const char* how = std::getenv("SPIN")) spin(100'000'000, how == std::string("calls"));
   hook = [] { return 600'000; };
   const bool is_parent = fork() != 0;
   EXPECT(versioned() == 20 && versioned_as_of_old() == 10);

@@ -21,6 +21,7 @@ Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goa
   comparison.candidates_tried = 0;
   comparison.rows.push_back({{"stock", {"program"}}});
   SearchSpace space{{}, "madvise", direct};
+  space.may_add_direct = machine.plt.all > 0;
   space.processors = std::isinf(machine.processors) ? 0 : machine.processors;
   for (const auto& [backend, version] : {std::pair{&glibc_backend(), Version{2, 36}},
                                          {&tcmalloc_backend(), {2, 10}},
@@ -121,6 +122,22 @@ TEST_CASE("tune: +prefault is tried only beside a free core, on a heap that grow
   CHECK(!chooses_it(2, 200, 1));
   CHECK(!chooses_it(1, 200, 0.9));
   CHECK(!chooses_it(2, 10, 0.9));
+}
+
+TEST_CASE("tune: +direct is tried unasked, unless the PLT has been seen to be cold") {
+  const auto outcome = [](PltSamples plt, double seconds_with_it) -> std::string {
+    bool is_tried = false;
+    SimulatedMachine machine(1, [&](const std::string& name) {
+      is_tried |= contains(name, "+direct");
+      return Truth{(contains(name, "+thp") ? 0.8 : 1) * (contains(name, "+direct") ? seconds_with_it : 1)};
+    });
+    machine.plt = plt;
+    return contains(tuned_on(machine, 1, 80).spec, "+direct") ? "chosen" : is_tried ? "tried" : "untried";
+  };
+  CHECK(outcome({100, 5}, 0.9) == "chosen");
+  CHECK(outcome({100, 5}, 1) == "tried");
+  CHECK(outcome({100, 1}, 0.9) == "untried");
+  CHECK(outcome({1, 0}, 0.9) == "chosen");
 }
 
 TEST_CASE("tune: Ctrl-C names no runner-up while stock leads") {
