@@ -73,9 +73,10 @@ TEST_CASE("memory: +keep holds large blocks, and +lean and +trim give memory bac
   for (const std::string backend : {"glibc", "tcmalloc", "jemalloc"}) {
     if (can_trim(backend)) CHECK(run("allocswap -b ", backend, "+keep probe malloc-trim").number() < 50);
   }
-  // The timer thread blocks every signal that it can.
-  CHECK_HAS(run("allocswap -b glibc+trim sh -c 'grep -h SigBlk /proc/$$/task/*/status'").out,
-            "fffffffe7ffbfeff");
+  // The timer thread blocks every signal that it can. Until it first runs, that includes glibc's own two.
+  CHECK(run("allocswap -b glibc+trim sh -c 'grep -h SigBlk /proc/$$/task/*/status' | "
+            "grep -cE 'fffffff(e7|ff)ffbfeff'")
+            .number() >= 1);
 }
 
 TEST_CASE("env: its lines behave as the launcher does") {
