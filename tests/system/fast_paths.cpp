@@ -27,7 +27,7 @@ TEST_CASE("fast paths: a plain swap adds no instruction to a bare preload") {
 
 // The limits leave a few for a distribution's hardening and frame pointers.
 TEST_CASE("fast paths: counting adds few instructions") {
-  for (const auto& [calls, most] : {std::pair{"malloc", 34}, {"realloc", 30}, {"new", 40}}) {
+  for (const auto& [calls, most] : {std::pair{"malloc", 28}, {"realloc", 12}, {"new", 32}}) {
     const double added =
         instructions("allocswap --stats -b mimalloc", calls) - instructions("allocswap -b mimalloc", calls);
     const std::string name = calls;
