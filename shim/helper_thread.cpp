@@ -18,6 +18,7 @@
 #include "shim/next_function.h"
 #include "shim/observer.h"
 #include "shim/prefault.h"
+#include "shim/settings.h"
 
 namespace allocswap::shim {
 namespace {
@@ -49,7 +50,7 @@ long milliseconds_now() {
 void* help(void* /*unused*/) {
   constexpr long kLongestNap = 500;  // Bounds how long we can outlive the program's threads.
   helper_id = gettid();
-  pthread_setname_np(pthread_self(), "allocswap");
+  pthread_setname_np(pthread_self(), settings::kHelperThreadName);
   while (!must_stop && !is_last_thread()) {
     if (period_milliseconds > 0 && milliseconds_now() >= next_trim) {
       [[maybe_unused]] const Observer::Pause not_the_programs;

@@ -24,6 +24,9 @@ inline constexpr const char* kNoAllocator = "no-allocator";
 inline constexpr size_t kPrefaultedPage = 2 << 20;
 inline constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, from Linux 5.14.
 
+// The thread of +prefault and +trim.
+inline constexpr const char* kHelperThreadName = "allocswap";
+
 inline constexpr const char* kPreloadSeparators = " :";
 // The library that only checks and steers the programs that a process starts. Each shim does that too.
 inline constexpr std::string_view kGuideLibrary = "liballocswap-guide.so";

@@ -52,11 +52,11 @@ double MonitoredRun::pause() {
   const double signalled = now();
   double last_seen = signalled;
   const auto wait_until_still = [&](pid_t member) {
-    while (last_seen < signalled + kLongestCall) {
-      const double before = now();
+    for (double before = now(); before < signalled + kLongestCall; before = now()) {
       const auto status = read_process_status(member);
       if (!status || status->group != pid() || running_threads(*status) == 0) return;
-      last_seen = before;
+      // Without our stop, the program would have run on beside the helper.
+      if (!only_helper_runs(*status)) last_seen = before;
       // It may need our processor to get as far as stopping.
       if (before - signalled < 200e-6) {
         sched_yield();

@@ -18,7 +18,7 @@ class MonitoredRun {
   ~MonitoredRun() { abandon(); }
 
   void resume();
-  // Stops the tree. Returns the last moment at which any of it was seen running, since a system call
+  // Stops the tree. Returns the last moment at which the program was seen running, since a system call
   // or an exit in progress goes on despite the signal.
   double pause();
   // True once the command has ended. Returns early on a signal.

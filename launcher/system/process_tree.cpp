@@ -10,6 +10,7 @@
 #include <map>
 
 #include "launcher/system/control_group.h"
+#include "shim/settings.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/quantity.h"
@@ -20,13 +21,14 @@ namespace {
 std::optional<ProcessStatus> parse_stat_file(const std::string& path) {
   const std::string text = read_file(path).value_or("");
   // The name, in brackets, may hold anything.
-  const size_t name_end = text.rfind(')');
+  const size_t name_start = text.find('(') + 1, name_end = text.rfind(')');
   const Strings fields = name_end == std::string::npos ? Strings() : split(text.substr(name_end + 1), " ");
   if (fields.size() < 31) return std::nullopt;
   const auto number = [&](size_t index) { return std::strtol(fields[index].c_str(), nullptr, 10); };
   return ProcessStatus{.pid = static_cast<pid_t>(std::strtol(text.c_str(), nullptr, 10)),
                        .parent = static_cast<pid_t>(number(1)),
                        .group = static_cast<pid_t>(number(2)),
+                       .name = text.substr(name_start, name_end - name_start),
                        .state = fields[0][0],
                        .threads = number(17),
                        .resident_bytes = static_cast<double>(number(21) * sysconf(_SC_PAGESIZE)),
@@ -35,10 +37,7 @@ std::optional<ProcessStatus> parse_stat_file(const std::string& path) {
                        .ignores_children = (number(30) >> (SIGCHLD - 1) & 1) != 0};
 }
 
-int count_threads(const ProcessStatus& process, std::string_view states, int most) {
-  const auto counts = [&](const ProcessStatus& thread) {
-    return states.find(thread.state) != std::string::npos;
-  };
+int count_threads(const ProcessStatus& process, bool (*counts)(const ProcessStatus&), int most) {
   if (process.threads <= 1) return counts(process) ? 1 : 0;
   const std::string folder = cat("/proc/", process.pid, "/task/");
   int count = 0;
@@ -92,10 +91,24 @@ Strings read_command_line(pid_t pid) {
   return words;
 }
 
-int running_threads(const ProcessStatus& process) { return count_threads(process, "R", 2); }
+int running_threads(const ProcessStatus& process) {
+  return count_threads(
+      process, [](const ProcessStatus& thread) { return thread.state == 'R'; }, 2);
+}
+
+// In a process that is ending, the helper may be the thread that frees the program's memory.
+bool only_helper_runs(const ProcessStatus& process) {
+  const auto runs_for_program = [](const ProcessStatus& thread) {
+    return thread.state == 'R' && thread.name != settings::kHelperThreadName;
+  };
+  return process.state == 'T' && count_threads(process, runs_for_program, 1) == 0;
+}
 
 bool has_nothing_to_do(const ProcessStatus& process) {
-  return count_threads(process, "RDT", 1) == 0 &&
+  const auto has_work = [](const ProcessStatus& thread) {
+    return thread.state == 'R' || thread.state == 'D' || thread.state == 'T';
+  };
+  return count_threads(process, has_work, 1) == 0 &&
          !read_file(cat("/proc/", process.pid, "/syscall")).value_or("").starts_with(cat(SYS_read, " 0x0 "));
 }
 

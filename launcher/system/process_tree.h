@@ -14,6 +14,7 @@ namespace allocswap {
 
 struct ProcessStatus {
   pid_t pid = 0, parent = 0, group = 0;
+  std::string name;
   char state = '?';
   long threads = 0;
   double resident_bytes = 0;
@@ -31,6 +32,8 @@ long status_number(pid_t pid, std::string_view name);
 Strings read_command_line(pid_t pid);
 // Its threads that are on a processor or wait for one, counted up to 2.
 int running_threads(const ProcessStatus& process);
+// True if the program's own threads have stopped, and the shim's has yet to.
+bool only_helper_runs(const ProcessStatus& process);
 // True if no thread works, waits for a disk, or waits for more of standard input.
 bool has_nothing_to_do(const ProcessStatus& process);
 // Of all its threads, ended or not.

@@ -1,5 +1,13 @@
 // +prefault. What it gains is measured in bench/.
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <thread>
+
 #include "launcher/system/huge_page_mode.h"
+#include "launcher/system/process_tree.h"
+#include "shim/settings.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {
@@ -19,6 +27,21 @@ void require_prefault() {
   if (kernel_can_prefault()) return;
   CHECK_HAS(run("allocswap -b mimalloc+prefault true").err, "+prefault is left out");
   skip("this kernel cannot do +prefault");
+}
+
+// Its main thread sleeps, and another spins under this name.
+ProcessStatus start_with_busy_thread(const char* name) {
+  const pid_t child = fork();
+  if (child == 0) {
+    std::thread([&] {
+      pthread_setname_np(pthread_self(), name);
+      mkdir("named", 0700);
+      for (;;) sched_yield();
+    }).join();
+  }
+  while (rmdir("named") != 0) usleep(1000);
+  while (read_process_status(child).value_or(ProcessStatus{}).state == 'R') usleep(1000);
+  return {.pid = child, .name = {}, .threads = 2};
 }
 
 }  // namespace
@@ -45,6 +68,19 @@ TEST_CASE("prefault: memory that the program leaves unused does not add up") {
 TEST_CASE("prefault: the helper rests while the heap stands still") {
   require_prefault();
   CHECK(run("allocswap -b mimalloc+prefault grower idle").number() <= 10);
+}
+
+TEST_CASE("prefault: lockstep tells a helper that is slow to stop from the program's own threads") {
+  for (const std::string name : {settings::kHelperThreadName, "worker"}) {
+    CAPTURE(name);
+    ProcessStatus process = start_with_busy_thread(name.c_str());
+    process.state = 'T';
+    CHECK(only_helper_runs(process) == (name != "worker"));
+    process.state = 'Z';
+    CHECK_FALSE(only_helper_runs(process));
+    kill(process.pid, SIGKILL);
+    waitpid(process.pid, nullptr, 0);
+  }
 }
 
 TEST_CASE("prefault: programs come to no harm, in any mode") {
