@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "launcher/run/tree_sampler.h"
 #include "support/clock.h"
@@ -153,14 +154,18 @@ class Monitor {
     }
   }
 
+  // Samples come thickest at the start, where a wrapper runs, so a sighting counts for the CPU time since the
+  // last one.
   void note_busiest(const std::vector<ProcessStatus>& members) {
     for (const ProcessStatus& member : members) {
       const std::string program =
           running_threads(member) > 0 ? read_link(cat("/proc/", member.pid, "/exe")) : "";
-      if (program.empty() || program == read_link("/proc/self/exe") ||
-          ++times_running_[program] <= most_times_running_)
-        continue;
-      most_times_running_ = times_running_[program];
+      if (program.empty() || program == read_link("/proc/self/exe")) continue;
+      const double used = own_cpu_seconds(member.pid);
+      const double seconds = seconds_of_program_[program] +=
+          std::max(used - std::exchange(seconds_of_process_[member.pid], used), 0.0);
+      if (seconds < most_seconds_) continue;
+      most_seconds_ = seconds;
       if (program == report_.busiest_program.data() && report_.busiest_has_file) continue;
       report_.busiest_has_file =
           contains(read_file(cat("/proc/", member.pid, "/maps")).value_or(""), plan_.wanted_file);
@@ -209,8 +214,9 @@ class Monitor {
   std::array<char, 65536> block_;
   TreeSampler sampler_{plan_.sample_closely};
   SideEffectTracer tracer_;
-  std::map<std::string, int> times_running_;
-  int most_times_running_ = 0;
+  std::map<std::string, double> seconds_of_program_;
+  std::map<pid_t, double> seconds_of_process_;
+  double most_seconds_ = 0;
   pid_t root_ = 0;
   int curve_stride_ = 1;
   bool ended_ = false;
