@@ -51,6 +51,7 @@ ALL: list[Callable[[], str]] = [
     serving.soak,
     published.direct,
     published.jq_ladder,
+    published.jq_tuned,
     published.small_files,
     published.sqlite,
     published.mesh,
@@ -67,7 +68,7 @@ def main() -> None:
         "--quick", action="store_true", help="small inputs and few rounds; leaves the docs alone"
     )
     parser.add_argument(
-        "--megabytes", type=int, default=settings.megabytes, help="the size of jq_ladder's input"
+        "--megabytes", type=int, default=settings.megabytes, help="the size of jq's large input"
     )
     parser.add_argument("--files", type=int, default=settings.files, help="the number of small_files")
     parser.add_argument("sections", nargs="*", help="any of: " + ", ".join(sections))

@@ -76,7 +76,7 @@ def stats() -> str:
     for backend in ["glibc", "mimalloc"]:
         commands = [workload(name) for name in ["jq", "lua", "mesh"]]
         costs = [
-            against(swapped(backend, command), [swapped(backend, command, "--stats")], 8)[0]
+            against(swapped(backend, command), [swapped(backend, command, "--stats")], 30)[0]
             for command in commands
         ]
         rows.append([backend, *map(show_cost, costs), mean_cost(costs)])

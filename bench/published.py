@@ -23,12 +23,14 @@ from harness import (
     mib,
     parcels,
     settings,
+    show_cost,
     show_speedup,
     speedup,
     swapped,
     table,
     workload,
 )
+from overhead import preloaded
 from profiling import report_of
 
 
@@ -56,12 +58,13 @@ def direct() -> str:
     return table(["Speedup, with the same output", "Measured"], rows)
 
 
-def jq_ladder() -> str:
+def large_jq() -> tuple[int, Command]:
     megabytes = 10 if settings.quick else settings.megabytes
-    command = ["jq", PARCEL_QUERY, parcels(megabytes)]
-    # At full size, a hundred runs would take most of an hour.
-    sample = workload("jq", 0.25 if settings.quick else 1)
-    tuned = measure("tune", ["--direct", "--budget", 8 if settings.quick else 60], sample)["recommended"]
+    return megabytes, ["jq", PARCEL_QUERY, parcels(megabytes)]
+
+
+def jq_ladder() -> str:
+    megabytes, command = large_jq()
     published = {
         "tcmalloc": "1.13",
         "jemalloc": "1.14",
@@ -69,23 +72,13 @@ def jq_ladder() -> str:
         "lto": "1.20",
         "lto-mimalloc": "1.90",
     }
-    specs = [
-        spec
-        for spec in ["tcmalloc", "jemalloc", "mimalloc", "mimalloc+thp", "mimalloc+thp+direct", tuned]
-        if spec != "stock"
-    ]
     rebuilds = rebuilt("jq", command)
-    # Our best has huge pages, so the yardstick must have them too.
-    if linked := rebuilds.get("lto-mimalloc"):
-        rebuilds["lto-mimalloc, on huge pages"] = ["env", "MIMALLOC_LARGE_OS_PAGES=1", *linked]
-    result, rows = ladder(command, specs, rebuilds, 4)
-    text = table(
+    _, rows = ladder(command, ["tcmalloc", "jemalloc", "mimalloc", "mimalloc+thp"], rebuilds, 4)
+    return table(
         [f"jq on {megabytes} MB", "Speedup", "User time", "System time", "Peak memory", "Published"],
         [
             [
-                f"rebuilt: {name}"
-                if name in rebuilds
-                else f"`{name}`" + (", `tune`'s choice on a small sample" if name == tuned else ""),
+                f"rebuilt: {name}" if name in rebuilds else f"`{name}`",
                 show_speedup(row),
                 f"{row['user']:.1f} s",
                 f"{row['system']:.1f} s",
@@ -95,10 +88,49 @@ def jq_ladder() -> str:
             for name, row in rows.items()
         ],
     )
-    text += f"\nSchedule: {result['schedule']}. Groups in a round: {result['groups']}.\n"
-    if rebuilds:
-        ours, theirs = (max(speedup(rows[name]) for name in names) for names in [specs, list(rebuilds)])
-        text += f"With no rebuild we reach {(ours - 1) / (theirs - 1):.0%} of the best rebuild's gain.\n"
+
+
+def share_of_gain(stock: Json, rebuild: Json) -> str:
+    """Both rows are paired with ours. The range follows the interval of the rebuild's row."""
+    ours = 1 / speedup(stock)
+    share, low, high = (
+        (ours - 1) / (ours * rebuild["speedup"][part] - 1) for part in ["estimate", "high", "low"]
+    )
+    return f"{share:.0%} ({low:.0%}-{high:.0%})" if high > 0 else f"{share:.0%} ({low:.0%} or more)"
+
+
+def jq_tuned() -> str:
+    megabytes, command = large_jq()
+    # At full size, a hundred runs would take most of an hour.
+    sample = workload("jq", 0.25 if settings.quick else 1)
+    tuned = measure("tune", ["--budget", 8 if settings.quick else 60], sample)["recommended"]
+    on_huge_pages = "MIMALLOC_LARGE_OS_PAGES=1"
+    commands = {
+        f"`tune`'s choice: `{tuned}`": swapped(tuned, command),
+        "mimalloc on huge pages, by hand": preloaded("mimalloc", command, on_huge_pages),
+        "Stock": command,
+    }
+    if linked := rebuilt("jq", command).get("lto-mimalloc"):
+        commands["Rebuilt with mimalloc, on huge pages"] = ["env", on_huge_pages, *linked]
+    ours, *others = commands.values()
+    versus = [word for other in others for word in ["--vs", shlex.join(other)]]
+    options = ["-r", settings.rounds(8), "--schedule", "lockstep", *versus]
+    rows = measure("compare", options, ours)["results"]
+    text = table(
+        [f"jq on {megabytes} MB", "Time", "Against the first row", "User time", "System time"],
+        [
+            [
+                name,
+                f"{row['median']:.1f} s",
+                show_cost(row),
+                f"{row['user']:.1f} s",
+                f"{row['system']:.1f} s",
+            ]
+            for name, row in zip(commands, rows)
+        ],
+    )
+    if linked:
+        text += f"\nWith no rebuild we reach {share_of_gain(*rows[2:])} of the rebuild's gain over stock.\n"
     return text
 
 

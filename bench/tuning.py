@@ -80,9 +80,13 @@ def tuning_table(trials: list[Trial]) -> str:
         for trial in trials
     ]
     overlaps = f"{sum(trial.overlaps() for trial in trials)} of {len(trials)} overlap"
-    lead = geometric_mean([trial.lead() for trial in trials])
-    duel = geometric_mean([speedup(trial.duel) for trial in trials])
-    rows.append(["All", "", overlaps, "", "Geometric mean", f"**{lead:.3f}**", f"**{duel:.3f}**"])
+    for label, group, remark in [
+        ("All", trials, overlaps),
+        ("Without frames", [trial for trial in trials if trial.name != "frames"], ""),
+    ]:
+        lead = geometric_mean([trial.lead() for trial in group])
+        duel = geometric_mean([speedup(trial.duel) for trial in group])
+        rows.append([label, "", remark, "", "Geometric mean", f"**{lead:.3f}**", f"**{duel:.3f}**"])
     header = ["Workload", "`tune` chose", "It reported", "Measured again", "Best usual setting"]
     return table([*header, "Lead", "Lead, head to head"], rows)
 
