@@ -52,7 +52,8 @@ double MonitoredRun::pause() {
   const double signalled = now();
   double last_seen = signalled;
   const auto wait_until_still = [&](pid_t member) {
-    for (double before = now(); before < signalled + kLongestCall; before = now()) {
+    while (now() < signalled + kLongestCall) {
+      const double before = now();
       const auto status = read_process_status(member);
       if (!status || status->group != pid() || running_threads(*status) == 0) return;
       // Without our stop, the program would have run on beside the helper.

@@ -21,7 +21,7 @@ struct SearchSpace {
   std::string huge_page_mode;
   bool direct = false;
   bool may_add_direct = false;  // To the steps, unless the PLT has been seen to be cold.
-  double processors = 0;  // That the program and +prefault may share.
+  double processors = 0;        // That the program and +prefault may share.
   bool prefault = false;
 
   void add(const Spec& start, const Library& library) {

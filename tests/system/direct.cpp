@@ -46,7 +46,8 @@ TEST_CASE("direct: calls keep their meaning, however the library was linked") {
 
 TEST_CASE("direct: compare suggests it where the PLT is hot, and tune tries it unless told not to") {
   require_zydis();
-  const std::string compare = " allocswap compare -b glibc+thp -r 3 --schedule lockstep --slice 1ms direct_lazy";
+  const std::string compare =
+      " allocswap compare -b glibc+thp -r 3 --schedule lockstep --slice 1ms direct_lazy";
   CHECK_HAS(run("SPIN=calls", compare).out, "--direct");
   CHECK_LACKS(run("SPIN=alone", compare).out, "--direct");
   const auto makes_plans = [](const char* options) {
