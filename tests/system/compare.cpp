@@ -55,8 +55,10 @@ TEST_CASE("compare: every field of the released JSON is still there, with its ty
 }
 
 TEST_CASE("compare: lockstep is chosen only where it is safe") {
+  // Emulation shortens the spin, which leaves too few samples to tell a wait for a processor from sleep.
   const auto reason_for = [](const std::string& arguments) {
-    const Json comparison = compare(cat("-b jemalloc ", arguments));
+    const Json comparison =
+        run("env -u TEST_EMULATED allocswap compare -r 2 --export-json - -b jemalloc ", arguments).json();
     return cat(comparison["schedule"].get<std::string>(), ": ",
                comparison["schedule_reason"].get<std::string>());
   };
