@@ -191,10 +191,11 @@ TEST_CASE("side by side: tune searches, and confirms on fresh starts") {
 }
 
 TEST_CASE("side by side: one server at a time points here when it settles nothing") {
+  // Only jemalloc's loads grow from start to start, so its two ratios disagree in any order of the runs.
   const Outcome outcome =
-      run("allocswap compare -r 2 -b jemalloc --ready log:up --load 'echo >>n; sleep 0.0$(($(wc -l <n) * 7 % "
-          "9 + 1))' ",
-          "-- sh -c 'echo up; exec sleep 100.75'");
+      run(R"sh(allocswap compare -r 2 -b jemalloc --ready log:up --load 'sleep 0.$(cat tenths)' \
+      -- sh -c 'case $LD_PRELOAD in *jemalloc*) echo >>n; wc -l <n;; *) echo 2;; esac >tenths
+                echo up; exec sleep 100.75')sh");
   CHECK_HAS(outcome.out, "--side-by-side");
 }
 
