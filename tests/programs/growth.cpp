@@ -202,8 +202,10 @@ void file_mapping() {
   const int file = open(".", O_TMPFILE | O_RDWR, 0600);
   EXPECT(ftruncate(file, kSize) == 0);
   const auto* bytes = static_cast<const char*>(mmap(nullptr, kSize, PROT_READ, MAP_SHARED, file, 0));
-  for (size_t at = 0; at < kSize; at += 4096) opaque(bytes[at]);
-  serve([](int) {});
+  // Some hosts reclaim idle pages of files, however much memory is free.
+  serve([&](int) {
+    for (size_t at = 0; at < kSize; at += 4096) opaque(bytes[at]);
+  });
   tell_truth(0, 0, 0, kSize);
 }
 
