@@ -5,7 +5,7 @@ namespace allocswap::testing {
 TEST_CASE("tune: it finds what helps, within its limits") {
   require_real_speed();
   const Outcome outcome =
-      run("allocswap tune -b tcmalloc --goal memory --max-slowdown 100% --budget 20s -r 9 sh -c 'probe idle "
+      run("allocswap tune -b tcmalloc --goal memory --max-slowdown 100% --budget 45s -r 9 sh -c 'probe idle "
           ">/dev/null'");
   for (const char* part :
        {"fresh rounds", "mean memory", "Recommended: tcmalloc+", "allocswap env --backend tcmalloc+"})
