@@ -11,8 +11,8 @@
 namespace allocswap {
 namespace {
 
-Regions::Kind region_of(const Mapping& mapping, const Mapping& below, bool is_glibc) {
-  switch (guess_part(mapping.start, mapping, below, is_glibc)) {
+Regions::Kind region_of(pid_t pid, const Mapping& mapping, const Mapping& below, bool is_glibc) {
+  switch (guess_part(pid, mapping.start, mapping, below, is_glibc)) {
     case Moment::kHeld:
       return mapping.name == "[heap]" ? Regions::kMainHeap : Regions::kThreadHeaps;
     case Moment::kStacks:
@@ -39,7 +39,7 @@ void add_regions(InspectedProcess& process, bool is_glibc, std::map<std::string,
       own_files[mapping.name] += mapping.resident - mapping.anonymous;
       regions.bytes[Regions::kStatic] += std::min(mapping.anonymous, mapping.share);
     } else {
-      const Regions::Kind kind = region_of(mapping, *below, is_glibc);
+      const Regions::Kind kind = region_of(process.status.pid, mapping, *below, is_glibc);
       regions.bytes[kind] += mapping.share;
       if (kind == Regions::kThreadHeaps && mapping.is_accessible) ++regions.thread_heaps;
     }

@@ -39,7 +39,8 @@ class ProcessSplit {
  public:
   // What was mapped or unmapped while the kernel was asked is in one of the two snapshots.
   ProcessSplit(pid_t pid, size_t index, const Snapshot& before, const Snapshot& after)
-      : pages_(pid),
+      : pid_(pid),
+        pages_(pid),
         before_(before),
         after_(after),
         is_glibc_(base_name(after.processes[index].allocator) == glibc_backend().sonames[0]) {
@@ -71,7 +72,7 @@ class ProcessSplit {
       const Moment::Part part = piece.owner > Range::kAllocator ? Moment::kMapped
                                 : piece.owner == Range::kAllocator && !is_stale
                                     ? Moment::kHeld
-                                    : guess_part(piece.start, mapping, below, is_glibc_);
+                                    : guess_part(pid_, piece.start, mapping, below, is_glibc_);
       parts_[part] += share;
       if (part == Moment::kMapped) mapped_[{piece.process, piece.owner}] += share;
       if (part != Moment::kHeld) continue;
@@ -116,6 +117,7 @@ class ProcessSplit {
   }
 
  private:
+  pid_t pid_;
   PageMap pages_;
   const Snapshot &before_, &after_;
   bool is_glibc_;
@@ -127,14 +129,15 @@ class ProcessSplit {
 
 }  // namespace
 
-Moment::Part guess_part(uint64_t start, const Mapping& mapping, const Mapping& below, bool is_glibc) {
+Moment::Part guess_part(pid_t pid, uint64_t start, const Mapping& mapping, const Mapping& below,
+                        bool is_glibc) {
   const bool touches = below.end == mapping.start && start == mapping.start;
   const bool has_guard = touches && !below.is_accessible && below.end - below.start <= kMiB;
   if (mapping.is_shared_memory()) return Moment::kShared;
   if (mapping.name == "[heap]") return Moment::kHeld;
   if (mapping.name == "[stack]") return Moment::kStacks;
   if (mapping.stays_out_of_forks) return Moment::kProfiler;
-  if (is_glibc && is_start_of_thread_heap(start)) return Moment::kHeld;
+  if (is_glibc && is_start_of_thread_heap(pid, start)) return Moment::kHeld;
   if (has_guard ||
       (mapping.refuses_huge_pages && (mapping.has_inner_guards || (touches && !below.is_accessible))))
     return Moment::kStacks;

@@ -18,7 +18,8 @@ struct MemorySplit {
 MemorySplit split_memory(const std::vector<ProcessStatus>& processes, const Recording& recording);
 
 // For addresses from `start` on that have no known owner, by the ways of libc, the loader and the kernel.
-Moment::Part guess_part(uint64_t start, const Mapping& mapping, const Mapping& below, bool is_glibc);
+Moment::Part guess_part(pid_t pid, uint64_t start, const Mapping& mapping, const Mapping& below,
+                        bool is_glibc);
 
 inline bool is_recording(const Mapping& mapping) { return contains(mapping.name, recording::kNamePrefix); }
 

@@ -56,7 +56,8 @@ void TreeSampler::split_private_memory(const std::vector<ProcessStatus>& process
     for (const Mapping& mapping : map) {
       if (mapping.is_file()) continue;
       bytes += mapping.share;
-      if (mapping.name == "[heap]" || is_start_of_thread_heap(mapping.start)) in_glibc_heaps += mapping.share;
+      if (mapping.name == "[heap]" || is_start_of_thread_heap(process.pid, mapping.start))
+        in_glibc_heaps += mapping.share;
     }
   }
   if (bytes <= use_.private_bytes) return;

@@ -66,9 +66,18 @@ bool Mapping::is_shared_memory() const {
 std::vector<Mapping> read_memory_map(pid_t pid) { return read_mappings(pid, "smaps"); }
 std::vector<Mapping> read_address_space(pid_t pid) { return read_mappings(pid, "maps"); }
 
-// Runtimes put their own aligned heaps at low addresses.
-bool is_start_of_thread_heap(uint64_t address) {
-  return address % (64 * kMiB) == 0 && address >= 1024 * kGiB;
+// Runtimes put their own aligned heaps at low addresses. The kernel aligns any large mapping to 2 MiB, so one
+// in 32 is aligned like a heap by chance, and only the header tells.
+bool is_start_of_thread_heap(pid_t pid, uint64_t address) {
+  constexpr uint64_t kHeapSize = 64 * kMiB;
+  if (address % kHeapSize != 0 || address < 1024 * kGiB) return false;
+  struct {
+    uint64_t arena, previous_heap, size;
+  } header{};
+  const Descriptor memory = open_file(cat("/proc/", pid, "/mem"), O_RDONLY);
+  if (pread(memory.get(), &header, sizeof header, static_cast<off_t>(address)) <= 0) return true;
+  return header.arena != 0 && header.previous_heap % kHeapSize == 0 && header.size > 0 &&
+         header.size <= kHeapSize;
 }
 
 PageMap::PageMap(pid_t pid) : file_(open_file(cat("/proc/", pid, "/pagemap"), O_RDONLY)) {}

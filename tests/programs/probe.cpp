@@ -10,6 +10,7 @@
 #include <atomic>
 #include <csignal>
 #include <fstream>
+#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
@@ -77,6 +78,17 @@ std::vector<void*> fill(size_t bytes, size_t each) {
 void hold(void* start, size_t size) {
   opaque(std::memset(start, 1, size));
   usleep(600'000);
+}
+
+// It starts where one of glibc's thread heaps could, as one large mapping in 32 does by chance.
+void hold_own_heap() {
+  constexpr size_t kSize = 200 * kMiB, kAlignment = 64 * kMiB;
+  size_t room = kSize + kAlignment;
+  void* const mapped = mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* start = mapped;
+  std::align(kAlignment, kSize, start, room);
+  munmap(mapped, kSize + kAlignment - room);
+  hold(start, kSize);
 }
 
 // Each thread in turn fills and frees its arena, so far more is resident than was ever live.
@@ -204,11 +216,7 @@ int main(int argc, char** argv) {
            [] {
              std::puts(opaque(aligned_alloc(opaque(24), 48)) != nullptr ? "rounded" : std::strerror(errno));
            }},
-          {"own-heap",
-           [] {
-             hold(mmap(nullptr, 200 * kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-                  200 * kMiB);
-           }},
+          {"own-heap", hold_own_heap},
           {"large-block", [] { hold(malloc(200 * kMiB), 200 * kMiB); }},
           {"idle-arenas", leave_arenas_full},
           {"signals", count_signals},
