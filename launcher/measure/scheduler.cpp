@@ -33,7 +33,7 @@ bool is_bent(const RunResult& run, const RunResult& lone) {
 }
 
 // A program that watches the clock ends on time, however little of that time it was given.
-bool did_less(double cpu_seconds, double cpu_seconds_alone) { return cpu_seconds < 0.7 * cpu_seconds_alone; }
+bool did_less(double seconds, double seconds_alone) { return seconds < 0.7 * seconds_alone; }
 bool ended_on_time(const RunResult& run, const RunResult& lone) {
   return run.span_seconds < 1.25 * lone.seconds;
 }
@@ -123,6 +123,18 @@ std::vector<Rows> Scheduler::make_groups(const Row& reference, const Rows& rows)
   return groups;
 }
 
+bool Scheduler::ends_by_clock(Row& row, const RunResult& result) {
+  if (!row.lone || row.runs.size() > 1 || result.span_seconds == 0) return false;
+  const auto does_more = [&](const RunResult& lone) {
+    return did_less(result.use.cpu_seconds(), lone.use.cpu_seconds());
+  };
+  if (row.runs.empty() && does_more(*row.lone) && ended_on_time(result, *row.lone)) return true;
+  // Work that comes before its clock starts makes it end late. And a lone run in a crowded moment does as
+  // little, but takes longer. A fresh lone run settles both, with a second chance in the second round.
+  return (does_more(*row.lone) || did_less(result.seconds, row.lone->seconds)) &&
+         does_more(row.lone.emplace(runner_.run_alone(row)));
+}
+
 std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const RunResult& result) {
   const std::string name = comparison_.is_baseline(row) ? "" : row.variant.name;
   if (result.side_effect) return {{ScheduleReason::kSideEffect, name, *result.side_effect}};
@@ -132,14 +144,7 @@ std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const Run
       checker_.is_suspect(row, result))
     return {{ScheduleReason::kFailsInLockstep, name}};
   if (row.is_disqualified()) return std::nullopt;
-  // Work that comes before its clock starts makes it end late. A fresh lone run then rules out a slow first
-  // one.
-  const auto does_more = [&](const RunResult& lone) {
-    return result.span_seconds > 0 && did_less(result.use.cpu_seconds(), lone.use.cpu_seconds());
-  };
-  if (row.runs.empty() && row.lone && does_more(*row.lone) &&
-      (ended_on_time(result, *row.lone) || does_more(row.lone.emplace(runner_.run_alone(row)))))
-    return {{ScheduleReason::kEndsByClock, name}};
+  if (ends_by_clock(row, result)) return {{ScheduleReason::kEndsByClock, name}};
   // It takes two rounds, and a fresh lone run, to rule out chance. A row that faults each page in only once
   // needs no lone run.
   RunResult yardstick = row.lone.value_or(*comparison_.baseline().lone);
@@ -183,9 +188,9 @@ std::optional<ScheduleReason> Scheduler::trouble_side_by_side(Row& row, const Ru
   if (rate(result) < kFarQuicker * std::max(rate(first), rate(*row.lone)) ||
       rate(result) < kFarQuicker * rate(runner_.run_alone(row)))
     return std::nullopt;
-  const bool ends_by_clock = first.load.tool.empty() && ended_on_time(result, first) &&
-                             did_less(result.cpu_seconds_under_load, first.cpu_seconds_under_load);
-  return {{ends_by_clock ? ScheduleReason::kEndsByClock : ScheduleReason::kServesWhilePaused}};
+  const bool load_ends_by_clock = first.load.tool.empty() && ended_on_time(result, first) &&
+                                  did_less(result.cpu_seconds_under_load, first.cpu_seconds_under_load);
+  return {{load_ends_by_clock ? ScheduleReason::kEndsByClock : ScheduleReason::kServesWhilePaused}};
 }
 
 bool Scheduler::guard(const Rows& rows, const std::vector<RunResult>& results) {

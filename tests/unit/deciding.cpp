@@ -1,4 +1,6 @@
 // Screen, then duel, on simulated and on recorded runs.
+#include <set>
+
 #include "launcher/measure/decide.h"
 #include "launcher/report/comparison.h"
 #include "support/file.h"
@@ -106,6 +108,35 @@ class RecordedMachine : public SimulatedMachine {
 
  private:
   const Recording& recording_;
+};
+
+// The program starts with a fixed piece of work, and then either does more or works until a time has passed.
+// Others take half of the processor during the lone runs that `crowded` counts from 1.
+class CrowdedMachine : public SimulatedMachine {
+ public:
+  CrowdedMachine(bool watches_clock, std::set<int> crowded)
+      : SimulatedMachine(1, [](const std::string&) { return Truth{}; }),
+        watches_clock_(watches_clock),
+        crowded_(std::move(crowded)) {}
+
+  std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override {
+    constexpr double kStart = 0.2, kRest = 0.6;
+    const auto copies = static_cast<double>(entrants.size());
+    const double share = entrants.size() == 1 && crowded_.contains(++lone_runs_) ? 0.5 : 1;
+    std::vector<RunResult> results = SimulatedMachine::run_in_lockstep(entrants);
+    for (RunResult& result : results) {
+      result.use.user_seconds = kStart + (watches_clock_ ? kRest * share / copies : kRest);
+      result.seconds = result.use.user_seconds / share;
+      result.span_seconds = result.seconds * copies;
+      result.idle_share = 0;
+    }
+    return results;
+  }
+
+ private:
+  bool watches_clock_;
+  std::set<int> crowded_;
+  int lone_runs_ = 0;
 };
 
 }  // namespace
@@ -329,6 +360,18 @@ TEST_CASE("deciding: lockstep gives way when memory is short or the stops add fa
   const Comparison comparison = compared(purging, kSeven, {.runs = 3});
   CHECK(comparison.schedule == Schedule::kSequential);
   CHECK_HAS(describe_schedule(comparison), "mimalloc's page faults");
+}
+
+TEST_CASE("deciding: a crowded moment neither hides a program's clock nor invents one") {
+  for (const std::set<int>& crowded : {std::set<int>{}, {2}, {3}, {1, 2}, {1, 2, 3}, {1, 2, 3, 4}}) {
+    CAPTURE(crowded.size());
+    CrowdedMachine working(false, crowded), watching(true, crowded);
+    const Strings specs{"jemalloc", "mimalloc"};
+    CHECK(compared(working, specs, {.runs = 3}).schedule == Schedule::kLockstep);
+    // The fourth lone run is the last that is spent on the question.
+    if (!crowded.contains(4))
+      CHECK(compared(watching, specs, {.runs = 3}).schedule_reason.kind == ScheduleReason::kEndsByClock);
+  }
 }
 
 }  // namespace allocswap::testing
