@@ -21,9 +21,15 @@ static int chosen() { return 300; }
 
 int (*volatile hook)() = replaced;
 
+// A stop lands where the processor waits. So the calls have no other work beside them, and come from several
+// places, as one of them may be hidden by how the code is aligned.
 int spin(int turns, bool calls) {
   volatile int sum = 0;
-  for (int turn = 0; turn < turns; ++turn) sum = sum ^ (calls ? tiny(turn) : turn);
+  if (calls) {
+    for (int turn = 0; turn < turns; turn += 4) tiny(tail_calls(tiny(tail_calls(turn))));
+  } else {
+    for (int turn = 0; turn < turns; ++turn) sum = sum ^ turn;
+  }
   return sum;
 }
 
