@@ -174,12 +174,16 @@ double ProcessTree::cpu_seconds() {
 }
 
 MemoryUse measure_memory(const std::vector<ProcessStatus>& processes) {
+  std::map<pid_t, std::string> rollups;
+  for (const ProcessStatus& process : processes)
+    rollups[process.pid] = read_file(cat("/proc/", process.pid, "/smaps_rollup")).value_or("");
   MemoryUse use;
   double file_pages = 0;
-  for (const ProcessStatus& process : processes) {
-    const std::string status = read_file(cat("/proc/", process.pid, "/status")).value_or("");
-    const std::string rollup = read_file(cat("/proc/", process.pid, "/smaps_rollup")).value_or("");
-    // A process that changed its user hides the second file from us, and then counts in full.
+  for (const auto& [pid, rollup] : rollups) {
+    const std::string status = read_file(cat("/proc/", pid, "/status")).value_or("");
+    // It has ended, and its share may have passed to those that were read after it.
+    if (!contains(status, "RssAnon:")) continue;
+    // A process that changed its user hides its rollup from us, and then counts in full.
     use.resident += contains(rollup, "Pss_Anon:")
                         ? bytes_in_field(rollup, "Pss_Anon") + bytes_in_field(rollup, "Pss_Shmem")
                         : bytes_in_field(status, "RssAnon") + bytes_in_field(status, "RssShmem");

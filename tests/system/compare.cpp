@@ -1,4 +1,5 @@
 #include <sys/shm.h>
+#include <sys/wait.h>
 
 #include "launcher/run/timed_run.h"
 #include "launcher/run/tree_sampler.h"
@@ -196,6 +197,25 @@ TEST_CASE("compare: memory is the tree's, with shared pages counted once") {
   CHECK(results[0]["memory"]["peak_bytes"].get<double>() / (1 << 20) == doctest::Approx(105).epsilon(0.15));
   CHECK(results[1]["memory"]["peak_bytes"] < 10 << 20);
   CHECK(compare("--vs true head -c 1G /dev/zero")["results"][0]["memory"]["peak_bytes"] < 10 << 20);
+}
+
+TEST_CASE("compare: a process that ends during a reading does not make its shared pages count twice") {
+  const std::vector<char> shared(64 * kMiB, 1);
+  const ProcessStatus self = read_process_status(getpid()).value();
+  const double alone = measure_memory({self}).resident;
+  double most = 0;
+  for (int round = 0; round < 20; ++round) {
+    const pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0) {
+      usleep(5000 + 100 * round);
+      _exit(shared.back());
+    }
+    const std::vector both{read_process_status(child).value(), self};
+    while (waitpid(child, nullptr, WNOHANG) == 0) most = std::max(most, measure_memory(both).resident);
+  }
+  CHECK(most > 0);
+  CHECK(most < 1.1 * alone);
 }
 
 TEST_CASE("compare: a command's text stays text in every export") {
