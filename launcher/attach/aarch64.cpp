@@ -1,7 +1,6 @@
 // At a stop on its way out of a system call, this kernel has forgotten the call already. If it is to go on,
 // the thread stands before the instruction again. So the code around the thread must tell.
 #include <elf.h>
-#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
@@ -11,6 +10,7 @@
 
 #include "launcher/attach/processor.h"
 #include "launcher/attach/register_set.h"
+#include "launcher/system/memory_map.h"
 #include "shim/children/elf_view.h"
 #include "support/file.h"
 
@@ -31,12 +31,6 @@ std::optional<std::string> scalable_vectors_in_use(pid_t thread, long kind) {
   const std::string bytes = read_register_set(thread, kind).value_or("");
   const auto header = ElfView::read<ScalableHeader>(bytes, 0);
   return (header.flags & 1) != 0 ? std::optional(bytes.substr(0, header.size)) : std::nullopt;
-}
-
-std::string read_memory(pid_t thread, uint64_t address, size_t size) {
-  std::string bytes(size, '\0');
-  const Descriptor memory = open_file(cat("/proc/", thread, "/mem"), O_RDONLY);
-  return pread(memory.get(), bytes.data(), size, static_cast<off_t>(address)) > 0 ? bytes : "";
 }
 
 // `vectors` are the plain ones, and then any scalable ones.

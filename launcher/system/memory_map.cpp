@@ -66,6 +66,12 @@ bool Mapping::is_shared_memory() const {
 std::vector<Mapping> read_memory_map(pid_t pid) { return read_mappings(pid, "smaps"); }
 std::vector<Mapping> read_address_space(pid_t pid) { return read_mappings(pid, "maps"); }
 
+std::string read_memory(pid_t pid, uint64_t address, size_t size) {
+  std::string bytes(size, '\0');
+  const Descriptor memory = open_file(cat("/proc/", pid, "/mem"), O_RDONLY);
+  return pread(memory.get(), bytes.data(), size, static_cast<off_t>(address)) > 0 ? bytes : "";
+}
+
 // Runtimes put their own aligned heaps at low addresses. The kernel aligns any large mapping to 2 MiB, so one
 // in 32 is aligned like a heap by chance, and only the header tells.
 bool is_start_of_thread_heap(pid_t pid, uint64_t address) {
@@ -74,8 +80,9 @@ bool is_start_of_thread_heap(pid_t pid, uint64_t address) {
   struct {
     uint64_t arena, previous_heap, size;
   } header{};
-  const Descriptor memory = open_file(cat("/proc/", pid, "/mem"), O_RDONLY);
-  if (pread(memory.get(), &header, sizeof header, static_cast<off_t>(address)) <= 0) return true;
+  const std::string bytes = read_memory(pid, address, sizeof header);
+  if (bytes.empty()) return true;
+  std::memcpy(&header, bytes.data(), sizeof header);
   return header.arena != 0 && header.previous_heap % kHeapSize == 0 && header.size > 0 &&
          header.size <= kHeapSize;
 }

@@ -29,6 +29,8 @@ struct Mapping {
 std::vector<Mapping> read_memory_map(pid_t pid);
 // The same with no walk, and so without what is resident.
 std::vector<Mapping> read_address_space(pid_t pid);
+// Empty if the process hides its memory, or has none there.
+std::string read_memory(pid_t pid, uint64_t address, size_t size);
 // Whether the heap of one of glibc's arenas starts here. If the process hides its memory, whether one could.
 bool is_start_of_thread_heap(pid_t pid, uint64_t address);
 
