@@ -52,6 +52,8 @@ constexpr uint16_t digest(std::string_view value) {
 inline constexpr std::string_view kPatternPrefix = "ALLOCSWAP_ONLY_";
 inline constexpr std::string_view kForMatchPrefix = "ALLOCSWAP_FOR_MATCH_";
 
+inline constexpr std::array kUnalignedNews{"_Znwm", "_Znam", "_ZnwmRKSt9nothrow_t", "_ZnamRKSt9nothrow_t"};
+
 // A program that defines one of these has C++ operators of its own, which must not meet the backend's.
 inline constexpr std::array kReplaceableOperators{
     "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZnwmSt11align_val_t", "_ZdlPvSt11align_val_t"};

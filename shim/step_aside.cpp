@@ -4,10 +4,9 @@
 #include <string_view>
 
 #include "profiler/capture/keep_errno.h"
-#include "shim/direct/plan.h"
 #include "shim/divert.h"
-#include "shim/environment.h"
 #include "shim/operators.h"
+#include "shim/settings.h"
 
 namespace allocswap::shim {
 namespace {
@@ -19,10 +18,10 @@ struct Operator {
 };
 
 constinit std::array<Operator, 20> operators{{
-    {"_Znwm"},
-    {"_Znam"},
-    {"_ZnwmRKSt9nothrow_t"},
-    {"_ZnamRKSt9nothrow_t"},
+    {settings::kUnalignedNews[0]},
+    {settings::kUnalignedNews[1]},
+    {settings::kUnalignedNews[2]},
+    {settings::kUnalignedNews[3]},
     {"_ZnwmSt11align_val_t"},
     {"_ZnamSt11align_val_t"},
     {"_ZnwmSt11align_val_tRKSt9nothrow_t"},
@@ -40,7 +39,7 @@ constinit std::array<Operator, 20> operators{{
     {"_ZdlPvSt11align_val_tRKSt9nothrow_t"},
     {"_ZdaPvSt11align_val_tRKSt9nothrow_t"},
 }};
-constexpr size_t kUnalignedNews = 4, kNews = 8;
+constexpr size_t kUnalignedNews = settings::kUnalignedNews.size(), kNews = 8;
 constinit std::atomic<bool> new_ignores_handler{false};
 
 void lead(std::span<Operator> chosen, void* Operator::*from, void* Operator::*to,
@@ -75,7 +74,6 @@ void throw_in_place_of_abort() {
 
 // Nothing can make it try again after a new_handler, so a program that may have one keeps our new.
 bool make_new_throw(const LoadedObject& mimalloc) {
-  if (find_variable(direct::kVariable) != nullptr) return false;  // Its calls could never be led back.
   if (find_object([](const LoadedObject& object) { return object.imports(kSetNewHandler); })) return false;
   bool throws = false;
   mimalloc.visit_slots([&](void*& slot, std::string_view name) {

@@ -15,6 +15,7 @@
 #include "shim/direct/code_pages.h"
 #include "shim/direct/patch.h"
 #include "shim/environment.h"
+#include "shim/settings.h"
 
 namespace allocswap::direct {
 namespace {
@@ -39,6 +40,7 @@ class Scope {
       if ((past_libc && std::none_of(begin(), end(), needs_it)) || !objects_.reserve(count_ + 1)) return true;
       past_libc = past_libc || object.is_libc();
       load_plan(folder, objects_[count_++] = {object, {}, {}});
+      if (object.find("mi_version") != nullptr) mimalloc_ = object;
       return false;
     });
   }
@@ -59,7 +61,7 @@ class Scope {
     if (!caller.contains(entry)) return {};
     const bool unbound = slot.lazy_address != 0 && *entry == caller.base() + slot.lazy_address;
     const uintptr_t address = unbound ? look_up(caller, slot.symbol) : *entry;
-    return {address, leaf_at(address)};
+    return may_change_later(address) ? Callee{} : Callee{address, leaf_at(address)};
   }
 
  private:
@@ -92,6 +94,14 @@ class Scope {
     return 0;
   }
 
+  // The shim takes mimalloc's new back when a plugin sets the first new_handler.
+  [[nodiscard]] bool may_change_later(uintptr_t address) const {
+    auto* function = reinterpret_cast<void*>(address);
+    return mimalloc_ && mimalloc_->contains(function) &&
+           std::any_of(settings::kUnalignedNews.begin(), settings::kUnalignedNews.end(),
+                       [&](const char* name) { return mimalloc_->find(name) == function; });
+  }
+
   const Leaf* leaf_at(uintptr_t address) {
     for (const PlannedObject& planned : *this) {
       if (!planned.object.contains(reinterpret_cast<void*>(address))) continue;
@@ -112,6 +122,7 @@ class Scope {
 
   capture::GrowingArray<PlannedObject> objects_;
   size_t count_ = 0;
+  std::optional<LoadedObject> mimalloc_;
 };
 
 Tally bind_all(int folder) {

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <ext/stdio_filebuf.h>
 #include <fstream>
 #include <new>
 
@@ -21,7 +22,11 @@ extern "C" void* plugin_entry() {
     reserve = nullptr;
     std::set_new_handler(nullptr);
   });
-  operator delete(opaque(operator new(kReserve / 3)));
+  if (getenv("IN_RUNTIME") != nullptr) {
+    const __gnu_cxx::stdio_filebuf<char> buffered(stdin, std::ios::in, kReserve / 3);
+  } else {
+    operator delete(opaque(operator new(kReserve / 3)));
+  }
   EXPECT(reserve == nullptr);
   return nullptr;
 }

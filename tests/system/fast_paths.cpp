@@ -25,6 +25,14 @@ TEST_CASE("fast paths: a plain swap adds no instruction to a bare preload") {
   }
 }
 
+TEST_CASE("fast paths: +direct adds no instruction to a plain swap") {
+  for (const std::string& calls : split(run("instructions").out, "\n")) {
+    CAPTURE(calls);
+    CHECK(instructions("allocswap -b mimalloc+direct", calls) <=
+          instructions("allocswap -b mimalloc", calls));
+  }
+}
+
 // The limits leave a few for a distribution's hardening and frame pointers.
 TEST_CASE("fast paths: counting adds few instructions") {
   for (const auto& [calls, most] : {std::pair{"malloc", 28}, {"realloc", 12}, {"new", 32}}) {
