@@ -49,12 +49,19 @@ def cost_of_checking(program: str) -> str:
     return f"{(checked - bare) / 1e3:+.3f} ms"
 
 
+def added_time(without: Json, row: Json) -> str:
+    return f"{(row['median'] - without['median']) * 1e3:+.1f} ms"
+
+
 def startup() -> str:
     settings.quick, quick = False, settings.quick
     plain = against(preloaded("mimalloc", ["true"]), [swapped("mimalloc", ["true"])], 400, "sequential")[0]
     jq = ["jq", "-n", "1"]
     without, direct = against(
         jq, [swapped("mimalloc", jq), swapped("mimalloc+direct", jq)], 150, "sequential"
+    )
+    uncounted, counted = against(
+        ["true"], [swapped("glibc", ["true"]), swapped("glibc", ["true"], "--stats")], 150, "sequential"
     )
     settings.quick = quick
     return table(
@@ -63,10 +70,8 @@ def startup() -> str:
             ["`allocswap -b mimalloc true` against `env LD_PRELOAD=... true`", show_cost(plain)],
             ["Checking a child at `exec`: `true`", cost_of_checking("/bin/true")],
             ["The same for `perl`, which is 100 times as large", cost_of_checking("/usr/bin/perl")],
-            [
-                "`+direct` on `jq -n 1`, with a warm cache",
-                f"{(direct['median'] - without['median']) * 1e3:+.1f} ms",
-            ],
+            ["`+direct` on `jq -n 1`, with a warm cache", added_time(without, direct)],
+            ["`--stats` on `true`, with its report", added_time(uncounted, counted)],
         ],
     )
 

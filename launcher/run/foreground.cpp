@@ -18,11 +18,6 @@ class Supervisor {
   Supervisor(const Command& command, bool wait_for_descendants)
       : wait_for_descendants_(wait_for_descendants) {
     if (wait_for_descendants) prctl(PR_SET_CHILD_SUBREAPER, 1);
-    // The witness is one of these. Others are left by a shell that forked before it became us.
-    for (const ProcessStatus& process : sampler_.tree.descendants()) {
-      sampler_.tree.ignore(process.pid);
-      not_the_programs_.insert(process.pid);
-    }
     run_.pid = start_child([&] {
       relay_.restore_for_program();
       execute(command);
@@ -34,13 +29,14 @@ class Supervisor {
   ForegroundRun run(const OnSample& on_sample) {
     const double started = now();
     sampler_.splits_memory = !on_sample;
-    bool is_eager = false;
+    double samples_in_age = 10;
     for (sampler_.next_due = started + 0.002; !is_over();) {
       if (const auto signal = relay_.next(sampler_.next_due - now())) handle(*signal);
       if (now() < sampler_.next_due) continue;
       const TreeSampler::Sample sample =
-          sampler_.take(std::clamp((now() - started) / (is_eager ? 30 : 10), 0.004, 0.1));
-      is_eager = on_sample && on_sample(sample);
+          sampler_.take(std::clamp((now() - started) / samples_in_age, 0.004, 0.1));
+      // The kernel keeps the peak of a lone process.
+      samples_in_age = on_sample ? (on_sample(sample) ? 30 : 10) : sample.processes.size() == 1 ? 3 : 10;
     }
     run_.use = sampler_.result(now() - started);
     return run_;
@@ -74,7 +70,7 @@ class Supervisor {
     for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0;) {
       if (WIFSTOPPED(status)) {
         if (pid == run_.pid) stop_with_program(WSTOPSIG(status));
-      } else if (not_the_programs_.erase(pid) == 0) {
+      } else if (pid == run_.pid || !sampler_.tree.ignores(pid)) {
         sampler_.add_ended(usage);
         if (pid == run_.pid) run_.wait_status = status;
         ended_ = ended_ || pid == run_.pid;
@@ -107,9 +103,9 @@ class Supervisor {
 
   bool wait_for_descendants_;
   SignalRelay relay_;
+  // It leaves out the relay's witness, and the children of a shell that forked before it became us.
   TreeSampler sampler_{true};
   ForegroundRun run_;
-  std::set<pid_t> not_the_programs_;
   pid_t waker_ = -1;
   bool ended_ = false;
 };

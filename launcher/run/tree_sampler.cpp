@@ -22,7 +22,7 @@ TreeSampler::Sample TreeSampler::take(double interval) {
 
 // Walking page tables holds up the program's own mmap and brk. A lone process needs it only for the share on
 // huge pages, and so do several while they stay the same ones, since fresh anonymous memory is not shared. So
-// it waits until they have grown by half, or the cost is 0.2%.
+// it waits until they have doubled, or the cost is 0.2%.
 MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
   const bool is_lone = processes.size() == 1;
   if (!reads_huge_pages_) return is_lone ? MemoryUse{processes[0].resident_bytes} : measure_memory(processes);
@@ -30,39 +30,44 @@ MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
   double anonymous = 0;
   for (const ProcessStatus& process : processes) {
     pids.push_back(process.pid);
-    if (!is_lone) anonymous += anonymous_bytes(process.pid);
+    anonymous += anonymous_bytes(process.pid);
   }
   const double resident = is_lone ? processes[0].resident_bytes : anonymous + beyond_anonymous_;
-  if ((is_lone || pids == walked_pids_) && now() < next_walk_ && resident < 1.5 * largest_.resident)
+  if ((is_lone || pids == walked_pids_) && now() < next_walk_ && resident < 2 * largest_.resident)
     return {.resident = resident};
   const double used = cpu_time();
-  const MemoryUse walked = measure_memory(processes);
+  // Less than this is not worth explaining.
+  const bool splits = splits_memory && anonymous > std::max(32.0 * kMiB, 2 * split_at_bytes_);
+  if (splits) split_at_bytes_ = anonymous;
+  MemoryUse walked = splits ? split_private_memory(processes) : MemoryUse{};
+  walked.resident = resident;
+  if (!splits || !is_lone) walked = measure_memory(processes);
   walked_pids_ = pids;
   beyond_anonymous_ = walked.resident - anonymous;
-  // Less than this is not worth explaining.
-  if (splits_memory && walked.anonymous > std::max(32.0 * kMiB, 2 * split_at_bytes_)) {
-    split_at_bytes_ = walked.anonymous;
-    split_private_memory(processes);
-  }
   next_walk_ = now() + 500 * (cpu_time() - used);
   return walked;
 }
 
-void TreeSampler::split_private_memory(const std::vector<ProcessStatus>& processes) {
+MemoryUse TreeSampler::split_private_memory(const std::vector<ProcessStatus>& processes) {
+  MemoryUse seen;
   double bytes = 0, in_glibc_heaps = 0;
   for (const ProcessStatus& process : processes) {
     const std::vector<Mapping> map = read_memory_map(process.pid);
-    if (std::none_of(map.begin(), map.end(), is_recording)) continue;
+    const bool is_recorded = std::any_of(map.begin(), map.end(), is_recording);
     for (const Mapping& mapping : map) {
-      if (mapping.is_file()) continue;
+      seen.anonymous += mapping.anonymous;
+      seen.huge += mapping.huge;
+      if (!is_recorded || mapping.is_file()) continue;
       bytes += mapping.share;
       if (mapping.name == "[heap]" || is_start_of_thread_heap(process.pid, mapping.start))
         in_glibc_heaps += mapping.share;
     }
   }
-  if (bytes <= use_.private_bytes) return;
-  use_.private_bytes = bytes;
-  use_.glibc_heap_bytes = in_glibc_heaps;
+  if (bytes > use_.private_bytes) {
+    use_.private_bytes = bytes;
+    use_.glibc_heap_bytes = in_glibc_heaps;
+  }
+  return seen;
 }
 
 void TreeSampler::add_memory(const MemoryUse& memory) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "launcher/system/process_tree.h"
 #include "profiler/analysis/summary.h"
@@ -26,13 +25,14 @@ class TreeSampler {
   // there, the samples know better.
   [[nodiscard]] ResourceUse result(double seconds, double inherited_bytes = 0) const;
 
-  ProcessTree tree{getpid()};
+  ProcessTree tree = ProcessTree::from_now_on();
   double next_due = 0;
   bool splits_memory = true;  // For ResourceUse::private_bytes, along with the huge pages.
 
  private:
   MemoryUse measure(const std::vector<ProcessStatus>& processes);
-  void split_private_memory(const std::vector<ProcessStatus>& processes);
+  // Gives the anonymous and huge pages that it saw on the way.
+  MemoryUse split_private_memory(const std::vector<ProcessStatus>& processes);
 
   bool reads_huge_pages_;
   ResourceUse use_;

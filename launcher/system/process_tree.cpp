@@ -48,6 +48,15 @@ int count_threads(const ProcessStatus& process, bool (*counts)(const ProcessStat
   return count;
 }
 
+std::vector<pid_t> list_processes() {
+  std::vector<pid_t> pids;
+  for (const std::string& name : list_directory("/proc")) {
+    if (const auto pid = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10)); pid > 0)
+      pids.push_back(pid);
+  }
+  return pids;
+}
+
 // From a line such as "Pss_Anon:   1234 kB".
 double bytes_in_field(const std::string& text, std::string_view name) {
   const size_t at = text.find(cat("\n", name, ":"));
@@ -118,12 +127,17 @@ double own_cpu_seconds(pid_t pid) {
   return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
+ProcessTree ProcessTree::from_now_on() {
+  ProcessTree tree(getpid());
+  for (const pid_t pid : list_processes()) tree.ignore(pid);
+  return tree;
+}
+
 std::vector<ProcessStatus> ProcessTree::scan() {
   std::set<pid_t> strangers;
   std::map<pid_t, ProcessStatus> others;
-  for (const std::string& name : list_directory("/proc")) {
-    const auto pid = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10));
-    if (pid <= 0 || pid == root_) continue;
+  for (const pid_t pid : list_processes()) {
+    if (pid == root_) continue;
     if (strangers_.contains(pid)) {
       strangers.insert(pid);
     } else if (const auto status = read_process_status(pid)) {

@@ -45,7 +45,10 @@ class ProcessTree {
   enum Root { kWithoutRoot, kWithRoot };
 
   explicit ProcessTree(pid_t root, Root extent = kWithoutRoot) : root_(root), extent_(extent) {}
+  // Of the children that we have yet to start. It spares us a look at each process of the machine.
+  static ProcessTree from_now_on();
   void ignore(pid_t pid) { strangers_.insert(pid); }
+  [[nodiscard]] bool ignores(pid_t pid) const { return strangers_.contains(pid); }
   // Those that have ended are left out. The root, if it is wanted, comes first.
   std::vector<ProcessStatus> descendants();
   // What they have used so far, living or not. NaN if some of it may have gone unrecorded.
