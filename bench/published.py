@@ -10,6 +10,7 @@ from harness import (
     ALLOCSWAP,
     BUILD,
     CORPUS,
+    NEWCOMERS,
     PARCEL_QUERY,
     SCRATCH,
     SOURCE,
@@ -52,7 +53,7 @@ def direct() -> str:
     jq = workload("jq", 0.5)
     gain = against(swapped("mimalloc+thp", jq), [swapped("mimalloc+thp+direct", jq)], 24)[0]
     rows = [["jq: `mimalloc+thp+direct` against `mimalloc+thp`", show_speedup(gain)]]
-    for name in ["sqlite3"] if settings.quick else CORPUS:
+    for name in ["sqlite3"] if settings.quick else CORPUS + NEWCOMERS:
         row = compare_specs(workload(name, 0.5), ["glibc+direct"], 8)["results"][1]
         rows.append([f"{name}: `glibc+direct` against stock", show_speedup(row)])
     return table(["Speedup, with the same output", "Measured"], rows)

@@ -185,7 +185,7 @@ void add_caveats(const Comparison& comparison, Recommendation& found) {
     return comparison.huge_page_mode != "always" && comparison.changes_pages(row.variant.spec);
   };
   // A search tries +direct by itself, unless it was told not to.
-  found.makes_many_library_calls = !comparison.candidates_tried && comparison.plt.is_hot() == true;
+  found.makes_many_library_calls = !comparison.candidates_tried && comparison.plt.is_hot();
   for (const Row& row : comparison.rows) {
     if (row.variant.spec.direct) found.makes_many_library_calls = false;
     found.huge_pages_are_costly |=

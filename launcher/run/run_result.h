@@ -47,12 +47,16 @@ struct PltSamples {
     all += more.all;
     in_plt += more.in_plt;
   }
-  // Empty while there are too few to tell.
-  [[nodiscard]] std::optional<bool> is_hot() const {
-    constexpr int kMoreThanChance = 4, kEnough = 200;
+  [[nodiscard]] bool is_hot() const {
+    constexpr int kMoreThanChance = 4;
     constexpr double kLeastShare = 0.02;
-    if (in_plt >= kMoreThanChance && in_plt > kLeastShare * all) return true;
-    return all >= kEnough ? std::optional(false) : std::nullopt;
+    return in_plt >= kMoreThanChance && in_plt > kLeastShare * all;
+  }
+  // Stops land where the processor waits, so +direct can gain three times the share that they show.
+  [[nodiscard]] bool is_cold() const {
+    constexpr int kEnough = 400;
+    constexpr double kLargestShare = 0.004;
+    return all >= kEnough && in_plt < kLargestShare * all;
   }
 };
 

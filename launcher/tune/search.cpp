@@ -21,7 +21,7 @@ Spec as_searched(const Row& row, const Comparison& comparison) {
 
 std::vector<Spec> neighbours(const Screen& screen, const Comparison& comparison, SearchSpace space,
                              const Habits& habits) {
-  space.direct |= space.may_add_direct && comparison.plt.is_hot() != false;
+  space.direct |= space.may_add_direct && !comparison.plt.is_cold();
   const Knob::Aim aim = comparison.goal.aim;
   std::vector<Spec> specs = space.simplifications(screen.leader().variant.spec);
   const auto add = [&](const std::vector<Spec>& more) {

@@ -136,7 +136,8 @@ TEST_CASE("tune: +direct is tried unasked, unless the PLT has been seen to be co
   };
   CHECK(outcome({100, 5}, 0.9) == "chosen");
   CHECK(outcome({100, 5}, 1) == "tried");
-  CHECK(outcome({100, 1}, 0.9) == "untried");
+  CHECK(outcome({100, 1}, 0.9) == "chosen");
+  CHECK(outcome({1000, 1}, 0.9) == "untried");
   CHECK(outcome({1, 0}, 0.9) == "chosen");
 }
 
