@@ -80,7 +80,8 @@ bool is_regular_file(const std::string& path) {
 }
 
 bool make_directories(const std::string& path) {
-  if (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return true;
+  // Even a mkdir that fails would keep a comparison of launcher lines out of lockstep.
+  if (access(path.c_str(), F_OK) == 0 || mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return true;
   const std::string parent = directory_of(path);
   if (errno != ENOENT || parent == path || !make_directories(parent)) return false;
   return mkdir(path.c_str(), 0700) == 0 || errno == EEXIST;

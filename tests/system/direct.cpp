@@ -51,6 +51,15 @@ TEST_CASE("direct: a library that was bound at start-up heeds a plugin's new_han
       "$P/libhandler_plugin.so");
 }
 
+TEST_CASE("direct: a launcher line whose plans are ready has no side effect") {
+  require_zydis();
+  require_real_speed();
+  run("allocswap -b glibc+direct direct_lazy");
+  const Outcome outcome =
+      run("SPIN=alone allocswap compare -r 1 --vs 'allocswap -b glibc+direct direct_lazy' direct_lazy");
+  CHECK_LACKS(outcome.out, "creates");
+}
+
 TEST_CASE("direct: compare suggests it where the PLT is hot, and tune tries it unless told not to") {
   require_zydis();
   const std::string compare =
