@@ -287,4 +287,11 @@ Recommendation recommend(const Comparison& comparison) {
   return found;
 }
 
+Verdict reported_verdict(const Comparison& comparison, const Row& row, const RunMetric& metric) {
+  const bool says_nothing = metric.name == kTime.name && row.is_choice() && !comparison.is_baseline(row) &&
+                            has_fixed_length(comparison) &&
+                            recommend(comparison).kind == Recommendation::kFixedLength;
+  return says_nothing ? Verdict::kInconclusive : comparison.verdict(row, metric);
+}
+
 }  // namespace allocswap

@@ -20,7 +20,7 @@ struct Cell {
   Style style = {};
 
   [[nodiscard]] std::optional<Ratio> ratio() const { return comparison.ratio(row, metric); }
-  [[nodiscard]] Verdict verdict() const { return comparison.verdict(row, metric); }
+  [[nodiscard]] Verdict verdict() const { return reported_verdict(comparison, row, metric); }
   [[nodiscard]] bool has_runs() const { return !row.runs.empty() && !row.is_disqualified(); }
 };
 
@@ -253,7 +253,7 @@ Json result_of(const Comparison& comparison, const Row& row) {
     json["metrics"][metric.name] = {{"better", metric.higher_is_better ? "higher" : "lower"},
                                     {"values", row.values(metric)},
                                     {"gain", ratio_json({comparison, row, metric})},
-                                    {"verdict", name_of(comparison.verdict(row, metric))}};
+                                    {"verdict", name_of(reported_verdict(comparison, row, metric))}};
   }
   return json;
 }

@@ -270,6 +270,8 @@ TEST_CASE("compare: a command of fixed length keeps that length, and gets no win
   CHECK(result["recommended"] == "stock");
   require_real_speed();
   for (const char* part : {"fixed time", "--metric"}) CHECK_HAS(result["advice"].dump(), part);
+  for (const Json& row : result["results"])
+    CHECK(row["verdict"] == std::string(row["name"] == "stock" ? "baseline" : "inconclusive"));
 }
 
 TEST_CASE("compare: a command of fixed length is known for one after a long start too") {
