@@ -123,7 +123,7 @@ std::vector<Rows> Scheduler::make_groups(const Row& reference, const Rows& rows)
   return groups;
 }
 
-bool Scheduler::ends_by_clock(Row& row, const RunResult& result) {
+bool Scheduler::ends_by_clock(Row& row, const RunResult& result, const Rows& round) {
   if (!row.lone || row.runs.size() > 1 || result.span_seconds == 0) return false;
   const auto does_more = [&](const RunResult& lone) {
     return did_less(result.use.cpu_seconds(), lone.use.cpu_seconds());
@@ -131,11 +131,17 @@ bool Scheduler::ends_by_clock(Row& row, const RunResult& result) {
   if (row.runs.empty() && does_more(*row.lone) && ended_on_time(result, *row.lone)) return true;
   // Work that comes before its clock starts makes it end late. And a lone run in a crowded moment does as
   // little, but takes longer. A fresh lone run settles both, with a second chance in the second round.
-  return (does_more(*row.lone) || did_less(result.seconds, row.lone->seconds)) &&
-         does_more(row.lone.emplace(runner_.run_alone(row)));
+  if ((!does_more(*row.lone) && !did_less(result.seconds, row.lone->seconds)) ||
+      !does_more(row.lone.emplace(runner_.run_alone(row))))
+    return false;
+  // A shared processor can be half as fast again for the length of a round, so it must happen twice.
+  const RunResult again =
+      runner_.run_together(round)[std::find(round.begin(), round.end(), &row) - round.begin()];
+  return did_less(again.use.cpu_seconds(), row.lone->use.cpu_seconds());
 }
 
-std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const RunResult& result) {
+std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const RunResult& result,
+                                                             const Rows& round) {
   const std::string name = comparison_.is_baseline(row) ? "" : row.variant.name;
   if (result.side_effect) return {{ScheduleReason::kSideEffect, name, *result.side_effect}};
   // A hang is too costly to see twice, and the traced run has ruled out a shared lock.
@@ -144,7 +150,7 @@ std::optional<ScheduleReason> Scheduler::trouble_in_lockstep(Row& row, const Run
       checker_.is_suspect(row, result))
     return {{ScheduleReason::kFailsInLockstep, name}};
   if (row.is_disqualified()) return std::nullopt;
-  if (ends_by_clock(row, result)) return {{ScheduleReason::kEndsByClock, name}};
+  if (ends_by_clock(row, result, round)) return {{ScheduleReason::kEndsByClock, name}};
   // It takes two rounds, and a fresh lone run, to rule out chance. A row that faults each page in only once
   // needs no lone run.
   RunResult yardstick = row.lone.value_or(*comparison_.baseline().lone);
@@ -198,7 +204,7 @@ bool Scheduler::guard(const Rows& rows, const std::vector<RunResult>& results) {
   const bool are_together = comparison_.schedule == Schedule::kLockstep || comparison_.is_side_by_side();
   for (size_t index = 0; are_together && index < rows.size(); ++index) {
     const auto trouble = comparison_.is_server ? trouble_side_by_side(*rows[index], results[index])
-                                               : trouble_in_lockstep(*rows[index], results[index]);
+                                               : trouble_in_lockstep(*rows[index], results[index], rows);
     if (!trouble) continue;
     fall_back(*trouble);
     // Fewer neighbours make the stops shorter.

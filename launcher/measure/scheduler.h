@@ -26,8 +26,8 @@ class Scheduler {
  private:
   [[nodiscard]] std::optional<ScheduleReason> objection_to_lockstep(const RunResult& plain,
                                                                     const RunResult* traced) const;
-  bool ends_by_clock(Row& row, const RunResult& result);
-  std::optional<ScheduleReason> trouble_in_lockstep(Row& row, const RunResult& result);
+  bool ends_by_clock(Row& row, const RunResult& result, const Rows& round);
+  std::optional<ScheduleReason> trouble_in_lockstep(Row& row, const RunResult& result, const Rows& round);
   std::optional<ScheduleReason> trouble_side_by_side(Row& row, const RunResult& result);
 
   Comparison& comparison_;

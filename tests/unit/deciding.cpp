@@ -123,9 +123,10 @@ class CrowdedMachine : public SimulatedMachine {
     constexpr double kStart = 0.2, kRest = 0.6;
     const auto copies = static_cast<double>(entrants.size());
     const double share = entrants.size() == 1 && crowded_.contains(++lone_runs_) ? 0.5 : 1;
+    const double pace = entrants.size() > 1 && ++rounds_ == quick_round ? 0.6 : 1;
     std::vector<RunResult> results = SimulatedMachine::run_in_lockstep(entrants);
     for (RunResult& result : results) {
-      result.use.user_seconds = kStart + (watches_clock_ ? kRest * share / copies : kRest);
+      result.use.user_seconds = pace * kStart + (watches_clock_ ? kRest * share / copies : pace * kRest);
       result.seconds = result.use.user_seconds / share;
       result.span_seconds = result.seconds * copies;
       result.idle_share = 0;
@@ -133,10 +134,12 @@ class CrowdedMachine : public SimulatedMachine {
     return results;
   }
 
+  int quick_round = 0;  // In which the processor does the same work in less time.
+
  private:
   bool watches_clock_;
   std::set<int> crowded_;
-  int lone_runs_ = 0;
+  int lone_runs_ = 0, rounds_ = 0;
 };
 
 }  // namespace
@@ -360,6 +363,16 @@ TEST_CASE("deciding: lockstep gives way when memory is short or the stops add fa
   const Comparison comparison = compared(purging, kSeven, {.runs = 3});
   CHECK(comparison.schedule == Schedule::kSequential);
   CHECK_HAS(describe_schedule(comparison), "mimalloc's page faults");
+}
+
+TEST_CASE("deciding: a round in which the machine is quick does not invent a clock") {
+  for (const int round : {1, 2}) {
+    CrowdedMachine working(false, {}), watching(true, {});
+    working.quick_round = watching.quick_round = round;
+    const Strings specs{"jemalloc", "mimalloc"};
+    CHECK(compared(working, specs, {.runs = 3}).schedule == Schedule::kLockstep);
+    CHECK(compared(watching, specs, {.runs = 3}).schedule_reason.kind == ScheduleReason::kEndsByClock);
+  }
 }
 
 TEST_CASE("deciding: a crowded moment neither hides a program's clock nor invents one") {
