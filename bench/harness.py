@@ -18,7 +18,7 @@ PROGRAMS = BUILD / "tests" / "programs"
 ALLOCSWAP = str(BUILD / "allocswap")
 PARCEL_QUERY = ".features[] | select(.properties.TotalNetValue < 193000) | .properties.SitusCity"
 CORPUS = ["jq", "xmllint", "gawk", "perl", "lua", "clang", "sqlite3", "mesh", "frames"]
-# Nothing was tuned on these. The first is threaded C++, and the second is Rust.
+# These were chosen before anything was measured on them. The first is threaded C++, and the second is Rust.
 NEWCOMERS = ["osmium", "rsvg", "sassc"]
 
 Command = list[str]

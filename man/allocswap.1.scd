@@ -239,7 +239,7 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	Accept a backend that changes stdout.
 
 *--direct*
-	Also try *+direct*. Without this, only *tune* does, unless the command is a server or is seldom found in the PLT.
+	Also try *+direct*. Without this, only *tune* does, unless the command is a server or is hardly ever found in the PLT.
 
 *--no-direct*
 	Do not try *+direct*.
