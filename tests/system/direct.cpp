@@ -47,8 +47,8 @@ TEST_CASE("direct: calls keep their meaning, however the library was linked") {
 TEST_CASE("direct: a library that was bound at start-up heeds a plugin's new_handler") {
   require_zydis();
   run("allocswap -b mimalloc+direct instructions");  // For the plan of libstdc++.
-  run("IN_RUNTIME=1 LD_PRELOAD=libstdc++.so.6 allocswap -b mimalloc+direct plugin_host "
-      "$P/libhandler_plugin.so");
+  run("IN_RUNTIME=1 allocswap -b mimalloc+direct sh -c "
+      "'LD_PRELOAD=$LD_PRELOAD:libstdc++.so.6 plugin_host $P/libhandler_plugin.so'");
 }
 
 TEST_CASE("direct: a launcher line whose plans are ready has no side effect") {
