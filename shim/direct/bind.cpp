@@ -40,7 +40,7 @@ class Scope {
       if ((past_libc && std::none_of(begin(), end(), needs_it)) || !objects_.reserve(count_ + 1)) return true;
       past_libc = past_libc || object.is_libc();
       load_plan(folder, objects_[count_++] = {object, {}, {}});
-      if (object.find("mi_version") != nullptr) mimalloc_ = object;
+      if (!mimalloc_ && object.find("mi_version") != nullptr) mimalloc_ = object;
       return false;
     });
   }
