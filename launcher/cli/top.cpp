@@ -38,9 +38,8 @@ std::optional<Watched> profile_held_by(pid_t pid) {
 
 std::vector<Watched> running_profiles() {
   std::vector<Watched> found;
-  for (const std::string& name : list_directory("/proc")) {
-    if (auto watched = profile_held_by(static_cast<pid_t>(to_number(name).value_or(0))))
-      found.push_back(std::move(*watched));
+  for (const pid_t pid : list_processes()) {
+    if (auto watched = profile_held_by(pid)) found.push_back(std::move(*watched));
   }
   return found;
 }

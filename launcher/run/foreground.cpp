@@ -35,8 +35,11 @@ class Supervisor {
       if (now() < sampler_.next_due) continue;
       const TreeSampler::Sample sample =
           sampler_.take(std::clamp((now() - started) / samples_in_age, 0.004, 0.1));
-      // The kernel keeps the peak of a lone process.
-      samples_in_age = on_sample ? (on_sample(sample) ? 30 : 10) : sample.processes.size() == 1 ? 3 : 10;
+      if (on_sample) {
+        samples_in_age = on_sample(sample) ? 30 : 10;
+      } else {
+        samples_in_age = sample.processes.size() == 1 ? 3 : 10;  // The kernel keeps a lone process's peak.
+      }
     }
     run_.use = sampler_.result(now() - started);
     return run_;

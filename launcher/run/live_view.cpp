@@ -9,10 +9,9 @@ namespace {
 // By the index of the image. One that has called exec is running no more.
 std::map<size_t, ProcessStatus> running_images(const Snapshot& snapshot) {
   std::map<size_t, ProcessStatus> running;
-  const Strings listed = list_directory("/proc");
-  const std::set<std::string> present(listed.begin(), listed.end());
+  const std::set<pid_t> present = list_processes();
   for (const auto& [pid, index] : newest_images(snapshot)) {
-    const auto status = present.contains(cat(pid)) ? read_process_status(pid) : std::nullopt;
+    const auto status = present.contains(pid) ? read_process_status(pid) : std::nullopt;
     const std::string program = status ? read_link(cat("/proc/", pid, "/exe")) : "";
     // A process that has changed its user hides its program.
     if (status && status->resident_bytes > 0 &&

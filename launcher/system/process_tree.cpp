@@ -48,15 +48,6 @@ int count_threads(const ProcessStatus& process, bool (*counts)(const ProcessStat
   return count;
 }
 
-std::vector<pid_t> list_processes() {
-  std::vector<pid_t> pids;
-  for (const std::string& name : list_directory("/proc")) {
-    if (const auto pid = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10)); pid > 0)
-      pids.push_back(pid);
-  }
-  return pids;
-}
-
 // From a line such as "Pss_Anon:   1234 kB".
 double bytes_in_field(const std::string& text, std::string_view name) {
   const size_t at = text.find(cat("\n", name, ":"));
@@ -64,6 +55,15 @@ double bytes_in_field(const std::string& text, std::string_view name) {
 }
 
 }  // namespace
+
+std::set<pid_t> list_processes() {
+  std::set<pid_t> pids;
+  for (const std::string& name : list_directory("/proc")) {
+    if (const auto pid = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10)); pid > 0)
+      pids.insert(pid);
+  }
+  return pids;
+}
 
 std::optional<ProcessStatus> read_process_status(pid_t pid) {
   return parse_stat_file(cat("/proc/", pid, "/stat"));
@@ -129,7 +129,7 @@ double own_cpu_seconds(pid_t pid) {
 
 ProcessTree ProcessTree::from_now_on() {
   ProcessTree tree(getpid());
-  for (const pid_t pid : list_processes()) tree.ignore(pid);
+  tree.strangers_ = list_processes();
   return tree;
 }
 

@@ -22,6 +22,7 @@ struct ProcessStatus {
   bool ignores_children = false;     // The kernel then keeps no account of them.
 };
 
+std::set<pid_t> list_processes();
 std::optional<ProcessStatus> read_process_status(pid_t pid);
 // Fails if there is no such process. For a thread's id, it gives that thread's process.
 pid_t parse_pid(std::string_view text);
