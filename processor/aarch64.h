@@ -43,6 +43,13 @@ inline void add_unshared(std::atomic<uint64_t>& word, uint64_t amount) {
   word.store(word.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
 }
 
+inline long bare_system_call(long number, long first, long second, long third, long fourth, long fifth) {
+  register long x8 asm("x8") = number, x0 asm("x0") = first, x1 asm("x1") = second, x2 asm("x2") = third,
+                   x3 asm("x3") = fourth, x4 asm("x4") = fifth;
+  asm volatile("svc #0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
+  return x0;
+}
+
 inline bool checks_tags() {
   return (getauxval(AT_HWCAP2) & HWCAP2_MTE) != 0 && prctl(PR_GET_TAGGED_ADDR_CTRL, 0, 0, 0, 0) > 0;
 }

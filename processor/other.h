@@ -29,6 +29,7 @@ inline void add_unshared(std::atomic<uint64_t>& word, uint64_t amount) {
 }
 
 inline uintptr_t without_signature(uintptr_t address) { return address; }
+inline long bare_system_call(long /*number*/, ...) { return -1; }
 inline bool checks_tags() { return false; }
 
 class KeepFloatState {

@@ -38,6 +38,16 @@ inline constexpr std::string_view kTrampolineEnd = "\x48\x83\xc4\x08\xc3";
   asm("addq %1, %0" : "+m"(word) : "er"(amount));
 }
 
+// A system call that needs no library. It gives an error as its negative.
+inline long bare_system_call(long number, long first, long second, long third, long fourth, long fifth) {
+  register long in_r10 asm("r10") = fourth, in_r8 asm("r8") = fifth;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(first), "S"(second), "d"(third), "r"(in_r10), "r"(in_r8)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
 // Whether reading outside a block, as in its header, can fault for the tag in its address.
 inline bool checks_tags() { return false; }
 

@@ -9,8 +9,10 @@
 
 #include "processor/processor.h"
 #include "profiler/capture/keep_errno.h"
+#include "profiler/capture/system_call.h"
 #include "shim/backend.h"
 #include "shim/divert.h"
+#include "shim/fork_handlers.h"
 #include "shim/observer.h"
 
 namespace allocswap::shim {
@@ -48,20 +50,21 @@ constinit void* tripwire_address = nullptr;
 constinit const r_debug_extended* first_namespace = nullptr;
 constinit const void* first_keys = nullptr;
 
-bool divert(const LoadedObject& libc) {
-  const Writable writable(libc, libc.symbol_table());
-  for (size_t index = 0; writable && index < kDoors.size(); ++index)
-    libc.redefine(kDoors[index], destinations[index]);
-  return static_cast<bool>(writable);
+// Its table must be writable.
+void divert(const LoadedObject& libc) {
+  for (size_t index = 0; index < kDoors.size(); ++index) libc.redefine(kDoors[index], destinations[index]);
 }
 
 // The loader is halfway through relocating `libc`, so none of it has run, and its slots are writable.
 void divert_fresh_copy(const LoadedObject& libc) {
-  if (!divert(libc)) return;
+  const Writable writable(libc, libc.symbol_table());
+  if (!writable) return;
+  divert(libc);
   libc.visit_slots([&](void*& slot, std::string_view name) {
     const auto* door = std::find(kDoors.begin(), kDoors.end(), name);
     if (door != kDoors.end() && libc.contains(slot)) slot = destinations[door - kDoors.begin()];
   });
+  add_fork_handlers_to(libc);
   // Each libc has its own table of keys, though a thread has one value for each number. This one must not
   // hand out the allocator's key again, and must run its destructor when one of its threads ends.
   if (void* keys = libc.find("__pthread_keys"); keys != nullptr && first_keys != nullptr)
@@ -73,12 +76,7 @@ void* divert_fresh_copies() {
   for (const auto* space = first_namespace->r_next; space != nullptr; space = space->r_next) {
     for (const link_map* map = space->base.r_map; map != nullptr; map = map->l_next) {
       if (!std::string_view(map->l_name).ends_with("/libc.so.6")) continue;
-      const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(map->l_addr);
-      dl_phdr_info info{};
-      info.dlpi_addr = map->l_addr;
-      info.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(map->l_addr + header->e_phoff);
-      info.dlpi_phnum = header->e_phnum;
-      const LoadedObject libc(info);
+      const LoadedObject libc(*map);
       // One that has started, for an auditor, has blocks of its own heap in use.
       if (libc.contains(libc.find("free")) && *static_cast<void**>(libc.find("environ")) == nullptr)
         divert_fresh_copy(libc);
@@ -104,8 +102,9 @@ void set_tripwire() {
   // The first libc does not hear of another's threads, and would go on skipping its locks.
   [[maybe_unused]] const Observer::Pause not_the_programs;
   const auto make_key = [](void*) -> void* { return backend.free(backend.malloc(1)), nullptr; };
-  if (pthread_t thread{};
-      tripwire_address != nullptr && pthread_create(&thread, nullptr, make_key, nullptr) == 0)
+  if (pthread_t thread{}; tripwire_address != nullptr &&
+                          capture::would_survive(capture::calls_of_threads()) &&
+                          pthread_create(&thread, nullptr, make_key, nullptr) == 0)
     pthread_join(thread, nullptr);
 }
 
@@ -124,7 +123,15 @@ void close_back_doors() {
     void* ours = shim.find(name);
     return ours != nullptr ? ours : find_later(name);
   });
-  if (const LoadedObject libc = loaded_libc(); !libc.contains(destinations[0])) divert(libc);
+  const LoadedObject libc = loaded_libc();
+  if (libc.contains(destinations[0])) return;
+  // These two are how Java and ctypes install a filter. Another namespace has an errno of its own for them.
+  if (const Writable writable(libc, libc.symbol_table()); writable) {
+    divert(libc);
+    for (const char* name : {"prctl", "syscall"}) {
+      if (libc.contains(find_later(name))) libc.redefine(name, shim.find(name));
+    }
+  }
 }
 
 }  // namespace allocswap::shim

@@ -1,6 +1,5 @@
 #include "shim/backend.h"
 
-#include <pthread.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "profiler/recording/layout.h"
 #include "shim/divert.h"
 #include "shim/environment.h"
+#include "shim/observer.h"
 #include "shim/settings.h"
 
 namespace allocswap::shim {
@@ -128,17 +128,9 @@ const char* serving_file() {
   return backend.program_has_malloc ? "" : backend_object().path();
 }
 
-// tcmalloc 2.10 registers these only if the loader finds it a pthread_atfork. libc keeps that symbol only for
-// old processors, and on Arm a child would inherit locks that other threads hold.
-void register_missing_fork_handlers() {
-  const LoadedObject allocator = backend_object();
-  auto* lock = reinterpret_cast<void (*)()>(allocator.find("_ZN8tcmalloc19CentralCacheLockAllEv"));
-  auto* unlock = reinterpret_cast<void (*)()>(allocator.find("_ZN8tcmalloc21CentralCacheUnlockAllEv"));
-  if (lock == nullptr || unlock == nullptr) return;
-  bool is_missing = false;
-  allocator.visit_slots(
-      [&](void* slot, std::string_view name) { is_missing |= slot == nullptr && name == "pthread_atfork"; });
-  if (is_missing) pthread_atfork(lock, unlock, unlock);
+void start_allocator() {
+  [[maybe_unused]] const Observer::Pause not_the_programs;
+  backend.free(backend.malloc(1));
 }
 
 // An allocator calls libc under its locks, and the recorder does from within malloc. A wrapper such as

@@ -33,7 +33,8 @@ struct Backend {
 inline size_t round_tiny(size_t size) { return size < 16 ? 16 : size; }
 
 void resolve_backend();
-void register_missing_fork_handlers();
+// Makes a first call, which is not counted.
+void start_allocator();
 // Has the allocator and the shim call libc itself, and not another preload's wrappers.
 void bypass_other_preloads();
 // The file that has the allocator's malloc.

@@ -131,6 +131,11 @@ int release_free_memory(size_t pad) {
   return api.trim(pad);
 }
 
+void switch_background_threads(bool runs) {
+  if (api.jemalloc_control != nullptr)
+    api.jemalloc_control("background_thread", nullptr, nullptr, &runs, sizeof runs);
+}
+
 extern "C" {
 
 ALLOCSWAP_EXPORT int malloc_trim(size_t pad) noexcept { return release_free_memory(pad); }

@@ -9,5 +9,7 @@ namespace allocswap::shim {
 void find_controls();
 // Returns as malloc_trim does.
 int release_free_memory(size_t pad);
+// jemalloc's. Stopping waits for their end.
+void switch_background_threads(bool runs);
 
 }  // namespace allocswap::shim

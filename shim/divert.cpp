@@ -3,6 +3,8 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "profiler/capture/system_call.h"
+
 namespace allocswap::shim {
 
 Writable::Writable(const LoadedObject& object, const void* address) {
@@ -18,13 +20,20 @@ Writable::Writable(const LoadedObject& object, const void* address) {
     start_ = reinterpret_cast<void*>(start);
     size_ = end - start;
     protection_ = PROT_READ | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
-    is_writable_ = mprotect(start_, size_, protection_ | PROT_WRITE) == 0;
+    // Where the tables share a segment with code, their pages need not stay executable.
+    // MemoryDenyWriteExecute would refuse that.
+    if (const uintptr_t past_tables = protection_ != PROT_READ ? object.end_of_tables(end) : 0;
+        reinterpret_cast<uintptr_t>(address) < past_tables) {
+      size_ = past_tables - start;
+      protection_ = PROT_READ;
+    }
+    is_writable_ = capture::system_call(SYS_mprotect, start_, size_, protection_ | PROT_WRITE) == 0;
     return;
   }
 }
 
 Writable::~Writable() {
-  if (size_ != 0 && is_writable_) mprotect(start_, size_, protection_);
+  if (size_ != 0 && is_writable_) capture::system_call(SYS_mprotect, start_, size_, protection_);
 }
 
 void rebind(const LoadedObject& object, void*& slot, void* function) {

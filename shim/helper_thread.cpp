@@ -1,22 +1,21 @@
+// It makes system calls, not calls of libc's that the program may have replaced with its own code.
 #include "shim/helper_thread.h"
 
-#include <grp.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <linux/capability.h>
+#include <linux/futex.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
-#include <atomic>
 #include <climits>
-#include <csignal>
-#include <ctime>
+#include <cstdlib>
+#include <utility>
 
 #include "profiler/capture/keep_errno.h"
-#include "shim/backend.h"
+#include "profiler/capture/system_call.h"
 #include "shim/controls.h"
-#include "shim/next_function.h"
+#include "shim/environment.h"
 #include "shim/observer.h"
+#include "shim/own_threads.h"
 #include "shim/prefault.h"
 #include "shim/settings.h"
 
@@ -26,140 +25,86 @@ namespace {
 constinit long period_milliseconds = 0;
 constinit long next_trim = 0;
 constinit bool faults_ahead = false;
-constinit pthread_t helper_thread{};
-constinit pid_t helper_id = 0;
-constinit std::atomic<pid_t> process_with_helper{0};
-constinit sem_t wake_up{};
+constinit std::optional<pthread_t> helper_thread;
+constinit std::atomic<uint32_t> wake_ups{0};
 constinit std::atomic<bool> must_stop{false};
-constinit pthread_key_t main_thread_key{};
-constinit std::atomic<bool> main_thread_ended{false};
-
-// A process ends with its last thread, and that must not be ours. /proc/self/task has a link for
-// each thread, the ended main thread included, and two of its own. Without /proc, end with main.
-bool is_last_thread() {
-  struct stat tasks {};
-  return main_thread_ended && (stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= 4);
-}
 
 long milliseconds_now() {
   timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  capture::system_call(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
   return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
 }
 
+uint64_t capabilities_of(long thread) {
+  __user_cap_header_struct which{_LINUX_CAPABILITY_VERSION_3, static_cast<int>(thread)};
+  std::array<__user_cap_data_struct, 2> halves{};
+  capture::system_call(SYS_capget, &which, halves.data());
+  return uint64_t{halves[1].permitted} << 32 | halves[0].permitted;
+}
+
 void* help(void* /*unused*/) {
-  constexpr long kLongestNap = 500;  // Bounds how long we can outlive the program's threads.
-  helper_id = gettid();
-  pthread_setname_np(pthread_self(), settings::kHelperThreadName);
-  while (!must_stop && !is_last_thread()) {
+  constexpr long kLongestNap = 500;
+  const UncountedThread uncounted;
+  [[maybe_unused]] const Observer::Pause not_the_programs;
+  capture::system_call(SYS_prctl, PR_SET_NAME, settings::kHelperThreadName);
+  if (faults_ahead) prepare_to_fault_ahead();
+  // A program may give up root with an instruction of its own, which no wrapper sees.
+  const uint64_t own_capabilities = capabilities_of(0);
+  const long main_thread = capture::system_call(SYS_getpid);
+  for (uint32_t seen = wake_ups; !must_stop; seen = wake_ups) {
+    if (own_capabilities != 0 && (own_capabilities & ~capabilities_of(main_thread)) != 0) break;
     if (period_milliseconds > 0 && milliseconds_now() >= next_trim) {
-      [[maybe_unused]] const Observer::Pause not_the_programs;
       release_free_memory(0);
       next_trim = milliseconds_now() + period_milliseconds;
     }
-    long wake = std::min(kLongestNap, faults_ahead ? fault_heap_ahead(milliseconds_now()) : kLongestNap);
-    wake = std::min(milliseconds_now() + wake, period_milliseconds > 0 ? next_trim : LONG_MAX);
-    const timespec until{wake / 1000, wake % 1000 * 1'000'000};
-    sem_clockwait(&wake_up, CLOCK_MONOTONIC, &until);
+    long nap = std::min(kLongestNap, faults_ahead ? fault_heap_ahead(milliseconds_now()) : kLongestNap);
+    if (period_milliseconds > 0) nap = std::clamp(next_trim - milliseconds_now(), 0L, nap);
+    const timespec length{0, nap * 1'000'000};
+    capture::system_call(SYS_futex, &wake_ups, FUTEX_WAIT_PRIVATE, seen, &length);
   }
   return nullptr;
 }
 
-void start_thread() {
-  const KeepErrno keep_errno;
-  [[maybe_unused]] const Observer::Pause not_the_programs;
-  must_stop = false;
-  sigset_t all;
-  sigfillset(&all);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setsigmask_np(&attributes, &all);
-  if (pthread_create(&helper_thread, &attributes, help, nullptr) == 0) process_with_helper = getpid();
-  pthread_attr_destroy(&attributes);
-}
-
-void start_in_new_process() {
-  sem_init(&wake_up, 0, 0);
-  main_thread_ended = false;
-  next_trim = milliseconds_now() + period_milliseconds;
-  pthread_setspecific(main_thread_key, &main_thread_key);
-  start_thread();
-}
-
-// Some namespaces can be entered only by a process with one thread. And libc repeats a change of user in
-// every thread, and aborts if ours lacks a capability that the caller has.
-template <typename... Arguments>
-int call_with_no_helper(NextFunction& next, Arguments... arguments) {
-  if (pid_t self = process_with_helper;
-      self == 0 || self != getpid() || !process_with_helper.compare_exchange_strong(self, 0))
-    return next.call(arguments...);
-  {
-    const KeepErrno keep_errno;
-    must_stop = true;
-    sem_post(&wake_up);
-    pthread_join(helper_thread, nullptr);
-    // The kernel counts a thread for a moment after its end.
-    while (tgkill(getpid(), helper_id, 0) == 0) sched_yield();
-  }
-  const int result = next.call(arguments...);
-  start_thread();
-  return result;
-}
-
-constinit NextFunction next_unshare{"unshare"}, next_setns{"setns"}, next_setuid{"setuid"},
-    next_setgid{"setgid"}, next_seteuid{"seteuid"}, next_setegid{"setegid"}, next_setreuid{"setreuid"},
-    next_setregid{"setregid"}, next_setresuid{"setresuid"}, next_setresgid{"setresgid"},
-    next_setgroups{"setgroups"}, next_initgroups{"initgroups"};
-
-[[gnu::constructor]] void find_lone_thread_functions() {
-  for (NextFunction* next :
-       {&next_unshare, &next_setns, &next_setuid, &next_setgid, &next_seteuid, &next_setegid, &next_setreuid,
-        &next_setregid, &next_setresuid, &next_setresgid, &next_setgroups, &next_initgroups})
-    next->find();
-}
-
 }  // namespace
 
+bool configure_helper_thread() {
+  if (const char* period = find_setting(settings::kTrimMilliseconds))
+    period_milliseconds = std::strtol(period, nullptr, 10);
+  faults_ahead = find_setting(settings::kPrefault) != nullptr;
+  if (faults_ahead) watch_heap();
+  return period_milliseconds > 0 || faults_ahead;
+}
+
+void start_helper_thread() {
+  if (period_milliseconds <= 0 && !faults_ahead) return;
+  must_stop = false;
+  if (next_trim == 0) next_trim = milliseconds_now() + period_milliseconds;
+  if (pthread_t thread{}; UncountedThread::start(&thread, help, nullptr) == 0) helper_thread = thread;
+}
+
+bool stop_helper_thread() {
+  const std::optional<pthread_t> thread = std::exchange(helper_thread, std::nullopt);
+  if (!thread) return false;
+  must_stop = true;
+  wake_helper_thread();
+  // The program's call must not become a point of cancellation.
+  int state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+  pthread_join(*thread, nullptr);
+  pthread_setcancelstate(state, nullptr);
+  return true;
+}
+
+void forget_parents_helper() {
+  helper_thread.reset();
+  next_trim = 0;
+  if (faults_ahead) watch_heap_afresh();
+}
+
 void wake_helper_thread() {
-  if (process_with_helper != 0) sem_post(&wake_up);
-}
-
-void start_helper_thread(long trim_milliseconds, bool prefaults) {
-  period_milliseconds = trim_milliseconds;
-  faults_ahead = prefaults;
-  if (pthread_key_create(&main_thread_key, [](void*) { main_thread_ended = true; }) != 0) return;
-  start_in_new_process();
-  // Registered after the backend's handler, so the child's allocator is unlocked by the time this runs.
-  pthread_atfork(nullptr, nullptr, [] { watch_heap_afresh(), start_in_new_process(); });
-}
-
-extern "C" {
-ALLOCSWAP_EXPORT int unshare(int flags) noexcept { return call_with_no_helper(next_unshare, flags); }
-ALLOCSWAP_EXPORT int setns(int file, int type) noexcept {
-  return call_with_no_helper(next_setns, file, type);
-}
-ALLOCSWAP_EXPORT int setuid(uid_t id) noexcept { return call_with_no_helper(next_setuid, id); }
-ALLOCSWAP_EXPORT int setgid(gid_t id) noexcept { return call_with_no_helper(next_setgid, id); }
-ALLOCSWAP_EXPORT int seteuid(uid_t id) noexcept { return call_with_no_helper(next_seteuid, id); }
-ALLOCSWAP_EXPORT int setegid(gid_t id) noexcept { return call_with_no_helper(next_setegid, id); }
-ALLOCSWAP_EXPORT int setreuid(uid_t real, uid_t effective) noexcept {
-  return call_with_no_helper(next_setreuid, real, effective);
-}
-ALLOCSWAP_EXPORT int setregid(gid_t real, gid_t effective) noexcept {
-  return call_with_no_helper(next_setregid, real, effective);
-}
-ALLOCSWAP_EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved) noexcept {
-  return call_with_no_helper(next_setresuid, real, effective, saved);
-}
-ALLOCSWAP_EXPORT int setresgid(gid_t real, gid_t effective, gid_t saved) noexcept {
-  return call_with_no_helper(next_setresgid, real, effective, saved);
-}
-ALLOCSWAP_EXPORT int setgroups(size_t count, const gid_t* groups) noexcept {
-  return call_with_no_helper(next_setgroups, count, groups);
-}
-ALLOCSWAP_EXPORT int initgroups(const char* user, gid_t group) {
-  return call_with_no_helper(next_initgroups, user, group);
-}
+  const KeepErrno keep_errno;
+  ++wake_ups;
+  capture::system_call(SYS_futex, &wake_ups, FUTEX_WAKE_PRIVATE, 1);
 }
 
 }  // namespace allocswap::shim

@@ -1,10 +1,14 @@
-// The one thread of ours in a program, for +trim and +prefault. Each forked child gets its own.
+// The thread that does the work of +trim and +prefault.
 #pragma once
 
 namespace allocswap::shim {
 
-// `trim_milliseconds` is 0 for no trimming.
-void start_helper_thread(long trim_milliseconds, bool prefaults);
+// False if the settings need no helper. The rest then does nothing.
+bool configure_helper_thread();
+void start_helper_thread();
+// False if it was not running.
+bool stop_helper_thread();
+void forget_parents_helper();
 // Safe inside an allocator, and before the thread has started.
 void wake_helper_thread();
 

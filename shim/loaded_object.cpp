@@ -7,6 +7,8 @@
 #include <cstring>
 #include <functional>
 
+#include "processor/processor.h"
+
 namespace allocswap::shim {
 
 constexpr ElfW(Half) kVersionMask = 0x7fff;  // The bit above marks a version that is not the default.
@@ -33,6 +35,17 @@ LoadedObject::LoadedObject(const dl_phdr_info& info)
                 (entry->d_tag == DT_FLAGS && (entry->d_un.d_val & DF_SYMBOLIC) != 0);
   }
 }
+
+LoadedObject::LoadedObject(const link_map& library)
+    : LoadedObject([&] {
+        const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(library.l_addr);
+        dl_phdr_info info{};
+        info.dlpi_addr = library.l_addr;
+        info.dlpi_name = library.l_name;
+        info.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(library.l_addr + header->e_phoff);
+        info.dlpi_phnum = header->e_phnum;
+        return info;
+      }()) {}
 
 template <typename Accept>
 void* LoadedObject::find_if(const char* name, Accept accept) const {
@@ -98,6 +111,17 @@ std::array<std::span<const ElfW(Rela)>, 2> LoadedObject::relocations() const {
   };
   // The counted ones come first, and name no symbol.
   return {table(DT_RELA, DT_RELASZ).subspan(dynamic_value(DT_RELACOUNT)), table(DT_JMPREL, DT_PLTRELSZ)};
+}
+
+uintptr_t LoadedObject::end_of_tables(uintptr_t limit) const {
+  const auto names = reinterpret_cast<uintptr_t>(strings_);
+  if (names < reinterpret_cast<uintptr_t>(symbols_) || names > limit) return 0;
+  uintptr_t end = names + dynamic_value(DT_STRSZ);
+  for (const auto table : relocations()) {
+    if (const auto past = reinterpret_cast<uintptr_t>(table.data() + table.size()); past <= limit)
+      end = std::max(end, past);
+  }
+  return (end & -processor::page_size()) >= names ? end & -processor::page_size() : 0;
 }
 
 const char* LoadedObject::version_of(uint32_t index) const {

@@ -14,6 +14,8 @@ namespace allocswap::shim {
 class LoadedObject {
  public:
   explicit LoadedObject(const dl_phdr_info& info);
+  // For a library of any namespace whose headers lie at its base, as libc's do.
+  explicit LoadedObject(const link_map& library);
 
   // The default version of a function that this object defines, or null.
   [[nodiscard]] void* find(const char* name) const;
@@ -43,6 +45,9 @@ class LoadedObject {
   [[nodiscard]] uintptr_t dynamic_value(int64_t tag) const;
 
   [[nodiscard]] const void* symbol_table() const { return symbols_; }
+  // Linkers put the symbols, their names and the relocations first, and in that order. This is the end of the
+  // last page before `limit` that holds nothing later, or 0 if the symbols might reach beyond that page.
+  [[nodiscard]] uintptr_t end_of_tables(uintptr_t limit) const;
   // Changes what the loader finds here for every version of `name`. The table must be writable.
   void redefine(const char* name, const void* address, uint8_t type = STT_FUNC) const;
   // Whether it is one that the loader may fill in at the first call through it.

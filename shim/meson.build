@@ -36,7 +36,7 @@ examining_sources = files(
   'children/elf_view.cpp',
   'children/examine.cpp',
   'environment.cpp',
-)
+) + system_call_sources
 lookup = static_library(
   'lookup',
   examining_sources,
@@ -55,9 +55,9 @@ capture = static_library(
   pic: true,
 )
 
-children = ['children/check.cpp', 'children/exec.cpp']
+children = ['children/check.cpp', 'children/exec.cpp', 'confinement.cpp']
 gaps = children + ['back_doors.cpp', 'backend.cpp', 'controls.cpp', 'divert.cpp', 'gaps.cpp', 'startup.cpp']
-gaps += ['helper_thread.cpp', 'prefault.cpp']
+gaps += ['fork_handlers.cpp', 'helper_thread.cpp', 'own_threads.cpp', 'prefault.cpp', 'privileges.cpp']
 operators = gaps + ['operator_new.cpp', 'operator_delete.cpp']
 routing = operators + ['core.cpp', 'own_api.cpp']
 routes = ['-DALLOCSWAP_ROUTES']
@@ -74,10 +74,10 @@ foreach name, build : {
   # It writes to its own table of symbols, which must therefore not share pages with code.
   'cxx': {'sources': operators + 'step_aside.cpp', 'flags': ['-DALLOCSWAP_STEPS_ASIDE'], 'link': first + '-Wl,-z,separate-code'},
   'route': {'sources': routing, 'flags': routes, 'link': first},
-  'count': {'sources': routing + ['host.cpp', 'limits.cpp'], 'flags': records, 'link': first},
-  'profile': {'sources': routing + ['host.cpp', 'limits.cpp', 'mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
+  'count': {'sources': routing + ['host.cpp', 'limits.cpp', 'locked_memory.cpp'], 'flags': records, 'link': first},
+  'profile': {'sources': routing + ['host.cpp', 'limits.cpp', 'locked_memory.cpp', 'mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
   'attach': {'sources': ['attach/gate.cpp', 'attach/hooks.cpp', 'attach/visit.cpp', 'attach/wiring.cpp', 'divert.cpp'], 'flags': ['-DALLOCSWAP_SAMPLES'], 'link': ['-Wl,-e,allocswap_visit']},
-  'guide': {'sources': children + 'children/guide.cpp'},
+  'guide': {'sources': children + 'children/guide.cpp', 'flags': ['-DALLOCSWAP_ONLY_GUIDES']},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
   'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': first},
   'thp-tcmalloc': {'sources': ['pages/tcmalloc.cpp']},

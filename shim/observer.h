@@ -4,6 +4,7 @@
 #ifdef ALLOCSWAP_RECORDS
 
 #include "profiler/capture/observer.h"
+#include "profiler/capture/sandbox.h"
 
 namespace allocswap::shim {
 using Observer = capture::Observer;

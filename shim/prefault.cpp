@@ -2,8 +2,9 @@
 // marker. When the program has touched a marker, all before it counts as used, and more is faulted in.
 #include "shim/prefault.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +12,8 @@
 #include <utility>
 
 #include "profiler/capture/keep_errno.h"
-#include "profiler/capture/spin_lock.h"
+#include "profiler/capture/lock.h"
+#include "profiler/capture/system_call.h"
 #include "shim/backend.h"
 #include "shim/divert.h"
 #include "shim/helper_thread.h"
@@ -36,7 +38,7 @@ struct FreshRange {
 };
 
 // The lock keeps a range mapped while we fault it in, since its addresses could go to a file next.
-constinit capture::SpinLock ranges_lock{};
+constinit capture::Lock ranges_lock{};
 constinit std::array<FreshRange, 16> fresh_ranges{};
 constinit std::atomic<bool> is_changing_list{false};
 constinit size_t ranges_evicted = 0;
@@ -45,7 +47,8 @@ constinit uintptr_t last_break = 0;  // 0 unless the allocator is glibc, whose o
 constinit std::atomic<bool> has_grown{true};
 constinit long last_growth = 0;
 // A child that skipped the fork handlers may have inherited the lock taken.
-constinit pid_t watched_process = 0;
+constinit long watched_process = 0;
+constinit std::optional<long> page_map;  // In the helper's own table of descriptors.
 
 // Empty if it has no room for a page between two markers.
 FreshRange range_within(uintptr_t start, uintptr_t end) {
@@ -88,7 +91,7 @@ void drop_ranges(uintptr_t start, uintptr_t end) {
 
 int advise_and_note(void* start, size_t size, int advice) {
   const int result = madvise(start, size, advice);
-  if (result == 0 && advice == MADV_HUGEPAGE && watched_process == getpid()) {
+  if (result == 0 && advice == MADV_HUGEPAGE && watched_process == capture::system_call(SYS_getpid)) {
     add_range(reinterpret_cast<uintptr_t>(start), reinterpret_cast<uintptr_t>(start) + size);
     wake_helper_thread();
   }
@@ -96,21 +99,25 @@ int advise_and_note(void* start, size_t size, int advice) {
 }
 
 int note_and_unmap(void* start, size_t size) {
-  if (watched_process == getpid())
+  if (watched_process == capture::system_call(SYS_getpid))
     drop_ranges(reinterpret_cast<uintptr_t>(start), reinterpret_cast<uintptr_t>(start) + size);
   return munmap(start, size);
 }
 
 void follow_break() {
-  const auto now = static_cast<uintptr_t>(syscall(SYS_brk, 0));
+  const auto now = static_cast<uintptr_t>(capture::system_call(SYS_brk, 0));
   if (now > last_break) add_range(last_break, now);
   if (now < last_break) drop_ranges(now, last_break);
   last_break = now;
 }
 
 bool is_resident(uintptr_t page) {
-  unsigned char state = 0;
-  return syscall(SYS_mincore, page, 1, &state) == 0 && (state & 1) != 0;
+  if (unsigned char state = 0; !page_map)
+    return capture::system_call(SYS_mincore, page, 1, &state) == 0 && (state & 1) != 0;
+  uint64_t entry = 0;
+  capture::system_call(SYS_pread64, *page_map, &entry, sizeof entry,
+                       page / processor::page_size() * sizeof entry);
+  return entry >> 63 != 0;
 }
 
 // One step, so that the allocator never waits long for the lock. False if nothing is due.
@@ -135,7 +142,7 @@ bool advance(FreshRange& range) {
     return false;
   const uintptr_t page = std::exchange(range.ready, range.ready + kHugePage);
   if (range.is_marker(page) || is_resident(page)) return true;
-  if (syscall(SYS_madvise, page, kHugePage, settings::kPopulateWrite) != 0)
+  if (capture::system_call(SYS_madvise, page, kHugePage, settings::kPopulateWrite) != 0)
     return range.ready = range.end, false;
   range.unproven += kHugePage;
   unproven_bytes += kHugePage;
@@ -145,10 +152,10 @@ bool advance(FreshRange& range) {
 }  // namespace
 
 void watch_heap() {
-  watched_process = getpid();
+  watched_process = capture::system_call(SYS_getpid);
   const LoadedObject allocator = backend_object();
   if (allocator.is_libc()) {
-    last_break = syscall(SYS_brk, 0);
+    last_break = capture::system_call(SYS_brk, 0);
     return;
   }
   visit_objects([&](const LoadedObject& object) {
@@ -169,7 +176,16 @@ void watch_heap_afresh() {
   for (FreshRange& range : fresh_ranges) range = range_within(range.start, range.end);
   has_grown = true;
   proven_bytes = unproven_bytes = 0;
-  watched_process = getpid();
+  watched_process = capture::system_call(SYS_getpid);
+}
+
+// systemd's usual filter kills for mincore, and we cannot read a filter that we inherited.
+void prepare_to_fault_ahead() {
+  page_map.reset();
+  if (capture::system_call(SYS_prctl, PR_GET_SECCOMP) == 0) return;
+  page_map = capture::system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0
+                 ? capture::system_call(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC)
+                 : -1;
 }
 
 long fault_heap_ahead(long milliseconds_now) {

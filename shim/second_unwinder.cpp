@@ -10,6 +10,7 @@
 #include "profiler/capture/keep_errno.h"
 #include "profiler/capture/modules.h"
 #include "profiler/capture/state.h"
+#include "profiler/capture/system_call.h"
 #include "shim/divert.h"
 
 #define ALLOCSWAP_QUOTED(name) #name
@@ -32,6 +33,7 @@ struct Workplace {
   alignas(16) std::array<char, 128 << 10> stack;
 };
 
+constinit link_map* loaded = nullptr;  // The first of its namespace.
 constinit Workplace* work = nullptr;
 constinit decltype(&unw_init_local) begin_walk = nullptr;
 constinit decltype(&unw_step) step_out = nullptr;
@@ -66,7 +68,8 @@ int visit_current_file(int (*visit)(dl_phdr_info*, size_t, void*), void* data) {
   return visit(&info, sizeof info, data);
 }
 
-int refuse_descriptor() { return -1; }
+// It would keep a descriptor, and systemd's usual filter kills for mincore.
+int refuse_call() { return -1; }
 
 uintptr_t value_of(uint64_t number) {
   unw_word_t value = 0;
@@ -86,6 +89,7 @@ void walk_program_stack() {
 // Signals wait meanwhile, as a handler may count on being on the thread's own stack.
 bool walk_with_libunwind(capture::VisitFrame* visit, void* context) {
   const KeepErrno keep_errno;
+  if (!capture::would_survive(capture::calls_of_recorder())) return false;
   const capture::Locked locked(capture::process.libunwind_lock);
   if (std::exchange(work->is_in_use, true)) return false;
   work->visit = visit;
@@ -107,7 +111,6 @@ bool walk_with_libunwind(capture::VisitFrame* visit, void* context) {
 void load_libunwind() {
   auto* const load = reinterpret_cast<decltype(&dlmopen)>(loaded_libc().find("dlmopen"));
   void* const handle = load(LM_ID_NEWLM, "libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-  link_map* loaded = nullptr;
   dl_find_object file;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &loaded) != 0 ||
       _dl_find_object(loaded->l_ld, &file) != 0) {
@@ -130,8 +133,8 @@ void load_libunwind() {
     return;
   library.visit_slots([&](void*& slot, std::string_view name) {
     if (name == "dl_iterate_phdr") rebind(library, slot, reinterpret_cast<void*>(visit_current_file));
-    if (name.starts_with("pipe") || name.starts_with("open"))
-      rebind(library, slot, reinterpret_cast<void*>(refuse_descriptor));
+    if (name.starts_with("pipe") || name.starts_with("open") || name == "mincore" || name == "msync")
+      rebind(library, slot, reinterpret_cast<void*>(refuse_call));
   });
   // Until a thread has used the newest library's variables, glibc before 2.39 is slow to find any others.
   if (size_t module = 0; dlinfo(handle, RTLD_DI_TLS_MODID, &module) == 0 && module != 0) {
@@ -146,6 +149,16 @@ void load_libunwind() {
   accessors_of(*space)->access_mem = read_word;
   set_caching(*space, UNW_CACHE_NONE);  // Its cache would outlive dlclose.
   capture::second_unwinder = walk_with_libunwind;
+}
+
+// All namespaces share the loader.
+void visit_memory_of_libunwind(capture::VisitMemory visit) {
+  if (work != nullptr) visit(work, sizeof *work);
+  for (const link_map* each = loaded; each != nullptr; each = each->l_next) {
+    if (dl_find_object file; _dl_find_object(each->l_ld, &file) == 0 && file.dlfo_link_map == each)
+      visit(file.dlfo_map_start,
+            static_cast<char*>(file.dlfo_map_end) - static_cast<char*>(file.dlfo_map_start));
+  }
 }
 
 }  // namespace allocswap::shim

@@ -13,6 +13,7 @@ inline constexpr const char* kNoHugePages = "nothp";
 inline constexpr const char* kAllowHugePages = "allowthp";  // Undoes an inherited "nothp".
 inline constexpr const char* kTrimMilliseconds = "trim_ms";
 inline constexpr const char* kPrefault = "prefault";
+inline constexpr const char* kBackgroundThreads = "background_thread";  // The spec asks for jemalloc's.
 inline constexpr const char* kPrefix = "prefix";  // The backend names its functions PREFIXmalloc and so on.
 inline constexpr const char* kUseLibc = "libc";   // Pass over an allocator that the program links.
 inline constexpr const char* kAlign16 = "align16";
@@ -20,9 +21,8 @@ inline constexpr const char* kNoChildren = "no-children";
 // Without this word, the first library in LD_PRELOAD that follows one of ours is an allocator that we added.
 inline constexpr const char* kNoAllocator = "no-allocator";
 
-// +prefault needs both from the kernel.
-inline constexpr size_t kPrefaultedPage = 2 << 20;
-inline constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, from Linux 5.14.
+inline constexpr size_t kPrefaultedPage = 2 << 20;  // +prefault needs huge pages of this size.
+inline constexpr int kPopulateWrite = 23;           // MADV_POPULATE_WRITE, from Linux 5.14.
 
 // The thread of +prefault and +trim.
 inline constexpr const char* kHelperThreadName = "allocswap";

@@ -7,15 +7,17 @@
 
 #include "profiler/capture/keep_errno.h"
 #include "profiler/capture/private_memory.h"
+#include "profiler/capture/system_call.h"
 #include "shim/back_doors.h"
 #include "shim/backend.h"
 #include "shim/children/check.h"
+#include "shim/confinement.h"
 #include "shim/controls.h"
 #include "shim/environment.h"
-#include "shim/helper_thread.h"
+#include "shim/fork_handlers.h"
 #include "shim/observer.h"
 #include "shim/own_api.h"
-#include "shim/prefault.h"
+#include "shim/own_threads.h"
 #include "shim/second_unwinder.h"
 #include "shim/settings.h"
 #include "shim/step_aside.h"
@@ -32,15 +34,16 @@ constexpr const char* kStartMain = "__libc_start_main";
   constexpr size_t kLeastAllowance = 16 << 20;
   return (!processor::kHasFastUnwinder || recording.last_process <= kFirstProcesses ||
           recording.needs_libunwind) &&
-         capture::allowance() >= kLeastAllowance;
+         capture::allowance() >= kLeastAllowance && capture::would_survive(capture::calls_of_new_program());
 }
 
 void start_after_libraries() {
   static constinit bool has_started = false;
   if (std::exchange(has_started, true)) return;
   const KeepErrno keep_errno;
-  if (find_setting(settings::kNoHugePages) != nullptr) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-  if (find_setting(settings::kAllowHugePages) != nullptr) prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+  if (find_setting(settings::kNoHugePages) != nullptr) capture::system_call(SYS_prctl, PR_SET_THP_DISABLE, 1);
+  if (find_setting(settings::kAllowHugePages) != nullptr)
+    capture::system_call(SYS_prctl, PR_SET_THP_DISABLE, 0);
   recording::Header* recording = nullptr;
 #ifdef ALLOCSWAP_RECORDS
   capture::finish_startup();
@@ -52,17 +55,11 @@ void start_after_libraries() {
     load_libunwind();
   }
 #endif
-  const char* period = find_setting(settings::kTrimMilliseconds);
-  const bool prefaults = find_setting(settings::kPrefault) != nullptr;
-  const bool loses_variables = find_setting(settings::kNoChildren) != nullptr ||
-                               find_variable("1", own_variables(), settings::kPatternPrefix) != nullptr;
-  // An allocator reads its variables and registers its fork handlers at its first call.
-  if (period != nullptr || prefaults || loses_variables) {
-    [[maybe_unused]] const Observer::Pause not_the_programs;
-    backend.free(backend.malloc(1));
-  }
-  if (period != nullptr || prefaults)
-    start_helper_thread(period != nullptr ? std::strtol(period, nullptr, 10) : 0, prefaults);
+  // An allocator reads its variables at its first call.
+  if (find_setting(settings::kNoChildren) != nullptr ||
+      find_variable("1", own_variables(), settings::kPatternPrefix) != nullptr)
+    start_allocator();
+  start_own_threads();
   start_checking_children(recording);
 }
 
@@ -71,9 +68,10 @@ void start_after_libraries() {
   const KeepErrno keep_errno;
   resolve_backend();
   find_controls();
+  watch_confinement();
   bypass_other_preloads();
-  register_missing_fork_handlers();
-  if (find_setting(settings::kPrefault) != nullptr) watch_heap();
+  take_over_fork_handlers();
+  prepare_own_threads();
   // glibc sets up its heap with no lock, as it counts on a malloc before the first thread. There is no such
   // parameter, so this does only that.
   if (const LoadedObject libc = loaded_libc(); libc.start() != backend_object().start())

@@ -5,6 +5,7 @@
 
 #include "profiler/capture/keep_errno.h"
 #include "shim/divert.h"
+#include "shim/functions.h"
 #include "shim/operators.h"
 #include "shim/settings.h"
 
@@ -12,34 +13,14 @@ namespace allocswap::shim {
 namespace {
 
 struct Operator {
-  const char* name;
+  const char* name = nullptr;
   void* ours = nullptr;
   void* theirs = nullptr;  // Null while ours serves.
 };
 
-constinit std::array<Operator, 20> operators{{
-    {settings::kUnalignedNews[0]},
-    {settings::kUnalignedNews[1]},
-    {settings::kUnalignedNews[2]},
-    {settings::kUnalignedNews[3]},
-    {"_ZnwmSt11align_val_t"},
-    {"_ZnamSt11align_val_t"},
-    {"_ZnwmSt11align_val_tRKSt9nothrow_t"},
-    {"_ZnamSt11align_val_tRKSt9nothrow_t"},
-    {"_ZdlPv"},
-    {"_ZdaPv"},
-    {"_ZdlPvm"},
-    {"_ZdaPvm"},
-    {"_ZdlPvRKSt9nothrow_t"},
-    {"_ZdaPvRKSt9nothrow_t"},
-    {"_ZdlPvSt11align_val_t"},
-    {"_ZdaPvSt11align_val_t"},
-    {"_ZdlPvmSt11align_val_t"},
-    {"_ZdaPvmSt11align_val_t"},
-    {"_ZdlPvSt11align_val_tRKSt9nothrow_t"},
-    {"_ZdaPvSt11align_val_tRKSt9nothrow_t"},
-}};
-constexpr size_t kUnalignedNews = settings::kUnalignedNews.size(), kNews = 8;
+constexpr const auto& kOperators = kFunctions<Function::kOperator>;
+constexpr size_t kUnalignedNews = settings::kUnalignedNews.size();
+constinit std::array<Operator, kOperators.size() + 1> operators{};  // The last is realloc.
 constinit std::atomic<bool> new_ignores_handler{false};
 
 void lead(std::span<Operator> chosen, void* Operator::*from, void* Operator::*to,
@@ -84,6 +65,13 @@ bool make_new_throw(const LoadedObject& mimalloc) {
   return throws;
 }
 
+// A wrong size is harmless on glibc, and corrupts an allocator that trusts it. So a sized delete gets the
+// plain one, which on these allocators takes an aligned block too.
+void* find_operator(const LoadedObject& allocator, Function function) {
+  if (function.action == Function::kFrees && function.size >= 0) function.name[std::strlen("_ZdlPv")] = '\0';
+  return allocator.find(function.name.data());
+}
+
 }  // namespace
 
 void step_aside() {
@@ -93,13 +81,24 @@ void step_aside() {
       (!is_mimalloc && allocator.find("mallctl") == nullptr && allocator.find("tc_version") == nullptr))
     return;
   new_ignores_handler = is_mimalloc && make_new_throw(allocator);
-  for (size_t index = 0; index < operators.size(); ++index) {
+  for (size_t index = 0; index < kOperators.size(); ++index) {
+    const Function& function = kOperators[index];
     // mimalloc's aligned blocks need our check.
-    if (is_mimalloc && index < kNews && (index >= kUnalignedNews || !new_ignores_handler)) continue;
-    Operator& each = operators[index];
-    each = {each.name, shim.find(each.name), allocator.find(each.name)};
+    if (is_mimalloc && function.action == Function::kAllocates &&
+        (index >= kUnalignedNews || !new_ignores_handler))
+      continue;
+    operators[index] = {function.name.data(), shim.find(function.name.data()),
+                        find_operator(allocator, function)};
   }
+  if (!is_mimalloc) operators.back() = {"realloc", shim.find("realloc"), allocator.find("realloc")};
   lead(operators, &Operator::ours, &Operator::theirs, shim);
+}
+
+// For a size of 0, mimalloc's gives a new block. A program that means to free would leak that.
+extern "C" ALLOCSWAP_EXPORT void* realloc(void* block, size_t size) noexcept {
+  if (size != 0) [[likely]]
+    return backend.realloc(block, size);
+  return resize(recording::kRealloc, block, size);
 }
 
 // A plugin may bring the first handler.

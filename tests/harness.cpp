@@ -57,6 +57,10 @@ void require_fast_unwinder() {
   if (!processor::kHasFastUnwinder) skip("this processor has stacks from libunwind alone");
 }
 
+void require_filters() {
+  if (shell("confined filter").code != 0) skip("seccomp filters do not work here");
+}
+
 bool can_trim(const std::string& backend) {
   return !contains(run("allocswap -b ", backend, "+trim true").err, "give back little");
 }

@@ -38,6 +38,8 @@ void require_programs(const Strings& names);
 void require_real_speed();
 // Skips the rest of the test where stacks come from libunwind alone.
 void require_fast_unwinder();
+// Skips the rest of the test where a program cannot install a seccomp filter.
+void require_filters();
 
 // Requires exit status 0.
 template <typename... Parts>

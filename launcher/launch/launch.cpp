@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "launcher/backend/settings.h"
@@ -152,6 +153,11 @@ class LaunchBuilder {
     if (spec_.trim_seconds && presets.release_call_works) {
       words_.push_back(cat(settings::kTrimMilliseconds, "=", std::llround(*spec_.trim_seconds * 1000)));
     }
+    const auto asks_for_threads = [&](const auto& setting) {
+      return setting.first == settings::kBackgroundThreads && setting.second == description.true_word;
+    };
+    if (std::any_of(presets.values.begin(), presets.values.end(), asks_for_threads))
+      words_.emplace_back(settings::kBackgroundThreads);
     configure_huge_pages();
     if (spec_.prefault) configure_prefault(description);
   }

@@ -81,6 +81,8 @@ std::string describe(const Obstacle& obstacle) {
       return it("was started as a user, or in a root, that cannot read the preloaded files");
     case Obstacle::kUnreadable:
       return it("could not be opened to be checked");
+    case Obstacle::kSandbox:
+      return it("was started under a seccomp filter that could kill it for a call of ours");
     case Obstacle::kOwnMalloc:
       return it("has its own malloc built in");
     case Obstacle::kOwnApi:

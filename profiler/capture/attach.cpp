@@ -9,6 +9,7 @@
 #include "profiler/capture/keep_errno.h"
 #include "profiler/capture/modules.h"
 #include "profiler/capture/observer.h"
+#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 
@@ -48,6 +49,7 @@ constinit std::array<std::atomic<void*>, 64> guest_blocks{};
 }
 
 void add_process_record() {
+  if (!would_survive(calls_of_recorder())) return void(++header->sandboxed);
   const uint32_t id = header->last_process.fetch_add(1, std::memory_order_relaxed) + 1;
   process.mode = header->mode;
   process.seed = scramble(header->seed + id);
@@ -56,12 +58,12 @@ void add_process_record() {
       process.writer.append<recording::Process>(0, ChunkWriter::Priority::kEssential, [](auto& record) {
         record.forked_from = latest_record;
         record.inherited_bytes = rough_live_bytes.get();
-        record.pid = getpid();
-        record.parent_pid = getppid();
+        record.pid = system_call(SYS_getpid);
+        record.parent_pid = system_call(SYS_getppid);
         record.attached = header->attached;
         record.forked = generation > first_generation;
         record.sees_every_block = generation == 0 && size_of_block != size_is_unknown;
-        record.huge_pages_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0;
+        record.huge_pages_disabled = system_call(SYS_prctl, PR_GET_THP_DISABLE) > 0;
         record.program = program_path;
         std::memcpy(record.allocator.data(), allocator_path,
                     strnlen(allocator_path, record.allocator.size() - 1));
@@ -162,18 +164,25 @@ void finish_startup() {
   prepare_thread();
 }
 
-void leave_recording() {
+void visit_recorders_memory(VisitMemory visit) {
+  const Busy busy;
+  process.writer.visit_memory(visit);
+  process.sites.visit_memory(visit);
+  process.live.visit_memory(visit);
+  if (header != nullptr) visit(header, recording::kHeaderBytes);
+  const Locked locked(process.attach_lock);
   for (uint32_t index = 0; index < process.thread_slot_count; ++index) {
     const ThreadSlot& slot = process.thread_slots[index];
-    if (slot.stack != nullptr) unmap_memory(slot.stack, sizeof(Stack));
-    if (slot.memo != nullptr) unmap_memory(slot.memo, sizeof(StackMemo));
+    if (slot.stack != nullptr) visit(slot.stack, sizeof(Stack));
+    if (slot.memo != nullptr) visit(slot.memo, sizeof(StackMemo));
   }
-  process.thread_slots.release();
-  process.writer.release();
-  process.sites.release();
-  process.live.release();
+  process.thread_slots.visit_memory(visit);
+}
+
+void leave_recording() {
+  visit_recorders_memory(unmap_memory);
+  header = nullptr;
   forget_all_rules();
-  if (header != nullptr) unmap_memory(std::exchange(header, nullptr), processor::page_size());
   // Dropping the pages zeroes them, but the kernel refuses that for locked ones.
   if (!advise_memory(&process, sizeof process, MADV_DONTNEED))
     std::memset(static_cast<void*>(&process), 0, sizeof process);

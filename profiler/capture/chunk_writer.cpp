@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "profiler/capture/private_memory.h"
+#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 namespace {
@@ -29,18 +29,19 @@ recording::Header* open_recording(const char* address) {
   std::memcpy(path.data(), address, name - address);
   // The launcher may be gone and its pid reused. Opening some other file could have effects.
   std::array<char, 128> target{};
-  if (readlink(path.data(), target.data(), target.size() - 1) <= 0) return nullptr;
+  if (system_call(SYS_readlinkat, AT_FDCWD, path.data(), target.data(), target.size() - 1) <= 0)
+    return nullptr;
   if (std::strstr(target.data(), name + 1) == nullptr) return nullptr;
 
-  const auto file = static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.data(), O_RDWR | O_CLOEXEC));
+  const auto file = static_cast<int>(system_call(SYS_openat, AT_FDCWD, path.data(), O_RDWR | O_CLOEXEC));
   if (file < 0) return nullptr;
   recording::Header* mapped = map_recording(file);
-  syscall(SYS_close, file);
+  system_call(SYS_close, file);
   return mapped;
 }
 
 recording::Header* map_recording(int file) {
-  const long size = syscall(SYS_lseek, file, 0L, SEEK_END);
+  const long size = system_call(SYS_lseek, file, 0L, SEEK_END);
   void* page =
       size >= static_cast<long>(recording::kFirstChunk) ? map_memory(page_size(), MAP_SHARED, file) : nullptr;
   auto* mapped = static_cast<recording::Header*>(page);
@@ -91,13 +92,13 @@ bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
     if (offset < std::max(recording::kFirstChunk, offset_ + size_) || offset % page_size() != 0) return false;
   } while (!header_->reserved.compare_exchange_weak(offset, offset + size, std::memory_order_relaxed));
 
-  void* part = !lists_chunks_ || chunks_.reserve(chunk_count_ + 1) ? map_part(offset, size) : nullptr;
+  // Most short processes are spared the page for the list.
+  const bool is_listed = is_attached_ || size > 4 * page_size();
+  void* part = !is_listed || chunks_.reserve(chunk_count_ + 1) ? map_part(offset, size) : nullptr;
   cannot_map_ = part == nullptr;
   if (cannot_map_) return false;
-  if (lists_chunks_) {
-    chunks_[chunk_count_++] = {part, size};
-    advise_memory(part, size, MADV_DONTFORK);  // A child would not have it on its list.
-  }
+  if (is_listed) chunks_[chunk_count_++] = {part, size};
+  if (is_attached_) advise_memory(part, size, MADV_DONTFORK);  // A child would not have it on its list.
   chunk_ = static_cast<recording::Chunk*>(part);
   offset_ = offset;
   size_ = size;
@@ -108,9 +109,10 @@ bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
   return true;
 }
 
-void ChunkWriter::release() {
-  while (chunk_count_-- > 0) unmap_memory(chunks_[chunk_count_].first, chunks_[chunk_count_].second);
-  chunks_.release();
+void ChunkWriter::visit_memory(VisitMemory visit) {
+  const Locked locked(lock_);
+  for (size_t index = 0; index < chunk_count_; ++index) visit(chunks_[index].first, chunks_[index].second);
+  chunks_.visit_memory(visit);
 }
 
 }  // namespace allocswap::capture

@@ -4,8 +4,8 @@
 #include <new>
 #include <utility>
 
+#include "profiler/capture/lock.h"
 #include "profiler/capture/private_memory.h"
-#include "profiler/capture/spin_lock.h"
 #include "profiler/recording/layout.h"
 
 namespace allocswap::capture {
@@ -23,10 +23,10 @@ class ChunkWriter {
   void start(recording::Header* header, uint32_t process) {
     header_ = header;
     process_ = process;
-    lists_chunks_ = header->attached != 0;
+    is_attached_ = header->attached != 0;
   }
-  // Only for a recording that was attached.
-  void release();
+  // Unless the recording was attached, it leaves out the first few pages.
+  void visit_memory(VisitMemory visit);
 
   // Lets `fill` complete a zeroed record, with `extra` bytes after it, and then shows it to the
   // reader. Null when there is no room.
@@ -49,14 +49,14 @@ class ChunkWriter {
   void* map_part(uint64_t offset, size_t size);
   bool take_chunk(size_t needed, Priority priority);
 
-  SpinLock lock_{};
+  Lock lock_{};
   recording::Header* header_ = nullptr;
   uint32_t process_ = 0;
   recording::Chunk* chunk_ = nullptr;
   uint64_t offset_ = 0;
   size_t size_ = 0;
   size_t used_ = 0;
-  bool cannot_map_ = false, lists_chunks_ = false;
+  bool cannot_map_ = false, is_attached_ = false;
   GrowingArray<std::pair<void*, size_t>> chunks_;
   size_t chunk_count_ = 0;
 };

@@ -28,21 +28,40 @@ void note_rough_total(int64_t own_bytes) {
   if (__builtin_labs(bytes - rough_live_bytes.get()) >= kLeastChange) rough_live_bytes.set(bytes);
 }
 
+int64_t count_threads() {
+  return std::max<uint32_t>(process.thread_slot_count.load(std::memory_order_relaxed), 1);
+}
+
+// All threads together may be a share of the peak ahead. Of a small heap they may be more, and a busy thread
+// earns more still, or they would fight over one cache line at each call.
+int64_t bytes_that_may_wait() {
+  constexpr int64_t kSharesOfPeak = 128, kLeastForAll = 4096, kLeastForEach = 256, kForEachSettling = 4;
+  const int64_t for_all =
+      std::max(process.record->peak_bytes.load(std::memory_order_relaxed) / kSharesOfPeak, kLeastForAll);
+  return std::max(for_all / count_threads(),
+                  std::clamp(kForEachSettling * this_thread.settlings, kLeastForEach, kLeastForAll));
+}
+
 }  // namespace
 
+bool settle_given_bytes() {
+  if (this_thread.attached_epoch != process.epoch.load(std::memory_order_relaxed) ||
+      this_thread.counters == nullptr)
+    return false;
+  const int64_t given = add_shared(process.record->heap.given, this_thread.counters->unsettled.get());
+  this_thread.counters->unsettled.set(0);
+  ++this_thread.settlings;
+  this_thread.most_unsettled = bytes_that_may_wait();
+  note_rough_total(given);
+  if (given <= process.most_given.get()) return false;
+  process.most_given.set(given);
+  return true;
+}
+
 double settle_heap(const LiveBlock* sample, int64_t given, double sign) {
-  // All threads together may be this share of the peak ahead. Of a small heap they may be more, or each call
-  // would take the lock.
-  constexpr int64_t kSharesOfPeak = 128;
-  constexpr int64_t kLeastForAll = 4096, kLeastForEach = 256;
   recording::Process& record = *process.record;
   recording::HeapSums& heap = record.heap;
-  if (this_thread.attached_epoch == process.epoch.load(std::memory_order_relaxed) &&
-      this_thread.counters != nullptr) {
-    heap.given.add(static_cast<double>(this_thread.counters->unsettled.get()));
-    this_thread.counters->unsettled.set(0);
-    note_rough_total(static_cast<int64_t>(heap.given.get()));
-  }
+  settle_given_bytes();
   if (sample != nullptr) {
     const auto asked = static_cast<double>(static_cast<int64_t>(sample->size));
     const auto its_given = static_cast<double>(given);
@@ -54,15 +73,11 @@ double settle_heap(const LiveBlock* sample, int64_t given, double sign) {
     heap.others_given_squared.add(sign * others * others * its_given * its_given);
   }
   const auto [bytes, variance] = recording::estimate_heap(record, 0);
-  const int64_t threads = std::max<uint32_t>(process.thread_slot_count.load(std::memory_order_relaxed), 1);
   if (raise_peak(static_cast<int64_t>(bytes))) {
-    const auto unseen =
-        static_cast<double>(this_thread.sampler.mean_gap > 0 ? threads * this_thread.most_unsettled : 0);
+    const auto unseen = static_cast<double>(
+        this_thread.sampler.mean_gap > 0 ? count_threads() * this_thread.most_unsettled : 0);
     record.peak_variance.set(variance + unseen * unseen / 2);
   }
-  const int64_t for_all =
-      std::max(record.peak_bytes.load(std::memory_order_relaxed) / kSharesOfPeak, kLeastForAll);
-  this_thread.most_unsettled = std::max(for_all / threads, kLeastForEach);
   return bytes;
 }
 

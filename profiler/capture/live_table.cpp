@@ -69,10 +69,11 @@ std::optional<LiveBlock> LiveTable::remove(uintptr_t address, bool clear_filter)
   return block;
 }
 
-void LiveTable::release() {
+void LiveTable::visit_memory(VisitMemory visit) {
   for (Shard& shard : shards_) {
-    shard.buckets.release();
-    shard.blocks.release();
+    const Locked locked(shard.lock);
+    shard.buckets.visit_memory(visit);
+    shard.blocks.visit_memory(visit);
   }
 }
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
+#include "profiler/capture/lock.h"
 #include "profiler/capture/private_memory.h"
-#include "profiler/capture/spin_lock.h"
 #include "profiler/recording/layout.h"
 
 namespace allocswap::capture {
@@ -32,7 +32,7 @@ class LiveTable {
   // False when there is no memory for it.
   bool insert(const LiveBlock& block);
   std::optional<LiveBlock> remove(uintptr_t address, bool clear_filter);
-  void release();
+  void visit_memory(VisitMemory visit);
 
  private:
   static constexpr uint64_t kFilterMask = (uint64_t{1} << 22) - 1;
@@ -40,7 +40,7 @@ class LiveTable {
 
   // Bits 12 to 17 of a hash choose the shard, so a filter word belongs to one shard and its lock.
   struct alignas(recording::kCacheLine) Shard {
-    SpinLock lock{};
+    Lock lock{};
     uint32_t count = 0;
     uint32_t highest = 0;  // Index 0 stands for none.
     uint32_t vacant = 0;

@@ -18,7 +18,7 @@ class MappingTable {
   [[nodiscard]] recording::Range* ranges() const { return reinterpret_cast<recording::Range*>(record_ + 1); }
   bool grow(ChunkWriter& writer);
 
-  SpinLock lock_{};
+  Lock lock_{};
   recording::Mappings* record_ = nullptr;
   size_t count_ = 0, capacity_ = 0;
   std::atomic<uint32_t> owners_{};

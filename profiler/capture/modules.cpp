@@ -1,6 +1,7 @@
 #include "profiler/capture/modules.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #include "profiler/capture/keep_errno.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/state.h"
+#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 namespace {
@@ -67,7 +69,7 @@ size_t write_absolute_path(const link_map& map) {
   }
   const bool relative = name[0] != '/' && std::strchr(name, '/') != nullptr;
   size_t length = 0;
-  if (relative && getcwd(path_buffer.data(), path_buffer.size() - 1) != nullptr) {
+  if (relative && system_call(SYS_getcwd, path_buffer.data(), path_buffer.size() - 1) > 0) {
     length = std::strlen(path_buffer.data());
     path_buffer[length++] = '/';
   }
@@ -164,7 +166,7 @@ bool is_still_loaded(uint16_t index, uintptr_t pc) {
 const LoadedModule& module_at(uint16_t index) { return modules[index]; }
 
 void executable_path(char* buffer, size_t size) {
-  ssize_t length = readlink("/proc/self/exe", buffer, size - 1);
+  ssize_t length = system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", buffer, size - 1);
   if (const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN)); length < 0) {
     length = started_as != nullptr ? static_cast<ssize_t>(strnlen(started_as, size - 1)) : 0;
     std::copy_n(started_as, length, buffer);

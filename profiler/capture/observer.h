@@ -15,6 +15,8 @@ inline constexpr bool kSamples = false;
 
 // Attaches the process even if it never allocates, and opens the fast path.
 void finish_startup();
+// Each mapping that the recorder has made.
+void visit_recorders_memory(VisitMemory visit);
 // Gives back all that an attached recording took, so that another can begin. No thread may be in the
 // recorder.
 void leave_recording();

@@ -2,13 +2,13 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 
 #include "profiler/capture/keep_errno.h"
+#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 namespace {
@@ -20,7 +20,7 @@ constinit std::atomic<bool> locks_all{false};
 template <typename... Arguments>
 long quiet_syscall(long number, Arguments... arguments) {
   const KeepErrno keep_errno;
-  const long result = syscall(number, arguments...);
+  const long result = system_call(number, arguments...);
   return result;
 }
 

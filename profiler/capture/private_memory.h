@@ -25,6 +25,8 @@ void forget_footprint();
 void note_mlockall();
 void unlock_memory(const void* start, size_t size);
 
+using VisitMemory = void (*)(void* start, size_t size);
+
 // Zeroed memory that keeps its contents as it grows. Pass null and 0 to start.
 void* grow_private(void* start, size_t old_size, size_t new_size);
 
@@ -42,9 +44,8 @@ class GrowingArray {
     capacity_ = capacity;
     return true;
   }
-  void release() {
-    if (items_ != nullptr) unmap_memory(items_, capacity_ * sizeof(T));
-    *this = {};
+  void visit_memory(VisitMemory visit) {
+    if (items_ != nullptr) visit(items_, capacity_ * sizeof(T));
   }
   T& operator[](size_t index) { return items_[index]; }
   [[nodiscard]] size_t capacity() const { return capacity_; }

@@ -143,7 +143,7 @@ void draw_next_sample(double live_bytes) {
 }
 
 [[gnu::noinline]] void settle_alone() {
-  if (process.mode == Mode::kExact) return;
+  if (process.mode == Mode::kExact || !settle_given_bytes()) return;
   const Locked locked(process.heap_lock);
   settle_heap();
 }

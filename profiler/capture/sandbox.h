@@ -1,12 +1,18 @@
 #pragma once
 
-#include <sys/prctl.h>
+#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 
-// Whether this option of prctl comes just before a filter on system calls, however that is then installed.
-constexpr bool begins_sandbox(int option) {
-  return option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP;
-}
+// A FilterWatch that also prepares the recorder for what the program's call may take from it.
+class SandboxWatch {
+ public:
+  explicit SandboxWatch(const SystemCall& call);
+  long finish(long result);
+
+ private:
+  bool had_every_call_;
+  FilterWatch filter_;
+};
 
 }  // namespace allocswap::capture

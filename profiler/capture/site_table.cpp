@@ -77,10 +77,10 @@ SiteTable::Slots* SiteTable::with_room() {
   return overflow_;
 }
 
-void SiteTable::release() {
+void SiteTable::visit_memory(VisitMemory visit) {
   for (Slots *slots = slots_, *next = nullptr; slots != nullptr; slots = next) {
     next = slots->outgrown;
-    unmap_memory(slots, sizeof(Slots) + slots->capacity * sizeof(Slot));
+    visit(slots, sizeof(Slots) + slots->capacity * sizeof(Slot));
   }
 }
 

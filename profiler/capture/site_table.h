@@ -12,10 +12,10 @@ class SiteTable {
   // Gives the overflow bucket when there is no room for a new site, and null if none for that either.
   // Stacks with different `stripe` get records of their own, so that threads do not share cache lines.
   recording::Site* find_or_add(const Stack& stack, uint32_t stripe, ChunkWriter& writer);
-  SpinLock& lock_of(const recording::Site* site) {
+  Lock& lock_of(const recording::Site* site) {
     return site_locks_[reinterpret_cast<uintptr_t>(site) / recording::kCacheLine % site_locks_.size()].lock;
   }
-  void release();
+  void visit_memory(VisitMemory visit);
 
  private:
   struct Slot {
@@ -29,7 +29,7 @@ class SiteTable {
     Slot& probe(uint64_t key);
   };
   struct alignas(recording::kCacheLine) PaddedLock {
-    SpinLock lock{};
+    Lock lock{};
   };
 
   recording::Site* add(const Stack& stack, uint64_t key, ChunkWriter& writer);

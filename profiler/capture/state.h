@@ -29,14 +29,15 @@ struct alignas(processor::kLargestPage) ProcessState {
   recording::Mode mode{};
   uint64_t seed = 0;
 
-  alignas(recording::kCacheLine) SpinLock attach_lock{};
-  SpinLock module_lock{}, libunwind_lock{};
+  alignas(recording::kCacheLine) Lock attach_lock{};
+  Lock module_lock{}, libunwind_lock{};
   ChunkWriter writer;
   GrowingArray<ThreadSlot> thread_slots;
   std::atomic<uint32_t> thread_slot_count{};
   uint32_t thread_count = 0;
-  alignas(recording::kCacheLine) SpinLock heap_lock{};  // For `pace`, and the record's sums.
+  alignas(recording::kCacheLine) Lock heap_lock{};  // For `pace`, and the record's sums.
   Pace pace;
+  alignas(recording::kCacheLine) recording::Cell<int64_t> most_given;
 
   MappingTable mappings;
   SiteTable sites;
@@ -49,7 +50,7 @@ struct ThreadState {
   uint64_t epoch = kDetached;  // The fast path is open while this equals the process's.
   recording::Counters* counters = nullptr;
   Sampler sampler;
-  int64_t most_unsettled = 0;
+  int64_t most_unsettled = 0, settlings = 0;
   uint64_t attached_epoch = kDetached;
   // A block is temporary if it is freed while the countdown still stands where its sample left it.
   const void* last_sample = nullptr;

@@ -1,6 +1,5 @@
 #include "profiler/capture/unwinder.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,15 +9,17 @@
 #include "profiler/capture/keep_errno.h"
 #include "profiler/capture/modules.h"
 #include "profiler/capture/state.h"
+#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 
 constinit SecondUnwinder* second_unwinder = nullptr;
 
-// The kernel reads the new mask before it rejects the invalid operation, and every sandbox allows this call.
+// The kernel reads the new mask before it rejects the invalid operation, and nearly every sandbox allows this
+// call.
 bool is_page_readable(uintptr_t page) {
   const KeepErrno keep_errno;
-  return page != 0 && syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 &&
+  return page != 0 && system_call(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 &&
          errno == EINVAL;
 }
 

@@ -30,7 +30,9 @@ inline HeapEstimate estimate_heap(const Process& process, double unsettled) {
                ? part.asked_squared_by_given.get() / part.given.get() - share_asked(part) * share_asked(part)
                : 0;
   };
-  const double unsampled = std::max(heap.given.get() + unsettled - heap.sampled.given.get(), 0.0);
+  const double unsampled = std::max(
+      static_cast<double>(heap.given.load(std::memory_order_relaxed)) + unsettled - heap.sampled.given.get(),
+      0.0);
   const double bytes = unsampled * share_asked(has_any(heap.others) ? heap.others : heap.ever);
   if (process.sees_every_block == 0) {
     // A forked child also frees blocks that it never allocated. Then this can be the better lower bound.

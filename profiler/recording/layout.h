@@ -27,7 +27,7 @@ constexpr bool is_own_library(std::string_view path) {
   path.remove_prefix(path.rfind('/') + 1);
   return path.starts_with(kOwnLibraryPrefix);
 }
-inline constexpr uint64_t kMagic = 0x3343'4552'5057'5341;  // "ASWPREC3"; the digit is the version.
+inline constexpr uint64_t kMagic = 0x3443'4552'5057'5341;  // "ASWPREC4"; the digit is the version.
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
 inline constexpr size_t kCacheLine = 64;
 inline constexpr size_t kMaxFrames = 128;
@@ -105,7 +105,7 @@ struct Header {
   // Where `attached`: a robust futex, so the kernel clears its thread id if that thread dies.
   std::atomic<uint32_t> watcher;
   std::atomic<bool> needs_libunwind;  // Some process has met a frame that the fast unwinder cannot follow.
-  std::atomic<uint32_t> sandboxed;    // Attached processes that left the recording as they began a sandbox.
+  std::atomic<uint32_t> sandboxed;    // Processes whose own filter forbids a call that the recorder needs.
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
   std::atomic<uint64_t> sampling_nanoseconds;
   alignas(kCacheLine) std::array<LeftOut, 30> left_out;
@@ -128,6 +128,7 @@ struct Notes {
   std::array<char, 512> spec;
   std::array<char, 3072> command;
 };
+inline constexpr size_t kHeaderBytes = processor::kSmallestPage;
 inline constexpr size_t kNotesOffset = processor::kSmallestPage;
 inline constexpr size_t kFirstChunk =
     (7 * kNotesOffset + processor::kLargestPage - 1) & -processor::kLargestPage;
@@ -153,7 +154,7 @@ struct Record {
 // What a sampled process's live heap is worked out from; heap_estimate.h says how. A block has a size that
 // was asked for, and one that the allocator gave.
 struct HeapSums {
-  Cell<double> given;  // Of all live blocks, but for Counters::unsettled.
+  std::atomic<int64_t> given;  // Of all live blocks, but for Counters::unsettled.
   struct Part {
     Cell<double> asked, given, asked_squared_by_given;
   };

@@ -26,6 +26,7 @@ struct ObstacleKinds {
     kSanitizer,
     kFilesOutOfReach,
     kUnreadable,
+    kSandbox,
     // The swap could crash it.
     kOwnMalloc,
     kOwnApi,  // No obstacle if the backend is the allocator that it links.
@@ -38,16 +39,16 @@ struct ObstacleKinds {
   };
 
   // For JSON.
-  static constexpr std::array<const char*, kOtherAllocator> kNames{"none",         "go",
-                                                                   "static",       "static-go",
-                                                                   "setuid",       "setgid",
-                                                                   "capabilities", "environment-cleared",
-                                                                   "32-bit",       "foreign",
-                                                                   "musl",         "old-glibc",
-                                                                   "sanitizer",    "files-out-of-reach",
-                                                                   "unreadable",   "own-malloc",
-                                                                   "own-api",      "own-libstdc++",
-                                                                   "auditor"};
+  static constexpr std::array<const char*, kOtherAllocator> kNames{"none",          "go",
+                                                                   "static",        "static-go",
+                                                                   "setuid",        "setgid",
+                                                                   "capabilities",  "environment-cleared",
+                                                                   "32-bit",        "foreign",
+                                                                   "musl",          "old-glibc",
+                                                                   "sanitizer",     "files-out-of-reach",
+                                                                   "unreadable",    "sandbox",
+                                                                   "own-malloc",    "own-api",
+                                                                   "own-libstdc++", "auditor"};
 
   static constexpr bool is_left_out(Kind kind) { return kind >= kStatic; }
   static constexpr bool is_harmful(Kind kind) { return kind >= k32Bit; }

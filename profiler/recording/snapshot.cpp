@@ -55,7 +55,7 @@ class SnapshotReader {
     for (const auto& [id, known] : processes_) {
       ProcessSummary& process = snapshot_.processes[known.index];
       // Below 0 in a child that has freed what it inherited.
-      const double given = known.record->heap.given.get() + known.unsettled;
+      const double given = static_cast<double>(known.record->heap.given) + known.unsettled;
       snapshot_.images[known.index].given_bytes = sane(given) - sane(-given);
       if (snapshot_.mode != recording::Mode::kSample) continue;
       const auto [bytes, variance] = recording::estimate_heap(*known.record, known.unsettled);

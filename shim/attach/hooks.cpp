@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include <cstring>
+#include <tuple>
 
 #include "profiler/capture/mappings.h"
 #include "profiler/capture/observer.h"
@@ -14,70 +14,10 @@ namespace allocswap::shim {
 namespace {
 
 using capture::Observer;
-using Word = uintptr_t;
-using AnyFunction = void*(Word, Word, Word, Word, Word, Word);
-using enum recording::AllocatingFunction;
-using enum recording::FreeingFunction;
+using enum Function::Action;
 
-struct Shape {
-  enum Kind {
-    kSizeFirst,
-    kSizeSecond,
-    kProduct,
-    kPosix,
-    kText,
-    kResize,
-    kResizeArray,
-    kRelease,
-    kMap,
-    kUnmap,
-    kRemap,
-    kControl
-  };
-
-  const char* name;
-  Hook::Family family;
-  Kind kind;
-  uint8_t counted_as = 0;
-};
-
-constexpr std::array kShapes{
-    Shape{"malloc", Hook::kCore, Shape::kSizeFirst, kMalloc},
-    Shape{"free", Hook::kCore, Shape::kRelease, kFree},
-    Shape{"calloc", Hook::kCore, Shape::kProduct, kCalloc},
-    Shape{"realloc", Hook::kCore, Shape::kResize, kRealloc},
-    Shape{"posix_memalign", Hook::kCore, Shape::kPosix, kPosixMemalign},
-    Shape{"aligned_alloc", Hook::kCore, Shape::kSizeSecond, kAlignedAlloc},
-    Shape{"memalign", Hook::kCore, Shape::kSizeSecond, kMemalign},
-    Shape{"valloc", Hook::kCore, Shape::kSizeFirst, kValloc},
-    Shape{"pvalloc", Hook::kCore, Shape::kSizeFirst, kPvalloc},
-    Shape{"reallocarray", Hook::kDerived, Shape::kResizeArray, kReallocarray},
-    Shape{"strdup", Hook::kDerived, Shape::kText, kMalloc},
-    Shape{"strndup", Hook::kDerived, Shape::kText, kMalloc},
-    Shape{"free_sized", Hook::kDerived, Shape::kRelease, kFree},
-    Shape{"free_aligned_sized", Hook::kDerived, Shape::kRelease, kFree},
-    Shape{"_Znwm", Hook::kOperator, Shape::kSizeFirst, kNew},
-    Shape{"_Znam", Hook::kOperator, Shape::kSizeFirst, kNewArray},
-    Shape{"_ZnwmRKSt9nothrow_t", Hook::kOperator, Shape::kSizeFirst, kNew},
-    Shape{"_ZnamRKSt9nothrow_t", Hook::kOperator, Shape::kSizeFirst, kNewArray},
-    Shape{"_ZnwmSt11align_val_t", Hook::kOperator, Shape::kSizeFirst, kNew},
-    Shape{"_ZnamSt11align_val_t", Hook::kOperator, Shape::kSizeFirst, kNewArray},
-    Shape{"_ZdlPv", Hook::kOperator, Shape::kRelease, kDelete},
-    Shape{"_ZdaPv", Hook::kOperator, Shape::kRelease, kDeleteArray},
-    Shape{"_ZdlPvm", Hook::kOperator, Shape::kRelease, kDelete},
-    Shape{"_ZdaPvm", Hook::kOperator, Shape::kRelease, kDeleteArray},
-    Shape{"_ZdlPvSt11align_val_t", Hook::kOperator, Shape::kRelease, kDelete},
-    Shape{"_ZdaPvSt11align_val_t", Hook::kOperator, Shape::kRelease, kDeleteArray},
-    Shape{"_ZdlPvmSt11align_val_t", Hook::kOperator, Shape::kRelease, kDelete},
-    Shape{"_ZdaPvmSt11align_val_t", Hook::kOperator, Shape::kRelease, kDeleteArray},
-    Shape{"mmap", Hook::kSystem, Shape::kMap},
-    Shape{"mmap64", Hook::kSystem, Shape::kMap},
-    Shape{"munmap", Hook::kSystem, Shape::kUnmap},
-    Shape{"mremap", Hook::kSystem, Shape::kRemap},
-    Shape{"prctl", Hook::kSystem, Shape::kControl},
-};
-
-constinit std::array<void*, kShapes.size()> reals{};
+constexpr const auto& kHooked = kFunctions<Function::kCore, Function::kSystem>;
+constinit std::array<void*, kHooked.size()> reals{};
 
 void* as_pointer(Word word) { return reinterpret_cast<void*>(word); }
 
@@ -103,7 +43,7 @@ void* as_pointer(Word word) { return reinterpret_cast<void*>(word); }
 template <typename Call>
 void* watch_resize(uint8_t function, void* block, size_t size, Call call) {
   if (block == nullptr || size == 0) {
-    note_release(kReallocFree, block);
+    note_release(recording::kReallocFree, block);
     void* fresh = call();
     return note_block(function, fresh, size), fresh;
   }
@@ -116,61 +56,54 @@ void* watch_resize(uint8_t function, void* block, size_t size, Call call) {
 }
 
 template <typename Call>
-void* watch_mapping(Shape::Kind kind, const std::array<Word, 4>& arguments, Call call) {
+void* watch_mapping(Function::Action kind, const Words& arguments, Call call) {
   const Gate gate;
   if (!gate) return call();
   void* const old_start = as_pointer(arguments[0]);
-  const uint32_t owner = kind != Shape::kMap ? capture::give_up_mapping(old_start, arguments[1]) : 0;
+  const uint32_t owner = kind != kMaps ? capture::give_up_mapping(old_start, arguments[1]) : 0;
   void* const start = call();
-  if (kind == Shape::kUnmap) return start;
+  if (kind == kUnmaps) return start;
   if (start == MAP_FAILED) {
     if (owner != 0) capture::assign_mapping(old_start, processor::whole_pages(arguments[1]), owner);
-  } else if (kind == Shape::kMap ? (arguments[3] & MAP_ANONYMOUS) != 0 : owner != 0) {
-    capture::assign_mapping_to_caller(start, processor::whole_pages(arguments[kind == Shape::kMap ? 1 : 2]));
-  } else if (kind == Shape::kMap) {
+  } else if (kind == kMaps ? (arguments[3] & MAP_ANONYMOUS) != 0 : owner != 0) {
+    capture::assign_mapping_to_caller(start, processor::whole_pages(arguments[kind == kMaps ? 1 : 2]));
+  } else if (kind == kMaps) {
     capture::give_up_mapping(start, arguments[1]);
   }
   return start;
 }
 
-// Nobody has checked that the new filter allows the recorder's calls.
-[[gnu::noinline]] void leave_before_sandbox() {
-  if (const Gate gate; gate) ++capture::header->sandboxed;
-  Gate::close();
+template <typename Call>
+long watch_sandbox(const capture::SystemCall& made, Call call) {
+  const Gate gate;
+  if (!gate) return call();
+  capture::SandboxWatch watch(made);
+  return watch.finish(call());
+}
+
+[[gnu::always_inline]] inline void* watch_call(const Function& function, void* real, const Words& words) {
+  const auto call = [&] { return std::apply(reinterpret_cast<AnyFunction*>(real), words); };
+  if (function.action == kFrees) return note_release(function.counted_as, function.block_in(words)), call();
+  if (function.action == kResizes)
+    return watch_resize(function.counted_as, function.block_in(words), function.size_in(words), call);
+  if (function.family == Function::kSystem) return watch_mapping(function.action, words, call);
+  void* const result = call();
+  if (const auto [block, size] = function.block_from(result, words); block != nullptr)
+    note_block(function.counted_as, block, size);
+  return result;
+}
+
+// There are many, and few programs call any.
+[[gnu::noinline]] void* watch_own_api(size_t index, const Words& words) {
+  return watch_call(kHooked[index], reals[index], words);
 }
 
 template <size_t Index>
 [[gnu::noinline]] void* watch(Word first, Word second, Word third, Word fourth, Word fifth, Word sixth) {
-  constexpr Shape kShape = kShapes[Index];
-  const auto call = [&] {
-    return reinterpret_cast<AnyFunction*>(reals[Index])(first, second, third, fourth, fifth, sixth);
-  };
-  if constexpr (kShape.kind == Shape::kControl) {
-    if (capture::begins_sandbox(static_cast<int>(first))) leave_before_sandbox();
-    return call();
-  } else if constexpr (kShape.family == Hook::kSystem) {
-    return watch_mapping(kShape.kind, {first, second, third, fourth}, call);
-  } else if constexpr (kShape.kind == Shape::kRelease) {
-    return note_release(kShape.counted_as, as_pointer(first)), call();
-  } else if constexpr (kShape.kind == Shape::kResize || kShape.kind == Shape::kResizeArray) {
-    size_t size = second;
-    if (kShape.kind == Shape::kResizeArray && __builtin_mul_overflow(second, third, &size)) return call();
-    return watch_resize(kShape.counted_as, as_pointer(first), size, call);
-  } else if constexpr (kShape.kind == Shape::kPosix) {
-    void* result = call();
-    if (static_cast<int>(reinterpret_cast<Word>(result)) == 0)
-      note_block(kShape.counted_as, *static_cast<void**>(as_pointer(first)), third);
-    return result;
-  } else {
-    void* block = call();
-    if (block == nullptr) return nullptr;
-    note_block(kShape.counted_as, block,
-               kShape.kind == Shape::kText        ? std::strlen(static_cast<char*>(block)) + 1
-               : kShape.kind == Shape::kProduct   ? first * second
-               : kShape.kind == Shape::kSizeFirst ? first
-                                                  : second);
-    return block;
-  }
+  static constexpr Function kFunction = kHooked[Index];
+  const Words words{first, second, third, fourth, fifth, sixth};
+  return kFunction.family == Function::kOwnApi ? watch_own_api(Index, words)
+                                               : watch_call(kFunction, reals[Index], words);
 }
 
 template <size_t Index>
@@ -179,15 +112,38 @@ void* wrapper(Word first, Word second, Word third, Word fourth, Word fifth, Word
       first, second, third, fourth, fifth, sixth);
 }
 
+// `syscall` has a seventh argument.
+template <size_t Index>
+long kernel_wrapper(long first, long second, long third, long fourth, long fifth, long sixth, long seventh) {
+  auto* const real = reinterpret_cast<long (*)(long, ...)>(reals[Index]);
+  if (kHooked[Index].action == kControls) {
+    return watch_sandbox({SYS_prctl, {first, second, third, fourth, fifth}},
+                         [=] { return static_cast<int>(real(first, second, third, fourth, fifth)); });
+  }
+  if (first != SYS_prctl && first != SYS_seccomp)
+    return real(first, second, third, fourth, fifth, sixth, seventh);
+  return watch_sandbox({first, {second, third, fourth, fifth, sixth}},
+                       [=] { return real(first, second, third, fourth, fifth, sixth); });
+}
+
+template <size_t Index>
+void* wrapper_for() {
+  if constexpr (kHooked[Index].action == kControls || kHooked[Index].action == kCallsKernel) {
+    return reinterpret_cast<void*>(kernel_wrapper<Index>);
+  } else {
+    return reinterpret_cast<void*>(wrapper<Index>);
+  }
+}
+
 template <size_t... Index>
 std::span<const Hook> hooks_for(std::index_sequence<Index...> /*indexes*/) {
-  static const std::array hooks{Hook{kShapes[Index].name, kShapes[Index].family,
-                                     reinterpret_cast<void*>(wrapper<Index>), reals[Index]}...};
+  static std::array<Hook, sizeof...(Index)> hooks{};
+  if (hooks[0].function == nullptr) hooks = {Hook{&kHooked[Index], wrapper_for<Index>(), &reals[Index]}...};
   return hooks;
 }
 
 }  // namespace
 
-std::span<const Hook> all_hooks() { return hooks_for(std::make_index_sequence<kShapes.size()>()); }
+std::span<const Hook> all_hooks() { return hooks_for(std::make_index_sequence<kHooked.size()>()); }
 
 }  // namespace allocswap::shim

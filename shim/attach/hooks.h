@@ -3,24 +3,19 @@
 
 #include <span>
 
+#include "shim/functions.h"
+
 namespace allocswap::shim {
 
 struct Hook {
-  enum Family {
-    kCore,
-    kDerived,  // libc builds it on the core functions, through slots that are hooked.
-    kOperator,
-    kSystem
-  };
-
-  const char* name;
-  Family family;
+  const Function* function;
   void* wrapper;
-  void*& real;  // Null while the function is not hooked. It is never cleared, as a wrapper's address may be
+  void** real;  // Null while the function is not hooked. It is never cleared, as a wrapper's address may be
                 // kept.
+
+  [[nodiscard]] const char* name() const { return function->name.data(); }
 };
 
-// The first is malloc's.
 std::span<const Hook> all_hooks();
 
 }  // namespace allocswap::shim

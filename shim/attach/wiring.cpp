@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "profiler/capture/private_memory.h"
+#include "profiler/capture/unwinder.h"
 #include "shim/attach/hooks.h"
 #include "shim/divert.h"
 #include "shim/settings.h"
@@ -37,7 +39,7 @@ bool reaches(const LoadedObject& libc, const void* function) {
 const Hook* hook_named(const char* name) {
   const auto hooks = all_hooks();
   const auto hook = std::find_if(hooks.begin(), hooks.end(), [&](const Hook& each) {
-    return each.name[0] == name[0] && each.real != nullptr && std::string_view(each.name) == name;
+    return *each.real != nullptr && each.name()[0] == name[0] && each.function->is_named(name);
   });
   return hook != hooks.end() ? &*hook : nullptr;
 }
@@ -52,8 +54,8 @@ void rewire_slots(const LoadedObject& object, bool through_hooks) {
     void* held = __atomic_load_n(&slot, __ATOMIC_RELAXED);
     const bool is_unbound = object.is_lazy_slot(slot) && object.contains(held) &&
                             (is_inner ? held != object.find(name) : object.find(name) == nullptr);
-    void* wanted = through_hooks && !is_inner ? hook->wrapper : hook->real;
-    if (held == wanted || (held != hook->real && held != hook->wrapper && !(through_hooks && is_unbound)))
+    void* wanted = through_hooks && !is_inner ? hook->wrapper : *hook->real;
+    if (held == wanted || (held != *hook->real && held != hook->wrapper && !(through_hooks && is_unbound)))
       return;
     if (!writable || !writable->covers(&slot)) writable.emplace(object, &slot);
     // The program may be storing to a variable that began as the function's address.
@@ -62,17 +64,44 @@ void rewire_slots(const LoadedObject& object, bool through_hooks) {
   });
 }
 
+// A program may have copied a function's address into a variable of its own. It may also have protected any
+// of its pages since.
+void rewire_variables(const LoadedObject& object, const LoadedObject& allocator, bool through_hooks) {
+  constexpr size_t kMostBytes = 16 << 20;  // This bounds the pause.
+  const LoadedObject source = through_hooks ? allocator : this_library();
+  const auto rewire_variable = [&](void*& variable) {
+    void* held = __atomic_load_n(&variable, __ATOMIC_RELAXED);
+    if (!source.contains(held)) return;
+    for (const Hook& hook : all_hooks()) {
+      if (hook.function->family != Function::kSystem && held == (through_hooks ? *hook.real : hook.wrapper) &&
+          capture::advise_memory(
+              reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(&variable) & -processor::page_size()), 1,
+              settings::kPopulateWrite))
+        __atomic_compare_exchange_n(&variable, &held, through_hooks ? hook.wrapper : *hook.real, false,
+                                    __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    }
+  };
+  for (const auto& segment : object.segments()) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
+    const uintptr_t start = object.base() + segment.p_vaddr,
+                    end = start + std::min<size_t>(segment.p_memsz, kMostBytes);
+    for (uintptr_t page = start & -processor::kSmallestPage; page < end; page += processor::kSmallestPage) {
+      if (!capture::is_page_readable(page)) continue;
+      for (void*& variable :
+           std::span(reinterpret_cast<void**>(page), processor::kSmallestPage / sizeof(void*)))
+        rewire_variable(variable);
+    }
+  }
+}
+
 // So that libraries which are loaded later, and dlsym, find the hooks too.
 void rewire_definitions(const LoadedObject& object, bool through_hooks) {
   std::optional<Writable> writable;
-  // A shim's own definitions may lead to the allocator's.
-  const bool is_ours = recording::is_own_library(object.path());
   for (const Hook& hook : all_hooks()) {
-    if (hook.real == nullptr || (!is_ours && !object.contains(hook.real)) ||
-        object.find(hook.name) != (through_hooks ? hook.real : hook.wrapper))
+    if (*hook.real == nullptr || object.find(hook.name()) != (through_hooks ? *hook.real : hook.wrapper))
       continue;
     if (!writable) writable.emplace(object, object.symbol_table());
-    if (*writable) object.redefine(hook.name, through_hooks ? hook.wrapper : hook.real);
+    if (*writable) object.redefine(hook.name(), through_hooks ? hook.wrapper : *hook.real);
   }
 }
 
@@ -90,15 +119,16 @@ std::optional<LoadedObject> choose_functions() {
     return object && (object->start() == definer->start() || recording::is_own_library(object->path()) ||
                       (recording::is_own_library(definer->path()) && object->is_known_allocator()));
   };
+  const auto allocator = find_object([](const LoadedObject& object) { return object.is_known_allocator(); });
   const bool has_own_operators =
       !std::all_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),
                    [&](const char* name) { return serves(definer_of(name)); });
   for (const Hook& hook : all_hooks()) {
-    const auto owner = definer_of(hook.name);
-    if (owner && (hook.family == Hook::kSystem ||
-                  (serves(owner) && (hook.family != Hook::kDerived || !owner->is_libc()) &&
-                   (hook.family != Hook::kOperator || !has_own_operators))))
-      hook.real = owner->find(hook.name);
+    const auto owner = hook.function->family == Function::kOwnApi ? allocator : definer_of(hook.name());
+    if (owner && (hook.function->family == Function::kSystem ||
+                  (serves(owner) && (hook.function->family != Function::kDerived || !owner->is_libc()) &&
+                   (hook.function->family != Function::kOperator || !has_own_operators))))
+      *hook.real = owner->find(hook.name());
   }
   return definer;
 }
@@ -115,7 +145,11 @@ void rewire(bool through_hooks) {
     if (through_hooks && is_part_of_allocator(object)) rewire_slots(object, true);
   });
   each_object([&](const LoadedObject& object) { rewire_definitions(object, through_hooks); });
-  each_object([&](const LoadedObject& object) { rewire_slots(object, through_hooks); });
+  each_object([&](const LoadedObject& object) {
+    rewire_slots(object, through_hooks);
+    if (malloc_definer && !is_part_of_allocator(object) && !object.is_libc())
+      rewire_variables(object, *malloc_definer, through_hooks);
+  });
 }
 
 void call_libc_directly() {

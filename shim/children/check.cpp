@@ -1,13 +1,14 @@
 #include "shim/children/check.h"
 
 #include <fcntl.h>
+#include <paths.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <span>
 
+#include "profiler/capture/system_call.h"
 #include "shim/children/examine.h"
 #include "shim/settings.h"
 
@@ -37,23 +38,20 @@ void list_left_out(std::string_view path, ObstacleKinds::Kind kind) {
   }
 }
 
-bool is_allowed(int folder, const char* path, int access) {
-  return syscall(SYS_faccessat, folder, path, access) == 0;
-}
-
 // After chroot, setuid or a change of mounts, the loader might not find our files, and would say so.
 [[gnu::noinline]] bool is_out_of_reach(std::string_view preloads, std::string_view allocator) {
   return any_item(preloads, settings::kPreloadSeparators, [&](std::string_view entry) {
     if (!entry.starts_with('/') || (entry != allocator && !recording::is_own_library(entry))) return false;
     ShortPath path;
     path.assign({entry});
-    return *path.c_str() != '\0' && !is_allowed(AT_FDCWD, path.c_str(), R_OK);
+    return *path.c_str() != '\0' && is_refused(AT_FDCWD, path.c_str(), R_OK);
   });
 }
 
 class ChildCheck {
  public:
-  explicit ChildCheck(Variables variables) : variables_(variables) {
+  explicit ChildCheck(Variables variables, bool trusts_unreadable = false)
+      : variables_(variables), trusts_unreadable_(trusts_unreadable) {
     any_item(value_of("LD_PRELOAD"), settings::kPreloadSeparators, [&](std::string_view entry) {
       if (settings::is_shim(entry)) shim_ = entry;
       return !shim_.empty();
@@ -68,7 +66,7 @@ class ChildCheck {
     // ldd would list our libraries.
     if (!shim_.empty() && find_variable("LD_TRACE_LOADED_OBJECTS", variables_) != nullptr)
       return Change::kTakeOut;
-    if (!is_allowed(folder, path, X_OK)) return Change::kNone;
+    if (is_refused(folder, path, X_OK)) return Change::kNone;
     for (int step = 0; step < kLongestChain; ++step) {
       const MappedFile file(folder, path);
       find_real_path(file, path);
@@ -87,6 +85,12 @@ class ChildCheck {
     return Change::kNone;
   }
 
+  Change leave_out(const char* name, ObstacleKind obstacle) const {
+    if (shim_.empty()) return Change::kNone;
+    if (!has_patterns_ || matches(name)) list_left_out(name, obstacle);
+    return Change::kTakeOut;
+  }
+
  private:
   [[nodiscard]] std::string_view value_of(std::string_view name, std::string_view prefix = "") const {
     return or_empty(find_variable(name, variables_, prefix));
@@ -94,7 +98,8 @@ class ChildCheck {
 
   void find_real_path(const MappedFile& file, const char* path) {
     const auto link = path_of_descriptor(file.descriptor());
-    long length = syscall(SYS_readlinkat, AT_FDCWD, link.data(), real_path_.data(), real_path_.size() - 1);
+    long length =
+        capture::system_call(SYS_readlinkat, AT_FDCWD, link.data(), real_path_.data(), real_path_.size() - 1);
     if (length < 0)
       length = std::copy_n(path, strnlen(path, real_path_.size() - 1), real_path_.data()) - real_path_.data();
     real_path_[length] = '\0';
@@ -137,6 +142,7 @@ class ChildCheck {
     ObstacleKind obstacle = is_readable ? obstacle_to("", file, found) : kUnreadable;
     if (is_guided && !ObstacleKinds::takes_no_preload(obstacle)) obstacle = kNone;
     if (shim_.empty() && !ObstacleKinds::is_left_out(obstacle)) obstacle = kEnvironmentCleared;
+    if (obstacle == kUnreadable && trusts_unreadable_) return Change::kNone;
     if (ObstacleKinds::is_left_out(obstacle)) {
       if (is_wanted) list_left_out(real_path_.data(), obstacle);
       return ObstacleKinds::is_harmful(obstacle) && !shim_.empty() ? Change::kTakeOut : Change::kNone;
@@ -150,6 +156,7 @@ class ChildCheck {
   }
 
   Variables variables_;
+  bool trusts_unreadable_;
   std::string_view shim_;
   bool has_patterns_ = false;
   bool matches_ = false;
@@ -172,6 +179,24 @@ void start_checking_children(recording::Header* recording) {
     take_out_of_own_environment();
   }
 }
+
+// Any other error is a filter's, which says nothing about the file.
+bool is_refused(int folder, const char* path, int access) {
+  return capture::system_call(SYS_faccessat, folder, path, access) != 0 && errno != EPERM && errno != ENOSYS;
+}
+
+bool can_check_children() {
+  return capture::would_survive(capture::calls_of_new_program()) &&
+         capture::would_survive(capture::calls_of_recorder()) &&
+         capture::would_survive(capture::calls_of_threads());
+}
+
+Change leave_out_of_sandbox(const char* name, Variables variables) {
+  return ChildCheck(variables).leave_out(name != nullptr ? name : "", kSandbox);
+}
+
+// A lack of descriptors or of memory passes, and must not cost every later child its preload.
+Change check_shell() { return ChildCheck(environ, true).follow(AT_FDCWD, _PATH_BSHELL, nullptr); }
 
 Change check_child(int folder, const char* path, char* const* arguments, Variables variables) {
   return path != nullptr ? ChildCheck(variables).follow(folder, path, arguments) : Change::kNone;

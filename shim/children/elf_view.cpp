@@ -3,17 +3,19 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 
 #include "processor/processor.h"
+#include "profiler/capture/system_call.h"
 
 namespace allocswap {
 namespace {
 
-constinit std::atomic<uint64_t> locked_inode{UINT64_MAX};
+constinit std::atomic<uint64_t> locked_file{UINT64_MAX};
+
+uint64_t identity_of(const struct stat& file) { return file.st_ino ^ file.st_dev << 40; }
 
 std::string_view up_to_null(std::string_view text) {
   text = slice(text, 0, 4096);
@@ -32,14 +34,16 @@ std::span<const T> items_in(std::string_view bytes) {
 MappedFile::MappedFile(int folder, const char* path) {
   // Opening a device could have effects.
   struct stat status {};
-  if (syscall(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode) ||
-      status.st_ino == locked_inode)
+  if (capture::system_call(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode) ||
+      identity_of(status) == locked_file)
     return;
-  inode_ = status.st_ino;
-  file_ = static_cast<int>(syscall(SYS_openat, folder, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (file_ < 0 || syscall(SYS_newfstatat, file_, "", &status, AT_EMPTY_PATH) != 0 || status.st_size == 0)
+  identity_ = identity_of(status);
+  file_ = static_cast<int>(capture::system_call(SYS_openat, folder, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (file_ < 0 || capture::system_call(SYS_newfstatat, file_, "", &status, AT_EMPTY_PATH) != 0 ||
+      status.st_size == 0)
     return;
-  const long start = syscall(SYS_mmap, nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file_, 0L);
+  const long start =
+      capture::system_call(SYS_mmap, nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file_, 0L);
   if (start == -1) {
     close();
   } else {
@@ -49,7 +53,7 @@ MappedFile::MappedFile(int folder, const char* path) {
 
 MappedFile::~MappedFile() {
   close();
-  if (!bytes_.empty()) syscall(SYS_munmap, bytes_.data(), bytes_.size());
+  if (!bytes_.empty()) capture::system_call(SYS_munmap, bytes_.data(), bytes_.size());
 }
 
 void MappedFile::close() {
@@ -59,11 +63,11 @@ void MappedFile::close() {
     .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 0, .l_pid = 0
   };
   if (file_ < 0) return;
-  if (syscall(SYS_fcntl, file_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
+  if (capture::system_call(SYS_fcntl, file_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
       lock.l_pid == getpid()) {
-    locked_inode = inode_;
+    locked_file = identity_;
   } else {
-    syscall(SYS_close, file_);
+    capture::system_call(SYS_close, file_);
   }
   file_ = -1;
 }

@@ -105,7 +105,7 @@ class MappedFile {
 
  private:
   int file_ = -1;
-  uint64_t inode_ = 0;
+  uint64_t identity_ = 0;
   std::string_view bytes_;
 };
 

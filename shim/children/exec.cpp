@@ -1,11 +1,12 @@
 // Every way in which libc starts a program.
 #include <fcntl.h>
+#include <paths.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 #include <csignal>
 #include <cstdarg>
@@ -14,6 +15,7 @@
 
 #include "profiler/capture/keep_errno.h"
 #include "profiler/capture/private_memory.h"
+#include "profiler/capture/system_call.h"
 #include "shim/backend.h"
 #include "shim/children/check.h"
 #include "shim/children/examine.h"
@@ -26,24 +28,27 @@ using Arguments = char* const*;
 
 constinit NextFunction next_execv{"execv"}, next_execvp{"execvp"}, next_execve{"execve"},
     next_execvpe{"execvpe"}, next_fexecve{"fexecve"}, next_execveat{"execveat"}, next_spawn{"posix_spawn"},
-    next_spawnp{"posix_spawnp"}, next_system{"system"}, next_popen{"popen"};
+    next_spawnp{"posix_spawnp"}, next_pidfd_spawn{"pidfd_spawn"}, next_pidfd_spawnp{"pidfd_spawnp"},
+    next_system{"system"}, next_popen{"popen"}, next_wordexp{"wordexp"};
 
 [[gnu::constructor]] void find_exec_functions() {
-  for (NextFunction* next : {&next_execv, &next_execvp, &next_execve, &next_execvpe, &next_fexecve,
-                             &next_execveat, &next_spawn, &next_spawnp, &next_system, &next_popen})
+  for (NextFunction* next :
+       {&next_execv, &next_execvp, &next_execve, &next_execvpe, &next_fexecve, &next_execveat, &next_spawn,
+        &next_spawnp, &next_pidfd_spawn, &next_pidfd_spawnp, &next_system, &next_popen, &next_wordexp})
     next->find();
 }
 
 // The caller may be a child of clone, with a stack of one page. No signal arrives meanwhile, since its
 // handler could expect the thread's own stack.
 template <typename Check>
-Change on_spare_stack(Check check) {
+Change on_spare_stack(const char* name, Variables variables, Check check) {
   struct Spare {
     std::array<char, 32 << 10> stack;
     ucontext_t home, away;
     Check* check;
     Change change;
   };
+  if (!can_check_children()) return leave_out_of_sandbox(name, variables);
   const KeepErrno keep_errno;
   auto* spare = static_cast<Spare*>(capture::map_memory(sizeof(Spare), MAP_PRIVATE | MAP_ANONYMOUS));
   if (spare == nullptr) return check();
@@ -61,8 +66,8 @@ Change on_spare_stack(Check check) {
 }
 
 template <typename Check, typename Start>
-int start_checked(Variables variables, Check check, Start start) {
-  return with_change(on_spare_stack(check), variables, start);
+int start_checked(const char* name, Variables variables, Check check, Start start) {
+  return with_change(on_spare_stack(name, variables, check), variables, start);
 }
 
 Change check_on_path(int folder, const char* name, Arguments arguments, Variables variables) {
@@ -74,13 +79,15 @@ Change check_on_path(int folder, const char* name, Arguments arguments, Variable
     const std::string_view place = slice(rest, 0, rest.find(':'));
     path.assign({place.empty() ? "." : place, "/", name});
     struct stat status {};
-    if (syscall(SYS_newfstatat, folder, path.c_str(), &status, 0) == 0 && S_ISREG(status.st_mode) &&
-        syscall(SYS_faccessat, folder, path.c_str(), X_OK) == 0)
+    if (capture::system_call(SYS_newfstatat, folder, path.c_str(), &status, 0) == 0 &&
+        S_ISREG(status.st_mode) && !is_refused(folder, path.c_str(), X_OK))
       return check_child(folder, path.c_str(), arguments, variables);
     rest = slice(rest, place.size() + 1);
   }
   return Change::kNone;
 }
+
+const char* name_in(Arguments arguments) { return arguments != nullptr ? arguments[0] : nullptr; }
 
 Change check_open_file(int file, Arguments arguments, Variables variables) {
   return check_child(AT_FDCWD, path_of_descriptor(file).data(), arguments, variables);
@@ -108,13 +115,13 @@ Change check_spawn(Check check, const char* path, const posix_spawn_file_actions
     const SpawnAction& action = reinterpret_cast<const SpawnAction*>(actions->__actions)[index];
     if (action.tag != SpawnAction::kChdir && action.tag != SpawnAction::kFchdir) continue;
     const bool by_path = action.tag == SpawnAction::kChdir;
-    const long entered = syscall(SYS_openat, by_path ? folder : action.descriptor,
-                                 by_path ? action.path : ".", O_PATH | O_CLOEXEC);
-    if (folder >= 0) syscall(SYS_close, folder);
+    const long entered = capture::system_call(SYS_openat, by_path ? folder : action.descriptor,
+                                              by_path ? action.path : ".", O_PATH | O_CLOEXEC);
+    if (folder >= 0) capture::system_call(SYS_close, folder);
     folder = entered;
   }
   const Change change = check(static_cast<int>(folder), path, arguments, variables);
-  if (folder >= 0) syscall(SYS_close, folder);
+  if (folder >= 0) capture::system_call(SYS_close, folder);
   return change;
 }
 
@@ -136,14 +143,15 @@ int exec_list(const char* first, va_list& rest, Exec exec) {
 
 int exec_path(const char* path, Arguments arguments, Variables variables) {
   return start_checked(
-      variables, [&] { return check_child(AT_FDCWD, path, arguments, variables); },
+      path, variables, [&] { return check_child(AT_FDCWD, path, arguments, variables); },
       [&](Variables changed) { return next_execve.call(path, arguments, changed); });
 }
 
 // Another preload may wrap only the forms that take no environment.
 int exec_inheriting(bool searches, const char* name, Arguments arguments) {
   return start_checked(
-      environ, [&] { return (searches ? check_on_path : check_child)(AT_FDCWD, name, arguments, environ); },
+      name, environ,
+      [&] { return (searches ? check_on_path : check_child)(AT_FDCWD, name, arguments, environ); },
       [&](Variables changed) {
         if (changed == environ) return (searches ? next_execvp : next_execv).call(name, arguments);
         return (searches ? next_execvpe : next_execve).call(name, arguments, changed);
@@ -152,9 +160,19 @@ int exec_inheriting(bool searches, const char* name, Arguments arguments) {
 
 // libc starts the shell with our own environment. If that cannot take the preload, as after chroot, nothing
 // can.
-void check_shell() {
-  if (on_spare_stack([] { return check_child(AT_FDCWD, "/bin/sh", nullptr, environ); }) == Change::kTakeOut)
-    take_out_of_own_environment();
+void prepare_for_shell() {
+  if (on_spare_stack(_PATH_BSHELL, environ, check_shell) == Change::kTakeOut) take_out_of_own_environment();
+}
+
+// `child` gets a pid or a descriptor.
+template <typename Check>
+int spawn_checked(NextFunction& next, Check check, int* child, const char* path,
+                  const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
+                  Arguments arguments, Variables variables) {
+  if (next.find() == nullptr) return ENOSYS;  // glibc has the forms that give a descriptor from 2.39.
+  return start_checked(
+      path, variables, [&] { return check_spawn(check, path, actions, arguments, variables); },
+      [&](Variables changed) { return next.call(child, path, actions, attributes, arguments, changed); });
 }
 
 }  // namespace
@@ -175,7 +193,7 @@ ALLOCSWAP_EXPORT int execvp(const char* name, Arguments arguments) noexcept {
 
 ALLOCSWAP_EXPORT int execvpe(const char* name, Arguments arguments, Variables variables) noexcept {
   return start_checked(
-      variables, [&] { return check_on_path(AT_FDCWD, name, arguments, variables); },
+      name, variables, [&] { return check_on_path(AT_FDCWD, name, arguments, variables); },
       [&](Variables changed) { return next_execvpe.call(name, arguments, changed); });
 }
 
@@ -200,7 +218,7 @@ ALLOCSWAP_EXPORT int execle(const char* path, const char* first, ...) noexcept {
 
 ALLOCSWAP_EXPORT int fexecve(int file, Arguments arguments, Variables variables) noexcept {
   return start_checked(
-      variables, [&] { return check_open_file(file, arguments, variables); },
+      name_in(arguments), variables, [&] { return check_open_file(file, arguments, variables); },
       [&](Variables changed) { return next_fexecve.call(file, arguments, changed); });
 }
 
@@ -210,34 +228,43 @@ ALLOCSWAP_EXPORT int execveat(int folder, const char* path, Arguments arguments,
     return (flags & AT_EMPTY_PATH) != 0 && *path == '\0' ? check_open_file(folder, arguments, variables)
                                                          : check_child(folder, path, arguments, variables);
   };
-  return start_checked(variables, check, [&](Variables changed) {
+  return start_checked(name_in(arguments), variables, check, [&](Variables changed) {
     return next_execveat.call(folder, path, arguments, changed, flags);
   });
 }
 
-ALLOCSWAP_EXPORT int posix_spawn(pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,
+ALLOCSWAP_EXPORT int posix_spawn(int* child, const char* path, const posix_spawn_file_actions_t* actions,
                                  const posix_spawnattr_t* attributes, Arguments arguments,
                                  Variables variables) {
-  return start_checked(
-      variables, [&] { return check_spawn(check_child, path, actions, arguments, variables); },
-      [&](Variables changed) {
-        return next_spawn.call(child, path, actions, attributes, arguments, changed);
-      });
+  return spawn_checked(next_spawn, check_child, child, path, actions, attributes, arguments, variables);
 }
 
-ALLOCSWAP_EXPORT int posix_spawnp(pid_t* child, const char* name, const posix_spawn_file_actions_t* actions,
+ALLOCSWAP_EXPORT int posix_spawnp(int* child, const char* path, const posix_spawn_file_actions_t* actions,
                                   const posix_spawnattr_t* attributes, Arguments arguments,
                                   Variables variables) {
-  return start_checked(
-      variables, [&] { return check_spawn(check_on_path, name, actions, arguments, variables); },
-      [&](Variables changed) {
-        return next_spawnp.call(child, name, actions, attributes, arguments, changed);
-      });
+  return spawn_checked(next_spawnp, check_on_path, child, path, actions, attributes, arguments, variables);
 }
 
-ALLOCSWAP_EXPORT int system(const char* line) { return check_shell(), next_system.call(line); }
+ALLOCSWAP_EXPORT int pidfd_spawn(int* child, const char* path, const posix_spawn_file_actions_t* actions,
+                                 const posix_spawnattr_t* attributes, Arguments arguments,
+                                 Variables variables) {
+  return spawn_checked(next_pidfd_spawn, check_child, child, path, actions, attributes, arguments, variables);
+}
+
+ALLOCSWAP_EXPORT int pidfd_spawnp(int* child, const char* path, const posix_spawn_file_actions_t* actions,
+                                  const posix_spawnattr_t* attributes, Arguments arguments,
+                                  Variables variables) {
+  return spawn_checked(next_pidfd_spawnp, check_on_path, child, path, actions, attributes, arguments,
+                       variables);
+}
+
+ALLOCSWAP_EXPORT int system(const char* line) { return prepare_for_shell(), next_system.call(line); }
 ALLOCSWAP_EXPORT FILE* popen(const char* line, const char* mode) {
-  return check_shell(), next_popen.call<FILE*>(line, mode);
+  return prepare_for_shell(), next_popen.call<FILE*>(line, mode);
+}
+ALLOCSWAP_EXPORT int wordexp(const char* words, wordexp_t* result, int flags) {
+  if ((flags & WRDE_NOCMD) == 0 && std::strpbrk(words, "`(") != nullptr) prepare_for_shell();
+  return next_wordexp.call(words, result, flags);
 }
 
 }  // extern "C"

@@ -3,6 +3,7 @@
 #include "profiler/capture/chunk_writer.h"
 #include "profiler/capture/keep_errno.h"
 #include "shim/children/check.h"
+#include "shim/confinement.h"
 #include "shim/settings.h"
 
 namespace allocswap::shim {
@@ -10,6 +11,7 @@ namespace {
 
 [[gnu::constructor]] void start_guide() {
   const KeepErrno keep_errno;
+  watch_confinement();
   start_checking_children(capture::open_recording(
       find_variable(recording::kVariable, own_variables(), settings::kForMatchPrefix)));
 }

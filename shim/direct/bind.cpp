@@ -50,7 +50,7 @@ class Scope {
     for (const PlannedObject& planned : *this) {
       if (!planned.mapping.empty()) capture::unmap_memory(planned.mapping.data(), planned.mapping.size());
     }
-    objects_.release();
+    objects_.visit_memory(capture::unmap_memory);
   }
 
   PlannedObject* begin() { return count_ > 0 ? &objects_[0] : nullptr; }
@@ -137,7 +137,7 @@ Tally bind_all(int folder) {
       callees[index] = scope.callee_of(planned.object, plan.slots[index]);
     patch_sites(planned.object, plan, &callees[0], tally);
   }
-  callees.release();
+  callees.visit_memory(capture::unmap_memory);
   return tally;
 }
 

@@ -58,6 +58,8 @@ int NAME(posix_memalign)(void** block, size_t alignment, size_t size) {
 }
 
 #ifdef PREFIXED
+void* mi_umalloc(size_t size, size_t* /*given*/) { return bump(16, size); }
+void mi_free_small(void* /*block*/) {}
 int mi_version() { return PREFIXED; }
 bool mi_is_in_heap_region(const void* block) { return owns(block); }
 #endif

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -38,6 +39,11 @@ size_t too_much() { return opaque(SIZE_MAX / 2 - 100'000); }
 void expect_clean_exit(pid_t child) {
   int status = -1;
   EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+void fork_and_wait() {
+  const pid_t child = fork();
+  child == 0 ? _exit(0) : expect_clean_exit(child);
 }
 
 void whole_family() {
@@ -135,6 +141,68 @@ void fork_under_load() {
     expect_clean_exit(child);
   }
   done = true;
+}
+
+// getline allocates under its stream's lock, and fflush waits for that under the lock of all streams.
+void fork_beside_streams() {
+  std::atomic<bool> done = false;
+  const auto read_lines = [&] {
+    const std::string text(400'000, 'x');
+    std::FILE* file = fmemopen(const_cast<char*>(text.data()), text.size(), "r");
+    for (size_t size = 0; !done; std::rewind(file), usleep(100)) {
+      char* line = nullptr;
+      EXPECT(getline(&line, &size, file) > 0);
+      free(line);
+    }
+    std::fclose(file);
+  };
+  const std::jthread one(read_lines), other(read_lines), flusher([&] {
+    while (!done) std::fflush(nullptr), usleep(100);
+  });
+  for (int round = 0; round < 60; ++round) fork_and_wait();
+  done = true;
+}
+
+// These are registered before any library has started.
+bool handlers_allocate = false;
+void register_early_handlers() {
+  constexpr auto kHandler = [] { handlers_allocate ? free(opaque(malloc(300'000))) : void(); };
+  pthread_atfork(kHandler, kHandler, kHandler);
+}
+[[gnu::used, gnu::section(".preinit_array")]] void (*const before_libraries)() = register_early_handlers;
+
+void fork_handlers_allocate() {
+  handlers_allocate = true;
+  std::thread(fork_and_wait).join();
+}
+
+void fork_in_signal_handler() {
+  static std::atomic<int> forks = 0;
+  static constexpr itimerval kSoon{{}, {0, 200}};
+  std::signal(SIGALRM, [](int) { fork_and_wait(), ++forks, setitimer(ITIMER_REAL, &kSoon, nullptr); });
+  setitimer(ITIMER_REAL, &kSoon, nullptr);
+  while (forks < 60) free(opaque(malloc(300'000)));
+  alarm(0);
+}
+
+// As through a base that has no virtual destructor.
+void wrong_sized_delete() {
+  for (int round = 0; round < 20; ++round) {
+    std::vector<std::pair<char*, size_t>> blocks;
+    for (size_t index = 0; index < 400; ++index) {
+      const size_t size = index % 50 == 0 ? 300'000 : index % 2 == 0 ? 40'000 : 8;
+      void* block = index % 3 == 0 ? operator new (size, std::align_val_t{32}) : operator new(size);
+      EXPECT(malloc_usable_size(block) < 2 * size + 100);
+      blocks.emplace_back(static_cast<char*>(std::memset(block, 1, size)), index);
+    }
+    for (const auto& [block, index] : blocks)
+      index % 3 == 0 ? operator delete (block, 8, std::align_val_t{32}) : operator delete(block, 8);
+  }
+}
+
+void resize_to_nothing() {
+  EXPECT(opaque(realloc(opaque(malloc(100)), opaque(0))) == nullptr);
+  EXPECT(opaque(realloc(opaque<void*>(nullptr), opaque(0))) != nullptr);
 }
 
 void fork_without_handlers() {
@@ -320,6 +388,11 @@ int main(int argc, char** argv) {
                           {"failed-new", failed_new},
                           {"thread-lifetimes", thread_lifetimes},
                           {"fork-under-load", fork_under_load},
+                          {"fork-beside-streams", fork_beside_streams},
+                          {"fork-handlers-allocate", fork_handlers_allocate},
+                          {"fork-in-signal-handler", fork_in_signal_handler},
+                          {"wrong-sized-delete", wrong_sized_delete},
+                          {"resize-to-nothing", resize_to_nothing},
                           {"fork-without-handlers", fork_without_handlers},
                           {"closes-descriptors", closes_descriptors},
                           {"drops-privileges", drops_privileges},

@@ -38,7 +38,7 @@ void print_steps(void (*calls)()) {
 void plain() { free(opaque(malloc(opaque(40)))); }
 void resized() { free(opaque(realloc(opaque(realloc(opaque<void*>(nullptr), 36)), 40))); }
 // The loader binds these at their first call.
-void object() { operator delete(opaque(operator new(opaque(40))), 40); }
+void object() { operator delete(opaque(operator new(opaque(40)))); }
 // And these before any constructor.
 void array_by_pointers() {
   opaque<void (*)(void*)>(operator delete[])(opaque<void* (*)(size_t)>(operator new[])(40));

@@ -16,6 +16,8 @@ foreach name, build : {
   'sites': {'flags': ['-fno-optimize-sibling-calls'] + signing, 'link': ['-Wl,--build-id']},
   'starter': {'link': ['-Wl,-z,now']},
   'limited': {},
+  'confined': {},
+  'hardened': {'link': ['-lseccomp']},
   'grower': {},
   'instructions': {'link': ['-Wl,-z,lazy']},
   'odd_frames': {'flags': ['-fno-optimize-sibling-calls']},
@@ -58,7 +60,7 @@ foreach name, build : {
   'bump': ['bump_allocator.cpp', '-UPREFIXED'],
   'libc_wrapper': ['libc_wrapper.cpp', '-fno-builtin'],
 }
-  programs += shared_library(name, build[0], cpp_args: flags + build[1], override_options: plain, build_by_default: false)
+  programs += shared_library(name, build[0], cpp_args: flags + build[1], link_args: '-Wl,-z,noseparate-code', override_options: plain, build_by_default: false)
 endforeach
 
 plain_plugins = {}
@@ -89,7 +91,7 @@ if has_libunwind
     'oracle',
     'oracle.cpp',
     cpp_args: '-Wno-missing-field-initializers',
-    link_with: capture,
+    link_with: [capture, lookup],
     dependencies: [injected, dependency('libunwind', include_type: 'system')],
     override_options: plain,
     build_by_default: false,

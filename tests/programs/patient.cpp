@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/epoll.h>
@@ -26,6 +24,7 @@
 #include <vector>
 
 #include "check.h"
+#include "filters.h"
 
 namespace {
 
@@ -251,16 +250,6 @@ void fork_workers() {
     if (worker == 0) cache_entry(), usleep(300'000), _exit(0);
     expect_success(worker);
   });
-}
-
-void forbid(uint32_t call) {
-  std::array<sock_filter, 4> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
-  const sock_fprog program{rules.size(), rules.data()};
-  EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
 }
 
 void fork_sandbox() {

@@ -5,6 +5,8 @@
 #include "check.h"
 
 int main(int argc, char** argv) {
+  if (argc == 3 && std::strcmp(argv[1], "--forking") == 0)
+    return reinterpret_cast<void (*)()>(dlsym(dlmopen(LM_ID_NEWLM, argv[2], RTLD_NOW), "plugin_forks"))(), 0;
   // Each time, a page takes the place where the plugin was.
   for (int round = 0; argc == 3 && std::strcmp(argv[1], "--moving") == 0; ++round) {
     if (round == 4000) return 0;

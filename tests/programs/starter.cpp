@@ -1,11 +1,15 @@
 // Starts the program ./NAME in the way that its first argument names. With no argument, lists the ways.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
+#include <wordexp.h>
 
 #include <array>
+#include <cerrno>
 #include <string>
 
 #include "check.h"
@@ -55,6 +59,33 @@ void clone_with_one_page() {
               nullptr));
 }
 
+// Where libc lacks the function, it falls back as a program would.
+void spawn_with_descriptor(const char* function, const char* file) {
+  auto* spawn_by = reinterpret_cast<decltype(&posix_spawn)>(dlsym(RTLD_DEFAULT, function));
+  int handle = -1;
+  const int error =
+      spawn_by != nullptr ? spawn_by(&handle, file, nullptr, nullptr, arguments.data(), environ) : ENOSYS;
+  if (error == ENOSYS) return spawn<posix_spawnp>(file);
+  siginfo_t ending{};
+  EXPECT(error == 0 && waitid(P_PIDFD, handle, &ending, WEXITED) == 0 && ending.si_status == 0);
+}
+
+void expand_words() {
+  wordexp_t words{};
+  EXPECT(wordexp(("$(" + path + ")").c_str(), &words, WRDE_SHOWERR) == 0 && words.we_wordc == 1);
+  std::puts(words.we_wordv[0]);
+}
+
+// The shell's check fails for want of a descriptor.
+void spawn_after_shortage() {
+  const rlimit few{16, 16};
+  EXPECT(setrlimit(RLIMIT_NOFILE, &few) == 0);
+  while (fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) >= 0) {
+  }
+  EXPECT(std::system(":") == 0 && close_range(3, ~0U, 0) == 0);
+  spawn<posix_spawn>(path.c_str());
+}
+
 // Another process must still see our lock on the file afterwards.
 void spawn_locked_file() {
   struct flock lock {};
@@ -86,6 +117,10 @@ int main(int argc, char** argv) {
            [] { replaced(execveat(open(".", O_PATH), arguments[0], arguments.data(), environ, 0)); }},
           {"posix_spawn", [] { spawn<posix_spawn>(path.c_str()); }},
           {"posix_spawnp", [] { spawn<posix_spawnp>(arguments[0]); }},
+          {"pidfd_spawn", [] { spawn_with_descriptor("pidfd_spawn", path.c_str()); }},
+          {"pidfd_spawnp", [] { spawn_with_descriptor("pidfd_spawnp", arguments[0]); }},
+          {"wordexp", expand_words},
+          {"after-shortage", spawn_after_shortage},
           {"spawn-chdir", spawn_elsewhere<false>},
           {"spawn-fchdir", spawn_elsewhere<true>},
           {"clone", clone_with_one_page},

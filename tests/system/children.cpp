@@ -107,6 +107,10 @@ TEST_CASE("children: one that cannot be checked, or a shell that cannot reach us
   CHECK(
       run("allocswap -b ./libbump.so python3 -c 'import os; os.remove(\"libbump.so\"); os.system(\"true\")'")
           .err.empty());
+  CHECK(run("cp $P/libbump.so .; printf '#!/bin/sh\necho word' >word; chmod +x word\n"
+            "allocswap -b ./libbump.so python3 -c 'import ctypes, os; os.remove(\"libbump.so\"); "
+            "ctypes.CDLL(None).wordexp(b\"$(./word)\", ctypes.create_string_buffer(64), 16)'")
+            .err.empty());
   CHECK(run("ulimit -n 64; allocswap -b mimalloc python3 -c 'import os\ntry:\n  while True: os.dup(0)\n"
             "except OSError: os.execv(\"./musl\", [\"musl\"])'")
             .out == "hello\n");

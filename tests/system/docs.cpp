@@ -114,18 +114,20 @@ TEST_CASE("docs: the injected libraries need libc alone, and export only what th
     std::sort(wanted.begin(), wanted.end());
     CHECK(exports_of(library) == join(wanted, " "));
   };
-  check_adds("guide",
-             "execl execle execlp execv execve execveat execvp execvpe fexecve popen posix_spawn "
-             "posix_spawnp system");
-  check_adds("cxx",
-             "aligned_alloc cfree dlmopen free_aligned_sized free_sized initgroups mallinfo mallinfo2 "
-             "malloc_stats malloc_trim "
-             "memalign posix_memalign pvalloc reallocarray setegid seteuid setgid setgroups setns setregid "
-             "setresgid setresuid "
-             "setreuid setuid strdup strndup unshare valloc");
+  check_adds(
+      "guide",
+      "execl execle execlp execv execve execveat execvp execvpe fexecve pidfd_spawn pidfd_spawnp popen "
+      "posix_spawn posix_spawnp prctl syscall system wordexp");
+  check_adds(
+      "cxx",
+      "aligned_alloc capset cfree dlmopen free_aligned_sized free_sized initgroups mallinfo mallinfo2 "
+      "malloc_stats malloc_trim "
+      "memalign posix_memalign pvalloc realloc reallocarray setegid seteuid setgid setgroups setns setregid "
+      "setresgid setresuid "
+      "setreuid setuid strdup strndup unshare valloc");
   check_adds("profile",
-             "calloc free malloc malloc_usable_size mlockall mmap mmap64 mremap munmap prctl prlimit "
-             "prlimit64 realloc realpath "
+             "calloc free malloc malloc_usable_size mlockall mmap mmap64 mremap munmap prlimit "
+             "prlimit64 realpath "
              "sbrk setrlimit setrlimit64");
   CHECK(exports_of("direct").empty());
 }

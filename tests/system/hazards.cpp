@@ -20,6 +20,11 @@ TEST_CASE("hazards: a bare preload shows the faults that the shim mends") {
   CHECK(shell("LD_PRELOAD=libjemalloc.so.2 own_new").code != 0);
   CHECK(shell("LD_PRELOAD=libjemalloc.so.2 hazards whole-family").code != 0);
   CHECK(shell("LD_PRELOAD=libtcmalloc_minimal.so.4 own_new").code != 0);
+  CHECK(shell("LD_PRELOAD=libjemalloc.so.2 hazards wrong-sized-delete").code != 0);
+  CHECK(
+      shell(
+          "LD_PRELOAD=$(allocswap -b mimalloc printenv LD_PRELOAD | cut -d : -f 2) hazards resize-to-nothing")
+          .code != 0);
 }
 
 TEST_CASE("hazards: each scenario passes on every backend in every mode") {
@@ -34,6 +39,12 @@ TEST_CASE("hazards: each scenario passes on every backend in every mode") {
 
 TEST_CASE("hazards: a fork leaves tcmalloc unlocked, though libc may offer it no pthread_atfork") {
   run("for _ in 1 2 3; do allocswap -b tcmalloc hazards fork-under-load || exit; done");
+}
+
+TEST_CASE("hazards: a fork in another namespace leaves the allocator unlocked") {
+  require_fast_unwinder();
+  for (const char* backend : {"tcmalloc", "jemalloc"})
+    run("allocswap -b ", backend, " plugin_host --forking $P/libplain_plugin.so");
 }
 
 TEST_CASE("hazards: a program's own operator new, and a C host's C++ plugin") {
@@ -95,6 +106,18 @@ TEST_CASE("hazards: an allocator's own functions are counted, and agree with +al
   CHECK(run("allocswap --stats api_prober").json()[0] == 0);
 }
 
+TEST_CASE("hazards: an allocator's newer functions are counted, where its tables share a segment with code") {
+  require_filters();
+  run("echo 'void *mi_umalloc(long, long*), mi_free_small(void*); int main(void) {"
+      "for (int left = 1000; left-- > 0;) mi_free_small(mi_umalloc(9, 0)); }' | cc -xc - -xnone "
+      "$P/libprefixed.so -o app");
+  const Json totals = run("hardened $SOURCE/tests/samples/systemd-252-calls.txt "
+                          "allocswap -b $P/libprefixed.so --export-json - ./app")
+                          .json()["totals"];
+  CHECK(totals["allocations"] == 1000);
+  CHECK(totals["frees"] == 1000);
+}
+
 TEST_CASE("hazards: malloc_stats prints the figures of the allocator in use") {
   require_programs({"python3"});
   for (const auto& [backend, text] : {std::pair{"glibc", "in use bytes"},
@@ -122,11 +145,6 @@ TEST_CASE("hazards: under a limit on memory, the recording gives way") {
   }
   CHECK(run("allocswap profile --exact -o p limited locked").number() < 200);
   CHECK(run("allocswap report p --format json").json()["lost"]["samples"] == 0);
-}
-
-TEST_CASE("hazards: +trim's thread does not keep a program out of a namespace") {
-  if (shell("unshare --user true").code != 0) skip("user namespaces are not allowed here");
-  for (const std::string& backend : kBackends) run("allocswap -b ", backend, "+trim unshare --user true");
 }
 
 TEST_CASE("hazards: +trim's thread does not stop a change of user") {

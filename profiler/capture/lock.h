@@ -3,26 +3,36 @@
 #include <sys/single_threaded.h>
 
 #include <atomic>
+#include <cstdint>
 
 namespace allocswap::capture {
 
 // All zero when free, so a fork that wipes it also unlocks it.
-using SpinLock = std::atomic<bool>;
+using Lock = std::atomic<uint32_t>;
 
 // Costs nothing while the process has one thread. Nothing starts a thread while it holds a lock.
+// A waiter sleeps in the kernel, so a holder that has been preempted costs the others no processor time.
 class Locked {
  public:
-  explicit Locked(SpinLock& lock) : lock_(lock) {
-    if (__libc_single_threaded == 0 && lock_.exchange(true, std::memory_order_acquire)) wait();
+  explicit Locked(Lock& lock) : lock_(lock) {
+    uint32_t expected = kFree;
+    if (__libc_single_threaded == 0 &&
+        !lock_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire))
+      wait();
   }
   Locked(const Locked&) = delete;
   Locked& operator=(const Locked&) = delete;
-  ~Locked() { lock_.store(false, std::memory_order_release); }
+  ~Locked() {
+    if (__libc_single_threaded == 0 && lock_.exchange(kFree, std::memory_order_release) == kAwaited) wake();
+  }
 
  private:
-  [[gnu::noinline]] void wait();
+  enum : uint32_t { kFree, kHeld, kAwaited };
 
-  SpinLock& lock_;
+  [[gnu::noinline]] void wait();
+  [[gnu::noinline]] void wake();
+
+  Lock& lock_;
 };
 
 // An addition that is atomic only when it has to be. Returns the new value.
