@@ -62,6 +62,8 @@ attaching = processor == 'other' ? ['attach/other.cpp'] : [
   'attach/call_filter.cpp',
   'attach/running_process.cpp',
   'attach/safe_point.cpp',
+  'attach/timed_wait.cpp',
+  'attach/transfer.cpp',
   'attach/visit.cpp',
   'attach/' + processor + '.cpp',
 ]

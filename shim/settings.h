@@ -21,8 +21,8 @@ inline constexpr const char* kNoChildren = "no-children";
 // Without this word, the first library in LD_PRELOAD that follows one of ours is an allocator that we added.
 inline constexpr const char* kNoAllocator = "no-allocator";
 
-inline constexpr size_t kPrefaultedPage = 2 << 20;  // +prefault needs huge pages of this size.
-inline constexpr int kPopulateWrite = 23;           // MADV_POPULATE_WRITE, from Linux 5.14.
+inline constexpr size_t kPrefaultedPage = 2 << 20;             // +prefault needs huge pages of this size.
+inline constexpr int kPopulateRead = 22, kPopulateWrite = 23;  // For madvise, from Linux 5.14.
 
 // The thread of +prefault and +trim.
 inline constexpr const char* kHelperThreadName = "allocswap";
@@ -30,11 +30,12 @@ inline constexpr const char* kHelperThreadName = "allocswap";
 inline constexpr const char* kPreloadSeparators = " :";
 // The library that only checks and steers the programs that a process starts. Each shim does that too.
 inline constexpr std::string_view kGuideLibrary = "liballocswap-guide.so";
+inline constexpr std::string_view kDirectLibrary = "liballocswap-direct.so";
 
 // Only one of these is preloaded, in front.
 constexpr bool is_shim(std::string_view path) {
   return recording::is_own_library(path) &&
-         path.find("-thp-", path.rfind('/') + 1) == std::string_view::npos && !path.ends_with("-direct.so");
+         path.find("-thp-", path.rfind('/') + 1) == std::string_view::npos && !path.ends_with(kDirectLibrary);
 }
 
 // To undo our changes: "NAME=DIGEST" for each variable that we set, comma-separated, and the earlier value of

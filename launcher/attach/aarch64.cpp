@@ -51,7 +51,7 @@ std::string records_for(std::string_view vectors) {
 }  // namespace
 
 struct ThreadRegisters::Values : user_regs_struct {
-  uint64_t thread_pointer;
+  uint64_t thread_pointer, first_argument;
   int32_t replacing_call;  // For the one that it is entering, or -1.
   bool is_before_call, is_after_call;
 };
@@ -64,7 +64,8 @@ bool ThreadRegisters::read(pid_t thread) {
   const auto is_call = [&](uint64_t address) {
     return static_cast<uint32_t>(ptrace(PTRACE_PEEKTEXT, thread, address, nullptr)) == kSupervisorCall;
   };
-  values() = {own, ElfView::read<uint64_t>(*pointer, 0), -1, is_call(own.pc), is_call(own.pc - 4)};
+  values() = {
+      own, ElfView::read<uint64_t>(*pointer, 0), own.regs[0], -1, is_call(own.pc), is_call(own.pc - 4)};
   return true;
 }
 
@@ -76,36 +77,45 @@ bool ThreadRegisters::write(pid_t thread) const {
 uint64_t ThreadRegisters::code() const { return values().pc; }
 uint64_t ThreadRegisters::stack() const { return values().sp; }
 uint64_t ThreadRegisters::thread_pointer() const { return values().thread_pointer; }
-long ThreadRegisters::system_call() const {
-  return values().is_before_call || values().is_after_call ? static_cast<int>(values().regs[kCallNumber])
-                                                           : -1;
+uint64_t ThreadRegisters::thread_record(uint64_t size) const { return values().thread_pointer - size; }
+
+KernelCall ThreadRegisters::system_call() const {
+  const Values& own = values();
+  return {own.is_before_call || own.is_after_call ? static_cast<int>(own.regs[kCallNumber]) : -1,
+          {own.first_argument, own.regs[1], own.regs[2], own.regs[3], own.regs[4], own.regs[5]}};
 }
-uint64_t ThreadRegisters::second_argument() const { return values().regs[1]; }
+
 bool ThreadRegisters::is_waiting() const { return values().is_before_call; }
 
-bool ThreadRegisters::undo_failure(pid_t thread, std::string_view earlier_call) {
+std::optional<long> ThreadRegisters::fresh_result(pid_t thread) {
   constexpr size_t kSignalFrameBytes = sizeof(siginfo_t) + sizeof(ucontext_t) + 64;
   Values& own = values();
-  if (!own.is_after_call || system_call() == SYS_close || static_cast<long>(own.regs[0]) != -EINTR)
-    return false;
   // A handler that has just returned to here leaves the same registers, and also its frame.
-  if (contains(read_memory(thread, own.sp - kSignalFrameBytes, kSignalFrameBytes),
-               cat(raw_bytes(own.sp), raw_bytes(own.pc))))
-    return false;
-  // The result has taken the first argument's place, so the rest must show that this is the same call.
-  const Strings words = split(earlier_call, " \n");
-  const auto word = [&](size_t index) { return std::strtoull(words[index].c_str(), nullptr, 0); };
-  if (words.size() != 9 || word(0) != own.regs[kCallNumber] || word(2) != own.regs[1] || word(7) != own.sp ||
-      word(8) != own.pc)
-    return false;
-  own.regs[0] = word(1);
-  own.pc -= 4;
-  std::swap(own.is_before_call, own.is_after_call);
-  return true;
+  if (!own.is_after_call || contains(read_memory(thread, own.sp - kSignalFrameBytes, kSignalFrameBytes),
+                                     cat(raw_bytes(own.sp), raw_bytes(own.pc))))
+    return std::nullopt;
+  // The kernel still has the first argument, and /proc shows it while the thread seems to be in a call.
+  write_register_set(thread, NT_ARM_SYSTEM_CALL, raw_bytes(static_cast<int32_t>(own.regs[kCallNumber])));
+  const Strings words = split(read_file(cat("/proc/", thread, "/syscall")).value_or(""), " \n");
+  write_register_set(thread, NT_ARM_SYSTEM_CALL, raw_bytes(own.replacing_call));
+  if (words.size() != 9) return std::nullopt;
+  own.first_argument = std::strtoull(words[1].c_str(), nullptr, 0);
+  return own.regs[0];
+}
+
+void ThreadRegisters::set_result(long result) { values().regs[0] = result; }
+
+void ThreadRegisters::call_anew(const KernelCall& call) {
+  Values& own = values();
+  if (!own.is_before_call) own.pc -= sizeof kSupervisorCall;
+  own.is_before_call = true, own.is_after_call = false;
+  own.regs[kCallNumber] = call.number;
+  own.first_argument = call.arguments[0];
+  std::copy(call.arguments.begin(), call.arguments.end(), own.regs);
 }
 
 bool ThreadRegisters::hides_how_wait_goes_on() const {
-  const long call = system_call();
+  const long call = system_call().number;
   return is_waiting() && (call == SYS_nanosleep || call == SYS_clock_nanosleep || call == SYS_futex);
 }
 

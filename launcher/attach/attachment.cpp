@@ -32,6 +32,7 @@ class Helper {
 
   void run(int library) {
     keep_watch();
+    close(STDERR_FILENO);  // Its reader must not have to wait for us.
     const auto attach = [&](pid_t pid, Patience patience) {
       // A child that was forked since has joined by itself.
       if (is_released(0) || is_recording(pid)) return VisitResult{};
@@ -114,19 +115,23 @@ class Helper {
   std::set<pid_t> attached_;
 };
 
-// Up to one that is about no process.
-std::vector<VisitResult> read_results(int news) {
+// Up to one that is about no process. A helper that falls silent is waiting for a transfer of the program's
+// to end, and is left to it.
+std::vector<VisitResult> read_results(int news, pid_t root) {
+  constexpr int kLongestSilence = 20'000;
   std::vector<VisitResult> results;
-  for (VisitResult result; TEMP_FAILURE_RETRY(read(news, &result, sizeof result)) == sizeof result;) {
-    if (result.refusal.pid == 0) break;
-    results.push_back(result);
+  pollfd readable{news, POLLIN, 0};
+  for (VisitResult result; TEMP_FAILURE_RETRY(poll(&readable, 1, kLongestSilence)) > 0;
+       results.push_back(result)) {
+    if (read(news, &result, sizeof result) != sizeof result || result.refusal.pid == 0) return results;
   }
+  results.push_back({{Refusal::kLongTransfer, 0, root}});
   return results;
 }
 
 }  // namespace
 
-Attachment::Attachment(pid_t root, const Recording& recording) {
+Attachment::Attachment(pid_t root, const Recording& recording) : root_(root) {
   recording.header().attached = 1;
   const Descriptor library = copy_visitor_library();
   Pipe lifeline = make_pipe(), news = make_pipe();
@@ -138,15 +143,19 @@ Attachment::Attachment(pid_t root, const Recording& recording) {
   lifeline_ = std::move(lifeline.write_end);
   news_ = std::move(news.read_end);
   news.write_end.reset();
-  results_ = read_results(news_.get());
+  results_ = read_results(news_.get(), root_);
   if (results_.empty()) fail("the process that attaches ended with ", describe_status(wait_for(helper_)));
 }
 
 std::vector<VisitResult> Attachment::detach() {
   if (!lifeline_) return {};
   lifeline_.reset();
-  std::vector<VisitResult> results = read_results(news_.get());
-  wait_for(helper_);
+  const auto is_held_up = [](const std::vector<VisitResult>& results) {
+    return !results.empty() && results.back().refusal.kind == Refusal::kLongTransfer;
+  };
+  if (is_held_up(results_)) return {};
+  std::vector<VisitResult> results = read_results(news_.get(), root_);
+  if (!is_held_up(results)) wait_for(helper_);
   return results;
 }
 

@@ -26,6 +26,7 @@ class Attachment {
   std::vector<VisitResult> detach();
 
  private:
+  pid_t root_;
   std::vector<VisitResult> results_;
   Descriptor lifeline_, news_;
   pid_t helper_ = 0;

@@ -57,7 +57,56 @@ BorrowedThread::Stop BorrowedThread::await_stop(double seconds) {
   return kSignal;
 }
 
-bool BorrowedThread::stop() {
+// From a stop to the kind that we begin with.
+BorrowedThread::Stop BorrowedThread::interrupt() {
+  require(ptrace(PTRACE_INTERRUPT, id_, nullptr, nullptr) == 0 &&
+          ptrace(PTRACE_CONT, id_, nullptr, nullptr) == 0);
+  return await_stop(INFINITY);
+}
+
+// The kernel sends a traced thread even the signals that it ignores.
+bool BorrowedThread::must_see_signal() {
+  const auto has_it = [&](const char* field) {
+    const Strings words = status_field(id_, field);
+    return !words.empty() && (std::strtoull(words[0].c_str(), nullptr, 16) >> (signal_ - 1) & 1) != 0;
+  };
+  if (has_it("SigIgn") || (!has_it("SigCgt") && is_among(signal_, {SIGCHLD, SIGURG, SIGWINCH, SIGCONT})))
+    signal_ = 0;
+  return signal_ != 0;
+}
+
+// It takes as long as the program's own call would have. That would have ended at a signal or an error too.
+BorrowedThread::Stop BorrowedThread::finish_transfer(CutTransfer rest, long done) {
+  Stop stop = kInterrupted;
+  while (!rest.is_done() && (stop == kInterrupted || (stop == kSignal && !must_see_signal()))) {
+    ThreadRegisters registers = own_;
+    registers.call_anew(rest.next_call(process_, scratch_of_own_call()));
+    require(registers.write(id_) && ptrace(PTRACE_SYSCALL, id_, nullptr, nullptr) == 0);
+    if ((stop = await_stop(INFINITY)) != kSystemCall) continue;
+    require(ptrace(PTRACE_SYSCALL, id_, nullptr, nullptr) == 0 && await_stop(INFINITY) == kSystemCall);
+    stop = interrupt();
+    require(registers.read(id_));
+    const long more = registers.is_waiting() ? -EINTR : registers.fresh_result(id_).value_or(0);
+    if (more <= 0 && more != -EINTR) break;
+    rest.advance(std::max(more, 0L));
+    done += std::max(more, 0L);
+  }
+  own_.set_result(done);
+  require(own_.write(id_));
+  return stop;
+}
+
+// `since` is when its limit began to count.
+void BorrowedThread::renew_wait(const Wait& wait, double since) {
+  limit_counted_at_ = can_shorten(process_, wait) ? std::optional(now()) : std::nullopt;
+  own_.call_anew(limit_counted_at_
+                     ? shortened(process_, wait.call, *limit_counted_at_ - since, scratch_of_own_call())
+                     : wait.call);
+}
+
+bool BorrowedThread::stop(bool may_restart) {
+  const long waits = count_waits(id_);
+  const double asleep = seconds_asleep(id_).value_or(0), asleep_since = now() - asleep;
   if (ptrace(PTRACE_SEIZE, id_, nullptr, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT) !=
       0) {
     if (errno == ESRCH || !read_process_status(id_) || read_process_status(id_)->state == 'Z') return false;
@@ -65,23 +114,37 @@ bool BorrowedThread::stop() {
     refuse_for_errno(id_);
   }
   state_ = kSeized;
-  const std::string earlier_call = read_file(cat("/proc/", id_, "/syscall")).value_or("");
   ptrace(PTRACE_INTERRUPT, id_, nullptr, nullptr);
   // It can be let go only once it has stopped, and until then it does not notice us.
-  const Stop stop = await_stop(INFINITY);
+  Stop stop = await_stop(INFINITY);
   if (stop == kGone || !own_.read(id_)) return false;
-  if (own_.undo_failure(id_, earlier_call)) require(own_.write(id_));
+  const long result = own_.fresh_result(id_).value_or(0);
+  const Wait wait{own_.system_call(), own_.code()};
+  // Its stop counts as one wait. Any other would be a later one than we timed.
+  const double since = count_waits(id_) <= waits + 1 ? asleep_since : now();
+  const bool must_not_restart = !may_restart && own_.is_waiting() && goes_on_by_restart(wait.call.number);
+  if (must_not_restart && own_.hides_how_wait_goes_on() && stop == kInterrupted) {
+    require(ptrace(PTRACE_SYSEMU, id_, nullptr, nullptr) == 0);
+    if ((stop = await_stop(INFINITY)) == kSystemCall) stop = interrupt();
+  }
+  // A stop makes some calls fail, such as epoll_wait, though no handler has run.
+  if (must_not_restart || (result == -EINTR && wait.call.number != SYS_close)) {
+    renew_wait(wait, since);
+    require(own_.write(id_));
+  } else if (const auto rest = CutTransfer::find(process_, wait.call, result)) {
+    stop = finish_transfer(*rest, result);
+  }
   if (stop == kJobControl) throw Refusal{Refusal::kStopped};
   const std::optional<std::string> vectors = read_vectors(id_);
   if (stop != kInterrupted || !vectors) return false;
   vectors_ = *vectors;
-  wait_ = own_.is_waiting() ? own_.system_call() : -1;
-  if (own_.hides_how_wait_goes_on()) {
+  wait_ = own_.is_waiting() ? own_.system_call().number : -1;
+  if (may_restart && own_.hides_how_wait_goes_on()) {
     ThreadRegisters entering;
     if (ptrace(PTRACE_SYSCALL, id_, nullptr, nullptr) != 0 || await_stop(INFINITY) != kSystemCall ||
         !entering.read(id_))
       return false;
-    own_.go_on_with(entering.system_call());
+    own_.go_on_with(entering.system_call().number);
   }
   state_ = kUntouched;
   return true;
@@ -94,9 +157,11 @@ bool BorrowedThread::is_in_restartable_sequence() const {
          process_.read<uint64_t>(area.rseq_abi_pointer + offsetof(rseq, rseq_cs)) != 0;
 }
 
-uint64_t BorrowedThread::scratch() const {
-  return (own_.stack() - ThreadRegisters::kRedZone - kScratchBytes) & ~uint64_t{15};
+uint64_t BorrowedThread::scratch_of_own_call() const {
+  return (own_.stack() - ThreadRegisters::kRedZone - CutTransfer::kScratchBytes) & ~uint64_t{15};
 }
+
+uint64_t BorrowedThread::scratch() const { return scratch_of_own_call() - kScratchBytes; }
 
 uint64_t BorrowedThread::address_of(std::string_view variable) const {
   return own_.thread_pointer() + process_.thread_variable(variable);
@@ -123,8 +188,7 @@ void BorrowedThread::park() {
   ThreadRegisters registers;
   require(registers.read(id_));
   registers.divert(frame_.sigreturn_code, frame_.stack_at_sigreturn);
-  require(registers.write(id_) && ptrace(PTRACE_INTERRUPT, id_, nullptr, nullptr) == 0 &&
-          ptrace(PTRACE_CONT, id_, nullptr, nullptr) == 0 && await_stop(INFINITY) != kGone);
+  require(registers.write(id_) && interrupt() != kGone);
 }
 
 void BorrowedThread::call(uint64_t function, const CallArguments& arguments) {
@@ -149,7 +213,7 @@ void BorrowedThread::call(uint64_t function, const CallArguments& arguments) {
     }
     require(stop != kGone && registers.read(id_));
     if (stop == kJobControl) throw Refusal{Refusal::kStopped};
-    if (stop == kSystemCall && registers.system_call() == SYS_rt_sigreturn &&
+    if (stop == kSystemCall && registers.system_call().number == SYS_rt_sigreturn &&
         registers.stack() == frame_.stack_at_sigreturn)
       state_ = kAfterCall;
   }
@@ -159,6 +223,7 @@ void BorrowedThread::call(uint64_t function, const CallArguments& arguments) {
 void BorrowedThread::give_back() {
   process_.write_value(address_of("errno"), errno_);
   park();
+  if (limit_counted_at_) renew_wait({own_.system_call(), own_.code()}, *limit_counted_at_);
   require(write_vectors(id_, vectors_) &&
           ptrace(PTRACE_SETSIGMASK, id_, sizeof signal_mask_, &signal_mask_) == 0 && own_.write(id_));
 }

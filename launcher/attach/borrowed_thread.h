@@ -8,6 +8,8 @@
 
 #include "launcher/attach/processor.h"
 #include "launcher/attach/running_process.h"
+#include "launcher/attach/timed_wait.h"
+#include "launcher/attach/transfer.h"
 
 namespace allocswap {
 
@@ -21,8 +23,9 @@ class BorrowedThread {
   BorrowedThread& operator=(const BorrowedThread&) = delete;
   ~BorrowedThread();
 
-  // False if it has ended, has a signal to see to, or has state that we could not save.
-  bool stop();
+  // False if it has ended, has a signal to see to, or has state that we could not save. Whatever the stop did
+  // to its system call is made good. Unless it `may_restart`, it goes on without restart_syscall.
+  bool stop(bool may_restart);
   [[nodiscard]] pid_t id() const { return id_; }
   [[nodiscard]] const ThreadRegisters& registers() const { return own_; }
   // The kernel would have made it start over, as part of its code must not be interrupted.
@@ -41,6 +44,11 @@ class BorrowedThread {
   enum Stop { kInterrupted, kSystemCall, kSignal, kJobControl, kGone, kNotYet };
 
   Stop await_stop(double seconds);
+  Stop interrupt();
+  bool must_see_signal();
+  Stop finish_transfer(CutTransfer rest, long done);
+  void renew_wait(const Wait& wait, double since);
+  [[nodiscard]] uint64_t scratch_of_own_call() const;
   void save_state();
   void park();
   void give_back();
@@ -49,8 +57,9 @@ class BorrowedThread {
   pid_t id_;
   State state_ = kFree;
   bool is_at_call_ = false;
-  long wait_ = -1;  // The system call that it was waiting in.
-  int signal_ = 0;  // It gets this as it goes on.
+  long wait_ = -1;                          // The system call that it was waiting in.
+  std::optional<double> limit_counted_at_;  // When we last shortened that.
+  int signal_ = 0;                          // It gets this as it goes on.
   ThreadRegisters own_;
   std::string vectors_;
   uint64_t signal_mask_ = 0;

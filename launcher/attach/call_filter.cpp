@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/filter.h>
-#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -10,51 +9,77 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 
 #include "launcher/attach/refusal.h"
-#include "launcher/attach/system_calls.h"
 #include "launcher/system/process_tree.h"
 #include "launcher/system/spawn.h"
+#include "profiler/capture/call_filter.h"
+#include "shim/settings.h"
 #include "support/file.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
 
-// What the loader, an allocator and the recorder may call, with the arguments that filters look at. None of
-// them does anything.
-constexpr std::array<std::array<long, 5>, 27> kTrialCalls{{
-    {SYS_socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC},
-    {SYS_recvmsg, -1},
-    {SYS_close, -1},
-    {SYS_openat, AT_FDCWD, 0, O_RDONLY | O_CLOEXEC},
-    {SYS_read, -1},
-    {SYS_pread64, -1},
-    {SYS_lseek, -1},
-    {SYS_fstat, -1},
-    {SYS_newfstatat, -1},
-    {kReadLinkCall},
+using capture::SystemCall;
+
+// Those of a visit and of the loader, beside the recorder's.
+constexpr auto kCallsOfVisit = std::to_array<SystemCall>({
+    {SYS_restart_syscall},
+    {SYS_socketpair, {AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC}},
+    {SYS_recvmsg},
+    {SYS_close},
+    {SYS_openat, {AT_FDCWD, 0, O_RDONLY | O_CLOEXEC}},
+    {SYS_read},
+    {SYS_pread64},
+    {SYS_lseek},
+    {SYS_fstat},
+    {SYS_newfstatat},
+    {SYS_readlinkat},
     {SYS_getcwd},
     {SYS_brk},
-    {SYS_mmap, 0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_DENYWRITE},
-    {SYS_mmap, 0, 0, PROT_READ | PROT_WRITE, MAP_SHARED},
-    {SYS_mprotect, 0, 0, PROT_READ | PROT_WRITE},
-    {SYS_mremap, 0, 0, 0, MREMAP_MAYMOVE},
-    {SYS_munmap},
+    {SYS_mmap, {0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_DENYWRITE}},
+    {SYS_mmap, {0, 0, PROT_READ | PROT_WRITE, MAP_SHARED}},
+    {SYS_mprotect, {0, 0, PROT_READ | PROT_WRITE}},
+    {SYS_mprotect, {0, 0, PROT_READ | PROT_WRITE | PROT_EXEC}},
     {SYS_munlock},
-    {SYS_madvise, 0, 0, MADV_WIPEONFORK},
-    {SYS_prctl, PR_GET_THP_DISABLE},
-    {SYS_prctl, PR_GET_TSC},
-    {SYS_prlimit64, 0, RLIMIT_AS},
-    {SYS_futex, 0, FUTEX_WAKE_PRIVATE},
+    {SYS_madvise, {0, 0, MADV_WIPEONFORK}},
+    {SYS_madvise, {0, 0, MADV_DONTNEED}},
+    {SYS_madvise, {0, 0, settings::kPopulateWrite}},
+    {SYS_madvise, {0, 0, settings::kPopulateRead}},
+    {SYS_prctl, {PR_GET_TSC}},
+    {SYS_prlimit64, {0, RLIMIT_AS}},
     {SYS_nanosleep},
-    {SYS_rt_sigprocmask},
-    {SYS_getpid},
-    {SYS_getppid},
-}};
+    {SYS_rt_sigreturn},
+});
+
+// Empty, with errno set, past the last one or if the kernel does not show them to us.
+std::vector<sock_filter> read_filter(pid_t thread, size_t index) {
+  std::vector<sock_filter> rules(BPF_MAXINSNS);
+  rules.resize(std::max(ptrace(PTRACE_SECCOMP_GET_FILTER, thread, index, rules.data()), 0L));
+  return rules;
+}
+
+// The kernel shows a filter only of a thread that is stopped, so this is tried on one of our own.
+bool can_read_filters() {
+  const pid_t child = start_child([] {
+    sock_filter allow_all BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+    const sock_fprog program{1, &allow_all};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+    if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) == 0) raise(SIGSTOP);
+  });
+  if (const int status = wait_for(child); !WIFSTOPPED(status)) return false;
+  const bool can = !read_filter(child, 0).empty();
+  kill(child, SIGKILL);
+  wait_for(child);
+  return can;
+}
 
 }  // namespace
 
@@ -68,34 +93,25 @@ bool has_own_call_filters(pid_t process) {
       throw Refusal{Refusal::kSystemCallFilter};
   }
   const auto mounts = [](pid_t pid) { return read_link(cat("/proc/", pid, "/ns/mnt")); };
-  return status_number(process, "Seccomp") != 0 &&
-         (count == 0 || count != status_number(getpid(), "Seccomp_filters") ||
-          mounts(process) != mounts(getpid()));
+  if (status_number(process, "Seccomp") == 0 ||
+      (count != 0 && count == status_number(getpid(), "Seccomp_filters") &&
+       mounts(process) == mounts(getpid())))
+    return false;
+  static const bool can_read = can_read_filters();
+  if (!can_read) throw Refusal{Refusal::kUnreadableFilter};
+  return true;
 }
 
-std::optional<Strings> read_call_filters(pid_t thread) {
-  for (Strings filters;;) {
-    std::string program(BPF_MAXINSNS * sizeof(sock_filter), '\0');
-    const long length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread, filters.size(), program.data());
-    if (length < 0) return errno == ENOENT ? std::optional(filters) : std::nullopt;
-    filters.push_back(program.substr(0, length * sizeof(sock_filter)));
+bool filters_allow_visit(pid_t thread) {
+  for (size_t index = 0;; ++index) {
+    const std::vector<sock_filter> filter = read_filter(thread, index);
+    if (filter.empty()) return errno == ENOENT;
+    for (const auto calls : {std::span<const SystemCall>(kCallsOfVisit), capture::calls_of_recorder()}) {
+      if (!std::all_of(calls.begin(), calls.end(),
+                       [&](const SystemCall& call) { return survives(call, filter); }))
+        return false;
+    }
   }
-}
-
-// One at a time, since a filter may forbid the adding of another.
-bool would_survive(const Strings& filters) {
-  return std::all_of(filters.begin(), filters.end(), [](std::string filter) {
-    return wait_for(start_child([&] {
-             const sock_fprog program{static_cast<unsigned short>(filter.size() / sizeof(sock_filter)),
-                                      reinterpret_cast<sock_filter*>(filter.data())};
-             prctl(PR_SET_DUMPABLE, 0);
-             if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-                 prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
-               _exit(1);
-             for (const auto& [number, first, second, third, fourth] : kTrialCalls)
-               syscall(number, first, second, third, fourth, 0, 0);
-           })) == 0;
-  });
 }
 
 }  // namespace allocswap

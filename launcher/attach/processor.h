@@ -12,6 +12,11 @@ namespace allocswap {
 
 using CallArguments = std::array<uint64_t, 4>;
 
+struct KernelCall {
+  long number = -1;
+  std::array<uint64_t, 6> arguments{};
+};
+
 // Those of a thread that we have stopped.
 class ThreadRegisters {
  public:
@@ -24,14 +29,19 @@ class ThreadRegisters {
   [[nodiscard]] uint64_t code() const;
   [[nodiscard]] uint64_t stack() const;
   [[nodiscard]] uint64_t thread_pointer() const;
-  // Negative if it was not stopped in one.
-  [[nodiscard]] long system_call() const;
-  [[nodiscard]] uint64_t second_argument() const;
+  // Where libc's record of the thread starts, given its size.
+  [[nodiscard]] uint64_t thread_record(uint64_t size) const;
+  // Its number is negative if the thread was not stopped in one.
+  [[nodiscard]] KernelCall system_call() const;
   // Its system call will go on.
   [[nodiscard]] bool is_waiting() const;
-  // A stop makes some calls fail, such as epoll_wait, though no handler has run. True if it was so, and the
-  // registers now make the call anew. `earlier_call` is what /proc showed just before the stop.
-  bool undo_failure(pid_t thread, std::string_view earlier_call);
+  // What its system call has just returned, if it has. It also recovers any argument that the result
+  // replaced.
+  std::optional<long> fresh_result(pid_t thread);
+  void set_result(long result);
+  // It is to make this call in place of the one that it waits in or has just left, and from the start. If a
+  // signal's handler comes first, the call may fail with EINTR.
+  void call_anew(const KernelCall& call);
   // Only the kernel knows whether it would take this wait up where it was, and tells as the call begins.
   [[nodiscard]] bool hides_how_wait_goes_on() const;
   void go_on_with(long system_call);

@@ -21,6 +21,8 @@ struct Refusal {
     kLibcUnreadable,
     kUnknownAllocator,
     kSystemCallFilter,
+    kUnreadableFilter,
+    kDirectCalls,
     kShadowStack,
     kOtherVersion,
     // Not now.
@@ -28,6 +30,7 @@ struct Refusal {
     kAlreadyWatched,
     kNoSafeMoment,
     kNoAnswer,
+    kLongTransfer,
     kCannotLoad,  // `number` is an errno.
     kCannotRecord,
   };

@@ -96,6 +96,16 @@ int64_t RunningProcess::thread_variable(std::string_view name) const {
   return read<int64_t>(errno_slot_) + static_cast<int64_t>(wanted->st_value - known->st_value);
 }
 
+uint32_t RunningProcess::thread_record_size() const {
+  const auto size = libc_.first.find_symbol("_thread_db_sizeof_pthread");
+  if (!size) throw Refusal{Refusal::kNoGlibc};
+  return read<uint32_t>(libc_.second + size->st_value);
+}
+
+bool RunningProcess::is_in_libc(uint64_t address) const {
+  return !libc_.first.at_address(address - libc_.second).empty();
+}
+
 Descriptor RunningProcess::copy_descriptor(int number) const {
   const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
   return Descriptor(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), number, 0)));

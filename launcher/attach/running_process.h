@@ -15,10 +15,13 @@ class RunningProcess {
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] const std::vector<LoadedFile>& files() const { return files_; }
   [[nodiscard]] uint64_t libc_function(std::string_view name) const;
+  [[nodiscard]] bool is_in_libc(uint64_t address) const;
   [[nodiscard]] bool is_in_libc_function(uint64_t address, std::string_view name) const;
   [[nodiscard]] uint64_t sigreturn_code() const { return sigreturn_code_; }
   // The distance from a thread's pointer to one of libc's thread-local variables.
   [[nodiscard]] int64_t thread_variable(std::string_view name) const;
+  // The size of libc's record of a thread.
+  [[nodiscard]] uint32_t thread_record_size() const;
   [[nodiscard]] Descriptor copy_descriptor(int number) const;
   // Some thread is loading or unloading a library, or going through their list.
   [[nodiscard]] bool is_loader_busy() const;

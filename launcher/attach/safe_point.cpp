@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 
 #include <random>
 
@@ -13,6 +12,7 @@
 #include "launcher/backend/library.h"
 #include "launcher/system/process_tree.h"
 #include "profiler/recording/layout.h"
+#include "shim/settings.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -28,10 +28,6 @@ constexpr Dwfl_Callbacks kNoDebugFiles{
 constexpr std::array kHarmlessToInterrupt{"select",      "pselect",         "poll",     "ppoll",
                                           "epoll_wait",  "epoll_pwait",     "pause",    "sigsuspend",
                                           "sigprocmask", "pthread_sigmask", "nanosleep"};
-
-bool is_among(long call, std::initializer_list<long> calls) {
-  return std::find(calls.begin(), calls.end(), call) != calls.end();
-}
 
 // Neither malloc nor the loader ever waits in one of these, and a stop cannot cut one short, as it can a
 // write.
@@ -70,32 +66,10 @@ bool fails_at_stop(long call) {
                          SYS_rt_sigtimedwait, SYS_io_uring_enter});
 }
 
-uint64_t argument_at(const Strings& arguments, size_t index) {
-  return std::strtoull(arguments.at(index).c_str(), nullptr, 16);
-}
-
 // It would return with the part that has come.
-bool waits_for_all(long call, const Strings& arguments) {
-  return is_among(call, {SYS_recvfrom, SYS_recvmsg}) &&
-         (argument_at(arguments, call == SYS_recvmsg ? 2 : 3) & MSG_WAITALL) != 0;
-}
-
-bool has_receive_timeout(const Descriptor& socket) {
-  timeval limit{};
-  socklen_t size = sizeof limit;
-  return getsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, &size) == 0 && timerisset(&limit);
-}
-
-bool has_time_limit(const RunningProcess& process, long call, const Strings& arguments) {
-  const auto argument = [&](size_t index) { return argument_at(arguments, index); };
-  if (is_among(call, {SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_accept, SYS_accept4})) {
-    const auto number = static_cast<int>(argument(0));
-    return read_link(cat("/proc/", process.pid(), "/fd/", number)).starts_with("socket:") &&
-           has_receive_timeout(process.copy_descriptor(number));
-  }
-  if (is_among(call, {kEpollCall, SYS_epoll_pwait})) return static_cast<int>(argument(3)) > 0;
-  if (is_among(call, {SYS_epoll_pwait2, SYS_semtimedop})) return argument(3) != 0;
-  return (call == SYS_rt_sigtimedwait && argument(2) != 0) || call == SYS_io_uring_enter;
+bool waits_for_all(const KernelCall& call) {
+  return is_among(call.number, {SYS_recvfrom, SYS_recvmsg}) &&
+         (call.arguments[call.number == SYS_recvmsg ? 2 : 3] & MSG_WAITALL) != 0;
 }
 
 }  // namespace
@@ -105,6 +79,7 @@ SafePoints::SafePoints(const RunningProcess& process)
   for (const LoadedFile& file : process.files()) {
     const std::optional<ElfFile> content = file.open();
     if (content && file.is_program && content->defines("malloc")) throw Refusal{Refusal::kUnknownAllocator};
+    if (base_name(file.path) == settings::kDirectLibrary) throw Refusal{Refusal::kDirectCalls};
     if (file.is_libc()) {
       special_files_.emplace_back(&file, kLibc);
     } else if (file.is_loader() || recording::is_own_library(file.path) || !content ||
@@ -119,23 +94,26 @@ SafePoints::SafePoints(const RunningProcess& process)
   if (dwfl_linux_proc_attach(unwinder_.get(), process.pid(), true) != 0) throw Refusal{Refusal::kEnded};
 }
 
-SafePoints::Risk SafePoints::risk_of_stopping(pid_t thread, bool has_company) {
+SafePoints::Risk SafePoints::risk_of_stopping(pid_t thread, bool has_company, bool may_restart) {
   const char state = read_process_status(thread).value_or(ProcessStatus{}).state;
   if (state == 'T') throw Refusal{Refusal::kStopped};
   if (state == 't') throw Refusal{Refusal::kTraced, static_cast<int>(status_number(thread, "TracerPid"))};
-  // "running", or the call's number and its arguments.
+  // "running", or the call's number, its arguments, the stack pointer and the address of its code.
   const Strings words = split(read_file(cat("/proc/", thread, "/syscall")).value_or(""), " ");
   // It may be about to begin any call.
   if (state == 'R' || words.size() == 1) return kIfRunning;
-  if (state != 'S' || words.size() < 7) return kTooGreat;
-  const auto call = static_cast<long>(to_number(words[0]).value_or(-1));
-  const Strings arguments(words.begin() + 1, words.end());
-  if ((!is_plain_wait(call) && call != SYS_futex) || waits_for_all(call, arguments)) return kTooGreat;
-  if (has_time_limit(process_, call, arguments)) {
+  if (state != 'S' || words.size() < 9) return kTooGreat;
+  const auto number = [](const std::string& word) { return std::strtoull(word.c_str(), nullptr, 0); };
+  const auto call = static_cast<long>(number(words[0]));
+  Wait wait{{call}, number(words[8])};
+  std::transform(&words[1], &words[7], wait.call.arguments.begin(), number);
+  if ((!is_plain_wait(call) && call != SYS_futex) || waits_for_all(wait.call)) return kTooGreat;
+  if ((!may_restart || !goes_on_by_restart(call)) && has_time_limit(process_, wait.call) &&
+      !(can_shorten(process_, wait) && seconds_asleep(thread))) {
     // A wait that has only just begun loses nothing.
-    const long waits = status_number(thread, "voluntary_ctxt_switches");
+    const long waits = count_waits(thread);
     if (std::exchange(earlier_waits_.try_emplace(thread, waits).first->second, waits) == waits)
-      return kLongerWait;
+      return kTooGreat;
   }
   // An ignored signal for a traced thread, such as SIGCHLD, is not dropped but wakes another thread.
   const bool gets_signals =
@@ -145,9 +123,9 @@ SafePoints::Risk SafePoints::risk_of_stopping(pid_t thread, bool has_company) {
   return fails_at_stop(call) || call == SYS_restart_syscall ? kIfWeDie : kNoRisk;
 }
 
-std::vector<pid_t> SafePoints::candidates(double waited) {
+std::vector<pid_t> SafePoints::candidates(double waited, bool may_restart) {
   constexpr size_t kMostThreads = 64;
-  constexpr std::array kWaitsBeforeRisk{0.0, 0.25, 0.5, 1.0};
+  constexpr std::array kWaitsBeforeRisk{0.0, 0.25, 0.5};
   map_ = read_address_space(process_.pid());
   Strings threads = list_directory(cat("/proc/", process_.pid(), "/task"));
   if (map_.empty()) throw Refusal{Refusal::kEnded};
@@ -156,13 +134,12 @@ std::vector<pid_t> SafePoints::candidates(double waited) {
   std::multimap<Risk, pid_t> by_risk;
   for (const std::string& name : threads) {
     const auto thread = static_cast<pid_t>(to_number(name).value_or(0));
-    by_risk.emplace(risk_of_stopping(thread, threads.size() > 1), thread);
+    by_risk.emplace(risk_of_stopping(thread, threads.size() > 1, may_restart), thread);
   }
   std::vector<pid_t> chosen;
   for (const auto& [risk, thread] : by_risk) {
-    // A lone thread is the best that there will be, unless it is about to wake.
-    if (risk != kTooGreat &&
-        (waited >= kWaitsBeforeRisk.at(risk) || (threads.size() == 1 && risk != kLongerWait)))
+    // A lone thread is the best that there will be.
+    if (risk != kTooGreat && (waited >= kWaitsBeforeRisk.at(risk) || threads.size() == 1))
       chosen.push_back(thread);
   }
   return chosen;
@@ -216,14 +193,32 @@ const Mapping* SafePoints::mapping_at(uint64_t address) const {
   return mapping != map_.end() && mapping->start <= address ? &*mapping : nullptr;
 }
 
-// A coroutine's stack or a signal's may be small. glibc keeps a thread's own data above its stack.
+// Neighbouring stacks may share a mapping, but libc's record of a thread has the start of its stack, the size
+// and the size of its guard, in that order. The record lies inside that block. The result is above the stack
+// pointer where that is on another stack, such as a coroutine's.
+uint64_t SafePoints::lowest_stack_address(const BorrowedThread& thread) const {
+  constexpr uint64_t kLargestStack = 64 * kGiB;
+  const uint64_t top = thread.registers().stack(), size = process_.thread_record_size();
+  const uint64_t record = thread.registers().thread_record(size);
+  const std::string bytes = process_.read(record, size);
+  for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+    const auto [start, length, guard] = ElfView::read<std::array<uint64_t, 3>>(bytes, at);
+    if (start <= top && top < record && record - start < length && length < kLargestStack && guard < length)
+      return start + guard;
+  }
+  return UINT64_MAX;
+}
+
 bool SafePoints::has_room(const BorrowedThread& thread) const {
   constexpr uint64_t kNeeded = 64 * kKiB;
-  const uint64_t top = thread.registers().stack(), own_data = thread.registers().thread_pointer();
+  const uint64_t top = thread.registers().stack();
   const Mapping* mapping = mapping_at(top);
   if (mapping == nullptr) return false;
-  if (mapping->name != "[stack]")
-    return own_data > top && own_data < mapping->end && top - mapping->start > kNeeded;
+  // A runtime may add guards of its own, and the kernel refuses to read even those that are no mapping.
+  if (mapping->name != "[stack]") {
+    return std::max(lowest_stack_address(thread), mapping->start) < top - kNeeded &&
+           read_memory(process_.pid(), top - kNeeded, kNeeded).size() == kNeeded;
+  }
   rlimit limit{8 * kMiB, 0};
   prlimit(process_.pid(), RLIMIT_STACK, nullptr, &limit);
   return mapping->end - top + kNeeded < limit.rlim_cur;
@@ -240,10 +235,9 @@ bool SafePoints::is_safe(const BorrowedThread& thread) const {
   if (stack.end() - root > 3 || std::count(root, stack.end(), kLibc) > 2) return false;
   if (program == stack.begin()) return true;
   // libc's locks wait on a plain futex, and its condition variables on one with a bitset.
-  const long call = thread.registers().system_call();
+  const auto [call, arguments] = thread.registers().system_call();
   const bool waits_plainly =
-      is_plain_wait(call) ||
-      (call == SYS_futex && (thread.registers().second_argument() & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+      is_plain_wait(call) || (call == SYS_futex && (arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
   // A lone frame is the program's own call of a function such as write.
   return (thread.registers().is_waiting() && waits_plainly) || (call >= 0 && program == stack.begin() + 1);
 }

@@ -3,14 +3,20 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 namespace allocswap {
 
 #ifdef SYS_poll
 inline constexpr int kPollCall = SYS_poll, kSelectCall = SYS_select, kEpollCall = SYS_epoll_wait,
-                     kPauseCall = SYS_pause, kReadLinkCall = SYS_readlink;
+                     kPauseCall = SYS_pause;
 #else
 inline constexpr int kPollCall = SYS_ppoll, kSelectCall = SYS_pselect6, kEpollCall = SYS_epoll_pwait,
-                     kPauseCall = SYS_ppoll, kReadLinkCall = SYS_readlinkat;
+                     kPauseCall = SYS_ppoll;
 #endif
+
+inline bool is_among(long call, std::initializer_list<long> calls) {
+  return std::find(calls.begin(), calls.end(), call) != calls.end();
+}
 
 }  // namespace allocswap

@@ -135,10 +135,8 @@ class Visit {
   void make(Patience patience) {
     constexpr useconds_t kBetweenTries = 2'000;
     for (int tries = 0; tries < 3 || now() < patience.until; ++tries, usleep(kBetweenTries)) {
-      for (const pid_t thread : safe_points_.candidates(now() - patience.since)) {
+      for (const pid_t thread : safe_points_.candidates(now() - patience.since, !must_try_filters_)) {
         const VisitRequest::Outcome outcome = try_with(thread);
-        if (must_try_filters_ && filters_) must_try_filters_ = !would_survive(*filters_);
-        if (must_try_filters_ && filters_) throw Refusal{Refusal::kSystemCallFilter};
         if (outcome == VisitRequest::kDone) return;
         if (outcome == VisitRequest::kStillBusy) continue;
         throw Refusal{outcome == VisitRequest::kAlreadyWatched     ? Refusal::kAlreadyWatched
@@ -157,11 +155,11 @@ class Visit {
     if (process_.is_loader_busy()) return VisitRequest::kStillBusy;
     const double started = now();
     VisitRequest::Outcome outcome = VisitRequest::kStillBusy;
-    if (BorrowedThread thread(process_, id); !thread.stop()) {
+    if (BorrowedThread thread(process_, id); !thread.stop(!must_try_filters_)) {
       return outcome;
     } else if (must_try_filters_) {
-      filters_ = read_call_filters(id);
-      if (!filters_) throw Refusal{Refusal::kSystemCallFilter};
+      if (!filters_allow_visit(id)) throw Refusal{Refusal::kSystemCallFilter};
+      must_try_filters_ = false;
     } else if (safe_points_.is_safe(thread)) {
       Errand errand(process_, thread);
       outcome = files_ ? errand.begin_recording(entry, *files_) : errand.ask(entry, -1);
@@ -175,7 +173,6 @@ class Visit {
   std::optional<Files> files_;
   double& longest_pause_;
   bool must_try_filters_;
-  std::optional<Strings> filters_;
 };
 
 VisitResult visit(pid_t pid, const std::optional<Files>& files, Patience patience) {

@@ -47,19 +47,29 @@ bool ThreadRegisters::write(pid_t thread) const {
 uint64_t ThreadRegisters::code() const { return values().rip; }
 uint64_t ThreadRegisters::stack() const { return values().rsp; }
 uint64_t ThreadRegisters::thread_pointer() const { return values().fs_base; }
-long ThreadRegisters::system_call() const { return static_cast<long>(values().orig_rax); }
-uint64_t ThreadRegisters::second_argument() const { return values().rsi; }
+uint64_t ThreadRegisters::thread_record(uint64_t /*size*/) const { return values().fs_base; }
+
+KernelCall ThreadRegisters::system_call() const {
+  const Values& own = values();
+  return {static_cast<long>(own.orig_rax), {own.rdi, own.rsi, own.rdx, own.r10, own.r8, own.r9}};
+}
 
 bool ThreadRegisters::is_waiting() const {
   const auto result = static_cast<long>(values().rax);
-  return system_call() >= 0 && result <= kRestartByFlag && result >= kRestartWhereItWas;
+  return system_call().number >= 0 && result <= kRestartByFlag && result >= kRestartWhereItWas;
 }
 
-bool ThreadRegisters::undo_failure(pid_t /*thread*/, std::string_view /*earlier_call*/) {
-  if (system_call() < 0 || system_call() == SYS_close || static_cast<long>(values().rax) != -EINTR)
-    return false;
-  values().rax = kRestartUnlessHandled;
-  return true;
+std::optional<long> ThreadRegisters::fresh_result(pid_t /*thread*/) {
+  return system_call().number >= 0 && !is_waiting() ? std::optional<long>(values().rax) : std::nullopt;
+}
+
+void ThreadRegisters::set_result(long result) { values().rax = result; }
+
+void ThreadRegisters::call_anew(const KernelCall& call) {
+  Values& own = values();
+  own.orig_rax = call.number;
+  own.rax = kRestartUnlessHandled;
+  std::tie(own.rdi, own.rsi, own.rdx, own.r10, own.r8, own.r9) = std::tuple_cat(call.arguments);
 }
 
 bool ThreadRegisters::hides_how_wait_goes_on() const { return false; }

@@ -80,7 +80,7 @@ RecordedRun AttachedRun::finish() {
   for (auto& [path, title] : summary.allocator_titles) {
     if (base_name(allocator_.path).starts_with(base_name(path))) title = allocator_.title;
   }
-  summary.notes = notes_on_visits(attachment_->results(), departures, recording_.header().sandboxed);
+  summary.notes = notes_on_visits(attachment_->results(), departures);
   return recorded;
 }
 

@@ -55,8 +55,17 @@ std::string describe(const Refusal& refusal) {
       return "its malloc is built in, or is not one of the allocators that we know; 'allocswap inspect' "
              "still works";
     case Refusal::kSystemCallFilter:
-      return cat("it has a seccomp filter that could kill it for our calls, or that only root can read",
-                 kRestartIt);
+      return cat("it has a seccomp filter that could kill it for our calls", kRestartIt);
+    case Refusal::kUnreadableFilter:
+      return cat(
+          "it has a seccomp filter, which may kill it for any stop, and only root outside a sandbox can read "
+          "that; run this with sudo, or",
+          kRestartIt + 1);
+    case Refusal::kDirectCalls:
+      return cat("it runs with +direct, so its calls would pass us by", kRestartIt);
+    case Refusal::kLongTransfer:
+      return "a thread that we stopped had just begun a write that nobody reads yet; the process "
+             "allocswap-visit sees it through, so leave that running, and try again later";
     case Refusal::kShadowStack:
       return cat("it runs with a shadow stack", kRestartIt);
     case Refusal::kOtherVersion:
@@ -82,13 +91,9 @@ std::string describe(const Refusal& refusal) {
   }
 }
 
-Strings notes_on_visits(const std::vector<VisitResult>& arrivals, const std::vector<VisitResult>& departures,
-                        size_t sandboxed) {
+Strings notes_on_visits(const std::vector<VisitResult>& arrivals,
+                        const std::vector<VisitResult>& departures) {
   Strings notes;
-  if (sandboxed > 0) {
-    notes.push_back(cat(sandboxed == 1 ? "A process" : cat(sandboxed, " processes"),
-                        " began a sandbox, and went unrecorded from then on."));
-  }
   add_refusals(arrivals, "Left out", notes);
   add_refusals(departures, "Recording has ended, but idle hooks remain in", notes);
   const pid_t root = arrivals[0].refusal.pid;

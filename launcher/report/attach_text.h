@@ -10,8 +10,7 @@ namespace allocswap {
 // A clause about the process, and the cure.
 std::string describe(const Refusal& refusal);
 // Each list begins with the root, if that was visited. `departures` are the results of detaching.
-Strings notes_on_visits(const std::vector<VisitResult>& arrivals, const std::vector<VisitResult>& departures,
-                        size_t sandboxed);
+Strings notes_on_visits(const std::vector<VisitResult>& arrivals, const std::vector<VisitResult>& departures);
 // `duration` is infinite if there is none.
 std::string attached_line(pid_t root, size_t processes, double duration);
 

@@ -43,7 +43,8 @@ void add_resource_use(RunSummary& summary, const ResourceUse& use, int wait_stat
   summary.use = use;
   summary.exit_code = exit_code_of(wait_status);
   if (use.private_bytes == 0 || summary.processes.empty() ||
-      summary.losses.processes + summary.losses.threads + summary.losses.samples > 0)
+      summary.losses.processes + summary.losses.threads + summary.losses.samples + summary.losses.sandboxed >
+          0)
     return;
   double outside = use.private_bytes - use.glibc_heap_bytes;
   for (const ProcessSummary& process : summary.processes)

@@ -1,6 +1,7 @@
 #include "launcher/run/serving_allocator.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "launcher/backend/library.h"

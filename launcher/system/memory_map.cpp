@@ -69,7 +69,8 @@ std::vector<Mapping> read_address_space(pid_t pid) { return read_mappings(pid, "
 std::string read_memory(pid_t pid, uint64_t address, size_t size) {
   std::string bytes(size, '\0');
   const Descriptor memory = open_file(cat("/proc/", pid, "/mem"), O_RDONLY);
-  return pread(memory.get(), bytes.data(), size, static_cast<off_t>(address)) > 0 ? bytes : "";
+  return pread(memory.get(), bytes.data(), size, static_cast<off_t>(address)) == std::ssize(bytes) ? bytes
+                                                                                                   : "";
 }
 
 // Runtimes put their own aligned heaps at low addresses. The kernel aligns any large mapping to 2 MiB, so one

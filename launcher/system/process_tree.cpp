@@ -23,7 +23,7 @@ std::optional<ProcessStatus> parse_stat_file(const std::string& path) {
   // The name, in brackets, may hold anything.
   const size_t name_start = text.find('(') + 1, name_end = text.rfind(')');
   const Strings fields = name_end == std::string::npos ? Strings() : split(text.substr(name_end + 1), " ");
-  if (fields.size() < 31) return std::nullopt;
+  if (fields.size() < 37) return std::nullopt;
   const auto number = [&](size_t index) { return std::strtol(fields[index].c_str(), nullptr, 10); };
   return ProcessStatus{.pid = static_cast<pid_t>(std::strtol(text.c_str(), nullptr, 10)),
                        .parent = static_cast<pid_t>(number(1)),
@@ -34,7 +34,8 @@ std::optional<ProcessStatus> parse_stat_file(const std::string& path) {
                        .resident_bytes = static_cast<double>(number(21) * sysconf(_SC_PAGESIZE)),
                        .childrens_cpu_seconds = static_cast<double>(number(13) + number(14)) /
                                                 static_cast<double>(sysconf(_SC_CLK_TCK)),
-                       .ignores_children = (number(30) >> (SIGCHLD - 1) & 1) != 0};
+                       .ignores_children = (number(30) >> (SIGCHLD - 1) & 1) != 0,
+                       .processor = static_cast<int>(number(36))};
 }
 
 int count_threads(const ProcessStatus& process, bool (*counts)(const ProcessStatus&), int most) {

@@ -20,6 +20,7 @@ struct ProcessStatus {
   double resident_bytes = 0;
   double childrens_cpu_seconds = 0;  // Of those that it has waited for, in whole clock ticks.
   bool ignores_children = false;     // The kernel then keeps no account of them.
+  int processor = 0;                 // The one that it last ran on.
 };
 
 std::set<pid_t> list_processes();

@@ -22,7 +22,7 @@ bool shares_no_site(const std::vector<HotSpot>& spots) {
 
 size_t gaps_in(const RunSummary& summary) {
   const Losses& lost = summary.losses;
-  return lost.processes + lost.threads + lost.samples + lost.damaged_records;
+  return lost.processes + lost.threads + lost.samples + lost.damaged_records + lost.sandboxed;
 }
 
 // A function with no name goes by its offset, which moves with each build.

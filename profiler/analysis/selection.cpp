@@ -76,7 +76,8 @@ void add_run(RunSummary& sum, const RunSummary& more) {
     sum.use.*amount += more.use.*amount;
   sum.use.huge_page_share.reset();
   sum.outside_malloc_bytes += more.outside_malloc_bytes;
-  for (const auto amount : {&Losses::processes, &Losses::threads, &Losses::samples, &Losses::damaged_records})
+  for (const auto amount :
+       {&Losses::processes, &Losses::threads, &Losses::samples, &Losses::damaged_records, &Losses::sandboxed})
     sum.losses.*amount += more.losses.*amount;
   for (const auto amount : {&Binding::bound_calls, &Binding::inlined_calls, &Binding::private_pages})
     sum.binding.*amount += more.binding.*amount;

@@ -132,7 +132,8 @@ Json summary_to_json(const RunSummary& summary) {
   json["lost"] = {{"processes", summary.losses.processes},
                   {"threads", summary.losses.threads},
                   {"samples", summary.losses.samples},
-                  {"damaged_records", summary.losses.damaged_records}};
+                  {"damaged_records", summary.losses.damaged_records},
+                  {"sandboxed_processes", summary.losses.sandboxed}};
   Json& left_out = json["left_out"] = Json::array();
   for (const auto& [program, kind, runs] : summary.left_out)
     left_out.push_back({{"program", program}, {"reason", ObstacleKinds::kNames[kind]}, {"runs", runs}});
@@ -164,7 +165,8 @@ RunSummary summary_from_json(const Json& json) {
   const Json& direct = json.at("direct");
   summary.binding = {direct.at("bound_calls"), direct.at("inlined_calls"), direct.at("private_pages")};
   const Json& lost = json.at("lost");
-  summary.losses = {lost.at("processes"), lost.at("threads"), lost.at("samples"), lost.at("damaged_records")};
+  summary.losses = {lost.at("processes"), lost.at("threads"), lost.at("samples"), lost.at("damaged_records"),
+                    lost.value("sandboxed_processes", uint64_t{0})};
   for (const Json& item : json.value("left_out", Json::array())) {
     const auto& names = ObstacleKinds::kNames;
     const auto* name = std::find(names.begin(), names.end(), item.at("reason").get<std::string>());

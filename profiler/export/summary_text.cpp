@@ -153,9 +153,14 @@ Strings caveats(const RunSummary& summary) {
   }
   const Losses& lost = summary.losses;
   if (lost.processes + lost.threads + lost.samples > 0) {
-    sentences.push_back(cat("The recording ran out of room, and misses ", plural(lost.processes, "process"),
-                            ", ", plural(lost.threads, "thread"), " and ", plural(lost.samples, "sample"),
-                            "."));
+    sentences.push_back(cat("The recording ", lost.sandboxed > 0 ? "" : "ran out of room, and ", "misses ",
+                            plural(lost.processes, "process"), ", ", plural(lost.threads, "thread"), " and ",
+                            plural(lost.samples, "sample"), "."));
+  }
+  if (lost.sandboxed > 0) {
+    sentences.push_back(cat("In ", plural(lost.sandboxed, "process"),
+                            ", the program's own seccomp filter forbade a call that the recorder needs, so "
+                            "figures from then on may be missing."));
   }
   if (lost.damaged_records > 0)
     sentences.emplace_back("The program wrote over part of the recording, so the figures may be too low.");

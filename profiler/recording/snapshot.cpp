@@ -274,7 +274,8 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   Snapshot snapshot;
   snapshot.mode = std::min(header->mode, recording::Mode::kExact);
   snapshot.is_attached = header->attached != 0;
-  snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples, 0};
+  snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples, 0,
+                     header->sandboxed};
   snapshot.binding = {header->bound_calls, header->inlined_calls, header->private_code_pages};
   for (const recording::LeftOut& entry : header->left_out) {
     const auto kind = std::bit_cast<uint32_t>(entry.kind);

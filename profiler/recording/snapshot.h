@@ -86,6 +86,7 @@ struct ModuleFile {
 struct Losses {
   uint64_t processes = 0, threads = 0, samples = 0;
   uint64_t damaged_records = 0;
+  uint64_t sandboxed = 0;  // Processes whose own filter forbade a call of the recorder's.
 };
 
 // What +direct did, over all processes.

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "profiler/capture/private_memory.h"
-#include "profiler/capture/unwinder.h"
 #include "shim/attach/hooks.h"
 #include "shim/divert.h"
 #include "shim/settings.h"
@@ -44,15 +43,19 @@ const Hook* hook_named(const char* name) {
   return hook != hooks.end() ? &*hook : nullptr;
 }
 
-// An allocator's calls to itself must not be counted again, so its slots lead straight to it.
-void rewire_slots(const LoadedObject& object, bool through_hooks) {
+// An allocator's calls to itself must not be counted again, so its slots lead straight to it. True if the
+// object may take the address of a function that is hooked, and not only call it.
+bool rewire_slots(const LoadedObject& object, bool through_hooks) {
   const bool is_inner = is_part_of_allocator(object) && !object.is_libc();
   std::optional<Writable> writable;
+  bool takes_address = false;
   object.visit_slots([&](void*& slot, const char* name) {
     const Hook* hook = hook_named(name);
     if (hook == nullptr) return;
     void* held = __atomic_load_n(&slot, __ATOMIC_RELAXED);
-    const bool is_unbound = object.is_lazy_slot(slot) && object.contains(held) &&
+    const bool is_lazy = object.is_lazy_slot(slot);
+    takes_address = takes_address || !is_lazy;
+    const bool is_unbound = is_lazy && object.contains(held) &&
                             (is_inner ? held != object.find(name) : object.find(name) == nullptr);
     void* wanted = through_hooks && !is_inner ? hook->wrapper : *hook->real;
     if (held == wanted || (held != *hook->real && held != hook->wrapper && !(through_hooks && is_unbound)))
@@ -62,6 +65,7 @@ void rewire_slots(const LoadedObject& object, bool through_hooks) {
     if (*writable)
       __atomic_compare_exchange_n(&slot, &held, wanted, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
   });
+  return takes_address;
 }
 
 // A program may have copied a function's address into a variable of its own. It may also have protected any
@@ -83,14 +87,11 @@ void rewire_variables(const LoadedObject& object, const LoadedObject& allocator,
   };
   for (const auto& segment : object.segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
-    const uintptr_t start = object.base() + segment.p_vaddr,
-                    end = start + std::min<size_t>(segment.p_memsz, kMostBytes);
-    for (uintptr_t page = start & -processor::kSmallestPage; page < end; page += processor::kSmallestPage) {
-      if (!capture::is_page_readable(page)) continue;
-      for (void*& variable :
-           std::span(reinterpret_cast<void**>(page), processor::kSmallestPage / sizeof(void*)))
-        rewire_variable(variable);
-    }
+    const uintptr_t first = object.base() + segment.p_vaddr, start = first & -processor::page_size();
+    const std::span variables(reinterpret_cast<void**>(start),
+                              std::min(first + segment.p_memsz - start, kMostBytes) / sizeof(void*));
+    if (capture::advise_memory(variables.data(), variables.size_bytes(), settings::kPopulateRead))
+      std::for_each(variables.begin(), variables.end(), rewire_variable);
   }
 }
 
@@ -146,8 +147,8 @@ void rewire(bool through_hooks) {
   });
   each_object([&](const LoadedObject& object) { rewire_definitions(object, through_hooks); });
   each_object([&](const LoadedObject& object) {
-    rewire_slots(object, through_hooks);
-    if (malloc_definer && !is_part_of_allocator(object) && !object.is_libc())
+    if (rewire_slots(object, through_hooks) && malloc_definer && !is_part_of_allocator(object) &&
+        !object.is_libc())
       rewire_variables(object, *malloc_definer, through_hooks);
   });
 }

@@ -8,10 +8,13 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -254,7 +257,7 @@ void fork_workers() {
 
 void fork_sandbox() {
   const pid_t child = fork();
-  if (child == 0) forbid(SYS_getppid), churn(), _exit(0);
+  if (child == 0) forbid(SYS_getppid, by_seccomp), churn(), _exit(0);
   expect_success(child);
   wait_in_sleep();
 }
@@ -309,12 +312,110 @@ void stay_in_handler() {
   if (!InterruptsPause) std::raise(SIGUSR1);
 }
 
-// Its wait must end on time, not start over.
-void sleep_once() {
+// It prints how long its one wait of 3 s took.
+template <int (*Wait)()>
+void wait_once() {
   say("ready");
   const auto started = Clock::now();
-  EXPECT(poll(nullptr, 0, 3000) == 0);
+  EXPECT(Wait() == 0);
   std::printf("%f\n", std::chrono::duration<double>(Clock::now() - started).count());
+}
+
+int long_poll() { return poll(nullptr, 0, 3000); }
+int long_epoll() {
+  epoll_event event{};
+  return epoll_wait(epoll_create1(0), &event, 1, 3000);
+}
+int long_sigwait() {
+  const sigset_t none{};
+  const timespec time{3, 0};
+  return sigtimedwait(&none, nullptr, &time) < 0 && errno == EAGAIN ? 0 : -1;
+}
+int long_sleep() { return usleep(3'000'000); }
+
+void wait_on_socket() {
+  std::array<int, 2> ends{};
+  const timeval limit{100, 0};
+  EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0 &&
+         setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0);
+  if (fork() == 0) alone(wait_in_sleep), _exit(write(ends[1], "b", 1) == 1 ? 0 : 1);
+  char letter = 0;
+  EXPECT(read(ends[0], &letter, 1) == 1);
+}
+
+// It has no handlers, and takes each transfer to be whole. A child checks every byte, and signals it in vain.
+void transfer_blocks() {
+  static std::vector<char> block(1 << 20);
+  static std::array<int, 2> pipe_ends, sockets;
+  EXPECT(pipe(pipe_ends.data()) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets.data()) == 0);
+  for (size_t at = 0; at < block.size(); ++at) block[at] = static_cast<char>(at % 251);
+  static const auto size = std::ssize(block);
+  static std::vector<char> copy(size);
+  const auto take = [](int end) {
+    for (ssize_t at = 0, got = 0; at < size; at += got) {
+      if ((got = read(end, &copy[at], size - at)) <= 0) _exit(at == 0 && end == pipe_ends[0] ? 0 : 1);
+    }
+    EXPECT(copy == block);
+  };
+  const pid_t reader = fork();
+  for (close(reader == 0 ? pipe_ends[1] : pipe_ends[0]); reader == 0; kill(getppid(), SIGWINCH)) {
+    for (const int end : {pipe_ends[0], pipe_ends[0], sockets[1], sockets[1]}) take(end);
+    EXPECT(write(sockets[1], block.data(), size) == size);
+  }
+  alone([] {
+    std::array parts{iovec{block.data(), 1000}, iovec{&block[1000], 500'000},
+                     iovec{&block[501'000], block.size() - 501'000}};
+    msghdr message{};
+    message.msg_iov = parts.data(), message.msg_iovlen = parts.size();
+    EXPECT(write(pipe_ends[1], block.data(), size) == size &&
+           writev(pipe_ends[1], parts.data(), parts.size()) == size);
+    EXPECT(send(sockets[0], block.data(), size, 0) == size && sendmsg(sockets[0], &message, 0) == size);
+    EXPECT(recv(sockets[0], copy.data(), size, MSG_WAITALL) == size && copy == block);
+    EXPECT(getrandom(copy.data(), size / 8, 0) == size / 8);
+    churn();
+  });
+  close(pipe_ends[1]);
+  expect_success(reader);
+}
+
+// Two stacks share a mapping, with no guard that shows in it. A thread waits near the end of the upper one.
+void wait_near_end_of_stack() {
+  constexpr size_t kSize = 256 << 10;
+  static auto* const stacks = static_cast<char*>(
+      mmap(nullptr, 2 * kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const auto wait_deep = [](void*) -> void* {
+    const auto wait = opaque(pause);  // Binding it late would take more stack than is left.
+    opaque(alloca(static_cast<char*>(__builtin_frame_address(0)) - (stacks + kSize) - 2048));
+    for (;;) wait();
+  };
+  pthread_attr_t attributes;
+  pthread_t thread{};
+  EXPECT(pthread_attr_init(&attributes) == 0 &&
+         pthread_attr_setstack(&attributes, stacks + kSize, kSize) == 0 &&
+         pthread_create(&thread, &attributes, wait_deep, nullptr) == 0);
+  alone([] { wait_in_poll(), EXPECT(std::count(stacks, stacks + kSize, 0) == kSize); });
+}
+
+// One block from each function that the allocator has, and from a pointer that was copied at the start.
+void use_every_function() {
+  static void* (*copied)(size_t);
+  static void (*copied_free)(void*);
+  copied = opaque(malloc), copied_free = opaque(free);
+  alone([] {
+    constexpr std::align_val_t kAligned{64};
+    opaque(copied_free)(opaque(copied)(5'000));
+    operator delete(opaque(operator new(10'000, std::nothrow)), std::nothrow);
+    operator delete(opaque(operator new(20'000, kAligned, std::nothrow)), kAligned, std::nothrow);
+    operator delete[](opaque(operator new[](40'000, kAligned, std::nothrow)), 40'000, kAligned);
+    for (const auto& [make, release] :
+         {std::pair{"mallocx", "dallocx"}, {"tc_malloc", "tc_free"}, {"mi_malloc", "mi_free"}}) {
+      static void* const program = dlopen(nullptr, RTLD_NOW);
+      if (dlsym(program, make) == nullptr) continue;
+      reinterpret_cast<void (*)(void*, int)>(dlsym(program, release))(
+          reinterpret_cast<void* (*)(size_t, int)>(dlsym(program, make))(80'000, 0), 0);
+    }
+    usleep(5000);
+  });
 }
 
 }  // namespace
@@ -331,14 +432,21 @@ int main(int argc, char** argv) {
                        {"condition", [] { alone(wait_on_condition); }},
                        {"sigwait", [] { alone(wait_for_signal); }},
                        {"signals", [] { alone(take_signal); }},
-                       {"sleep-once", sleep_once},
+                       {"poll-once", wait_once<long_poll>},
+                       {"epoll-once", wait_once<long_epoll>},
+                       {"sigwait-once", wait_once<long_sigwait>},
+                       {"no-restart", [] { forbid(SYS_restart_syscall), wait_once<long_sleep>(); }},
+                       {"timed-socket", wait_on_socket},
+                       {"transfers", transfer_blocks},
+                       {"full-stack", wait_near_end_of_stack},
+                       {"every-function", use_every_function},
                        {"on-request", work_on_request},
                        {"leak", serve<true>},
                        {"cache", serve<false>},
                        {"workers", fork_workers},
                        {"deadly-filter", [] { forbid(SYS_socketpair), alone(wait_in_sleep); }},
                        {"harmless-filter", [] { forbid(SYS_reboot), alone(wait_in_sleep); }},
-                       {"sandboxes", [] { alone(fork_sandbox); }},
+                       {"sandboxes", [] { prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), alone(fork_sandbox); }},
                        {"nested-fork", fork_during_fork},
                        {"loader-error", keep_loader_error},
                        {"two-parts", receive_in_two_parts},

@@ -72,11 +72,45 @@ TEST_CASE("attach: registers, errno, signals and waits are as they were, and not
   }
 }
 
-TEST_CASE("attach: a sleep goes on from where it was") {
-  const double slept =
-      run("start_patient patient sleep-once; sleep 1.5; ", kAttach, "0.1; wait; tail -1 said").number();
-  CHECK(slept >= 3);
-  CHECK(slept < 4.5);  // Starting over would have taken at least this long.
+TEST_CASE(
+    "attach: a wait goes on from where it was, though a filter forbids the kernel's way of doing that") {
+  for (const char* scenario : {"poll-once", "epoll-once", "sigwait-once", "no-restart"}) {
+    const Outcome outcome = run("start_patient patient ", scenario, "; sleep 1.5; ", kAttach,
+                                "0.1; wait $patient && tail -1 said");
+    CHECK_HAS(outcome.err, scenario == std::string_view("no-restart") ? "seccomp" : "attached to");
+    CHECK_MESSAGE(outcome.number() >= 3, scenario);
+    CHECK_MESSAGE(outcome.number() < 4.5, scenario);  // Starting over would have taken at least this long.
+  }
+}
+
+TEST_CASE("attach: no transfer is cut short") {
+  run("start_patient patient transfers; for _ in $(seq 15); do ", kAttach,
+      "0.01 || exit; done; stop_patient");
+}
+
+TEST_CASE("attach: a thread with little stack left is not borrowed") {
+  run("start_patient patient full-stack; sleep 0.1; ", kAttach, "0.1 && sleep 0.1 && stop_patient");
+}
+
+TEST_CASE(
+    "attach: it counts every operator, an allocator's own functions, and calls through a copied pointer") {
+  for (const std::string& backend : kBackends) {
+    const std::string bare =
+        cat("env LD_PRELOAD=",
+            run("allocswap -b ", backend, " printenv LD_PRELOAD | cut -d : -f 2 | tr -d '\\n'").out);
+    for (const std::string& launcher : {bare, cat("allocswap -b ", backend)}) {
+      CAPTURE(launcher);
+      const Json report = report_on_patient(cat(launcher, " patient every-function"), "0.2");
+      std::vector<double> calls;
+      for (const Json& size : report["sizes"]) {
+        if (size["up_to"] > 4096) calls.push_back(size["calls"]);
+      }
+      REQUIRE(calls.size() == (backend == "glibc" ? 4 : 5));
+      const auto [fewest, most] = std::minmax_element(calls.begin(), calls.end());
+      CHECK(*most - *fewest <= 2);
+      CHECK(report["totals"]["leaked_bytes"] < 200'000);
+    }
+  }
 }
 
 TEST_CASE("attach: sixteen threads that allocate, fork, load and wait are unharmed") {
@@ -112,16 +146,26 @@ TEST_CASE("attach: it refuses what is not safe, and names the reason") {
   check_attach_refused("env LD_PRELOAD=$P/libbump.so patient sleep", "not one of the allocators");
   check_attach_refused(cat("patient sleep; ", kAttach, "50 2>err & await 'grep -qs attached err'"),
                        "another allocswap");
+  if (run("allocswap -b mimalloc+direct true").err.empty())
+    check_attach_refused("allocswap -b mimalloc+direct patient sleep", "+direct");
   if (geteuid() != 0) check_attach_refused("patient undumpable", "PR_SET_DUMPABLE");
 }
 
+TEST_CASE("attach: under a filter that we may not read, nothing is stopped") {
+  const char* unprivileged = geteuid() == 0 ? "setpriv --bounding-set -sys_admin " : "";
+  check_refusal(cat("start_patient ", unprivileged, "patient no-restart; ", unprivileged, kAttach,
+                    "0.1; status=$?; wait $patient && exit $status"),
+                {"seccomp", "sudo"});
+}
+
 TEST_CASE("attach: a child that puts itself in a sandbox lives, as it does under a launched profile") {
-  CHECK_HAS(report_on_patient("patient sandboxes", "1")["notes"].dump(), "began a sandbox");
+  CHECK(report_on_patient("patient sandboxes", "1")["lost"]["sandboxed_processes"] > 0);
   run("start_patient allocswap profile -o p patient sandboxes && sleep 0.3 && stop_patient");
 }
 
-TEST_CASE("attach: a wait for a whole message is not cut short") {
-  check_attach_refused("patient two-parts; sleep 0.5", "safe");
+TEST_CASE("attach: a wait that could not be made good is left alone") {
+  for (const char* scenario : {"two-parts", "timed-socket"})
+    check_attach_refused(cat("patient ", scenario, "; sleep 0.5"), "safe");
 }
 
 TEST_CASE("attach: the programs under a static init are recorded") {
