@@ -46,6 +46,8 @@ profiler = static_library(
   'export/site_text.cpp',
   'export/summary_text.cpp',
   'export/text.cpp',
+  'recording/archive.cpp',
+  'recording/chunks.cpp',
   'recording/recording.cpp',
   'recording/snapshot.cpp',
   embed.process('export/page/amounts.js', 'export/page/flame.js', 'export/page/table.js', 'export/page/controls.js'),

@@ -21,6 +21,14 @@ size_t printable_length(std::string_view text) {
   return length < 0 || reorders_text || utf8proc_category(point) == UTF8PROC_CATEGORY_CC ? 0 : length;
 }
 
+// At the start of a word, zsh expands "=" and fish "%".
+bool needs_no_quotes(std::string_view word) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) || contains("+,-./:=@_%", {&letter, 1});
+  };
+  return word.find_first_not_of("=%") == 0 && std::all_of(word.begin(), word.end(), is_plain);
+}
+
 // Reads up to the closing quote, which `at` is left on.
 std::string read_quoted(std::string_view line, size_t& at) {
   const char quote = line[at];
@@ -75,15 +83,40 @@ std::string escape_csv(std::string_view text) {
   return cat("\"", replace_all(cell, "\"", "\"\""), "\"");
 }
 
+// A tab or a line break would not survive the way from a terminal back to a shell. Only those are put in
+// $'...', so a shell that lacks that form still takes the rest for text.
 std::string shell_quote(std::string_view word) {
-  const auto is_plain = [](char letter) {
-    return absl::ascii_isalnum(letter) || contains("+,-./:=@_%", {&letter, 1});
+  if (needs_no_quotes(word)) return std::string(word);
+  std::string quoted = "'";
+  while (!word.empty()) {
+    const size_t length = printable_length(word);
+    const std::string_view letter = word.substr(0, std::max<size_t>(length, 1));
+    quoted +=
+        length == 0 ? cat("'$'", printable(letter), "''") : std::string(letter == "'" ? "'\\''" : letter);
+    word.remove_prefix(letter.size());
+  }
+  return quoted + "'";
+}
+
+// Inside single quotes, fish gives a meaning to the backslash, and csh to the exclamation mark.
+std::string line_for_shell(const Strings& shell, const Strings& words) {
+  const auto is_among = [&](const char* names) {
+    return std::any_of(shell.begin(), shell.end(),
+                       [&](const std::string& word) { return contains(split(names, " "), base_name(word)); });
   };
-  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return std::string(word);
-  // A tab or a line break would not survive the way from a terminal back to a shell.
-  if (printable(word) != word)
-    return cat("$'", printable(replace_all(replace_all(word, "\\", "\\\\"), "'", "\\'")), "'");
-  return cat("'", replace_all(word, "'", "'\\''"), "'");
+  const bool is_csh = is_among("csh tcsh bsd-csh");
+  const bool is_known = is_csh || is_among("sh ash dash bash rbash ksh ksh93 mksh oksh posh yash zsh fish");
+  Strings quoted;
+  for (const std::string& word : words) {
+    if (!needs_no_quotes(word) && (!is_known || (is_csh && contains(word, "\n"))))
+      fail("--shell: we cannot quote ", shell_quote(word), " for ", shell[0],
+           "; give the whole line as one argument, or leave out --shell");
+    std::string inside;
+    for (const char letter : word)
+      inside += contains("'\\!", {&letter, 1}) ? std::string{'\'', '\\', letter, '\''} : std::string{letter};
+    quoted.push_back(needs_no_quotes(word) ? word : cat("'", inside, "'"));
+  }
+  return join(quoted, " ");
 }
 
 std::string shell_join(const Strings& words) {

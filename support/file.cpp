@@ -79,6 +79,31 @@ bool is_regular_file(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool is_same_file(int descriptor, int other) {
+  struct stat one {
+  }, two{};
+  return fstat(descriptor, &one) == 0 && fstat(other, &two) == 0 && one.st_dev == two.st_dev &&
+         one.st_ino == two.st_ino;
+}
+
+// A user's private group has that user's number.
+bool others_can_write(const struct stat& file) {
+  return (file.st_mode & S_IWOTH) != 0 ||
+         ((file.st_mode & S_IWGRP) != 0 && file.st_gid != file.st_uid && file.st_gid != 0);
+}
+
+bool is_written_only_by(const struct stat& file, uid_t user) {
+  return (file.st_uid == user || file.st_uid == geteuid() || file.st_uid == 0) && !others_can_write(file);
+}
+
+Strings status_field(pid_t pid, std::string_view name) {
+  const std::string text = "\n" + read_file(cat("/proc/", pid, "/status")).value_or(""),
+                    label = cat("\n", name, ":");
+  const size_t at = text.find(label);
+  if (at == std::string::npos) return {};
+  return split(text.substr(at + label.size(), text.find('\n', at + 1) - at - label.size()), " \t");
+}
+
 bool make_directories(const std::string& path) {
   // Even a mkdir that fails would keep a comparison of launcher lines out of lockstep.
   if (access(path.c_str(), F_OK) == 0 || mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return true;

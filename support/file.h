@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdint>
@@ -47,6 +48,13 @@ std::optional<std::string> real_path(const std::string& path);
 std::string read_link(const std::string& path);
 Strings list_directory(const std::string& path);
 bool is_regular_file(const std::string& path);
+bool is_same_file(int descriptor, int other);
+// Whether its mode lets anyone but its owner and root write to it.
+bool others_can_write(const struct stat& file);
+// Whether nobody but that user, we and root can.
+bool is_written_only_by(const struct stat& file, uid_t user);
+// The words of a line of /proc/PID/status, such as "Uid". Empty if there is no such line.
+Strings status_field(pid_t pid, std::string_view name);
 // Creates the folder and its parents, for this user alone.
 bool make_directories(const std::string& path);
 

@@ -5,6 +5,7 @@ support = static_library(
   'html.cpp',
   'output_file.cpp',
   'quantity.cpp',
+  'run_file.cpp',
   'table.cpp',
   'terminal.cpp',
   'text.cpp',

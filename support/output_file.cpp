@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <random>
 
 #include "support/error.h"
 #include "support/quantity.h"
@@ -69,15 +70,15 @@ OutputFile::OutputFile(std::string path, const Strings& inputs, mode_t mode)
 
 bool OutputFile::is_stdout() const { return descriptor_named_by(path_) == STDOUT_FILENO; }
 
-void OutputFile::write(std::string_view bytes) const {
-  if (!stream_) return replace(bytes);
+void OutputFile::write(std::string_view bytes, const PutInPlace& put_in_place) const {
+  if (!stream_) return replace(bytes, put_in_place);
   if (!write_all(stream_.get(), bytes)) fail_with_errno("cannot write '", path_, "'");
 }
 
-void OutputFile::replace(std::string_view bytes) const {
+void OutputFile::replace(std::string_view bytes, const PutInPlace& put_in_place) const {
   const std::string folder = directory_of(resolved_);
-  const std::string temporary = cat(folder, "/.allocswap.", getpid(), ".tmp");
-  unlink(temporary.c_str());
+  // Runs in several containers may share the folder, and a pid too.
+  const std::string temporary = cat(folder, "/.allocswap.", std::random_device()(), ".tmp");
   // An unnamed file vanishes if we are killed. Not every file system has them, and naming one needs /proc.
   Descriptor file;
   if (access("/proc/self/fd", F_OK) == 0) {
@@ -92,7 +93,8 @@ void OutputFile::replace(std::string_view bytes) const {
   const bool saved = file && write_all(file.get(), bytes) &&
                      (!unnamed || linkat(AT_FDCWD, cat("/proc/self/fd/", file.get()).c_str(), AT_FDCWD,
                                          temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) &&
-                     std::rename(temporary.c_str(), resolved_.c_str()) == 0;
+                     (put_in_place ? put_in_place(temporary, std::move(file))
+                                   : std::rename(temporary.c_str(), resolved_.c_str()) == 0);
   const int reason = errno;
   std::signal(SIGXFSZ, on_size_limit);
   if (saved) return;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -14,14 +15,19 @@ namespace allocswap {
 // atomically; "-", a device or a pipe is written through.
 class OutputFile {
  public:
+  // A command line may hold a password, and nearly every file of ours holds one.
   static constexpr mode_t kPrivate = 0600;
   static constexpr mode_t kShared = 0666;
 
   // Fails if `path` cannot be written, or is the same file as one of `inputs` or as stdin.
-  explicit OutputFile(std::string path, const Strings& inputs = {}, mode_t mode = kShared);
+  explicit OutputFile(std::string path, const Strings& inputs = {}, mode_t mode = kPrivate);
 
-  void write(std::string_view bytes) const;
+  // It gets the whole file, under another name in the same folder. False, with errno set, if it cannot move
+  // it.
+  using PutInPlace = std::function<bool(const std::string& temporary, Descriptor file)>;
+  void write(std::string_view bytes, const PutInPlace& put_in_place = {}) const;
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const std::string& resolved_path() const { return resolved_; }
   [[nodiscard]] bool is_stream() const { return static_cast<bool>(stream_); }
   [[nodiscard]] bool is_stdout() const;
   [[nodiscard]] bool is_same_as(const OutputFile& other) const {
@@ -29,7 +35,7 @@ class OutputFile {
   }
 
  private:
-  void replace(std::string_view bytes) const;
+  void replace(std::string_view bytes, const PutInPlace& put_in_place) const;
 
   std::string path_;
   std::string resolved_;  // Absolute, with links followed. Empty when writing through.

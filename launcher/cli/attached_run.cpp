@@ -28,13 +28,14 @@ std::string spec_of(const ServingAllocator& allocator) {
 
 AttachedRun::AttachedRun(pid_t pid, const RecordingPlan& plan)
     : pid_(pid),
-      symbolizer_(*plan.symbolizer),
+      plan_(plan),
       allocator_(allocator_of(pid)),
       recording_(plan.mode, shell_join(read_command_line(pid)), spec_of(allocator_)) {
   recording_.header().sample_interval = plan.sample_interval;
   if (plan.listen) server_ = std::make_unique<MetricsServer>(*plan.listen, recording_);
   if (const Refusal refusal = attachment_.emplace(pid, recording_).results()[0].refusal; processes() == 0)
     fail("cannot attach to process ", pid, ": ", describe(refusal));
+  plan.on_start(pid);
   sampler_.tree = ProcessTree(pid, ProcessTree::kWithRoot);
   sampler_.tree.ignore(getpid());
   sampler_.splits_memory = false;
@@ -63,15 +64,16 @@ bool AttachedRun::look() {
   translate_pids(sample.processes, recording_.header().last_process);
   const Snapshot snapshot = recording_.read(Detail::kProcesses);
   watch_.look(sample, snapshot);
-  symbolizer_.hold_files(snapshot);
+  plan_.on_look(recording_, snapshot);
+  archivist_.look();
   return true;
 }
 
 RecordedRun AttachedRun::finish() {
   const double ended = now();
   const std::vector<VisitResult> departures = attachment_->detach();
-  server_.reset();
   RecordedRun recorded;
+  if (server_) recorded.failure = server_->stop();
   recorded.run.pid = pid_;
   recorded.snapshot = last_snapshot(recording_);
   RunSummary& summary = recorded.summary = summarise(recorded.snapshot);

@@ -3,6 +3,7 @@
 
 #include "launcher/attach/attachment.h"
 #include "launcher/cli/recorded_run.h"
+#include "launcher/run/archivist.h"
 #include "launcher/run/memory_watch.h"
 #include "launcher/run/serving_allocator.h"
 
@@ -25,13 +26,14 @@ class AttachedRun {
   void translate_pids(const std::vector<ProcessStatus>& processes, size_t images);
 
   pid_t pid_;
-  Symbolizer& symbolizer_;
+  RecordingPlan plan_;
   ServingAllocator allocator_;
   Recording recording_;
   std::unique_ptr<MetricsServer> server_;
   std::optional<Attachment> attachment_;
   TreeSampler sampler_{true};
   MemoryWatch watch_{recording_};
+  Archivist archivist_{recording_};
   double started_ = now();
   size_t translated_images_ = 0;
 };

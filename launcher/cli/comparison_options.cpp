@@ -230,7 +230,8 @@ void read_shell_line(ComparisonRequest& request) {
   if (request.shell == "default" || (request.shell.empty() && looks_like_a_line && words.size() == 1))
     request.shell = "sh";
   if (!request.shell.empty() && (words.size() == 1 || request.shell != "none"))
-    request.command = request.command_for(words.size() == 1 ? words[0] : shell_join(words));
+    request.command =
+        request.command_for(words.size() == 1 ? words[0] : line_for_shell(shell_split(request.shell), words));
 }
 
 }  // namespace

@@ -176,7 +176,7 @@ void ComparisonSession::save_profiles() {
   }
   Symbolizer symbolizer;
   for (const auto& [name, snapshot, summary] : recorded) {
-    OutputFile(cat(request_.profile_folder, "/", name), {}, OutputFile::kPrivate)
+    OutputFile(cat(request_.profile_folder, "/", name))
         .write(encode_profile(symbolizer.make_profile(snapshot, summary)));
   }
   comparison.profile_folder = request_.profile_folder;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "launcher/cli/attached_run.h"
+#include "launcher/cli/checkpoints.h"
 #include "launcher/cli/commands.h"
 #include "launcher/report/attach_text.h"
 #include "launcher/system/signal_relay.h"
@@ -9,61 +10,10 @@
 #include "profiler/analysis/selection.h"
 #include "profiler/export/report.h"
 #include "support/error.h"
-#include "support/escape.h"
-#include "support/output_file.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
-
-// Where a profile goes. One that cannot go where it was meant to, or not at once, gets a spare file.
-class ProfileHome {
- public:
-  explicit ProfileHome(std::function<OutputFile()> open_wanted) : open_wanted_(std::move(open_wanted)) {}
-
-  // A pipe may stall, and takes the profile only once, so it gets only the final one.
-  void save(std::string_view bytes, bool is_final) {
-    try {
-      if (!wanted_ && !problem_) wanted_ = open_wanted_();
-      if (!problem_ && (is_final || !wanted_->is_stream())) {
-        wanted_->write(bytes);
-        if (!spare_.empty()) unlink(std::exchange(spare_, "").c_str());
-        return;
-      }
-    } catch (const Error& error) {
-      problem_ = error.what();
-    }
-    save_spare(bytes);
-  }
-
-  void finish() const {
-    if (problem_)
-      fail(*problem_, spare_.empty() ? "" : cat("; the profile is in ", shell_quote(spare_), " instead"));
-    if (!wanted_->is_stdout()) print_to_stderr(saved_line(wanted_->path()));
-  }
-
- private:
-  void save_spare(std::string_view bytes) {
-    for (const std::string_view folder :
-         {inherited_variable("TMPDIR"), {"/tmp"}, {"/var/tmp"}, inherited_variable("HOME")}) {
-      const bool is_new = spare_.empty();
-      std::string path = is_new ? cat(folder, "/allocswap.XXXXXX.profile") : spare_;
-      if (folder.empty() || (is_new && !Descriptor(mkstemps(path.data(), std::strlen(".profile"))))) continue;
-      try {
-        OutputFile(path, {}, OutputFile::kPrivate).write(bytes);
-        spare_ = path;
-        return;
-      } catch (const Error&) {
-        if (is_new) unlink(path.c_str());
-      }
-    }
-  }
-
-  std::function<OutputFile()> open_wanted_;
-  std::optional<OutputFile> wanted_;
-  std::optional<std::string> problem_;
-  std::string spare_;
-};
 
 struct ProfileRequest {
   SwapRequest swap;
@@ -154,31 +104,28 @@ int profile_command(const Strings& arguments) {
     target.path = join(status_field(request.pid, "Name"), "_");
     std::replace(target.path.begin(), target.path.end(), '/', '_');
   }
-  const auto default_path = [&](pid_t pid) {
-    return cat("allocswap.", base_name(target.path).substr(0, 100), ".", pid, ".profile");
-  };
   // Checked now, so that a long run does not end with nowhere to save.
-  OutputFile output(request.path.empty() ? default_path(request.pid) : request.path,
-                    request.pid == 0 ? target.files() : Strings{cat("/proc/", request.pid, "/exe")},
-                    OutputFile::kPrivate);
-
+  ProfileHome home(request.path,
+                   request.pid == 0 ? target.files() : Strings{cat("/proc/", request.pid, "/exe")},
+                   base_name(target.path));
   Symbolizer symbolizer(request.debug_folders);
-  request.plan.symbolizer = &symbolizer;
+  Checkpoints checkpoints(symbolizer, home);
+  request.plan.on_start = std::bind_front(&ProfileHome::note_pid, &home);
+  request.plan.on_look = std::bind_front(&Checkpoints::look, &checkpoints);
   RecordedRun recorded =
       request.pid == 0 ? record_run(request.swap, target, request.plan) : record_attached(request);
-  return report_and_end(recorded.run.wait_status, [&] {
-    ProfileHome home([&] {
-      return request.path.empty() ? OutputFile(default_path(recorded.run.pid), {}, OutputFile::kPrivate)
-                                  : std::move(output);
-    });
+  return report_and_end(recorded, [&] {
     // Nothing that can stall, such as a server of debug files or stderr, comes before the first save.
-    symbolizer.hold_files(recorded.snapshot);
-    Profile profile = make_raw_profile(std::move(recorded.snapshot), std::move(recorded.summary));
+    if (checkpoints.has_left_symbolizer()) symbolizer.hold_files(recorded.snapshot);
+    Profile profile =
+        make_raw_profile(std::move(recorded.snapshot), std::move(recorded.summary), symbolizer.perf_maps());
     const std::string sites = encode_sites(profile);
-    home.save(encode_profile(profile, sites), false);
+    home.save(encode_profile(profile, sites), ProfileHome::kUnnamed);
     heed_signals();
+    checkpoints.await_last();
+    symbolizer.ask_servers(true);
     symbolizer.add_names(profile);
-    home.save(encode_profile(profile, sites), true);
+    home.save(encode_profile(profile, sites), ProfileHome::kFinal);
     set_aside_runtime(profile);
     print_to_stderr(cat("\n", text_report({.profile = profile, .style = Style::of(STDERR_FILENO)})));
     home.finish();

@@ -6,6 +6,7 @@
 
 #include "launcher/report/launch_text.h"
 #include "launcher/report/run_text.h"
+#include "launcher/run/archivist.h"
 #include "launcher/run/memory_watch.h"
 #include "launcher/run/run_summary.h"
 #include "support/error.h"
@@ -49,16 +50,19 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   if (plan.listen) server.emplace(*plan.listen, *recording);
   RecordedRun recorded;
   MemoryWatch watch(*recording);
-  const OnSample look = [&](const TreeSampler::Sample& sample) {
-    if (sample.resident_bytes == 0 || !recording->is_intact()) return false;
-    const Snapshot snapshot = recording->read(Detail::kProcesses);
-    watch.look(sample, snapshot);
-    plan.symbolizer->hold_files(snapshot);
+  Archivist archivist(*recording);
+  const auto look = [&](const TreeSampler::Sample& sample) {
+    if (options.sample && sample.resident_bytes != 0 && recording->is_intact()) {
+      const Snapshot snapshot = recording->read(Detail::kProcesses);
+      watch.look(sample, snapshot);
+      plan.on_look(*recording, snapshot);
+    }
+    archivist.look();
     return watch.saw_it_waiting();
   };
   recorded.run = run_in_foreground(launch.command(target), request.wait_for_descendants,
-                                   options.sample ? look : nullptr);
-  server.reset();
+                                   {plan.on_start, look, options.sample});
+  if (server) recorded.failure = server->stop();
   recorded.snapshot = last_snapshot(*recording);
   recorded.summary = summarise(recorded.snapshot);
   recorded.summary.command = shell_join(request.command);
@@ -73,9 +77,11 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   return recorded;
 }
 
-int report_and_end(int wait_status, const std::function<void()>& report) {
+int report_and_end(const RecordedRun& recorded, const std::function<void()>& report) {
+  const int wait_status = recorded.run.wait_status;
   try {
     report();
+    if (!recorded.failure.empty()) fail(recorded.failure);
   } catch (const Error& error) {
     if (wait_status == 0) throw;
     warn(error.what());

@@ -13,12 +13,15 @@ struct RecordedRun {
   ForegroundRun run;
   Snapshot snapshot;
   RunSummary summary;
+  std::string failure;  // Of our own, to be told after the report.
 };
 
 struct RecordingPlan {
   recording::Mode mode = recording::Mode::kCount;
   uint64_t sample_interval = 0;
-  Symbolizer* symbolizer = nullptr;  // Holds the program's files while it runs.
+  std::function<void(pid_t program)> on_start = [](pid_t) {};
+  // While call stacks are recorded: the recording, and a fresh snapshot of its processes.
+  std::function<void(const Recording&, const Snapshot&)> on_look = {};
   std::optional<ListenAddress> listen = {};
 };
 
@@ -30,6 +33,6 @@ Snapshot last_snapshot(const Recording& recording);
 Option debug_folder_option(Strings& folders);
 
 // Runs `report`. If that fails, says so, and still ends as the program did unless the program succeeded.
-int report_and_end(int wait_status, const std::function<void()>& report);
+int report_and_end(const RecordedRun& recorded, const std::function<void()>& report);
 
 }  // namespace allocswap

@@ -155,7 +155,8 @@ int report_command(const Strings& arguments) {
   if (format == nullptr) format = &format_for(output_path);
   Strings inputs = files;
   inputs.insert(inputs.end(), base_files.begin(), base_files.end());
-  const OutputFile output(output_path, inputs);
+  const bool has_command_line = format->write != pprof_report && format->write != folded_report;
+  const OutputFile output(output_path, inputs, has_command_line ? OutputFile::kPrivate : OutputFile::kShared);
   if (format->write == pprof_report && output.is_stdout() && isatty(STDOUT_FILENO) != 0) {
     fail("the pprof format is binary; name a file with -o");
   }

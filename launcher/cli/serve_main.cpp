@@ -12,6 +12,7 @@
 
 #include "launcher/cli/options.h"
 #include "launcher/report/prometheus.h"
+#include "launcher/run/metrics_server.h"
 #include "launcher/run/run_summary.h"
 #include "launcher/system/spawn.h"
 #include "profiler/analysis/symbolizer.h"
@@ -128,11 +129,14 @@ int run_server(const Strings& arguments) {
   const auto recording =
       arguments.size() == 3 ? Recording::in_file(Descriptor(std::stoi(arguments[2]))) : std::nullopt;
   if (!recording) fail("this program is part of allocswap; run 'allocswap --help'");
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
+  // It serves for as long as the program takes to stop, and the launcher then kills it.
+  sigset_t all_but_alarm;
+  sigfillset(&all_but_alarm);
+  sigdelset(&all_but_alarm, SIGALRM);
+  sigprocmask(SIG_SETMASK, &all_but_alarm, nullptr);
   for (const int number : {SIGALRM, SIGCHLD}) std::signal(number, SIG_DFL);
-  setpriority(PRIO_PROCESS, 0, std::max(getpriority(PRIO_PROCESS, 0), 10));
+  // A hardened unit's filter kills for this call.
+  if (prctl(PR_GET_SECCOMP) == 0) setpriority(PRIO_PROCESS, 0, std::max(getpriority(PRIO_PROCESS, 0), 10));
 
   httplib::Server server;
   int listener = -1;
@@ -152,6 +156,7 @@ int run_server(const Strings& arguments) {
     fail("cannot listen on port ", arguments[1], " of ", arguments[0], ": ",
          listener < 0 ? "no such host is known" : std::strerror(errno), "; give --listen another address");
   }
+  write_all(STDOUT_FILENO, MetricsServer::kListening);
   for (const int number : {STDOUT_FILENO, STDERR_FILENO}) dup2(STDIN_FILENO, number);
   return server.listen_after_bind() ? 0 : 1;
 }

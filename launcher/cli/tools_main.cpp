@@ -17,8 +17,7 @@ int plan_command(const Strings& arguments) {
     const std::string path = cat(arguments[0], "/", file->build_id());
     if (!is_regular_file(path) || !read_link(path).empty() || access(path.c_str(), W_OK) != 0)
       unlink(path.c_str());
-    if constexpr (kHasZydis)
-      OutputFile(path, {}, OutputFile::kPrivate).write(plan_direct_calls(arguments[index]));
+    if constexpr (kHasZydis) OutputFile(path).write(plan_direct_calls(arguments[index]));
   }
   return 0;
 }

@@ -129,7 +129,9 @@ bool watch(const Recording& recording, Symbolizer& symbolizer, const std::functi
 }
 
 void attach_and_watch(pid_t pid, Symbolizer& symbolizer) {
-  AttachedRun run(pid, {recording::Mode::kSample, 0, &symbolizer});
+  AttachedRun run(
+      pid, {.mode = recording::Mode::kSample,
+            .on_look = [&](const Recording&, const Snapshot& snapshot) { symbolizer.hold_files(snapshot); }});
   watch(run.recording(), symbolizer, [&] { return run.look(); });
   for (const std::string& sentence : caveats(run.finish().summary))
     print(Style::of(STDOUT_FILENO).paragraph(printable(sentence)));
@@ -163,8 +165,7 @@ int top_command(const Strings& arguments) {
   }
   const Watched& watched = *found;
   if (!snapshot_path.empty()) {
-    OutputFile(snapshot_path, {}, OutputFile::kPrivate)
-        .write(encode_profile(profile_now(watched.recording, symbolizer)));
+    OutputFile(snapshot_path).write(encode_profile(profile_now(watched.recording, symbolizer)));
   } else if (is_live) {
     const auto is_running = [&] {
       return read_process_status(watched.launcher).value_or(ProcessStatus{.state = 'Z'}).state != 'Z';

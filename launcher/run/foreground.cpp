@@ -7,6 +7,8 @@
 
 #include <algorithm>
 
+#include "launcher/run/service_manager.h"
+#include "launcher/system/own_group.h"
 #include "launcher/system/signal_relay.h"
 #include "support/clock.h"
 
@@ -15,37 +17,47 @@ namespace {
 
 class Supervisor {
  public:
-  Supervisor(const Command& command, bool wait_for_descendants)
-      : wait_for_descendants_(wait_for_descendants) {
-    if (wait_for_descendants) prctl(PR_SET_CHILD_SUBREAPER, 1);
-    run_.pid = start_child([&] {
-      relay_.restore_for_program();
-      execute(command);
-    });
+  Supervisor(Command& command, bool wait_for_descendants)
+      : wait_for_descendants_(wait_for_descendants),
+        notify_relay_(command.environment),
+        run_{.pid = start(command), .use = {}} {
     // A reader must see the end of a pipe when the program closes it. Our own descriptors close on exec.
     close_descriptors_if([](int number) { return number != STDERR_FILENO && fcntl(number, F_GETFD) == 0; });
   }
 
-  ForegroundRun run(const OnSample& on_sample) {
+  ForegroundRun run(const RunWatchers& watchers) {
     const double started = now();
-    sampler_.splits_memory = !on_sample;
+    notify_relay_.start(run_.pid);
+    watchers.on_start(run_.pid);
+    sampler_.splits_memory = !watchers.splits_memory;
     double samples_in_age = 10;
     for (sampler_.next_due = started + 0.002; !is_over();) {
       if (const auto signal = relay_.next(sampler_.next_due - now())) handle(*signal);
       if (now() < sampler_.next_due) continue;
       const TreeSampler::Sample sample =
           sampler_.take(std::clamp((now() - started) / samples_in_age, 0.004, 0.1));
-      if (on_sample) {
-        samples_in_age = on_sample(sample) ? 30 : 10;
-      } else {
-        samples_in_age = sample.processes.size() == 1 ? 3 : 10;  // The kernel keeps a lone process's peak.
-      }
+      own_group_.share_terminal();
+      // The kernel keeps a lone process's peak.
+      samples_in_age = watchers.on_sample(sample)                               ? 30
+                       : watchers.splits_memory || sample.processes.size() != 1 ? 10
+                                                                                : 3;
     }
     run_.use = sampler_.result(now() - started);
+    if (notify_relay_.is_needed() && !sampler_.tree.descendants().empty()) notify_relay_.step_aside();
     return run_;
   }
 
  private:
+  // The relay must know its descendants, orphans too.
+  pid_t start(Command& command) {
+    if (wait_for_descendants_ || notify_relay_.is_needed()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return start_child([&, launcher = getpid()] {
+      relay_.restore_for_program();
+      inherit_service_variables(command.environment, launcher);
+      execute(command);
+    });
+  }
+
   bool is_over() { return ended_ && (!wait_for_descendants_ || sampler_.tree.descendants().empty()); }
 
   void handle(const signalfd_siginfo& signal) {
@@ -53,7 +65,7 @@ class Supervisor {
     if (number == SIGCHLD && signal.ssi_code > 0) return reap();
     if (number == SIGCONT && static_cast<pid_t>(signal.ssi_pid) == waker_) return;
     run_.was_stopped = run_.was_stopped || number == SIGINT || number == SIGTERM || number == SIGQUIT;
-    if (relay_.reached_the_group(signal) && !ended_) return;
+    if (relay_.reached_the_group(signal) && !ended_) return own_group_.share_signal(number);
     if (ended_) {
       for (const ProcessStatus& process : sampler_.tree.descendants()) {
         if (process.parent == getpid()) kill(process.pid, number);
@@ -106,18 +118,19 @@ class Supervisor {
 
   bool wait_for_descendants_;
   SignalRelay relay_;
-  // It leaves out the relay's witness, and the children of a shell that forked before it became us.
+  NotifyRelay notify_relay_;
+  // It leaves out the relays' processes, and the children of a shell that forked before it became us.
   TreeSampler sampler_{true};
   ForegroundRun run_;
+  OwnGroup own_group_{run_.pid};
   pid_t waker_ = -1;
   bool ended_ = false;
 };
 
 }  // namespace
 
-ForegroundRun run_in_foreground(const Command& command, bool wait_for_descendants,
-                                const OnSample& on_sample) {
-  return Supervisor(command, wait_for_descendants).run(on_sample);
+ForegroundRun run_in_foreground(Command command, bool wait_for_descendants, const RunWatchers& watchers) {
+  return Supervisor(command, wait_for_descendants).run(watchers);
 }
 
 int end_like(int wait_status) {

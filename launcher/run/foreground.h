@@ -15,9 +15,13 @@ struct ForegroundRun {
   ResourceUse use;
 };
 
-// Whoever gives one also takes over the splitting of memory. It returns true to be called sooner.
-using OnSample = std::function<bool(const TreeSampler::Sample&)>;
-ForegroundRun run_in_foreground(const Command& command, bool wait_for_descendants, const OnSample& on_sample);
+struct RunWatchers {
+  std::function<void(pid_t program)> on_start;
+  // It returns true to be called sooner.
+  std::function<bool(const TreeSampler::Sample&)> on_sample;
+  bool splits_memory = false;  // Otherwise the run does that itself.
+};
+ForegroundRun run_in_foreground(Command command, bool wait_for_descendants, const RunWatchers& watchers);
 
 // Ends as the program did: dies of its signal, or returns its exit code.
 int end_like(int wait_status);

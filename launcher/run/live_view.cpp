@@ -51,14 +51,32 @@ Snapshot read_live_sites(const Recording& recording) {
   return snapshot;
 }
 
+// A process may have been added to a sum meanwhile, so sites are matched by their code alone.
 void subtract(Snapshot& later, const Snapshot& earlier) {
-  const auto key_of = [](const Snapshot::Site& site) {
-    return std::tuple(site.process, site.mapping_owner, site.frames);
+  using Key = std::pair<bool, std::vector<recording::Frame>>;
+  std::map<std::string, uint32_t> files;
+  const auto key_of = [&](const Snapshot& snapshot, const Snapshot::Site& site) {
+    Key key{site.mapping_owner != 0, site.frames};
+    for (recording::Frame& frame : key.second) {
+      const size_t index = (frame >> recording::kFrameOffsetBits) - 1;
+      if ((frame & recording::kGenerated) != 0) frame = recording::kGenerated;
+      if (index >= snapshot.modules.size()) continue;
+      const ModuleFile& file = snapshot.modules[index];
+      frame = recording::make_frame(
+          files.try_emplace(file.build_id + file.path, files.size() + 1).first->second, frame);
+    }
+    return key;
   };
-  std::map<decltype(key_of({})), SiteFigures> before;
-  for (const Snapshot::Site& site : earlier.sites) before[key_of(site)] += site.figures;
+  std::map<Key, SiteFigures> before;
+  for (const Snapshot::Site& site : earlier.sites) before[key_of(earlier, site)] += site.figures;
+  std::map<Key, Snapshot::Site*> firsts;
   for (Snapshot::Site& site : later.sites) {
-    const SiteFigures old = std::exchange(before[key_of(site)], {});
+    const auto [first, is_first] = firsts.try_emplace(key_of(later, site), &site);
+    if (!is_first) first->second->figures += std::exchange(site.figures, {});
+  }
+  for (const auto& [key, first] : firsts) {
+    Snapshot::Site& site = *first;
+    const SiteFigures& old = before[key];
     site.figures.allocations.value -= old.allocations.value;
     site.figures.bytes.value -= old.bytes.value;
     site.figures.leaked.value -= old.leaked.value;

@@ -6,6 +6,8 @@
 #include <deque>
 #include <numeric>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "launcher/run/timed_run.h"
 #include "processor/processor.h"
 #include "support/clock.h"
@@ -53,6 +55,10 @@ std::vector<RunResult> run_in_turns(const std::vector<RunPlan>& plans,
   std::deque<TurnTaker> runners;
   for (const RunPlan& plan : plans)
     runners.emplace_back(plan, slice * std::clamp(expected_seconds[runners.size()] / mean, 0.1, 10.0));
+  // After an interruption, all clean up at the same time.
+  const absl::Cleanup let_all_go = [&] {
+    for (TurnTaker& runner : runners) runner.run.let_go();
+  };
   while (std::any_of(runners.begin(), runners.end(), std::mem_fn(&TurnTaker::is_active))) {
     for (TurnTaker& runner : runners) {
       if (runner.is_active()) runner.take_turn();

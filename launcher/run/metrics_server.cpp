@@ -1,6 +1,7 @@
 #include "launcher/run/metrics_server.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -29,7 +30,7 @@ std::optional<ListenAddress> ListenAddress::parse(std::string_view text) {
                        static_cast<int>(parse_integer(port, "--listen: the port", 1, UINT16_MAX))};
 }
 
-// The server writes its failure, or closes its standard output with none.
+// The server writes its failure, or kListening, and then closes its standard output.
 MetricsServer::MetricsServer(const ListenAddress& address, const Recording& recording) {
   const Command command{own_file("allocswap-serve"),
                         {"allocswap-serve", address.host, cat(address.port), cat(recording.descriptor())},
@@ -47,17 +48,25 @@ MetricsServer::MetricsServer(const ListenAddress& address, const Recording& reco
   });
   handle_ = adopt(static_cast<int>(syscall(SYS_pidfd_open, server, 0)));
   answer.write_end.reset();
-  if (const std::string problem = read_all(answer.read_end.get()).value_or(""); !problem.empty()) {
-    wait_for(server);
-    fail(trimmed(replace_all(problem, "allocswap: ", "")));
-  }
+  const std::string said = read_all(answer.read_end.get()).value_or("");
+  if (said.ends_with(kListening)) return;
+  const std::string ending = describe_status(wait_for(server));
+  fail(!said.empty() ? std::string(trimmed(replace_all(said, "allocswap: ", "")))
+                     : cat("--listen cannot serve: allocswap-serve ended with ", ending,
+                           "; check any sandbox that it runs in"));
 }
 
-// Its port must be free for the next run.
-MetricsServer::~MetricsServer() {
+// Its port must be free for the next run. It ignores the signals with which a whole service is stopped.
+std::string MetricsServer::stop() {
+  const Descriptor handle = std::move(handle_);
+  pollfd ended{handle.get(), POLLIN, 0};
+  const bool has_failed = poll(&ended, 1, 0) > 0;
   siginfo_t ending{};
-  if (syscall(SYS_pidfd_send_signal, handle_.get(), SIGKILL, nullptr, 0) == 0)
-    waitid(P_PIDFD, handle_.get(), &ending, WEXITED);
+  syscall(SYS_pidfd_send_signal, handle.get(), SIGKILL, nullptr, 0);
+  waitid(P_PIDFD, handle.get(), &ending, WEXITED);
+  return has_failed ? "--listen stopped serving early, as allocswap-serve was killed; look for the cause in "
+                      "the system's log"
+                    : "";
 }
 
 }  // namespace allocswap

@@ -22,7 +22,11 @@ class MetricsServer {
   MetricsServer(const ListenAddress& address, const Recording& recording);
   MetricsServer(const MetricsServer&) = delete;
   MetricsServer& operator=(const MetricsServer&) = delete;
-  ~MetricsServer();
+  ~MetricsServer() { stop(); }
+
+  // Returns its failure, if it has ended before.
+  std::string stop();
+  static constexpr std::string_view kListening = "listening";
 
  private:
   Descriptor handle_;  // Whoever waits for any child may have taken its pid.

@@ -47,7 +47,7 @@ class Monitor {
     double give_up_at = INFINITY;
     for (sampler_.next_due = started + plan_.sample_interval / 2; !is_over() && now() < give_up_at;) {
       if (!wait_for_events(std::min(sampler_.next_due, give_up_at) - now(), std::isinf(give_up_at))) {
-        if (!ended_) kill(root_, plan_.stop_signal);
+        ask_to_stop();
         give_up_at = now() + plan_.stop_timeout;
       }
       if (ended_) sampler_.next_due = now() + plan_.sample_interval;
@@ -64,7 +64,7 @@ class Monitor {
  private:
   void become_command(int gate) {
     setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, plan_.stop_signal);
+    prctl(PR_SET_PDEATHSIG, plan_.stop_signal.value_or(SIGKILL));
     if (plan_.cpus) sched_setaffinity(0, sizeof *plan_.cpus, &*plan_.cpus);
     const Descriptor nothing = open_file("/dev/null", O_RDONLY);
     dup2(plan_.input >= 0 ? plan_.input : nothing.get(), STDIN_FILENO);
@@ -82,9 +82,22 @@ class Monitor {
     execute(plan_.command);
   }
 
-  // A server's workers get the time to finish that the server itself does.
+  // A run of lockstep may be stopped. A daemon has left its group.
+  void ask_to_stop() {
+    was_asked_to_stop_ = true;
+    if (plan_.stop_signal) return void(ended_ || kill(root_, *plan_.stop_signal));
+    for (const int number : {report_.interruption != 0 ? report_.interruption.load() : SIGTERM, SIGCONT}) {
+      killpg(root_, number);
+      for (const ProcessStatus& process : sampler_.tree.descendants()) {
+        if (process.group != root_) kill(process.pid, number);
+      }
+    }
+  }
+
+  // Its workers get the time to finish that a server, or a command that was asked to stop, does itself.
   bool is_over() {
-    return ended_ && !has_daemons_ && (plan_.stop_signal == SIGKILL || sampler_.tree.descendants().empty());
+    return ended_ && !has_daemons_ &&
+           (!(plan_.stop_signal || was_asked_to_stop_) || sampler_.tree.descendants().empty());
   }
 
   // False when the launcher has let go.
@@ -219,7 +232,7 @@ class Monitor {
   double most_seconds_ = 0;
   pid_t root_ = 0;
   int curve_stride_ = 1;
-  bool ended_ = false;
+  bool ended_ = false, was_asked_to_stop_ = false;
   bool has_daemons_ = false;
 };
 

@@ -29,9 +29,10 @@ struct RunPlan {
   bool spare_daemons = false;    // If the command succeeds, what it leaves runs on until it is abandoned.
   double timeout = INFINITY;     // The launcher keeps to this, since only it knows the run's own time.
   double sample_interval = 0.02;
-  // How to end the command if it is abandoned. It is killed after the timeout.
-  int stop_signal = SIGKILL;
-  double stop_timeout = 0;
+  // How to end the command if it is abandoned. It is killed after the timeout. With no signal of its own, its
+  // group gets the one that interrupted us, as it would from a terminal, or else SIGTERM.
+  std::optional<int> stop_signal = std::nullopt;
+  double stop_timeout = 5;
 };
 
 struct MemoryPoint {
@@ -44,6 +45,7 @@ struct MonitorReport {
   std::array<std::atomic<pid_t>, 32> recent_members;
   std::atomic<uint64_t> logged_bytes;
   std::atomic<bool> tracing;
+  std::atomic<int> interruption;  // The launcher's signal, or 0.
 
   int wait_status;
   ResourceUse use;

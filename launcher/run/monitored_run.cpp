@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "launcher/system/interruption.h"
 #include "support/clock.h"
 #include "support/error.h"
 
@@ -88,9 +89,14 @@ bool MonitoredRun::is_all_over() const {
   return poll(&closed, 1, 0) > 0;
 }
 
-const MonitorReport& MonitoredRun::abandon() {
+void MonitoredRun::let_go() {
+  report_->interruption = interrupting_signal();
   channel_.reset();
   gate_.reset();
+}
+
+const MonitorReport& MonitoredRun::abandon() {
+  let_go();
   if (monitor_ != 0) wait_for(std::exchange(monitor_, 0));
   return *report_;
 }

@@ -27,7 +27,8 @@ class MonitoredRun {
   [[nodiscard]] bool left_daemons() const;
   // True once those have ended too.
   [[nodiscard]] bool is_all_over() const;
-  // Ends what is left of the tree, as the plan says.
+  // Ends what is left of the tree, as the plan says. The first does not wait for that.
+  void let_go();
   const MonitorReport& abandon();
 
   [[nodiscard]] pid_t pid() const { return report_->pid; }

@@ -35,6 +35,7 @@ void throw_if_interrupted() {
   if (pausing_signal != 0) throw Suspended{};
 }
 
+int interrupting_signal() { return ending_signal; }
 void forget_interruption() { ending_signal = 0; }
 
 double sit_out_suspension() {

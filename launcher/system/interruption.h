@@ -11,6 +11,8 @@ struct Suspended {};
 
 void watch_for_interruptions();
 void throw_if_interrupted();
+// 0 if there has been none.
+int interrupting_signal();
 // So that --cleanup can run. Another signal interrupts that too.
 void forget_interruption();
 // After the runs have been ended: stops this process if that was asked for. Returns the seconds lost.

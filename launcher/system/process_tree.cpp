@@ -81,14 +81,6 @@ pid_t parse_pid(std::string_view text) {
   return status->pid;
 }
 
-Strings status_field(pid_t pid, std::string_view name) {
-  const std::string text = "\n" + read_file(cat("/proc/", pid, "/status")).value_or(""),
-                    label = cat("\n", name, ":");
-  const size_t at = text.find(label);
-  if (at == std::string::npos) return {};
-  return split(text.substr(at + label.size(), text.find('\n', at + 1) - at - label.size()), " \t");
-}
-
 long status_number(pid_t pid, std::string_view name) {
   const Strings words = status_field(pid, name);
   return words.empty() ? 0 : std::strtol(words[0].c_str(), nullptr, 10);

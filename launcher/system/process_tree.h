@@ -8,13 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include "support/file.h"
 #include "support/text.h"
 
 namespace allocswap {
 
 struct ProcessStatus {
   pid_t pid = 0, parent = 0, group = 0;
-  std::string name;
+  std::string name = {};
   char state = '?';
   long threads = 0;
   double resident_bytes = 0;
@@ -27,9 +28,7 @@ std::set<pid_t> list_processes();
 std::optional<ProcessStatus> read_process_status(pid_t pid);
 // Fails if there is no such process. For a thread's id, it gives that thread's process.
 pid_t parse_pid(std::string_view text);
-// The words of a line of /proc/PID/status, such as "Uid". Empty if there is no such line.
-Strings status_field(pid_t pid, std::string_view name);
-// The first of them, or 0.
+// The first word of a line of /proc/PID/status, or 0.
 long status_number(pid_t pid, std::string_view name);
 Strings read_command_line(pid_t pid);
 // Its threads that are on a processor or wait for one, counted up to 2.

@@ -20,16 +20,20 @@ sigset_t only(int number) {
   return set;
 }
 
-void serve_as_witness(int channel) {
+// A service manager signals its main process first, and then the others one by one.
+void serve_as_witness(int channel, pid_t launchers_parent) {
   prctl(PR_SET_NAME, "signal-witness");  // So that "pkill allocswap" does not look like a group signal.
   dup2(channel, STDIN_FILENO);
   close_range(STDOUT_FILENO, ~0U, 0);
   for (signalfd_siginfo asked{}; read(STDIN_FILENO, &asked, sizeof asked) == sizeof asked;) {
     const sigset_t wanted = only(static_cast<int>(asked.ssi_signo));
-    const timespec no_wait{};
+    const bool may_follow =
+        asked.ssi_signo == SIGTERM || asked.ssi_signo == SIGINT || asked.ssi_signo == SIGQUIT;
+    const timespec patience{
+        0, may_follow && static_cast<pid_t>(asked.ssi_pid) == launchers_parent ? 50'000'000 : 0};
     siginfo_t held{};
     const bool seen =
-        sigtimedwait(&wanted, &held, &no_wait) > 0 && held.si_pid == static_cast<pid_t>(asked.ssi_pid);
+        sigtimedwait(&wanted, &held, &patience) > 0 && held.si_pid == static_cast<pid_t>(asked.ssi_pid);
     write_all(STDIN_FILENO, seen ? "y" : "n");
   }
 }
@@ -47,7 +51,7 @@ SignalRelay::SignalRelay() : original_child_action_(std::signal(SIGCHLD, SIG_DFL
   }
   channel_ = adopt(ends[0]);
   const Descriptor far_end = adopt(ends[1]);
-  witness_ = start_child([&] { serve_as_witness(far_end.get()); });
+  witness_ = start_child([&, parent = getppid()] { serve_as_witness(far_end.get(), parent); });
 }
 
 // Signals stay blocked: a late Ctrl-C must not cost the figures, nor a closed stderr the exit status.

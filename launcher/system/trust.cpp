@@ -25,11 +25,9 @@ std::optional<std::string> distrust(const std::string& path) {
     struct stat status {};
     if (stat(part.c_str(), &status) != 0) return cat("'", part, "' cannot be checked");
     if (!is_trusted_user(status.st_uid)) return cat("'", part, "' belongs to user ", status.st_uid);
-    // A user's private group has that user's number. In a sticky folder only an owner can replace a file.
-    const bool shared_group =
-        (status.st_mode & S_IWGRP) != 0 && status.st_gid != status.st_uid && status.st_gid != 0;
+    // In a sticky folder only an owner can replace a file.
     const bool sticky = S_ISDIR(status.st_mode) && (status.st_mode & S_ISVTX) != 0;
-    if (!sticky && (shared_group || (status.st_mode & S_IWOTH) != 0)) {
+    if (!sticky && others_can_write(status)) {
       return cat("other users can write to '", part, "'");
     }
     if (part == "/" || part == ".") return std::nullopt;

@@ -30,6 +30,13 @@ std::optional<std::string> DebugFiles::find(const ModuleFile& module, const std:
   const std::string linked = link.empty() ? cat(name, ".debug") : link;
   Strings places{cat(home, "/", linked), cat(home, "/.debug/", linked),
                  cat("/usr/lib/debug", home, "/", linked)};
+  // The user chose the other folders, but anyone may have put a file beside a program in /tmp.
+  struct stat code {};
+  stat(module.path.c_str(), &code);
+  std::erase_if(places, [&](const std::string& place) {
+    struct stat found {};
+    return stat(place.c_str(), &found) != 0 || !is_written_only_by(found, code.st_uid);
+  });
   if (id.size() >= 4) {
     for (const std::string& folder : folders_) {
       places.insert(places.end(), {cat(folder, "/.build-id/", id.substr(0, 2), "/", id.substr(2), ".debug"),

@@ -17,6 +17,7 @@ class DebugFiles {
   explicit DebugFiles(Strings folders);
   // `link` is the name in the module's .gnu_debuglink section, or empty.
   std::optional<std::string> find(const ModuleFile& module, const std::string& link);
+  void ask_servers(bool asks) { asks_servers_ = asks; }
   [[nodiscard]] bool asks_servers() const { return asks_servers_; }
 
  private:

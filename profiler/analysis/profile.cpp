@@ -8,7 +8,7 @@ Estimate Profile::peak() const {
   if (runs > 1 || is_filtered) return summed_peaks();
   Estimate largest;
   for (const ProcessSummary& process : summary.processes) {
-    if (process.peak.value > largest.value) largest = process.peak;
+    if (process.own_peak().value > largest.value) largest = process.own_peak();
   }
   if (summary.processes.size() == 1 || largest.value == 0) return largest;
   double together = largest.value;

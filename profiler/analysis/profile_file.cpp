@@ -306,6 +306,14 @@ Profile decode_profile(std::string_view bytes, std::string_view path) {
   }
 }
 
+bool is_checkpoint(const std::string& path) {
+  const std::string packed = read_file(path, 4 * kKiB).value_or("");
+  Unpacker text(packed, [](std::string_view) {});
+  std::string start(100, '\0');
+  text.sgetn(start.data(), std::ssize(start));
+  return contains(start, kFormatName) && contains(start, "\"partial\":true");
+}
+
 Profile load_profile(const std::string& path) {
   const auto bytes = path == "-" ? read_all(STDIN_FILENO, kLargestProfile) : read_file(path, kLargestProfile);
   if (!bytes) fail_with_errno("cannot read the profile '", path, "'");

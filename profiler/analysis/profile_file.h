@@ -15,5 +15,7 @@ inline std::string encode_profile(const Profile& profile) {
 Profile decode_profile(std::string_view bytes, std::string_view path);
 // "-" is stdin.
 Profile load_profile(const std::string& path);
+// It reads only the start of the file.
+bool is_checkpoint(const std::string& path);
 
 }  // namespace allocswap

@@ -5,7 +5,6 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "profiler/analysis/names.h"
-#include "profiler/analysis/perf_map.h"
 
 namespace allocswap {
 namespace {
@@ -13,7 +12,8 @@ namespace {
 // Gives each file and each address one index, however many processes met it.
 class ProfileBuilder {
  public:
-  ProfileBuilder(const Snapshot& snapshot, Profile& profile) : snapshot_(snapshot), profile_(profile) {
+  ProfileBuilder(const Snapshot& snapshot, const PerfMaps& perf_maps, Profile& profile)
+      : snapshot_(snapshot), perf_maps_(perf_maps), profile_(profile) {
     profile_.modules.emplace_back();  // For code in no file.
   }
 
@@ -36,9 +36,15 @@ class ProfileBuilder {
         .push_back({site.process, stack_, std::move(site.figures)});
   }
 
+  // Its offset comes from its name, so that it is the same in each profile of a run.
   uint32_t called(std::string_view name) {
     const auto [known, is_new] = by_name_.try_emplace(std::string(name), profile_.locations.size());
-    if (is_new) profile_.locations.push_back({0, by_name_.size(), 0, true, {{std::string(name), "", 0}}});
+    if (is_new)
+      profile_.locations.push_back({0,
+                                    recording::make_frame(0, std::hash<std::string_view>()(name)),
+                                    0,
+                                    true,
+                                    {{std::string(name), "", 0}}});
     return known->second;
   }
 
@@ -47,10 +53,10 @@ class ProfileBuilder {
 
   // A forked child has its parent's code, but may have no map of its own.
   uint32_t generated(size_t index, uint64_t address) {
-    const ProcessSummary& process = profile_.summary.processes[index];
-    for (const int pid : {process.pid, process.forked ? process.parent_pid : process.pid}) {
-      const PerfMap& map = maps_.try_emplace(pid, pid, profile_.summary.start_time).first->second;
-      if (const std::string* name = map.name_at(address - 1)) return called(*name);
+    for (; index != SIZE_MAX; index = snapshot_.images[index].forked_from) {
+      const int pid = snapshot_.processes[index].pid;
+      if (!maps_.contains(pid)) maps_.emplace(pid, perf_maps_.read(pid, profile_.summary.start_time));
+      if (const std::string* name = maps_.at(pid).name_at(address - 1)) return called(*name);
     }
     return unnamed_code_ = called("[code in no file]");
   }
@@ -58,22 +64,24 @@ class ProfileBuilder {
   uint32_t in_file(recording::Frame frame) {
     const auto [known, is_new] = by_frame_.try_emplace(frame, kOurs);
     if (!is_new) return known->second;
-    const auto file = snapshot_.modules.find(frame >> recording::kFrameOffsetBits);
-    if (file == snapshot_.modules.end()) return known->second = called(kCutName);
-    if (recording::is_own_library(file->second.path)) return kOurs;
+    const size_t index = (frame >> recording::kFrameOffsetBits) - 1;
+    if (index >= snapshot_.modules.size()) return known->second = called(kCutName);
+    const ModuleFile& file = snapshot_.modules[index];
+    if (recording::is_own_library(file.path)) return kOurs;
     const auto [module, is_new_file] =
-        by_file_.try_emplace(cat(file->second.build_id, file->second.path), profile_.modules.size());
-    if (is_new_file) profile_.modules.push_back(file->second);
+        by_file_.try_emplace(cat(file.build_id, file.path), profile_.modules.size());
+    if (is_new_file) profile_.modules.push_back(file);
     const uint64_t offset = recording::make_frame(0, frame);
     const auto [same, is_first] =
         by_offset_.try_emplace(std::pair(module->second, offset), profile_.locations.size());
     if (is_first)
       profile_.locations.push_back(
-          {module->second, offset, 0, false, {{name_by_offset(file->second.path, offset - 1), "", 0}}});
+          {module->second, offset, 0, false, {{name_by_offset(file.path, offset - 1), "", 0}}});
     return known->second = same->second;
   }
 
   const Snapshot& snapshot_;
+  const PerfMaps& perf_maps_;
   Profile& profile_;
   std::vector<uint32_t> stack_;
   uint32_t unnamed_code_ = kOurs;
@@ -142,7 +150,7 @@ void fit_to_totals(Profile& profile, ProfileBuilder& builder) {
 
 }  // namespace
 
-Profile make_raw_profile(Snapshot snapshot, RunSummary summary) {
+Profile make_raw_profile(Snapshot snapshot, RunSummary summary, const PerfMaps& perf_maps) {
   Profile profile;
   profile.summary = std::move(summary);
   profile.exact = snapshot.mode == recording::Mode::kExact;
@@ -150,7 +158,7 @@ Profile make_raw_profile(Snapshot snapshot, RunSummary summary) {
   profile.moments = snapshot.moments;
   profile.largest_file = snapshot.largest_file;
   profile.sites.reserve(snapshot.sites.size() + profile.summary.processes.size());
-  ProfileBuilder builder(snapshot, profile);
+  ProfileBuilder builder(snapshot, perf_maps, profile);
   for (Snapshot::Site& site : snapshot.sites) {
     if (site.figures.samples > 0 && site.process < profile.summary.processes.size()) builder.add(site);
     site.frames = std::vector<recording::Frame>();

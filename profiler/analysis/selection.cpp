@@ -75,6 +75,7 @@ void add_run(RunSummary& sum, const RunSummary& more) {
         &ResourceUse::minor_faults, &ResourceUse::major_faults, &ResourceUse::peak_resident_bytes})
     sum.use.*amount += more.use.*amount;
   sum.use.huge_page_share.reset();
+  sum.is_partial = sum.is_partial || more.is_partial;
   sum.outside_malloc_bytes += more.outside_malloc_bytes;
   for (const auto amount :
        {&Losses::processes, &Losses::threads, &Losses::samples, &Losses::damaged_records, &Losses::sandboxed})

@@ -38,6 +38,7 @@ struct RunSummary {
   std::optional<int> exit_code;  // Empty while it runs.
   bool was_stopped = false;      // By a signal, and not by the end of its work.
   bool is_attached = false;      // It was running already, and its earlier blocks are unseen.
+  bool is_partial = false;       // A checkpoint.
   ResourceUse use;
   std::vector<ProcessSummary> processes;
   std::map<std::string, std::string> allocator_titles;  // By ProcessSummary::allocator.

@@ -54,9 +54,11 @@ Json process_to_json(const ProcessSummary& process) {
             {"forked", process.forked},
             {"allocator", process.allocator},
             {"huge_pages_disabled", process.huge_pages_disabled},
-            {"threads", process.threads}};
+            {"threads", process.threads},
+            {"count", process.count}};
   add_counts(process.counts, false, json);
   if (process.peak.value > 0) add_heap_totals(process.peak, process.live, json["totals"]);
+  if (process.largest_peak > 0) json["totals"]["largest_peak_bytes"] = std::llround(process.largest_peak);
   return json;
 }
 
@@ -80,7 +82,9 @@ ProcessSummary process_from_json(const Json& json) {
           .threads = json.at("threads"),
           .counts = read_counts(json),
           .live = read_total(json.at("totals"), "leaked"),
-          .peak = read_total(json.at("totals"), "peak")};
+          .peak = read_total(json.at("totals"), "peak"),
+          .count = std::max(json.value("count", uint64_t{1}), uint64_t{1}),
+          .largest_peak = read_total(json.at("totals"), "largest_peak").value};
 }
 
 Json parts_to_json(const std::optional<MemoryParts>& known) {
@@ -111,6 +115,7 @@ Json totals_to_json(const Counts& counts) {
 Json summary_to_json(const RunSummary& summary) {
   const ResourceUse& use = summary.use;
   Json json{{"format_version", 1},
+            {"partial", summary.is_partial},
             {"command", summary.command},
             {"backend", summary.spec},
             {"start_time", summary.start_time},
@@ -150,6 +155,7 @@ RunSummary summary_from_json(const Json& json) {
   summary.start_time = json.value("start_time", 0.0);
   if (!json.at("exit_code").is_null()) summary.exit_code = json.at("exit_code").get<int>();
   summary.is_attached = json.value("attached", false);
+  summary.is_partial = json.value("partial", false);
   json.at("served_by").get_to(summary.allocator_titles);
   const Json& use = json.at("resources");
   summary.use = {use.at("seconds"),

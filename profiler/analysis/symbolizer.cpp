@@ -60,8 +60,11 @@ Symbolizer::Module& Symbolizer::hold(const ModuleFile& file) {
 
 void Symbolizer::hold_files(const Snapshot& snapshot) {
   constexpr size_t kMostHeld = 400;  // Well within the usual limit on descriptors.
-  for (const auto& [id, file] : snapshot.modules) {
-    if (modules_.size() >= kMostHeld || !seen_ids_.insert(id).second) continue;
+  perf_maps_.note_writers(snapshot);
+  std::set<uint64_t> earlier = std::exchange(sightings_, {});
+  for (const ModuleFile& file : snapshot.modules) {
+    sightings_.insert(sightings_.end(), file.sighting);
+    if (modules_.size() >= kMostHeld || earlier.contains(file.sighting)) continue;
     Module& module = hold(file);
     struct stat held {
     }, current{};
@@ -81,7 +84,7 @@ void Symbolizer::add_names(Profile& profile, bool seeks_lines) {
       Module& module = hold(file);
       if (module.is_ambiguous || !is_what_ran(module.code, file, &stat::st_mtim)) module.code.reset();
       if (!module.symbols) module.symbols = std::make_unique<ModuleSymbols>(file, module.code, debug_files_);
-      module.code.reset();
+      if (!owes_servers_) module.code.reset();
       symbols[location.module] = module.symbols.get();
     }
     Location found = symbols[location.module]->locate(location.offset);
@@ -91,8 +94,15 @@ void Symbolizer::add_names(Profile& profile, bool seeks_lines) {
   }
 }
 
+void Symbolizer::ask_servers(bool asks) {
+  if (asks != owes_servers_ || (!asks && !debug_files_.asks_servers())) return;
+  debug_files_.ask_servers(asks);
+  owes_servers_ = !asks;
+  for (auto& [key, module] : modules_) module.symbols.reset();
+}
+
 Profile Symbolizer::make_profile(Snapshot snapshot, RunSummary summary) {
-  Profile profile = make_raw_profile(std::move(snapshot), std::move(summary));
+  Profile profile = make_raw_profile(std::move(snapshot), std::move(summary), perf_maps_);
   add_names(profile);
   return profile;
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "profiler/analysis/debug_files.h"
+#include "profiler/analysis/perf_map.h"
 #include "profiler/analysis/profile.h"
 #include "support/file.h"
 
@@ -26,6 +27,10 @@ class Symbolizer {
   // Replaces only what it knows better. It looks at locations that have a name but no line only if asked to.
   void add_names(Profile& profile, bool seeks_lines = false);
   Profile make_profile(Snapshot snapshot, RunSummary summary);
+  [[nodiscard]] const PerfMaps& perf_maps() const { return perf_maps_; }
+  // Servers of debug files can take any time. What is named without them is named anew once they may be
+  // asked.
+  void ask_servers(bool asks);
 
  private:
   struct Module {
@@ -38,7 +43,9 @@ class Symbolizer {
 
   DebugFiles debug_files_;
   std::map<std::string, Module> modules_;
-  std::set<uint32_t> seen_ids_;
+  PerfMaps perf_maps_;
+  std::set<uint64_t> sightings_;
+  bool owes_servers_ = false;
 };
 
 }  // namespace allocswap

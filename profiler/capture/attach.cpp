@@ -1,6 +1,8 @@
 // The first call in a process or a thread, and every call during start-up.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,6 +31,10 @@ namespace {
 constinit uint64_t generation = 0;        // Survives a fork, so a child's epoch differs from its parent's.
 constinit uint32_t latest_record = 0;     // So does this, which makes it the parent's.
 constinit uint64_t first_generation = 0;  // Of this recording.
+constinit struct {
+  long pid, parent_pid;
+  uint64_t space;
+} own_numbers{};
 constinit std::atomic<bool> started{false};
 constinit std::array<char, 256> program_path{};
 constinit const char* allocator_path = "";
@@ -48,9 +54,20 @@ constinit std::array<std::atomic<void*>, 64> guest_blocks{};
   note_startup_modules();
 }
 
+// A child in a new namespace has a parent with no number there.
+void find_own_numbers() {
+  const long pid = system_call(SYS_getpid), parent_pid = system_call(SYS_getppid);
+  static constinit struct stat file {};  // It is too large for a coroutine's stack.
+  if (parent_pid != own_numbers.pid || latest_record == 0)
+    own_numbers.space =
+        system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &file, 0) == 0 ? file.st_ino : 0;
+  own_numbers.pid = pid, own_numbers.parent_pid = parent_pid;
+}
+
 void add_process_record() {
   if (!would_survive(calls_of_recorder())) return void(++header->sandboxed);
   const uint32_t id = header->last_process.fetch_add(1, std::memory_order_relaxed) + 1;
+  find_own_numbers();
   process.mode = header->mode;
   process.seed = scramble(header->seed + id);
   process.writer.start(header, id);
@@ -58,8 +75,9 @@ void add_process_record() {
       process.writer.append<recording::Process>(0, ChunkWriter::Priority::kEssential, [](auto& record) {
         record.forked_from = latest_record;
         record.inherited_bytes = rough_live_bytes.get();
-        record.pid = system_call(SYS_getpid);
-        record.parent_pid = system_call(SYS_getppid);
+        record.pid = own_numbers.pid;
+        record.parent_pid = own_numbers.parent_pid;
+        record.pid_namespace = own_numbers.space;
         record.attached = header->attached;
         record.forked = generation > first_generation;
         record.sees_every_block = generation == 0 && size_of_block != size_is_unknown;
@@ -169,7 +187,7 @@ void visit_recorders_memory(VisitMemory visit) {
   process.writer.visit_memory(visit);
   process.sites.visit_memory(visit);
   process.live.visit_memory(visit);
-  if (header != nullptr) visit(header, recording::kHeaderBytes);
+  if (header != nullptr) visit(header, sizeof *header);
   const Locked locked(process.attach_lock);
   for (uint32_t index = 0; index < process.thread_slot_count; ++index) {
     const ThreadSlot& slot = process.thread_slots[index];

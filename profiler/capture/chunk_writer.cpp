@@ -9,6 +9,7 @@
 
 #include "profiler/capture/private_memory.h"
 #include "profiler/capture/system_call.h"
+#include "profiler/recording/pages.h"
 
 namespace allocswap::capture {
 namespace {
@@ -42,11 +43,12 @@ recording::Header* open_recording(const char* address) {
 
 recording::Header* map_recording(int file) {
   const long size = system_call(SYS_lseek, file, 0L, SEEK_END);
-  void* page =
-      size >= static_cast<long>(recording::kFirstChunk) ? map_memory(page_size(), MAP_SHARED, file) : nullptr;
+  void* page = size >= static_cast<long>(recording::kFirstChunk)
+                   ? map_memory(sizeof(recording::Header), MAP_SHARED, file)
+                   : nullptr;
   auto* mapped = static_cast<recording::Header*>(page);
   if (mapped == nullptr || mapped->magic != recording::kMagic) return nullptr;
-  advise_memory(page, page_size(), MADV_DONTDUMP);
+  advise_memory(page, sizeof(recording::Header), MADV_DONTDUMP);
   mapping_capacity = size;
   // qemu-user cannot make a second mapping from the first. x86-64 is spared the question.
   if (processor::kLargestPage != processor::kSmallestPage) {
@@ -63,14 +65,13 @@ recording::Header* map_recording(int file) {
 void* ChunkWriter::map_part(uint64_t offset, size_t size) {
   if (whole_file != nullptr) return whole_file + offset;
   const size_t stride = std::max(allowance() & -page_size(), page_size());
-  void* const first = chunk_ != nullptr ? static_cast<void*>(chunk_) : header_;
-  unlock_memory(first, chunk_ != nullptr ? size_ : page_size());
-  uint64_t left = offset - offset_;
-  for (void* from = first;;) {
+  unlock_memory(header_, sizeof *header_);
+  uint64_t left = offset;
+  for (void* from = header_;;) {
     const size_t step = std::min(left, stride);
     left -= step;
     auto* view = static_cast<char*>(remap_memory(from, 0, step + (left == 0 ? size : page_size())));
-    if (from != first) unmap_memory(from, page_size());
+    if (from != header_) unmap_memory(from, page_size());
     if (view == nullptr) return nullptr;
     unmap_memory(view, step);
     from = view + step;
@@ -86,12 +87,8 @@ bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
     size = least;
   }
   const size_t limit = priority == Priority::kSite ? mapping_capacity / 4 * 3 : mapping_capacity;
-  uint64_t offset = header_->reserved.load(std::memory_order_relaxed);
-  do {
-    if (cannot_map_ || offset > limit || size > limit - offset) return false;
-    if (offset < std::max(recording::kFirstChunk, offset_ + size_) || offset % page_size() != 0) return false;
-  } while (!header_->reserved.compare_exchange_weak(offset, offset + size, std::memory_order_relaxed));
-
+  const size_t offset = cannot_map_ ? 0 : take_pages(*header_, size, limit);
+  if (offset == 0) return false;
   // Most short processes are spared the page for the list.
   const bool is_listed = is_attached_ || size > 4 * page_size();
   void* part = !is_listed || chunks_.reserve(chunk_count_ + 1) ? map_part(offset, size) : nullptr;
@@ -100,12 +97,9 @@ bool ChunkWriter::take_chunk(size_t needed, Priority priority) {
   if (is_listed) chunks_[chunk_count_++] = {part, size};
   if (is_attached_) advise_memory(part, size, MADV_DONTFORK);  // A child would not have it on its list.
   chunk_ = static_cast<recording::Chunk*>(part);
-  offset_ = offset;
   size_ = size;
   used_ = sizeof(recording::Chunk);
-  chunk_->size = size;
-  chunk_->process = process_;
-  chunk_->magic.store(recording::kChunkMagic, std::memory_order_release);
+  chunk_->begin(size, process_, chunks_taken_++);
   return true;
 }
 

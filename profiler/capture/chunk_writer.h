@@ -40,8 +40,7 @@ class ChunkWriter {
     record->size = size;
     fill(*record);
     used_ += size;
-    if (T::kKind != recording::Kind::kSite) chunk_->only_sites_from.store(used_, std::memory_order_release);
-    chunk_->used.store(used_, std::memory_order_release);
+    chunk_->show(used_, T::kKind);
     return record;
   }
 
@@ -53,7 +52,7 @@ class ChunkWriter {
   recording::Header* header_ = nullptr;
   uint32_t process_ = 0;
   recording::Chunk* chunk_ = nullptr;
-  uint64_t offset_ = 0;
+  uint32_t chunks_taken_ = 0;
   size_t size_ = 0;
   size_t used_ = 0;
   bool cannot_map_ = false, is_attached_ = false;

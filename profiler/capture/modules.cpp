@@ -29,7 +29,9 @@ constinit uint16_t permanent_count = 0;
 constinit uint16_t unloadable_count = 0;
 constinit const link_map* last_startup_map = nullptr;
 constinit std::array<AddressRange, 16> guests{};
-constinit std::array<char, PATH_MAX> path_buffer{};  // Under the module lock, to keep it off the stack.
+constinit std::array<char, PATH_MAX>
+    path_buffer{};  // Under the lock for new sites, to keep it off the stack.
+constinit std::array<char, PATH_MAX> program_file{};  // A forked child may have no /proc to ask.
 
 Bytes build_id_of(const dl_find_object& object) {
   return find_build_id(segments_of(object), object.dlfo_link_map->l_addr);
@@ -64,8 +66,9 @@ size_t write_absolute_path(const link_map& map) {
   // Where the loader was run as a program, it is what the kernel knows of.
   if (name[0] == '\0' && getauxval(AT_BASE) == 0) name = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   if (name[0] == '\0') {
-    executable_path(path_buffer.data(), path_buffer.size());
-    return std::strlen(path_buffer.data());
+    if (program_file[0] == '\0') executable_path(program_file.data(), program_file.size());
+    return std::copy_n(program_file.begin(), std::strlen(program_file.data()), path_buffer.begin()) -
+           path_buffer.begin();
   }
   const bool relative = name[0] != '/' && std::strchr(name, '/') != nullptr;
   size_t length = 0;
@@ -76,23 +79,6 @@ size_t write_absolute_path(const link_map& map) {
   const size_t rest = std::min(std::strlen(name), path_buffer.size() - length);
   std::memcpy(path_buffer.data() + length, name, rest);
   return length + rest;
-}
-
-uint32_t record_module(const dl_find_object& object) {
-  const uint32_t id = header->last_module.fetch_add(1, std::memory_order_relaxed) + 1;
-  const size_t length = write_absolute_path(*object.dlfo_link_map);
-  const Bytes build_id = build_id_of(object);
-  process.writer.append<recording::Module>(length, ChunkWriter::Priority::kEssential, [&](auto& record) {
-    record.id = id;
-    timespec time{};
-    clock_gettime(CLOCK_REALTIME_COARSE, &time);
-    record.seen_at = time.tv_sec * 1'000'000'000 + time.tv_nsec;
-    record.build_id_size = build_id.size();
-    record.path_size = length;
-    std::copy(build_id.begin(), build_id.end(), record.build_id.begin());
-    std::memcpy(reinterpret_cast<char*>(&record + 1), path_buffer.data(), length);
-  });
-  return id;
 }
 
 }  // namespace
@@ -134,12 +120,11 @@ uint16_t find_module(uintptr_t pc) {
   const Locked locked(process.module_lock);
   const uint16_t first = permanent ? 1 : kFirstUnloadable;
   uint16_t& count = permanent ? permanent_count : unloadable_count;
-  uint32_t id = 0;
   const uint16_t end = first + count;
   for (uint16_t index = first; index < end; ++index) {
     if (modules[index].fingerprint != fingerprint) continue;
     if (modules[index].base == base && modules[index].frame_table == object.dlfo_eh_frame) return index;
-    id = modules[index].id;  // The same file, loaded again elsewhere.
+    // The same file, loaded again elsewhere.
     if (permanent || is_still_loaded(index, reinterpret_cast<uintptr_t>(modules[index].frame_table)))
       continue;
     forget_rules_of(index);
@@ -151,9 +136,29 @@ uint16_t find_module(uintptr_t pc) {
   const bool is_guest = std::any_of(guests.begin(), guests.end(), [&](const AddressRange& range) {
     return range.start <= pc && pc < range.end;
   });
-  modules[end] = {base, object.dlfo_eh_frame, fingerprint, id != 0 ? id : record_module(object), is_guest};
+  timespec time{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &time);
+  modules[end] = {base, object.dlfo_eh_frame, fingerprint, time.tv_sec * 1'000'000'000 + time.tv_nsec,
+                  is_guest};
   ++count;
   return end;
+}
+
+void record_module(uint16_t index, uintptr_t pc) {
+  dl_find_object object;
+  if (process.recorded_modules[index] || _dl_find_object(reinterpret_cast<void*>(pc), &object) != 0) return;
+  const KeepErrno keep_errno;
+  const size_t length = write_absolute_path(*object.dlfo_link_map);
+  const Bytes build_id = build_id_of(object);
+  process.recorded_modules[index] = true;
+  process.writer.append<recording::Module>(length, ChunkWriter::Priority::kEssential, [&](auto& record) {
+    record.id = index;
+    record.seen_at = modules[index].seen_at;
+    record.build_id_size = build_id.size();
+    record.path_size = length;
+    std::copy(build_id.begin(), build_id.end(), record.build_id.begin());
+    std::memcpy(reinterpret_cast<char*>(&record + 1), path_buffer.data(), length);
+  });
 }
 
 bool is_still_loaded(uint16_t index, uintptr_t pc) {

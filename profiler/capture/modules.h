@@ -15,8 +15,8 @@ struct LoadedModule {
   uintptr_t base;
   const void* frame_table;
   uint64_t fingerprint;  // Of its build id, or else of its path and its first bytes.
-  uint32_t id;
-  bool is_guest;  // Loaded only because of us.
+  int64_t seen_at;       // As in recording::Module.
+  bool is_guest;         // Loaded only because of us.
 };
 
 // Indexes below kFirstUnloadable are files loaded at start-up. Code in no file has index 0.
@@ -25,8 +25,11 @@ inline constexpr uint16_t kModuleLimit = 4096;
 
 // Call it first. Unless the recording was attached, that must be before the program can have called dlopen.
 void note_startup_modules();
-// The index of the file that holds `pc` now. A new one is added to the recording.
+// The index of the file that holds `pc` now.
 uint16_t find_module(uintptr_t pc);
+// Adds that file to this process's part of the recording, unless it is there. Its id is its index. Call it
+// under the lock for new sites.
+void record_module(uint16_t index, uintptr_t pc);
 // False once the file at `pc` has been unloaded, or replaced by another.
 bool is_still_loaded(uint16_t index, uintptr_t pc);
 const LoadedModule& module_at(uint16_t index);

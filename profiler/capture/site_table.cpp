@@ -2,6 +2,7 @@
 
 #include "profiler/capture/modules.h"
 #include "profiler/capture/private_memory.h"
+#include "profiler/capture/state.h"
 
 namespace allocswap::capture {
 
@@ -53,6 +54,14 @@ SiteTable::Slots* SiteTable::with_room() {
   if (Slots* slots = with_room()) {
     Slot& slot = slots->probe(key);
     if (slot.key.load(std::memory_order_relaxed) == key) return slot.site;
+    for (size_t level = 0; level < stack.depth; ++level) {
+      const uint16_t index = stack.module(level);
+      if (index != 0)
+        record_module(index,
+                      stack.address(level) + (index < kFirstUnloadable ? 0 : module_at(index).base) - 1);
+      if (index == 0 && stack.address(level) != recording::kCutFrame)
+        process.record->has_generated_code.set(1);
+    }
     const auto fill = [&](Site& site) {
       site.depth = stack.depth;
       auto* frames = reinterpret_cast<recording::Frame*>(&site + 1);
@@ -60,10 +69,10 @@ SiteTable::Slots* SiteTable::with_room() {
         const uint16_t index = stack.module(level);
         const uintptr_t address = stack.address(level);
         const LoadedModule& module = module_at(index);
-        frames[level] = index != 0 ? recording::make_frame(
-                                         module.id, address - (index < kFirstUnloadable ? module.base : 0))
-                        : address == recording::kCutFrame ? address
-                                                          : recording::kGenerated | address;
+        frames[level] =
+            index != 0 ? recording::make_frame(index, address - (index < kFirstUnloadable ? module.base : 0))
+            : address == recording::kCutFrame ? address
+                                              : recording::kGenerated | address;
       }
     };
     slot.site =

@@ -1,11 +1,13 @@
 // The recorder's state in one process and in one thread.
 #pragma once
 
+#include <bitset>
 #include <cerrno>
 
 #include "profiler/capture/chunk_writer.h"
 #include "profiler/capture/live_table.h"
 #include "profiler/capture/mapping_table.h"
+#include "profiler/capture/modules.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/site_table.h"
 #include "profiler/capture/stack_memo.h"
@@ -31,6 +33,7 @@ struct alignas(processor::kLargestPage) ProcessState {
 
   alignas(recording::kCacheLine) Lock attach_lock{};
   Lock module_lock{}, libunwind_lock{};
+  std::bitset<kModuleLimit> recorded_modules;
   ChunkWriter writer;
   GrowingArray<ThreadSlot> thread_slots;
   std::atomic<uint32_t> thread_slot_count{};

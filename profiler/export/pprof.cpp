@@ -52,8 +52,12 @@ class PprofWriter {
   }
 
  private:
-  // Each file gets an address range of its own, since the profile holds offsets.
-  static uint64_t start_of(size_t module) { return recording::make_frame(module, 0); }
+  // Each file gets an address range of its own, since the profile holds offsets. Collectors subtract one
+  // scrape from the next by addresses, so the range must follow from the file alone.
+  static uint64_t start_of(const ModuleFile& file) {
+    constexpr uint32_t kRanges = (1 << (63 - recording::kFrameOffsetBits)) - 2;
+    return recording::make_frame(std::hash<std::string>()(file.build_id + file.path) % kRanges + 1, 0);
+  }
 
   int64_t string_id(const std::string& text) {
     const auto [known, is_new] = string_ids_.try_emplace(text, strings_.size());
@@ -80,7 +84,8 @@ class PprofWriter {
     }
     values.resize(sample_types_);
     sample.add_packed_int64(2, values.begin(), values.end());
-    if (site.process >= profile_.summary.processes.size()) return;
+    // Collectors go by labels too, and an ended process's figures move to the sum for its program.
+    if (sample_types_ == kSampleTypesOfGo || site.process >= profile_.summary.processes.size()) return;
     pbf_writer label(sample, 3);
     label.add_int64(1, string_id("pid"));
     label.add_int64(3, profile_.summary.processes[site.process].pid);
@@ -102,16 +107,16 @@ class PprofWriter {
     for (const bool programs_turn : {true, false}) {
       for (size_t index = 1; index < files.size(); ++index) {
         if (is_program(files[index]) == programs_turn)
-          write_mapping(files[index], index, mapping_ids_[index] = ++written);
+          write_mapping(files[index], mapping_ids_[index] = ++written);
       }
     }
   }
 
-  void write_mapping(const ModuleFile& file, size_t index, uint64_t id) {
+  void write_mapping(const ModuleFile& file, uint64_t id) {
     pbf_writer mapping(root_, 3);
     mapping.add_uint64(1, id);
-    mapping.add_uint64(2, start_of(index));
-    mapping.add_uint64(3, start_of(index + 1) - 1);
+    mapping.add_uint64(2, start_of(file));
+    mapping.add_uint64(3, start_of(file) + recording::make_frame(0, UINT64_MAX));
     mapping.add_int64(5, string_id(file.path));
     mapping.add_int64(6, string_id(file.build_id));
     for (const protozero::pbf_tag_type already_resolved : {7, 8, 9, 10})
@@ -123,7 +128,8 @@ class PprofWriter {
     pbf_writer location(root_, 4);
     location.add_uint64(1, index + 1);
     location.add_uint64(2, mapping_ids_[source.module]);
-    location.add_uint64(3, start_of(source.module) + source.offset);
+    location.add_uint64(3,
+                        (source.module != 0 ? start_of(profile_.modules[source.module]) : 0) + source.offset);
     for (const SourceLine& source_line : source.lines) {
       const std::pair key{string_id(source_line.function), string_id(source_line.file)};
       const auto [known, is_new] = function_ids_.try_emplace(key, functions_.size() + 1);

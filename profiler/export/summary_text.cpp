@@ -77,7 +77,9 @@ std::string summary_lines(const RunSummary& summary, const Style& style) {
       summary.exit_code
           ? cat(format_duration(use.seconds), " (user ", format_duration(use.user_seconds), ", system ",
                 format_duration(use.system_seconds), "), exit status ", *summary.exit_code)
-          : cat(summary.is_attached ? "attached for " : "still running after ",
+          : cat(summary.is_partial    ? "partial: a checkpoint after "
+                : summary.is_attached ? "attached for "
+                                      : "still running after ",
                 format_duration(use.seconds)));
   if (!summary.processes.empty()) {
     add("calls     ", cat(allocation_sentence(counts, use.seconds), "; ", plural(counts.frees(), "free")));
@@ -102,12 +104,10 @@ Table process_table(const RunSummary& summary, size_t rows) {
   const bool merged = summary.processes.size() > rows;
   for (const ProcessSummary& process : summary.processes) {
     Group& group = by_key[merged ? process.program + process.allocator : cat(by_key.size())];
-    if (group.members++ == 0) {
-      group.sum = process;
-    } else {
-      group.sum.counts += process.counts;
-      group.sum.peak.value = std::max(group.sum.peak.value, process.peak.value);
-    }
+    if (group.members == 0) group.sum = process, group.sum.counts = {}, group.sum.peak = {};
+    group.members += process.count;
+    group.sum.counts += process.counts;
+    group.sum.peak.value = std::max(group.sum.peak.value, process.own_peak().value);
   }
   std::vector<Group> groups;
   groups.reserve(by_key.size());
@@ -119,7 +119,8 @@ Table process_table(const RunSummary& summary, size_t rows) {
   Table table({"processes covered", "pid", "allocations", "bytes", has_peaks ? "peak" : "", "allocator"},
               "lrrrrl");
   for (const auto& [sum, members] : std::span(groups).first(std::min(rows, groups.size()))) {
-    table.add({shorten(printable(base_name(sum.program)), 30), members > 1 ? cat("x", members) : cat(sum.pid),
+    table.add({shorten(printable(base_name(sum.program)), 30),
+               members > 1 || sum.pid == 0 ? cat("x", members) : cat(sum.pid),
                format_exact_count(sum.counts.allocations()),
                format_bytes(static_cast<double>(sum.counts.allocated_bytes())),
                has_peaks ? format_bytes(sum.peak.value) : "", title_of(summary, sum.allocator)});
@@ -150,6 +151,11 @@ Strings caveats(const RunSummary& summary) {
     sentences.insert(sentences.begin(),
                      "Only blocks that were allocated after attaching are seen. What the heap held before is "
                      "in RSS, but in no site.");
+  }
+  if (summary.is_partial) {
+    sentences.insert(sentences.begin(),
+                     "This profile is partial. It is the latest checkpoint of a run that was killed, or is "
+                     "still going on.");
   }
   const Losses& lost = summary.losses;
   if (lost.processes + lost.threads + lost.samples > 0) {

@@ -50,4 +50,25 @@ inline HeapEstimate estimate_heap(const Process& process, double unsettled) {
       unsampled * unsampled * per_sample * std::max({spread(heap.others), spread(heap.ever), kLeastSpread})};
 }
 
+// Rounding can leave a sum slightly below 0, and a stray write can leave anything.
+inline double sane(double value) { return value > 1e-3 && value < 1e300 ? value : 0; }
+
+struct ProcessHeap {
+  HeapEstimate live, peak;
+};
+
+inline ProcessHeap heap_of(const Process& process, Mode mode, double unsettled) {
+  const auto& [count, live_sum, peak_sum, largest_peak] = process.summed;
+  HeapEstimate live{static_cast<double>(process.live_bytes), 0};
+  HeapEstimate peak{static_cast<double>(process.peak_bytes), process.peak_variance.get()};
+  if (count.get() != 0) {
+    live = {live_sum.value.get(), live_sum.variance.get()};
+    peak = {peak_sum.value.get(), peak_sum.variance.get()};
+  } else if (mode == Mode::kSample) {
+    live = estimate_heap(process, unsettled);
+    peak.bytes = std::max(peak.bytes, sane(live.bytes));
+  }
+  return {{sane(live.bytes), sane(live.variance)}, {sane(peak.bytes), sane(peak.variance)}};
+}
+
 }  // namespace allocswap::recording

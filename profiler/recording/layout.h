@@ -1,7 +1,7 @@
 // The shared mapping that programs write and the launcher reads: all that the two know of each other.
 //
-// A Header, then chunks. A process reserves a chunk by advancing Header::reserved, and appends
-// records to it. Nothing moves and nothing is freed. Any process of the tree can scribble here, so
+// A Header, then chunks. A process takes a chunk, and appends records to it. Nothing moves, and only the
+// launcher gives chunks back, once their process has ended. Any process of the tree can scribble here, so
 // writers keep their pointers and locks elsewhere, and the reader checks every size.
 #pragma once
 
@@ -31,6 +31,7 @@ inline constexpr uint64_t kMagic = 0x3443'4552'5057'5341;  // "ASWPREC4"; the di
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
 inline constexpr size_t kCacheLine = 64;
 inline constexpr size_t kMaxFrames = 128;
+inline constexpr size_t kMostBytes = size_t{1} << 30;
 
 // A word with one writer at a time and readers that take no lock. They see some recent value.
 template <typename T>
@@ -94,13 +95,14 @@ struct Header {
   Mode mode;
   uint32_t attached;  // Its processes were running before it began.
   uint64_t seed;
-  uint64_t sample_interval;  // In bytes, or 0 for one that adapts.
-  std::atomic<uint64_t> reserved;
+  uint64_t sample_interval;        // In bytes, or 0 for one that adapts.
+  std::atomic<uint64_t> reserved;  // No page beyond this has been taken yet.
   std::atomic<uint32_t> last_process;
-  std::atomic<uint32_t> last_module;
   std::atomic<uint32_t> lost_processes;  // Found no room, and went unrecorded.
   std::atomic<uint32_t> lost_threads;
   std::atomic<uint64_t> lost_samples;
+  std::atomic<uint32_t> damaged_records;  // Among those that were given back.
+  std::atomic<bool> has_vacancies;
   std::atomic<uint64_t> bound_calls, inlined_calls, private_code_pages;  // By +direct.
   // Where `attached`: a robust futex, so the kernel clears its thread id if that thread dies.
   std::atomic<uint32_t> watcher;
@@ -109,9 +111,12 @@ struct Header {
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
   std::atomic<uint64_t> sampling_nanoseconds;
   alignas(kCacheLine) std::array<LeftOut, 30> left_out;
+  // A bit for each smallest page that was given back.
+  alignas(processor::kSmallestPage)
+      std::array<std::atomic<uint64_t>, kMostBytes / processor::kSmallestPage / 64> vacant;
 };
 
-// Written by the launcher after the Header's page, so that `top` can show what the launcher knows.
+// Written by the launcher after the Header, so that `top` can show what the launcher knows.
 struct Notes {
   static constexpr size_t kPoints = 512;
   struct Point {
@@ -128,22 +133,30 @@ struct Notes {
   std::array<char, 512> spec;
   std::array<char, 3072> command;
 };
-inline constexpr size_t kHeaderBytes = processor::kSmallestPage;
-inline constexpr size_t kNotesOffset = processor::kSmallestPage;
+inline constexpr size_t kNotesOffset = sizeof(Header);
 inline constexpr size_t kFirstChunk =
-    (7 * kNotesOffset + processor::kLargestPage - 1) & -processor::kLargestPage;
-static_assert(sizeof(Header) <= kNotesOffset && kNotesOffset + sizeof(Notes) <= kFirstChunk);
+    (kNotesOffset + sizeof(Notes) + processor::kLargestPage - 1) & -processor::kLargestPage;
+
+enum class Kind : uint32_t { kProcess = 1, kCounters, kModule, kSite, kMappings };
 
 // Starts on a page. A writer that died before it set `magic` leaves pages that the reader steps over.
 struct alignas(kCacheLine) Chunk {
   std::atomic<uint32_t> magic;
   uint32_t size;
-  uint32_t process;
+  uint32_t process, sequence;
   std::atomic<uint32_t> used;             // Records below this offset are complete.
   std::atomic<uint32_t> only_sites_from;  // Lets a reader that wants no sites stop early.
-};
 
-enum class Kind : uint32_t { kProcess = 1, kCounters, kModule, kSite, kMappings };
+  void begin(size_t bytes, uint32_t of_process, uint32_t chunks_before) {
+    size = bytes, process = of_process, sequence = chunks_before;
+    magic.store(kChunkMagic, std::memory_order_release);
+  }
+  // The newest record, which ends at `end`.
+  void show(size_t end, Kind kind) {
+    if (kind != Kind::kSite) only_sites_from.store(end, std::memory_order_release);
+    used.store(end, std::memory_order_release);
+  }
+};
 
 // Records are whole cache lines, so that two threads never write to one line.
 struct Record {
@@ -164,12 +177,18 @@ struct HeapSums {
   Cell<double> others_variance, others_given_squared;
 };
 
+// A weighted sum over samples, and the variance of that sum.
+struct Sum {
+  Cell<double> value, variance;
+};
+
 // One program image: a process gets a new record at fork and at exec.
 struct Process : Record {
   static constexpr Kind kKind = Kind::kProcess;
   int32_t pid;
   int32_t parent_pid;
   Cell<int32_t> outer_pid;  // The launcher's number for it, if that is in another pid namespace.
+  uint64_t pid_namespace;   // The inode of the one that `pid` is in, or 0 if unknown.
   uint32_t attached;
   uint32_t forked;
   uint32_t forked_from;     // The number in the chunks of the image that it is a copy of, or 0.
@@ -178,6 +197,7 @@ struct Process : Record {
   std::array<char, 256> program;
   std::array<char, 256> allocator;  // The file whose malloc the program's calls reach.
   Cell<uint32_t> threads;
+  Cell<uint32_t> has_generated_code;
   uint32_t sees_every_block;  // False if `heap.given` may be too low.
   Cell<double> last_seen;     // Seconds on the monotonic clock. The launcher writes it too.
   // Where every call is recorded, `live_bytes` takes the place of `heap`. `peak_epoch` changes at each new
@@ -187,6 +207,12 @@ struct Process : Record {
   std::atomic<uint64_t> peak_epoch;
   Cell<double> peak_variance;
   HeapSums heap;
+  // The launcher's, in a record that stands for `count` ended processes and has no pid.
+  struct {
+    Cell<uint64_t> count;
+    Sum live, peak;
+    Cell<double> largest_peak;
+  } summed;
 };
 
 // Exact counts, written by one thread at a time.
@@ -198,7 +224,8 @@ struct Counters : Record {
   std::array<std::array<Cell<uint64_t>, kSizeClasses>, kAllocatingFunctions> allocations;
 };
 
-// A loaded file. Its path follows the record. Ids are unique in the tree, so forked children share them.
+// A loaded file. Its path follows the record. A process has one for each file that its sites name, and
+// numbers them by itself.
 struct Module : Record {
   static constexpr Kind kKind = Kind::kModule;
   uint32_t id;
@@ -217,11 +244,6 @@ constexpr Frame make_frame(uint32_t module, uint64_t offset) {
   return uint64_t{module} << kFrameOffsetBits | (offset & ((uint64_t{1} << kFrameOffsetBits) - 1));
 }
 
-// A weighted sum over samples, and the variance of that sum.
-struct Sum {
-  Cell<double> value, variance;
-};
-
 // One call stack. Its frames follow the record, innermost first; none marks the overflow bucket.
 struct Site : Record {
   static constexpr Kind kKind = Kind::kSite;
@@ -236,6 +258,8 @@ struct Site : Record {
   Cell<double> timed_blocks, log_lifetime;  // For the geometric mean, in nanoseconds.
   Cell<double> timed_live_blocks, births;   // The same for those not yet freed. In seconds, as `last_seen`.
   std::array<float, kMostMoments> history;  // The launcher's: live bytes, or for a mapping resident ones.
+
+  [[nodiscard]] const Sum& at_peak(uint64_t epoch) const { return peak_epoch.get() >= epoch ? peak : live; }
 };
 
 // Anonymous memory, and who mapped it.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <random>
 
+#include "profiler/recording/pages.h"
 #include "support/clock.h"
 #include "support/error.h"
 
@@ -63,6 +64,33 @@ bool Recording::map(size_t size, int protection) {
   madvise(start, size, MADV_DONTDUMP);
   mapping_ = {static_cast<std::byte*>(start), Unmap{size}};
   return true;
+}
+
+// A lock of fcntl's belongs to a process, even where several share the descriptor.
+bool Recording::lock(int command, short kind) const {
+  struct flock whole {};
+  whole.l_type = kind;
+  return TEMP_FAILURE_RETRY(fcntl(file_.get(), command, &whole)) == 0;
+}
+
+void Recording::Unlock::operator()(const Recording* recording) const { recording->lock(F_SETLK, F_UNLCK); }
+
+std::unique_ptr<const Recording, Recording::Unlock> Recording::try_to_exclude_readers() const {
+  return {lock(F_SETLK, F_WRLCK) ? this : nullptr, {}};
+}
+
+// Only the launcher has an address to give out, and it does not read while it moves records.
+Snapshot Recording::read(Detail detail) const {
+  const std::unique_ptr<const Recording, Unlock> reading(
+      address_.empty() && lock(F_SETLKW, F_RDLCK) ? this : nullptr);
+  return read_snapshot(bytes(), detail);
+}
+
+void Recording::give_back(std::span<const std::byte> chunk) const {
+  const off_t offset = chunk.data() - mapping_.get();
+  if (fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, std::ssize(chunk)) != 0)
+    std::fill_n(mapping_.get() + offset, chunk.size(), std::byte{});
+  recording::vacate(header(), offset, chunk.size());
 }
 
 recording::Notes& Recording::notes() const {

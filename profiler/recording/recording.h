@@ -14,10 +14,8 @@ namespace allocswap {
 // needs no room on a disk, and only its owner can open it.
 class Recording {
  public:
-  static constexpr size_t kDefaultCapacity = size_t{1} << 30;
-
   Recording(recording::Mode mode, std::string_view command, std::string_view spec,
-            size_t capacity = kDefaultCapacity);
+            size_t capacity = recording::kMostBytes);
   // These two are for reading.
   static std::optional<Recording> in_file(Descriptor file);
   static std::optional<Recording> of_launcher(int pid);
@@ -27,7 +25,7 @@ class Recording {
   [[nodiscard]] std::span<std::byte> bytes() const { return {mapping_.get(), mapping_.get_deleter().size}; }
   // False if a stray write of the program has hit the header.
   [[nodiscard]] bool is_intact() const { return header().magic == recording::kMagic; }
-  [[nodiscard]] Snapshot read(Detail detail) const { return read_snapshot(bytes(), detail); }
+  [[nodiscard]] Snapshot read(Detail detail) const;
   [[nodiscard]] recording::Header& header() const {
     return *reinterpret_cast<recording::Header*>(mapping_.get());
   }
@@ -44,6 +42,14 @@ class Recording {
   void add_moment(Moment moment, const std::set<size_t>& running, const MappedBytes& mapped);
   void note_largest_file(std::string_view path) const;
 
+  struct Unlock {
+    void operator()(const Recording* recording) const;
+  };
+  // While it lives, no other process reads. It is null if one is reading now.
+  [[nodiscard]] std::unique_ptr<const Recording, Unlock> try_to_exclude_readers() const;
+  // Frees the memory of a chunk that nobody writes to any more, and lets another process take it.
+  void give_back(std::span<const std::byte> chunk) const;
+
  private:
   struct Unmap {
     size_t size;
@@ -54,6 +60,7 @@ class Recording {
   // Keeps at most Notes::kPoints, evenly spread, by merging neighbours as the run grows.
   void add_to_timeline(double live_bytes, double resident_bytes);
   bool map(size_t size, int protection);
+  bool lock(int command, short kind) const;
   [[nodiscard]] recording::Notes& notes() const;
 
   Descriptor file_;

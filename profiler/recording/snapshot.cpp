@@ -4,6 +4,9 @@
 #include <functional>
 #include <numeric>
 
+#include <absl/container/flat_hash_map.h>
+
+#include "profiler/recording/chunks.h"
 #include "profiler/recording/heap_estimate.h"
 #include "support/error.h"
 
@@ -20,8 +23,8 @@ std::string text_of(const std::array<char, Size>& field) {
   return {field.data(), strnlen(field.data(), Size)};
 }
 
-// Rounding can leave a sum slightly below 0, and a stray write can leave anything.
-double sane(double value) { return value > 1e-3 && value < 1e300 ? value : 0; }
+using recording::sane;
+
 Estimate sane(const recording::Sum& sum) {
   const double value = sane(sum.value.get());
   return {value, value > 0 ? sane(sum.variance.get()) : 0};
@@ -57,24 +60,17 @@ class SnapshotReader {
       // Below 0 in a child that has freed what it inherited.
       const double given = static_cast<double>(known.record->heap.given) + known.unsettled;
       snapshot_.images[known.index].given_bytes = sane(given) - sane(-given);
-      if (snapshot_.mode != recording::Mode::kSample) continue;
-      const auto [bytes, variance] = recording::estimate_heap(*known.record, known.unsettled);
-      process.live = {sane(bytes), sane(variance)};
-      process.peak.value = std::max(process.peak.value, process.live.value);
+      const auto [live, peak] = heap_of(*known.record, snapshot_.mode, known.unsettled);
+      process.live = {live.bytes, live.variance};
+      process.peak = {peak.bytes, peak.variance};
     }
   }
 
-  void read_chunk(std::span<const std::byte> records, uint32_t process) {
-    while (records.size() >= recording::kCacheLine) {
-      const recording::Record record = *reinterpret_cast<const recording::Record*>(records.data());
-      const bool fits =
-          record.size > 0 && record.size <= records.size() && record.size % recording::kCacheLine == 0;
-      if (!fits || !read_record(record.kind, records.first(record.size), process)) {
-        ++snapshot_.losses.damaged_records;
-        return;
-      }
-      records = records.subspan(record.size);
-    }
+  void read_chunk(const ChunkView& chunk) {
+    const auto read = [&](recording::Kind kind, auto bytes) {
+      return read_record(kind, bytes, chunk.process);
+    };
+    if (!visit_records(chunk, detail_ >= Detail::kSitePlaces, read)) ++snapshot_.losses.damaged_records;
   }
 
  private:
@@ -83,24 +79,21 @@ class SnapshotReader {
     uint64_t peak_epoch;
     const recording::Process* record;
     double unsettled = 0;
+    absl::flat_hash_map<uint32_t, uint32_t> modules = {};  // From its own ids to those of the snapshot.
   };
 
-  template <typename T>
-  static const T* as(recording::Kind kind, std::span<const std::byte> bytes) {
-    return kind == T::kKind && bytes.size() >= sizeof(T) ? reinterpret_cast<const T*>(bytes.data()) : nullptr;
-  }
-
   bool read_record(recording::Kind kind, std::span<const std::byte> bytes, uint32_t process) {
-    if (const auto* record = as<recording::Process>(kind, bytes)) return read_process(*record, process);
+    if (const auto* record = record_as<recording::Process>(kind, bytes))
+      return read_process(*record, process);
     const auto owner = processes_.find(process);
     if (owner == processes_.end()) return false;
-    if (const auto* record = as<recording::Module>(kind, bytes))
-      return read_module(*record, bytes.size(), owner->second);
-    if (const auto* record = as<recording::Counters>(kind, bytes))
+    if (const auto* record = record_as<recording::Module>(kind, bytes))
+      return read_module(*record, bytes.size(), owner->second, process);
+    if (const auto* record = record_as<recording::Counters>(kind, bytes))
       return read_counters(*record, owner->second);
-    if (const auto* record = as<recording::Mappings>(kind, bytes))
+    if (const auto* record = record_as<recording::Mappings>(kind, bytes))
       return detail_ == Detail::kProcesses || read_ranges(*record, bytes.size(), owner->second);
-    const auto* site = as<recording::Site>(kind, bytes);
+    const auto* site = record_as<recording::Site>(kind, bytes);
     if (site != nullptr && detail_ == Detail::kSitePlaces)
       snapshot_.site_places.push_back({owner->second.index, offset_of(*site)});
     return site != nullptr && (detail_ != Detail::kSites || read_site(*site, bytes.size(), owner->second));
@@ -141,30 +134,42 @@ class SnapshotReader {
     snapshot_.images.push_back({offset_of(record),
                                 parent != processes_.end() ? parent->second.index : SIZE_MAX,
                                 sane(static_cast<double>(record.inherited_bytes))});
+    snapshot_.images.back().has_generated_code = record.has_generated_code.get() != 0;
     processes_[id] = {snapshot_.processes.size(), record.peak_epoch.load(), &record};
-    snapshot_.processes.push_back(
-        {.pid = record.outer_pid.get() != 0 ? record.outer_pid.get() : record.pid,
-         .parent_pid = record.parent_pid,
-         .forked = record.forked != 0,
-         .huge_pages_disabled = record.huge_pages_disabled != 0,
-         .program = text_of(record.program),
-         .allocator = text_of(record.allocator),
-         .threads = record.threads.get(),
-         .counts = {},
-         .live = {sane(static_cast<double>(record.live_bytes.load()))},
-         .peak = {sane(static_cast<double>(record.peak_bytes.load())), sane(record.peak_variance.get())}});
+    snapshot_.processes.push_back({.pid = record.outer_pid.get() != 0 ? record.outer_pid.get() : record.pid,
+                                   .parent_pid = record.parent_pid,
+                                   .forked = record.forked != 0,
+                                   .huge_pages_disabled = record.huge_pages_disabled != 0,
+                                   .program = text_of(record.program),
+                                   .allocator = text_of(record.allocator),
+                                   .threads = record.threads.get(),
+                                   .counts = {},
+                                   .count = std::max<uint64_t>(record.summed.count.get(), 1),
+                                   .largest_peak = sane(record.summed.largest_peak.get())});
     return true;
   }
 
-  bool read_module(const recording::Module& record, size_t size, const Known& owner) {
+  bool read_module(const recording::Module& record, size_t size, Known& owner, uint64_t process) {
     const size_t path_size = record.path_size;
     const size_t id_size = record.build_id_size;
     if (path_size > size - sizeof record || id_size > record.build_id.size()) return false;
-    snapshot_.modules[record.id] = {
-        {reinterpret_cast<const char*>(&record + 1), path_size},
-        hexadecimal({reinterpret_cast<const char*>(record.build_id.data()), id_size}),
-        record.seen_at,
-        snapshot_.processes[owner.index].pid};
+    const std::string build_id =
+        hexadecimal({reinterpret_cast<const char*>(record.build_id.data()), id_size});
+    // A forked child may be in another folder by now, so its parent knew a relative path better.
+    if (const auto parent = processes_.find(owner.record->forked_from); parent != processes_.end()) {
+      const auto same = parent->second.modules.find(record.id);
+      const ModuleFile* known =
+          same != parent->second.modules.end() ? &snapshot_.modules[same->second - 1] : nullptr;
+      if (known != nullptr && known->seen_at == record.seen_at && known->build_id == build_id &&
+          !build_id.empty())
+        return owner.modules.insert({record.id, uint32_t{same->second}}), true;
+    }
+    snapshot_.modules.push_back({{reinterpret_cast<const char*>(&record + 1), path_size},
+                                 build_id,
+                                 record.seen_at,
+                                 snapshot_.processes[owner.index].pid,
+                                 process << 32 | record.id});
+    owner.modules[record.id] = snapshot_.modules.size();
     return true;
   }
 
@@ -186,15 +191,20 @@ class SnapshotReader {
   }
 
   bool read_site(const recording::Site& record, size_t size, const Known& owner) {
-    const size_t depth = record.depth;
-    if (depth > recording::kMaxFrames || depth * sizeof(recording::Frame) > size - sizeof record)
-      return false;
-    const auto* frames = reinterpret_cast<const recording::Frame*>(&record + 1);
+    const auto own_frames = items_after<recording::Frame>(record, record.depth, size);
+    if (!own_frames || own_frames->size() > recording::kMaxFrames) return false;
+    std::vector frames(own_frames->begin(), own_frames->end());
+    for (recording::Frame& frame : frames) {
+      if ((frame & recording::kGenerated) != 0) continue;
+      const auto module = owner.modules.find(frame >> recording::kFrameOffsetBits);
+      frame =
+          module != owner.modules.end() ? recording::make_frame(module->second, frame) : recording::kCutFrame;
+    }
     SiteFigures figures{
         .samples = static_cast<double>(record.samples.get()),
         .allocations = sane(record.allocations),
         .bytes = sane(record.bytes),
-        .peak = sane(record.peak_epoch.get() >= owner.peak_epoch ? record.peak : record.live),
+        .peak = sane(record.at_peak(owner.peak_epoch)),
         .leaked = sane(record.live),
         .temporary = sane(record.temporary),
         .leaked_blocks = sane(record.live_blocks.get()),
@@ -207,8 +217,7 @@ class SnapshotReader {
             sane(record.timed_live_blocks.get() * owner.record->last_seen.get() - record.births.get()),
         .history = history_of(record),
     };
-    snapshot_.sites.push_back(
-        {owner.index, {frames, frames + depth}, std::move(figures), record.mapping_owner});
+    snapshot_.sites.push_back({owner.index, std::move(frames), std::move(figures), record.mapping_owner});
     return true;
   }
 
@@ -274,8 +283,8 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   Snapshot snapshot;
   snapshot.mode = std::min(header->mode, recording::Mode::kExact);
   snapshot.is_attached = header->attached != 0;
-  snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples, 0,
-                     header->sandboxed};
+  snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples,
+                     header->damaged_records, header->sandboxed};
   snapshot.binding = {header->bound_calls, header->inlined_calls, header->private_code_pages};
   for (const recording::LeftOut& entry : header->left_out) {
     const auto kind = std::bit_cast<uint32_t>(entry.kind);
@@ -286,20 +295,7 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
 
   SnapshotReader reader(mapping.data(), snapshot, detail);
   reader.read_notes(*reinterpret_cast<const recording::Notes*>(mapping.data() + recording::kNotesOffset));
-  const size_t end = std::min<size_t>(header->reserved, mapping.size());
-  for (size_t offset = recording::kFirstChunk; offset + processor::kSmallestPage <= end;) {
-    const auto& chunk = *reinterpret_cast<const recording::Chunk*>(mapping.data() + offset);
-    const size_t size =
-        chunk.magic.load(std::memory_order_acquire) == recording::kChunkMagic ? chunk.size : 0;
-    if (size == 0 || size % processor::kSmallestPage != 0 || size > end - offset) {
-      offset += processor::kSmallestPage;
-      continue;
-    }
-    const auto& wanted = detail >= Detail::kSitePlaces ? chunk.used : chunk.only_sites_from;
-    const size_t used = std::clamp<size_t>(wanted.load(std::memory_order_acquire), sizeof chunk, size);
-    reader.read_chunk(mapping.subspan(offset + sizeof chunk, used - sizeof chunk), chunk.process);
-    offset += size;
-  }
+  for (const ChunkView& chunk : list_chunks(mapping)) reader.read_chunk(chunk);
   reader.finish();
   return snapshot;
 }

@@ -73,6 +73,14 @@ struct ProcessSummary {
   uint32_t threads = 0;
   Counts counts;
   Estimate live = {}, peak = {};
+  // Above 1 where it is the sum of so many ended processes of one program. It then has no pid.
+  uint64_t count = 1;
+  double largest_peak = 0;
+
+  // Of one process, and not a sum.
+  [[nodiscard]] Estimate own_peak() const {
+    return count > 1 ? Estimate{largest_peak, peak.variance / static_cast<double>(count)} : peak;
+  }
 };
 
 struct ModuleFile {
@@ -81,6 +89,7 @@ struct ModuleFile {
   // These are not saved.
   int64_t seen_at = 0;
   int pid = 0;
+  uint64_t sighting = 0;  // Differs for each process and file of a recording.
 };
 
 struct Losses {
@@ -117,7 +126,7 @@ struct Snapshot {
     size_t forked_from = SIZE_MAX;
     double inherited_bytes = 0, given_bytes = 0;
     std::vector<recording::Range> ranges = {};  // From the lowest up, and apart.
-    bool misses_allocator = false;
+    bool misses_allocator = false, has_generated_code = false;
   };
   struct Place {
     size_t process, offset;
@@ -130,7 +139,7 @@ struct Snapshot {
   double started = 0;
   std::vector<ProcessSummary> processes;  // In order of their first call.
   std::vector<Image> images;              // One for each of them.
-  std::map<uint32_t, ModuleFile> modules;
+  std::vector<ModuleFile> modules;        // A frame has an index into these, plus 1.
   std::vector<Site> sites;
   std::vector<Place> site_places;
   std::vector<TimelinePoint> timeline;

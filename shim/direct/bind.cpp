@@ -147,7 +147,7 @@ void report(const Tally& tally) {
   header->bound_calls += tally.bound;
   header->inlined_calls += tally.inlined;
   header->private_code_pages += tally.pages;
-  capture::unmap_memory(header, processor::page_size());
+  capture::unmap_memory(header, sizeof *header);
 }
 
 [[gnu::constructor]] void bind_before_main() {

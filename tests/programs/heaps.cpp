@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -88,6 +89,15 @@ void in_turn() {
   }
 }
 
+[[gnu::noinline]] void serve_request() { opaque(valloc(5000)); }
+
+void short_workers() {
+  for (long worker = 0; worker < calls; ++worker) {
+    if (fork() == 0) serve_request(), _exit(0);
+    wait(nullptr);
+  }
+}
+
 template <int Side>
 [[gnu::noinline]] void descend(long turns, int depth) {
   if (depth == 0) return free(make<32 + Side>());
@@ -113,6 +123,10 @@ void generated_code() {
     std::puts(path.data());
   }
   opaque(reinterpret_cast<void* (*)(void* (*)())>(page)(make<4242>));
+  std::fflush(stdout);
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  for (long left = calls; left > 1 && access("stop", F_OK) != 0; --left, usleep(1000))
+    free(reinterpret_cast<void* (*)(void* (*)())>(page)(make<4242>));
 }
 
 }  // namespace
@@ -126,6 +140,7 @@ int main(int argc, char** argv) {
                        {"threads", many_threads},
                        {"mostly-kept", mostly_kept},
                        {"in-turn", in_turn},
+                       {"workers", short_workers},
                        {"stacks", many_stacks},
                        {"deep", [] { descend<0>(0, static_cast<int>(calls)); }},
                        {"generated", generated_code}});

@@ -85,7 +85,7 @@ void compare_walks(const Registers& caller) {
 
 recording::Header* host_recording() {
   const int file = memfd_create("oracle", MFD_CLOEXEC);
-  const recording::Header empty{.magic = recording::kMagic, .reserved = recording::kFirstChunk};
+  static const recording::Header empty{.magic = recording::kMagic, .reserved = recording::kFirstChunk};
   const bool is_made = write(file, &empty, sizeof empty) > 0 && ftruncate(file, 64 << 20) == 0;
   recording::Header* const mapped = is_made ? map_recording(file) : nullptr;
   close(file);

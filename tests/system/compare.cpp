@@ -3,6 +3,7 @@
 
 #include "launcher/run/timed_run.h"
 #include "launcher/run/tree_sampler.h"
+#include "support/escape.h"
 #include "support/quantity.h"
 #include "tests/harness.h"
 
@@ -247,6 +248,27 @@ TEST_CASE("compare: Ctrl-C keeps the results, and no ending leaves a process beh
       "sleep 2 && paused=yes; kill -CONT $!; sleep 0.5; kill -INT $!; wait -f; test $paused");
   const Json row = json_file("r.json")["results"][1];
   CHECK(row["max"].get<double>() < row["min"].get<double>() + 1.8);
+}
+
+TEST_CASE("compare: a run that is interrupted, or times out, can clean up") {
+  run("echo 'for name in INT TERM; do trap \"sleep 0.1; echo $name >cleaned; exit 1\" $name; done; touch up; "
+      "sleep 100' >job");
+  CHECK(run("env --default-signal=INT allocswap compare -b glibc sh job >log & await 'test -e up'; sleep "
+            "0.1; kill -INT $!; wait; cat cleaned")
+            .out == "INT\n");
+  CHECK(run("allocswap compare --timeout 1 -b glibc sh job >log; cat cleaned").out == "TERM\n");
+}
+
+TEST_CASE("compare: an argument stays text in every shell") {
+  run("printf '#!/bin/sh\\nprintf %%s \"$1\" >received' >keep; chmod +x keep");
+  const std::string text = "=a\tit's; touch ran # \\' \\\\ !! $HOME `touch ran` \xff\\";
+  for (const char* name : {"sh", "dash", "bash", "zsh", "fish", "tcsh"}) {
+    if (shell(cat("command -v ", name)).code != 0) continue;
+    run("rm -f received; allocswap compare --shell ", name, " -r 1 -b glibc ./keep ", shell_quote(text));
+    CHECK_MESSAGE(run("test ! -e ran && cat received").out == text, name);
+  }
+  run("echo ", shell_quote(cat("./keep ", shell_quote(text))), " | sh; test ! -e ran");
+  check_refusal("allocswap compare --shell python3 ./keep 'a b'", {"cannot quote", "one argument"});
 }
 
 TEST_CASE("compare: it keeps to a budget that one run nearly fills") {

@@ -41,7 +41,7 @@ ProcessStatus start_with_busy_thread(const char* name) {
   }
   while (rmdir("named") != 0) usleep(1000);
   while (read_process_status(child).value_or(ProcessStatus{}).state == 'R') usleep(1000);
-  return {.pid = child, .name = {}, .threads = 2};
+  return {.pid = child, .threads = 2};
 }
 
 }  // namespace

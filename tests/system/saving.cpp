@@ -63,6 +63,13 @@ TEST_CASE("names: report adds them later, by build id alone") {
       "shop::leak");
 }
 
+TEST_CASE("names: a debug file beside the program is not used if another user could have written it") {
+  run("objcopy --only-keep-debug $P/sites app.debug; strip -o app $P/sites; allocswap profile -o p ./app "
+      "known");
+  CHECK_HAS(run("allocswap report p").out, "shop::leak");
+  CHECK_LACKS(run("chmod 666 app.debug; allocswap profile -o p ./app known").err, "shop::leak");
+}
+
 TEST_CASE("names: they come from the code that ran, though its file is replaced") {
   write_source();
   for (const char* id : {"sha1", "none"}) {

@@ -42,6 +42,20 @@ TEST_CASE("transparency: Ctrl-Z, fg and Ctrl-C work in a terminal") {
   CHECK_HAS(outcome.out, "status 130");
 }
 
+TEST_CASE("transparency: a program that makes a group of its own keeps the terminal and Ctrl-C") {
+  require_programs({"tmux"});
+  run(R"sh(
+    t() { tmux -S "$PWD/tmux" "$@"; }; trap 't kill-server' EXIT
+    shows() { await "t capture-pane -p -S -100 | grep -q '$1'"; }
+    t -f /dev/null new-session -d 'bash --norc'
+    for rest in '' '| cat'; do
+      reads=${rest:+:}
+      t send-keys "clear; allocswap --stats timeout 100 sh -c 'echo up\$((1+1)); $reads read x; echo got\$x.; sleep 100' $rest" Enter
+      shows up2 && t send-keys Enter && shows got\\.$ && t send-keys C-c && shows Next: || exit
+      t send-keys 'clear; echo back$((1+1))' Enter && shows back2 && t clear-history || exit
+    done)sh");
+}
+
 TEST_CASE("transparency: allocswap goes on when the program alone is continued or killed") {
   for (const auto& [signal, status] : {std::pair{"CONT", 7}, std::pair{"KILL", 137}}) {
     CHECK(

@@ -86,4 +86,29 @@ TEST_CASE("stacks: generated code is followed, and named from its map") {
             "generated_code;[code in no file];make<>");
 }
 
+TEST_CASE("names: a map that another user could have written is not used") {
+  require_fast_unwinder();
+  Strings changes{"true", "chmod 666"};
+  if (geteuid() == 0) changes.emplace_back("chown 65534");
+  for (const std::string& change : changes) {
+    const std::string report = run("allocswap profile -o p sh -c 'heaps generated 1 >map; ", change,
+                                   " $(cat map)'; rm $(cat map); allocswap report p --format folded")
+                                   .out;
+    CHECK_MESSAGE(contains(report, "JS:*render") == (change == "true"), change);
+  }
+}
+
+TEST_CASE("names: attaching finds an old map, in the process's own /tmp and under its own pid") {
+  require_fast_unwinder();
+  const std::string apart =
+      "unshare -rmpf --kill-child --mount-proc sh -c 'mount -t tmpfs tmp /tmp; exec \"$@\"' - ";
+  if (shell(apart + "heaps").code != 0) skip("namespaces are not allowed here");
+  CHECK_HAS(run(apart,
+                "heaps generated 60000 >map & await 'test -s map'; sleep 3.1\n"
+                "allocswap profile -o p --duration 0.3 --pid $(pgrep -P $!); touch stop; wait; allocswap "
+                "report p --format folded")
+                .out,
+            "JS:*render");
+}
+
 }  // namespace allocswap::testing
