@@ -104,5 +104,5 @@ install_data(
 )
 install_data('completion/_allocswap', install_dir: get_option('datadir') / 'zsh/vendor-completions')
 manual_dir = get_option('datadir') / 'doc/allocswap'
-install_data('README.md', install_dir: manual_dir)
+install_data('README.md', 'CHANGELOG.md', install_dir: manual_dir)
 install_subdir('docs', install_dir: manual_dir)

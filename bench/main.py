@@ -7,6 +7,7 @@ from typing import Callable
 
 import attaching
 import diagnosing
+import endurance
 import measuring
 import memory
 import overhead
@@ -15,6 +16,7 @@ import profiling
 import published
 import serving
 import tuning
+import units
 import unwinding
 from harness import SCRATCH, SOURCE, settings
 
@@ -28,14 +30,18 @@ ALL: list[Callable[[], str]] = [
     unwinding.unwinders,
     profiling.saving,
     profiling.scaling,
+    endurance.crowds,
+    endurance.long_runs,
     diagnosing.verdicts,
     diagnosing.false_leaks,
     diagnosing.gate,
     attaching.attaches,
+    endurance.transfers,
     attaching.attached_costs,
     attaching.inspections,
     production.attached_servers,
     production.scrapes,
+    units.units,
     measuring.deciding,
     measuring.resolution,
     measuring.bias,
@@ -57,7 +63,9 @@ ALL: list[Callable[[], str]] = [
     published.mesh,
 ]
 TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "verdicts"} | {
-    section.__name__ for section in ALL if section.__module__ in ["serving", "production", "unwinding"]
+    section.__name__
+    for section in ALL
+    if section.__module__ in ["endurance", "serving", "production", "units", "unwinding"]
 }
 
 

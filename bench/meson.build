@@ -1,5 +1,6 @@
 workloads = [
   executable('burst', 'workloads/burst.cpp', dependencies: threads, build_by_default: false),
+  executable('crowd', 'workloads/crowd.cpp', dependencies: threads, build_by_default: false),
   executable('failed_exec', 'workloads/failed_exec.cpp', build_by_default: false),
   executable('frames', 'workloads/frames.cpp', build_by_default: false),
   executable('live_heap', 'workloads/live_heap.cpp', build_by_default: false),

@@ -36,7 +36,7 @@ def swap() -> str:
         for name in ["jq", "lua", "mesh"]:
             command = workload(name, 0.5)
             rows[-1].append(
-                show_cost(against(preloaded(backend, command), [swapped(backend, command)], 40)[0])
+                show_cost(against(preloaded(backend, command), [swapped(backend, command)], 120)[0])
             )
     return table(["Time against a bare preload", "jq", "lua", "mesh"], rows)
 

@@ -11,7 +11,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from attaching import attached_report, patient, time_work
 from harness import ALLOCSWAP, BUILD, Command, capture, settings, table
@@ -28,17 +28,29 @@ def app(environ, start_response):
     return [json.dumps([{"id": n, "name": str(n)} for n in range(500)]).encode()]
 """
 QUIETLY = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
-# Each has a line that prepares it, one that runs it, and its load.
-WRK = "wrk -t1 -c8 -d8s http://127.0.0.1:PORT/"
+WRK = "wrk -t1 -c8 -dSECONDSs http://127.0.0.1:PORT/"
+
+
+class Server(NamedTuple):
+    """Three lines for a shell."""
+
+    prepare: str
+    serve: str
+    load: str
+
+    def at(self, port: int, seconds: int) -> "Server":
+        return Server(*(line.replace("PORT", str(port)).replace("SECONDS", str(seconds)) for line in self))
+
+
 SERVERS = {
-    "PostgreSQL": (
-        "initdb --auth=trust data && pg_ctl -D data -o \"-h '' -k $PWD\" -l log start && "
-        'pgbench -h "$PWD" -i postgres && pg_ctl -D data stop',
+    "PostgreSQL": Server(
+        "initdb --auth=trust -U bench data && pg_ctl -D data -o \"-h '' -k $PWD\" -l log start && "
+        'pgbench -h "$PWD" -U bench -i postgres && pg_ctl -D data stop',
         "postgres -D data -h 127.0.0.1 -p PORT -k ''",
-        "pgbench -h 127.0.0.1 -p PORT -n -c 4 -T 8 postgres",
+        "pgbench -h 127.0.0.1 -p PORT -U bench -n -c 4 -T SECONDS postgres",
     ),
-    "nginx": (f"echo '{NGINX}' >nginx.conf", 'nginx -p "$PWD" -c nginx.conf -e stderr', WRK),
-    "gunicorn": (f"echo '{APP}' >app.py", "gunicorn --bind 127.0.0.1:PORT --workers 2 app:app", WRK),
+    "nginx": Server(f"echo '{NGINX}' >nginx.conf", 'nginx -p "$PWD" -c nginx.conf -e stderr', WRK),
+    "gunicorn": Server(f"echo '{APP}' >app.py", "gunicorn --bind 127.0.0.1:PORT --workers 2 app:app", WRK),
 }
 
 
@@ -66,21 +78,22 @@ def running(command: Command, folder: str) -> Iterator["subprocess.Popen[bytes]"
             process.terminate()
 
 
+def failures_in(load_output: str) -> list[str]:
+    return re.findall(r"Socket errors.*|Non-2xx.*| 0 requests|failed transactions: [1-9].*", load_output)
+
+
 def attached_server(name: str, folder: str) -> list[object]:
     # Some servers refuse to run as root, and another user may not be able to enter the build folder.
     as_user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.getuid() == 0 else []
     path = os.environ["PATH"].replace(str(BUILD), folder)
-    port = str(free_port())
-    prepare, serve, load = (line.replace("PORT", port) for line in SERVERS[name])
+    prepare, serve, load = SERVERS[name].at(free_port(), seconds=8)
     shell = [*as_user, "env", f"PATH={path}", "sh", "-c"]
     capture([*shell, prepare], folder)
     with running([*shell, f"exec {serve}"], folder) as server, ThreadPoolExecutor(1) as pool:
         loading = pool.submit(capture, [*shell, load], folder)
         time.sleep(1)
         report = attached_report(server.pid, 5)
-        failures = re.findall(
-            r"Socket errors.*|Non-2xx.*|failed transactions: [1-9].*", loading.result().stdout
-        )
+        failures = failures_in(loading.result().stdout)
         assert server.poll() is None
     *refusals, pause = report["notes"]
     return [

@@ -113,7 +113,9 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 	Take a sample once in _SIZE_ bytes, on average. By default the interval adapts to the program.
 
 *-o*, *--output* _FILE_
-	Where to save the profile. The default is allocswap._NAME_._PID_.profile.
+	Where to save the profile. The default is allocswap._NAME_._PID_.profile. A checkpoint is saved there
+	every 10 seconds. That of a run which was killed is kept as _FILE_.killed-1, and runs that are alive together
+	save to _FILE_.concurrent-2 and so on. Each tag goes before the extension.
 
 *--debug-dir* _DIR_
 	Also look for separate debug files in _DIR_ and _DIR_/.build-id. Repeatable.

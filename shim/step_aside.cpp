@@ -96,9 +96,8 @@ void step_aside() {
 
 // For a size of 0, mimalloc's gives a new block. A program that means to free would leak that.
 extern "C" ALLOCSWAP_EXPORT void* realloc(void* block, size_t size) noexcept {
-  if (size != 0) [[likely]]
-    return backend.realloc(block, size);
-  return resize(recording::kRealloc, block, size);
+  return block != nullptr && size != 0 ? backend.realloc(block, size)
+                                       : resize(recording::kRealloc, block, size);
 }
 
 // A plugin may bring the first handler.

@@ -19,11 +19,9 @@ std::string bare(const std::string& backend) {
 TEST_CASE("fast paths: a plain swap adds no instruction to malloc, free, new or delete") {
   for (const std::string backend : {"tcmalloc", "jemalloc", "mimalloc"}) {
     for (const std::string& calls : split(run("instructions").out, "\n")) {
-      // mimalloc's realloc needs a test for a size of 0, and a jump. The program calls it twice.
-      const double least =
-          instructions(bare(backend), calls) + (backend == "mimalloc" && calls == "realloc" ? 6 : 0);
-      CHECK_MESSAGE(instructions(cat("allocswap -b ", backend), calls) == least, backend, " ", calls);
-      CHECK_MESSAGE(instructions(cat("eval \"$(allocswap env -b ", backend, ")\";"), calls) == least, backend,
+      const double most = instructions(bare(backend), calls);
+      CHECK_MESSAGE(instructions(cat("allocswap -b ", backend), calls) <= most, backend, " ", calls);
+      CHECK_MESSAGE(instructions(cat("eval \"$(allocswap env -b ", backend, ")\";"), calls) <= most, backend,
                     " ", calls);
     }
   }
