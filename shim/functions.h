@@ -22,7 +22,7 @@ struct Function {
     kCore,
     kDerived,  // libc builds it on the core functions.
     kOperator,
-    kOwnApi,  // One allocator's.
+    kExtension,  // One allocator's.
     kSystem
   };
   enum Action : char {
@@ -103,7 +103,7 @@ inline constexpr auto kFunctionGroups = [] {
       {kOperator, "Fbs", kDelete, "_ZdlPvm _ZdlPvmSt11align_val_t"},
       {kOperator, "Fbs", kDeleteArray, "_ZdaPvm _ZdaPvmSt11align_val_t"},
 
-      {kOwnApi, "As", kMalloc,
+      {kExtension, "As", kMalloc,
        "mallocx tc_malloc tc_malloc_skip_new_handler tc_valloc tc_pvalloc tc_new tc_new_nothrow "
        "tc_new_aligned "
        "tc_new_aligned_nothrow tc_newarray tc_newarray_nothrow tc_newarray_aligned "
@@ -112,39 +112,39 @@ inline constexpr auto kFunctionGroups = [] {
        "mi_zalloc_aligned mi_zalloc_aligned_at mi_valloc mi_pvalloc mi_new mi_new_nothrow mi_new_aligned "
        "mi_new_aligned_nothrow mi_umalloc mi_umalloc_aligned mi_umalloc_small mi_uzalloc_aligned "
        "mi_uzalloc_small"},
-      {kOwnApi, "A-s", kMalloc,
+      {kExtension, "A-s", kMalloc,
        "tc_memalign mi_memalign mi_aligned_alloc mi_heap_malloc mi_heap_malloc_small mi_heap_malloc_aligned "
        "mi_heap_malloc_aligned_at mi_heap_zalloc mi_heap_zalloc_small mi_heap_zalloc_aligned "
        "mi_heap_zalloc_aligned_at mi_heap_alloc_new mi_theap_malloc mi_theap_malloc_small "
        "mi_theap_malloc_aligned mi_theap_zalloc mi_theap_zalloc_small"},
-      {kOwnApi, "Acs", kCalloc,
+      {kExtension, "Acs", kCalloc,
        "tc_calloc mi_calloc mi_calloc_aligned mi_calloc_aligned_at mi_mallocn mi_new_n mi_ucalloc"},
-      {kOwnApi, "A-cs", kCalloc,
+      {kExtension, "A-cs", kCalloc,
        "mi_heap_calloc mi_heap_calloc_aligned mi_heap_calloc_aligned_at mi_heap_mallocn mi_heap_alloc_new_n "
        "mi_theap_calloc"},
-      {kOwnApi, "I--s", kPosixMemalign, "tc_posix_memalign mi_posix_memalign"},
-      {kOwnApi, "T", kMalloc, "mi_strdup mi_strndup mi_mbsdup mi_heap_strdup mi_heap_strndup"},
-      {kOwnApi, "Rbs", kRealloc,
+      {kExtension, "I--s", kPosixMemalign, "tc_posix_memalign mi_posix_memalign"},
+      {kExtension, "T", kMalloc, "mi_strdup mi_strndup mi_mbsdup mi_heap_strdup mi_heap_strndup"},
+      {kExtension, "Rbs", kRealloc,
        "rallocx tc_realloc mi_realloc mi_realloc_aligned mi_realloc_aligned_at mi_reallocf mi_rezalloc "
        "mi_rezalloc_aligned mi_rezalloc_aligned_at mi_new_realloc mi_urealloc"},
-      {kOwnApi, "Rbcs", kRealloc,
+      {kExtension, "Rbcs", kRealloc,
        "mi_reallocn mi_reallocarray mi_recalloc mi_recalloc_aligned mi_recalloc_aligned_at "
        "mi_aligned_recalloc mi_aligned_offset_recalloc mi_new_reallocn"},
-      {kOwnApi, "R-bs", kRealloc,
+      {kExtension, "R-bs", kRealloc,
        "mi_heap_realloc mi_heap_realloc_aligned mi_heap_realloc_aligned_at mi_heap_reallocf mi_heap_rezalloc "
        "mi_heap_rezalloc_aligned mi_heap_rezalloc_aligned_at mi_theap_realloc"},
-      {kOwnApi, "R-bcs", kRealloc,
+      {kExtension, "R-bcs", kRealloc,
        "mi_heap_reallocn mi_heap_recalloc mi_heap_recalloc_aligned mi_heap_recalloc_aligned_at"},
-      {kOwnApi, "Fb", kFree,
+      {kExtension, "Fb", kFree,
        "dallocx tc_free tc_cfree tc_delete tc_delete_nothrow tc_delete_aligned tc_delete_aligned_nothrow "
        "tc_deletearray tc_deletearray_nothrow tc_deletearray_aligned tc_deletearray_aligned_nothrow mi_free "
        "mi_cfree mi_free_aligned mi_free_small mi_ufree"},
-      {kOwnApi, "Fbs", kFree,
+      {kExtension, "Fbs", kFree,
        "sdallocx tc_free_sized tc_delete_sized tc_delete_sized_aligned tc_deletearray_sized "
        "tc_deletearray_sized_aligned mi_free_size mi_free_size_aligned"},
-      {kOwnApi, "Fb-s", kFree, "tc_free_aligned_sized"},
-      {kOwnApi, "Qs", 0, "nallocx tc_nallocx mi_good_size"},
-      {kOwnApi, "Q-s", 0, "xallocx"},
+      {kExtension, "Fb-s", kFree, "tc_free_aligned_sized"},
+      {kExtension, "Qs", 0, "nallocx tc_nallocx mi_good_size"},
+      {kExtension, "Q-s", 0, "xallocx"},
 
       {kSystem, "M", 0, "mmap mmap64"},
       {kSystem, "U", 0, "munmap"},

@@ -11,7 +11,7 @@
 namespace allocswap::shim {
 namespace {
 
-constexpr const auto& kOwnFunctions = kFunctions<Function::kOwnApi>;
+constexpr const auto& kOwnFunctions = kFunctions<Function::kExtension>;
 constinit std::array<AnyFunction*, kOwnFunctions.size()> originals{};
 
 [[gnu::noinline]] void* call_observed(size_t index, Words words) {

@@ -23,7 +23,7 @@ namespace {
 
 using Kind = CutTransfer::Kind;
 
-constexpr std::array kKinds{
+constexpr std::array kTransferKinds{
     Kind{SYS_write, Kind::kPlain, 1, 2, Kind::kWhenItBlocks},
     Kind{SYS_writev, Kind::kVector, 1, 2, Kind::kWhenItBlocks},
     Kind{SYS_sendto, Kind::kPlain, 1, 2, Kind::kWhenItBlocks, 3},
@@ -71,9 +71,9 @@ std::deque<iovec> pieces_of(const RunningProcess& process, const Kind& kind, con
 
 std::optional<CutTransfer> CutTransfer::find(const RunningProcess& process, const KernelCall& call,
                                              long result) {
-  const auto* kind = std::find_if(kKinds.begin(), kKinds.end(),
+  const auto* kind = std::find_if(kTransferKinds.begin(), kTransferKinds.end(),
                                   [&](const Kind& each) { return each.number == call.number; });
-  if (kind == kKinds.end() || result <= 0) return std::nullopt;
+  if (kind == kTransferKinds.end() || result <= 0) return std::nullopt;
   CutTransfer rest(*kind, call);
   rest.pieces_ = pieces_of(process, *kind, call);
   rest.advance(result);

@@ -102,8 +102,8 @@ template <size_t Index>
 [[gnu::noinline]] void* watch(Word first, Word second, Word third, Word fourth, Word fifth, Word sixth) {
   static constexpr Function kFunction = kHooked[Index];
   const Words words{first, second, third, fourth, fifth, sixth};
-  return kFunction.family == Function::kOwnApi ? watch_own_api(Index, words)
-                                               : watch_call(kFunction, reals[Index], words);
+  return kFunction.family == Function::kExtension ? watch_own_api(Index, words)
+                                                  : watch_call(kFunction, reals[Index], words);
 }
 
 template <size_t Index>

@@ -125,7 +125,7 @@ std::optional<LoadedObject> choose_functions() {
       !std::all_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),
                    [&](const char* name) { return serves(definer_of(name)); });
   for (const Hook& hook : all_hooks()) {
-    const auto owner = hook.function->family == Function::kOwnApi ? allocator : definer_of(hook.name());
+    const auto owner = hook.function->family == Function::kExtension ? allocator : definer_of(hook.name());
     if (owner && (hook.function->family == Function::kSystem ||
                   (serves(owner) && (hook.function->family != Function::kDerived || !owner->is_libc()) &&
                    (hook.function->family != Function::kOperator || !has_own_operators))))

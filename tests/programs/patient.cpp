@@ -358,9 +358,12 @@ void transfer_blocks() {
     EXPECT(copy == block);
   };
   const pid_t reader = fork();
-  for (close(reader == 0 ? pipe_ends[1] : pipe_ends[0]); reader == 0; kill(getppid(), SIGWINCH)) {
-    for (const int end : {pipe_ends[0], pipe_ends[0], sockets[1], sockets[1]}) take(end);
-    EXPECT(write(sockets[1], block.data(), size) == size);
+  close(reader == 0 ? pipe_ends[1] : pipe_ends[0]);
+  if (reader == 0) {
+    for (;; kill(getppid(), SIGWINCH)) {
+      for (const int end : {pipe_ends[0], pipe_ends[0], sockets[1], sockets[1]}) take(end);
+      EXPECT(write(sockets[1], block.data(), size) == size);
+    }
   }
   alone([] {
     std::array parts{iovec{block.data(), 1000}, iovec{&block[1000], 500'000},

@@ -260,7 +260,7 @@ TEST_CASE("compare: a run that is interrupted, or times out, can clean up") {
 }
 
 TEST_CASE("compare: an argument stays text in every shell") {
-  run("printf '#!/bin/sh\\nprintf %%s \"$1\" >received' >keep; chmod +x keep");
+  run(R"(printf '#!/bin/sh\nprintf %%s "$1" >received' >keep; chmod +x keep)");
   const std::string text = "=a\tit's; touch ran # \\' \\\\ !! $HOME `touch ran` \xff\\";
   for (const char* name : {"sh", "dash", "bash", "zsh", "fish", "tcsh"}) {
     if (shell(cat("command -v ", name)).code != 0) continue;
