@@ -113,8 +113,8 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 	Take a sample once in _SIZE_ bytes, on average. By default the interval adapts to the program.
 
 *-o*, *--output* _FILE_
-	Where to save the profile. The default is allocswap._NAME_._PID_.profile. A checkpoint is saved there
-	every 10 seconds. That of a run which was killed is kept as _FILE_.killed-1, and runs that are alive together
+	Where to save the profile. The default is allocswap._NAME_._PID_.profile. A checkpoint is saved every
+	10 seconds, to _FILE_ or else in $TMPDIR. The file of a run which was killed is kept as _FILE_.killed-1, and runs that are alive together
 	save to _FILE_.concurrent-2 and so on. Each tag goes before the extension.
 
 *--debug-dir* _DIR_

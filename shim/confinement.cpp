@@ -58,7 +58,8 @@ long call_early(long number, long first, long second, long third, long fourth, l
   if (call.number == SYS_exit) return is_last_thread_of_program();
   if (call.number == SYS_seccomp) return capture::FilterWatch::installs_filter(call);
   return call.number != SYS_prctl || option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS ||
-         option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS || option == PR_CAP_AMBIENT;
+         option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS || option == PR_SET_KEEPCAPS ||
+         option == PR_CAP_AMBIENT;
 }
 
 template <typename Call>

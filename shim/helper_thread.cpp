@@ -87,11 +87,7 @@ bool stop_helper_thread() {
   if (!thread) return false;
   must_stop = true;
   wake_helper_thread();
-  // The program's call must not become a point of cancellation.
-  int state = 0;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-  pthread_join(*thread, nullptr);
-  pthread_setcancelstate(state, nullptr);
+  UncountedThread::join(*thread);
   return true;
 }
 

@@ -1,6 +1,7 @@
 // mlockall takes every mapping, and counts each against the program's limit. Ours are left out.
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -44,31 +45,27 @@ AddressRange own_range_after(uintptr_t address) {
   return lowest;
 }
 
-// The first call only checks the limit and marks the pages. The second faults in those that can be.
-bool lock_all_but_ours(AddressRange mapping, int flags) {
+template <typename Visit>
+void visit_all_but_ours(AddressRange mapping, Visit visit) {
   for (AddressRange ours; mapping.start < mapping.end; mapping.start = ours.end) {
     ours = own_range_after(mapping.start);
-    if (ours.start <= mapping.start) continue;
-    const size_t size = std::min(ours.start, mapping.end) - mapping.start;
-    if (system_call(SYS_mlock2, mapping.start, size, MLOCK_ONFAULT) != 0) return false;
-    if ((flags & MCL_ONFAULT) == 0) system_call(SYS_mlock, mapping.start, size);
+    if (ours.start > mapping.start) visit(mapping.start, std::min(ours.start, mapping.end) - mapping.start);
   }
-  return true;
 }
 
 // Each line of the list starts "START-END ".
-bool lock_each_mapping(int flags) {
+template <typename Visit>
+bool visit_programs_memory(Visit visit) {
   const long list = system_call(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
   if (list < 0) return false;
-  bool fits = true;
   std::array<uintptr_t, 2> bounds{};
   size_t field = 0;
   std::array<char, 256> text;
-  for (long length = 0; fits && (length = system_call(SYS_read, list, text.data(), text.size())) > 0;) {
+  for (long length = 0; (length = system_call(SYS_read, list, text.data(), text.size())) > 0;) {
     for (const char letter : std::span(text).first(length)) {
       if (letter == '\n') {
         const bool is_kernels = static_cast<intptr_t>(bounds[0]) < 0;
-        fits = fits && (is_kernels || lock_all_but_ours({bounds[0], bounds[1]}, flags));
+        if (!is_kernels) visit_all_but_ours({bounds[0], bounds[1]}, visit);
         bounds = {}, field = 0;
       } else if (letter == '-' || letter == ' ') {
         ++field;
@@ -78,8 +75,21 @@ bool lock_each_mapping(int flags) {
     }
   }
   system_call(SYS_close, list);
-  if (!fits) system_call(SYS_munlockall);
-  return fits;
+  return true;
+}
+
+// As the kernel does, it changes nothing unless all fits.
+bool lock_each_mapping(int flags) {
+  size_t total = 0;
+  rlimit limit{};
+  if (!visit_programs_memory([&](uintptr_t, size_t size) { total += size; }) ||
+      system_call(SYS_prlimit64, 0, RLIMIT_MEMLOCK, nullptr, &limit) != 0 || total > limit.rlim_cur)
+    return false;
+  // The first call only marks the pages. The second faults in those that can be.
+  return visit_programs_memory([&](uintptr_t start, size_t size) {
+    system_call(SYS_mlock2, start, size, MLOCK_ONFAULT);
+    if ((flags & MCL_ONFAULT) == 0) system_call(SYS_mlock, start, size);
+  });
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ constinit struct {
 constinit bool has_background_threads = false;
 constinit ThreadBody* background_body = nullptr;
 constinit std::atomic<long> process_with_threads{0};
-constinit std::atomic<long> last_thread_to_end{0};
+constinit std::atomic<long> last_thread_to_end{0}, starting_thread{0};
 
 int create_background_thread(pthread_t* thread, const pthread_attr_t* /*attributes*/, ThreadBody* body,
                              void* argument) {
@@ -50,13 +50,31 @@ void take_over_background_threads() {
   });
 }
 
+// The kernel counts a thread for a moment after its end.
+void await_end_of_thread() {
+  const long self = system_call(SYS_getpid);
+  while (system_call(SYS_tgkill, self, last_thread_to_end.load(), 0) == 0) system_call(SYS_sched_yield);
+}
+
+// jemalloc would complain on the program's stderr, as after unshare has made a namespace for pids.
+bool can_start_thread() {
+  pthread_t thread{};
+  if (UncountedThread::start(
+          &thread, [](void*) -> void* { return UncountedThread(), nullptr; }, nullptr) != 0)
+    return false;
+  UncountedThread::join(thread);
+  await_end_of_thread();
+  return true;
+}
+
 // A filter that kills the program's one thread must end the process, as it would without ours.
 void start_threads() {
   const KeepErrno keep_errno;
   [[maybe_unused]] const Observer::Pause not_the_programs;
   if (!capture::would_survive(capture::calls_of_threads()) || capture::may_kill_one_thread()) return;
   start_helper_thread();
-  if (has_background_threads) switch_background_threads(true);
+  if (has_background_threads && can_start_thread()) switch_background_threads(true);
+  starting_thread = system_call(SYS_gettid);
   process_with_threads = system_call(SYS_getpid);
 }
 
@@ -96,10 +114,20 @@ int UncountedThread::start(pthread_t* thread, ThreadBody* body, void* argument) 
   return error;
 }
 
+// The program's call must not become a point of cancellation.
+void UncountedThread::join(pthread_t thread) {
+  int state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+  pthread_join(thread, nullptr);
+  pthread_setcancelstate(state, nullptr);
+}
+
 UncountedThread::~UncountedThread() {
   last_thread_to_end = system_call(SYS_gettid);
   ++*libc_threads.count;  // libc is about to count it out.
 }
+
+bool has_started_own_threads() { return starting_thread != 0 && starting_thread == system_call(SYS_gettid); }
 
 bool is_last_thread_of_program() { return libc_threads.count != nullptr && *libc_threads.count == 1; }
 
@@ -111,12 +139,8 @@ OwnThreadsStopped::OwnThreadsStopped() {
       self != 0 && self == system_call(SYS_getpid) && process_with_threads.compare_exchange_strong(self, 0);
   if (!were_running_) return;
   [[maybe_unused]] const Observer::Pause not_the_programs;
-  // The kernel counts a thread for a moment after its end.
-  const auto await_end = [&] {
-    while (system_call(SYS_tgkill, self, last_thread_to_end.load(), 0) == 0) system_call(SYS_sched_yield);
-  };
-  if (stop_helper_thread()) await_end();
-  if (has_background_threads) switch_background_threads(false), await_end();
+  if (stop_helper_thread()) await_end_of_thread();
+  if (has_background_threads) switch_background_threads(false), await_end_of_thread();
 }
 
 OwnThreadsStopped::~OwnThreadsStopped() {

@@ -18,12 +18,15 @@ class UncountedThread {
  public:
   // Returns as pthread_create does. `body` must hold an UncountedThread until it returns.
   static int start(pthread_t* thread, ThreadBody* body, void* argument);
+  static void join(pthread_t thread);
   UncountedThread() = default;
   UncountedThread(const UncountedThread&) = delete;
   UncountedThread& operator=(const UncountedThread&) = delete;
   ~UncountedThread();
 };
 
+// Both are about the calling thread.
+bool has_started_own_threads();
 bool is_last_thread_of_program();
 
 // While it lives, the process has no thread of ours. They then start anew from this thread, with no more than

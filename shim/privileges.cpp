@@ -18,6 +18,13 @@ int call_alone(NextFunction& next, Arguments... arguments) {
   return next.call(arguments...);
 }
 
+// Threads that the caller has started have its capabilities. They are left alone, since these functions may
+// be called from a signal handler.
+template <typename... Arguments>
+int change_user(NextFunction& next, Arguments... arguments) {
+  return has_started_own_threads() ? next.call(arguments...) : call_alone(next, arguments...);
+}
+
 constinit NextFunction next_unshare{"unshare"}, next_setns{"setns"}, next_capset{"capset"},
     next_setuid{"setuid"}, next_setgid{"setgid"}, next_seteuid{"seteuid"}, next_setegid{"setegid"},
     next_setreuid{"setreuid"}, next_setregid{"setregid"}, next_setresuid{"setresuid"},
@@ -38,27 +45,27 @@ ALLOCSWAP_EXPORT int setns(int file, int type) noexcept { return call_alone(next
 ALLOCSWAP_EXPORT int capset(void* header, const void* sets) noexcept {
   return call_alone(next_capset, header, sets);
 }
-ALLOCSWAP_EXPORT int setuid(uid_t id) noexcept { return call_alone(next_setuid, id); }
-ALLOCSWAP_EXPORT int setgid(gid_t id) noexcept { return call_alone(next_setgid, id); }
-ALLOCSWAP_EXPORT int seteuid(uid_t id) noexcept { return call_alone(next_seteuid, id); }
-ALLOCSWAP_EXPORT int setegid(gid_t id) noexcept { return call_alone(next_setegid, id); }
+ALLOCSWAP_EXPORT int setuid(uid_t id) noexcept { return change_user(next_setuid, id); }
+ALLOCSWAP_EXPORT int setgid(gid_t id) noexcept { return change_user(next_setgid, id); }
+ALLOCSWAP_EXPORT int seteuid(uid_t id) noexcept { return change_user(next_seteuid, id); }
+ALLOCSWAP_EXPORT int setegid(gid_t id) noexcept { return change_user(next_setegid, id); }
 ALLOCSWAP_EXPORT int setreuid(uid_t real, uid_t effective) noexcept {
-  return call_alone(next_setreuid, real, effective);
+  return change_user(next_setreuid, real, effective);
 }
 ALLOCSWAP_EXPORT int setregid(gid_t real, gid_t effective) noexcept {
-  return call_alone(next_setregid, real, effective);
+  return change_user(next_setregid, real, effective);
 }
 ALLOCSWAP_EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved) noexcept {
-  return call_alone(next_setresuid, real, effective, saved);
+  return change_user(next_setresuid, real, effective, saved);
 }
 ALLOCSWAP_EXPORT int setresgid(gid_t real, gid_t effective, gid_t saved) noexcept {
-  return call_alone(next_setresgid, real, effective, saved);
+  return change_user(next_setresgid, real, effective, saved);
 }
 ALLOCSWAP_EXPORT int setgroups(size_t count, const gid_t* groups) noexcept {
-  return call_alone(next_setgroups, count, groups);
+  return change_user(next_setgroups, count, groups);
 }
 ALLOCSWAP_EXPORT int initgroups(const char* user, gid_t group) {
-  return call_alone(next_initgroups, user, group);
+  return change_user(next_initgroups, user, group);
 }
 }
 

@@ -76,11 +76,11 @@ bool BorrowedThread::must_see_signal() {
 }
 
 // It takes as long as the program's own call would have. That would have ended at a signal or an error too.
-BorrowedThread::Stop BorrowedThread::finish_transfer(CutTransfer rest, long done) {
+BorrowedThread::Stop BorrowedThread::finish_transfer(CutTransfer rest) {
   Stop stop = kInterrupted;
   while (!rest.is_done() && (stop == kInterrupted || (stop == kSignal && !must_see_signal()))) {
     ThreadRegisters registers = own_;
-    registers.call_anew(rest.next_call(process_, scratch_of_own_call()));
+    registers.call_anew(rest.next_call(scratch_of_own_call()));
     require(registers.write(id_) && ptrace(PTRACE_SYSCALL, id_, nullptr, nullptr) == 0);
     if ((stop = await_stop(INFINITY)) != kSystemCall) continue;
     require(ptrace(PTRACE_SYSCALL, id_, nullptr, nullptr) == 0 && await_stop(INFINITY) == kSystemCall);
@@ -88,10 +88,9 @@ BorrowedThread::Stop BorrowedThread::finish_transfer(CutTransfer rest, long done
     require(registers.read(id_));
     const long more = registers.is_waiting() ? -EINTR : registers.fresh_result(id_).value_or(0);
     if (more <= 0 && more != -EINTR) break;
-    rest.advance(std::max(more, 0L));
-    done += std::max(more, 0L);
+    if (more > 0) rest.advance(more);
   }
-  own_.set_result(done);
+  own_.set_result(rest.result());
   require(own_.write(id_));
   return stop;
 }
@@ -132,7 +131,7 @@ bool BorrowedThread::stop(bool may_restart) {
     renew_wait(wait, since);
     require(own_.write(id_));
   } else if (const auto rest = CutTransfer::find(process_, wait.call, result)) {
-    stop = finish_transfer(*rest, result);
+    stop = finish_transfer(*rest);
   }
   if (stop == kJobControl) throw Refusal{Refusal::kStopped};
   const std::optional<std::string> vectors = read_vectors(id_);

@@ -46,7 +46,7 @@ class BorrowedThread {
   Stop await_stop(double seconds);
   Stop interrupt();
   bool must_see_signal();
-  Stop finish_transfer(CutTransfer rest, long done);
+  Stop finish_transfer(CutTransfer rest);
   void renew_wait(const Wait& wait, double since);
   [[nodiscard]] uint64_t scratch_of_own_call() const;
   void save_state();

@@ -24,8 +24,7 @@ void Checkpoints::await_last() {
   }
 }
 
-// Symbols are read once, and the end of the run would have had to read them. So one costly checkpoint does
-// not delay the next.
+// Symbols are read once, so one costly checkpoint does not delay the next.
 void Checkpoints::look(const Recording& recording, const Snapshot& processes) {
   constexpr double kFirstInterval = 2, kUsualInterval = 10, kShareOfTime = 0.009;
   if (!has_left_symbolizer()) return;
@@ -53,7 +52,7 @@ double Checkpoints::save(Snapshot snapshot, bool is_first) {
     Profile profile = make_raw_profile(std::move(snapshot), std::move(summary), symbolizer_.perf_maps());
     const std::string sites = encode_sites(profile);
     if (is_first) home_.save(encode_profile(profile, sites), ProfileHome::kCheckpoint);
-    symbolizer_.ask_servers(false);
+    symbolizer_.be_frugal(true);
     symbolizer_.add_names(profile);
     home_.save(encode_profile(profile, sites), ProfileHome::kCheckpoint);
   }

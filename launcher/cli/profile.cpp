@@ -123,7 +123,7 @@ int profile_command(const Strings& arguments) {
     home.save(encode_profile(profile, sites), ProfileHome::kUnnamed);
     heed_signals();
     checkpoints.await_last();
-    symbolizer.ask_servers(true);
+    symbolizer.be_frugal(false);
     symbolizer.add_names(profile);
     home.save(encode_profile(profile, sites), ProfileHome::kFinal);
     set_aside_runtime(profile);

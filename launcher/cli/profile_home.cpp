@@ -35,25 +35,27 @@ std::string put_aside(const std::string& path) {
 
 }  // namespace
 
-ProfileHome::ProfileHome(const std::string& path, const Strings& inputs, std::string_view program) {
+ProfileHome::ProfileHome(const std::string& path, const Strings& inputs, std::string_view program)
+    : name_start_(cat("allocswap.", program.substr(0, 100), ".")) {
   if (!path.empty()) {
     open(path, inputs);
     return;
   }
   const Strings folders = writable_folders({"."});
   if (folders.empty()) fail("there is no folder where the profile could be saved; name a file with -o");
-  default_start_ = cat(folders[0] == "." ? "" : folders[0] + "/", "allocswap.", program.substr(0, 100), ".");
+  default_folder_ = folders[0];
 }
 
 void ProfileHome::open(const std::string& path, const Strings& inputs) {
   output_.emplace(OutputFile(path, inputs), [this](const std::string& earlier) {
-    if (is_checkpoint(earlier)) put_aside_ = put_aside(earlier);
+    if (is_of_killed_run(earlier)) put_aside_ = put_aside(earlier);
   });
 }
 
 void ProfileHome::note_pid(pid_t pid) {
   try {
-    if (!output_) open(cat(default_start_, pid, ".profile"), {});
+    if (!output_)
+      open(cat(default_folder_ == "." ? "" : default_folder_ + "/", name_start_, pid, ".profile"), {});
   } catch (const Error& error) {
     problem_ = error.what();
   }
@@ -63,6 +65,9 @@ void ProfileHome::save(std::string_view bytes, Stage stage) {
   const std::lock_guard lock(saving_);
   if (stage < stage_) return;
   stage_ = stage;
+  // Unless the user asked for it, nothing appears in the working folder while the program may be reading
+  // that.
+  if (stage == kCheckpoint && default_folder_ == ".") return save_spare(bytes);
   try {
     if (output_ && (stage == kFinal || !output_->wanted().is_stream())) {
       output_->write(bytes);
@@ -79,7 +84,7 @@ void ProfileHome::save(std::string_view bytes, Stage stage) {
 void ProfileHome::save_spare(std::string_view bytes) {
   for (const std::string& folder : writable_folders({})) {
     const bool is_new = spare_.empty();
-    std::string path = is_new ? cat(folder, "/allocswap.XXXXXX.profile") : spare_;
+    std::string path = is_new ? cat(folder, "/", name_start_, "XXXXXX.profile") : spare_;
     if (is_new && !Descriptor(mkstemps(path.data(), std::strlen(".profile")))) continue;
     try {
       OutputFile(path).write(bytes);
@@ -93,7 +98,7 @@ void ProfileHome::save_spare(std::string_view bytes) {
 
 void ProfileHome::finish() const {
   if (!put_aside_.empty())
-    warn(cat("the checkpoint of an earlier run, which was killed, is now '", put_aside_, "'"));
+    warn(cat("the profile of an earlier run, which was killed, is now '", put_aside_, "'"));
   if (!output_ || !problem_.empty())
     fail(problem_, spare_.empty() ? "" : cat("; the profile is in ", shell_quote(spare_), " instead"));
   if (!output_->wanted().is_stdout()) print_to_stderr(saved_line(output_->path()));

@@ -29,7 +29,7 @@ class ProfileHome {
   void open(const std::string& path, const Strings& inputs);
   void save_spare(std::string_view bytes);
 
-  std::string default_start_;
+  std::string name_start_, default_folder_;
   std::optional<RunFile> output_;
   std::mutex saving_;
   Stage stage_ = kCheckpoint;

@@ -105,7 +105,8 @@ class Loader {
   Profile load_one(const std::string& path) {
     if (!symbolizer_) symbolizer_.emplace(debug_folders);
     Profile profile = load_profile(path);
-    symbolizer_->add_names(profile, !debug_folders.empty() || !inherited_variable("DEBUGINFOD_URLS").empty());
+    symbolizer_->add_names(profile, profile.summary.is_partial || !debug_folders.empty() ||
+                                        !inherited_variable("DEBUGINFOD_URLS").empty());
     profile.summary.traits = traits_of(profile.summary.spec);
     set_aside_runtime(profile);
     filter_sites(profile, focus, ignore);

@@ -28,6 +28,7 @@ class Supervisor {
   ForegroundRun run(const RunWatchers& watchers) {
     const double started = now();
     notify_relay_.start(run_.pid);
+    own_group_.follow(run_.pid);
     watchers.on_start(run_.pid);
     sampler_.splits_memory = !watchers.splits_memory;
     double samples_in_age = 10;
@@ -65,7 +66,7 @@ class Supervisor {
     if (number == SIGCHLD && signal.ssi_code > 0) return reap();
     if (number == SIGCONT && static_cast<pid_t>(signal.ssi_pid) == waker_) return;
     run_.was_stopped = run_.was_stopped || number == SIGINT || number == SIGTERM || number == SIGQUIT;
-    if (relay_.reached_the_group(signal) && !ended_) return own_group_.share_signal(number);
+    if (relay_.reached_the_group(signal) && !ended_) return own_group_.share_signal(signal);
     if (ended_) {
       for (const ProcessStatus& process : sampler_.tree.descendants()) {
         if (process.parent == getpid()) kill(process.pid, number);
@@ -119,10 +120,10 @@ class Supervisor {
   bool wait_for_descendants_;
   SignalRelay relay_;
   NotifyRelay notify_relay_;
+  OwnGroup own_group_;
   // It leaves out the relays' processes, and the children of a shell that forked before it became us.
   TreeSampler sampler_{true};
   ForegroundRun run_;
-  OwnGroup own_group_{run_.pid};
   pid_t waker_ = -1;
   bool ended_ = false;
 };

@@ -23,6 +23,7 @@ struct Message {
   pid_t sender = 0;
 };
 
+constexpr const char* kFolderStart = "allocswap-notify-";
 constexpr size_t kMostFiles = 253;  // The kernel's limit.
 struct alignas(cmsghdr) ControlBuffer
     : std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_SPACE(kMostFiles * sizeof(int))> {};
@@ -76,15 +77,28 @@ void send(int socket, Message& message, const std::string& path = "") {
 
 Descriptor datagram_socket() { return adopt(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)); }
 
-// Old files in /tmp get cleaned away. Empty if there is no place.
+// A run that was killed leaves a socket where nobody listens.
+void remove_abandoned_folders(const std::string& place) {
+  for (const std::string& name : list_directory(place)) {
+    if (!name.starts_with(kFolderStart)) continue;
+    const std::string folder = cat(place, "/", name), path = folder + "/notify";
+    const auto [address, length] = address_of(path);
+    struct stat found {};
+    if (lstat(folder.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid() &&
+        connect(datagram_socket().get(), reinterpret_cast<const sockaddr*>(&address), length) != 0 &&
+        errno == ECONNREFUSED)
+      unlink(path.c_str()), rmdir(folder.c_str());
+  }
+}
+
+// Old files in /tmp get cleaned away, and the unit's own folders are the program's. Empty if there is no
+// place.
 std::string make_folder() {
-  Strings places = split(inherited_variable("RUNTIME_DIRECTORY"), ":");
-  places.insert(places.end(), {"/dev/shm", "/tmp"});
-  for (const std::string& place : places) {
-    std::string folder = place + "/allocswap-XXXXXX";
+  for (const char* place : {"/dev/shm", "/tmp"}) {
+    remove_abandoned_folders(place);
+    std::string folder = cat(place, "/", kFolderStart, "XXXXXX");
     // The program may change its user.
-    if (folder.size() + sizeof "/notify" <= sizeof sockaddr_un::sun_path && mkdtemp(folder.data()) != nullptr)
-      return chmod(folder.c_str(), 0711), folder;
+    if (mkdtemp(folder.data()) != nullptr) return chmod(folder.c_str(), 0711), folder;
   }
   return "";
 }

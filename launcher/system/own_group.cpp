@@ -21,18 +21,21 @@ bool group_has_strangers() {
 
 }  // namespace
 
-OwnGroup::OwnGroup(pid_t program) : program_(program) {
-  if (getpgrp() == getpid()) terminal_ = open_file("/dev/tty", O_RDONLY | O_NONBLOCK);
+OwnGroup::OwnGroup() {
+  if (getpgrp() != getpid()) return;
+  outsider_.emplace(Witness::kApart);
+  terminal_ = open_file("/dev/tty", O_RDONLY | O_NONBLOCK);
 }
 
 OwnGroup::~OwnGroup() {
   if (terminal_ && tcgetpgrp(terminal_.get()) == program_) tcsetpgrp(terminal_.get(), getpgrp());
 }
 
-bool OwnGroup::has_left() const { return getpgrp() == getpid() && getpgid(program_) == program_; }
+bool OwnGroup::has_left() const { return outsider_ && getpgid(program_) == program_; }
 
-void OwnGroup::share_signal(int number) const {
-  if (has_left()) killpg(program_, number);
+// If the outsider has had it too, it went to every process, as a service manager's does.
+void OwnGroup::share_signal(const signalfd_siginfo& signal) const {
+  if (has_left() && !outsider_->has_had(signal)) killpg(program_, static_cast<int>(signal.ssi_signo));
 }
 
 // Only one group can have the terminal, so in a pipeline it stays ours. The program may have been stopped

@@ -40,24 +40,36 @@ void serve_as_witness(int channel, pid_t launchers_parent) {
 
 }  // namespace
 
+Witness::Witness(Place place) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    fail_with_errno("cannot watch for signals");
+  channel_ = adopt(ends[0]);
+  const Descriptor far_end = adopt(ends[1]);
+  pid_ = start_child([&, parent = getppid()] { serve_as_witness(far_end.get(), parent); });
+  if (place == kApart) setpgid(pid_, pid_);
+}
+
+Witness::~Witness() {
+  kill(pid_, SIGKILL);
+  wait_for(pid_);
+}
+
+// The kernel signals a group's newest member first, so the witness has it by the time that we do.
+bool Witness::has_had(const signalfd_siginfo& signal) const {
+  pollfd answered{channel_.get(), POLLIN, 0};
+  char answer = 'n';
+  return send(channel_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 && poll(&answered, 1, 1000) > 0 &&
+         read(channel_.get(), &answer, 1) == 1 && answer == 'y';
+}
+
 SignalRelay::SignalRelay() : original_child_action_(std::signal(SIGCHLD, SIG_DFL)) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &original_mask_);
   signals_ = adopt(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK));
-  std::array<int, 2> ends{};
-  if (!signals_ || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail_with_errno("cannot watch for signals");
-  }
-  channel_ = adopt(ends[0]);
-  const Descriptor far_end = adopt(ends[1]);
-  witness_ = start_child([&, parent = getppid()] { serve_as_witness(far_end.get(), parent); });
-}
-
-// Signals stay blocked: a late Ctrl-C must not cost the figures, nor a closed stderr the exit status.
-SignalRelay::~SignalRelay() {
-  kill(witness_, SIGKILL);
-  wait_for(witness_);
+  if (!signals_) fail_with_errno("cannot watch for signals");
+  witness_.emplace(Witness::kInOurGroup);
 }
 
 void SignalRelay::restore_for_program() const {
@@ -71,14 +83,6 @@ std::optional<signalfd_siginfo> SignalRelay::next(double seconds) const {
   signalfd_siginfo signal{};
   if (read(signals_.get(), &signal, sizeof signal) != sizeof signal) return std::nullopt;
   return signal;
-}
-
-// The kernel signals a group's newest member first, so the witness has it by the time that we do.
-bool SignalRelay::reached_the_group(const signalfd_siginfo& signal) const {
-  pollfd answered{channel_.get(), POLLIN, 0};
-  char answer = 'n';
-  return send(channel_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 && poll(&answered, 1, 1000) > 0 &&
-         read(channel_.get(), &answer, 1) == 1 && answer == 'y';
 }
 
 void heed_signals() {

@@ -48,7 +48,7 @@ std::optional<std::string> DebugFiles::find(const ModuleFile& module, const std:
   for (const std::string& place : places) {
     if (is_regular_file(place) && build_id_of(place) == id) return place;
   }
-  return asks_servers_ && id.size() >= 4 ? download(id) : std::nullopt;
+  return asks_servers() && id.size() >= 4 ? download(id) : std::nullopt;
 }
 
 // The client is optional, and loading it with libcurl costs more than a report.

@@ -17,14 +17,14 @@ class DebugFiles {
   explicit DebugFiles(Strings folders);
   // `link` is the name in the module's .gnu_debuglink section, or empty.
   std::optional<std::string> find(const ModuleFile& module, const std::string& link);
-  void ask_servers(bool asks) { asks_servers_ = asks; }
-  [[nodiscard]] bool asks_servers() const { return asks_servers_; }
+  void pause_servers(bool pauses) { servers_are_paused_ = pauses; }
+  [[nodiscard]] bool asks_servers() const { return asks_servers_ && !servers_are_paused_; }
 
  private:
   std::optional<std::string> download(const std::string& build_id);
 
   Strings folders_;
-  bool asks_servers_;
+  bool asks_servers_, servers_are_paused_ = false;
 };
 
 }  // namespace allocswap

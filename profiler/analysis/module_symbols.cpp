@@ -22,7 +22,8 @@ const Range* covering(const std::vector<Range>& ranges, uint64_t address) {
 
 }  // namespace
 
-ModuleSymbols::ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files)
+ModuleSymbols::ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files,
+                             bool reads_lines)
     : file_(std::move(file)), debug_files_(debug_files), code_(AT_FDCWD, path_of(code).c_str()) {
   code_.close();
   const std::optional<std::string> path = code ? path_of(code) : debug_files.find(file_, "");
@@ -39,7 +40,8 @@ ModuleSymbols::ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles
   read_symbols();
   // The runtime's frames are looked through, and unpacking its DWARF would take longer than all else.
   Dwarf_Addr bias = 0;
-  Dwarf* dwarf = is_runtime_library(file_.path) ? nullptr : dwfl_module_getdwarf(module_, &bias);
+  Dwarf* dwarf =
+      !reads_lines || is_runtime_library(file_.path) ? nullptr : dwfl_module_getdwarf(module_, &bias);
   if (dwarf != nullptr) source_lines_.emplace(dwarf);
 }
 

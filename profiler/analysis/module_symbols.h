@@ -16,7 +16,7 @@ namespace allocswap {
 class ModuleSymbols {
  public:
   // `code` is the file that really ran, or no descriptor if that is gone. Then only a debug file can help.
-  ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files);
+  ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files, bool reads_lines);
   ModuleSymbols(const ModuleSymbols&) = delete;
   ModuleSymbols& operator=(const ModuleSymbols&) = delete;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <istream>
 
 #include <absl/strings/str_cat.h>
@@ -306,12 +307,13 @@ Profile decode_profile(std::string_view bytes, std::string_view path) {
   }
 }
 
-bool is_checkpoint(const std::string& path) {
+bool is_of_killed_run(const std::string& path) {
   const std::string packed = read_file(path, 4 * kKiB).value_or("");
   Unpacker text(packed, [](std::string_view) {});
-  std::string start(100, '\0');
+  std::string start(120, '\0');
   text.sgetn(start.data(), std::ssize(start));
-  return contains(start, kFormatName) && contains(start, "\"partial\":true");
+  return contains(start, kFormatName) &&
+         (contains(start, "\"partial\":true") || contains(start, cat("\"exit_code\":", 128 + SIGKILL)));
 }
 
 Profile load_profile(const std::string& path) {

@@ -15,7 +15,7 @@ inline std::string encode_profile(const Profile& profile) {
 Profile decode_profile(std::string_view bytes, std::string_view path);
 // "-" is stdin.
 Profile load_profile(const std::string& path);
-// It reads only the start of the file.
-bool is_checkpoint(const std::string& path);
+// True for a checkpoint, and if the program died of SIGKILL. It reads only the start of the file.
+bool is_of_killed_run(const std::string& path);
 
 }  // namespace allocswap

@@ -116,10 +116,10 @@ Json summary_to_json(const RunSummary& summary) {
   const ResourceUse& use = summary.use;
   Json json{{"format_version", 1},
             {"partial", summary.is_partial},
+            {"exit_code", or_null(summary.exit_code)},
             {"command", summary.command},
             {"backend", summary.spec},
             {"start_time", summary.start_time},
-            {"exit_code", or_null(summary.exit_code)},
             {"attached", summary.is_attached},
             {"served_by", summary.allocator_titles}};
   add_counts(total_counts(summary.processes), true, json);

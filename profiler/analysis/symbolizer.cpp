@@ -9,6 +9,8 @@
 namespace allocswap {
 namespace {
 
+constexpr size_t kMostHeld = 400;  // Well within the usual limit on descriptors.
+
 // With no build id, the evidence is that the file has not changed since it was seen to run.
 bool is_no_newer(const timespec& changed, const ModuleFile& file) {
   constexpr int64_t kClockTick = 20'000'000;
@@ -59,7 +61,6 @@ Symbolizer::Module& Symbolizer::hold(const ModuleFile& file) {
 }
 
 void Symbolizer::hold_files(const Snapshot& snapshot) {
-  constexpr size_t kMostHeld = 400;  // Well within the usual limit on descriptors.
   perf_maps_.note_writers(snapshot);
   std::set<uint64_t> earlier = std::exchange(sightings_, {});
   for (const ModuleFile& file : snapshot.modules) {
@@ -83,8 +84,9 @@ void Symbolizer::add_names(Profile& profile, bool seeks_lines) {
       const ModuleFile& file = profile.modules[location.module];
       Module& module = hold(file);
       if (module.is_ambiguous || !is_what_ran(module.code, file, &stat::st_mtim)) module.code.reset();
-      if (!module.symbols) module.symbols = std::make_unique<ModuleSymbols>(file, module.code, debug_files_);
-      if (!owes_servers_) module.code.reset();
+      if (!module.symbols)
+        module.symbols = std::make_unique<ModuleSymbols>(file, module.code, debug_files_, !is_frugal_);
+      if (!is_frugal_ || modules_.size() > kMostHeld) module.code.reset();
       symbols[location.module] = module.symbols.get();
     }
     Location found = symbols[location.module]->locate(location.offset);
@@ -94,10 +96,9 @@ void Symbolizer::add_names(Profile& profile, bool seeks_lines) {
   }
 }
 
-void Symbolizer::ask_servers(bool asks) {
-  if (asks != owes_servers_ || (!asks && !debug_files_.asks_servers())) return;
-  debug_files_.ask_servers(asks);
-  owes_servers_ = !asks;
+void Symbolizer::be_frugal(bool is_frugal) {
+  if (std::exchange(is_frugal_, is_frugal) == is_frugal) return;
+  debug_files_.pause_servers(is_frugal);
   for (auto& [key, module] : modules_) module.symbols.reset();
 }
 

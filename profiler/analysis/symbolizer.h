@@ -28,9 +28,9 @@ class Symbolizer {
   void add_names(Profile& profile, bool seeks_lines = false);
   Profile make_profile(Snapshot snapshot, RunSummary summary);
   [[nodiscard]] const PerfMaps& perf_maps() const { return perf_maps_; }
-  // Servers of debug files can take any time. What is named without them is named anew once they may be
-  // asked.
-  void ask_servers(bool asks);
+  // While it is frugal, it reads only tables of symbols. DWARF can take any amount of memory, and a server of
+  // debug files any time.
+  void be_frugal(bool is_frugal);
 
  private:
   struct Module {
@@ -45,7 +45,7 @@ class Symbolizer {
   std::map<std::string, Module> modules_;
   PerfMaps perf_maps_;
   std::set<uint64_t> sightings_;
-  bool owes_servers_ = false;
+  bool is_frugal_ = false;
 };
 
 }  // namespace allocswap

@@ -185,6 +185,11 @@ uint32_t verdict_on(const SystemCall& call, CallFilter filter) {
 }
 
 // An error of 0 would feign success, and a tracer or a supervisor may do anything.
+bool succeeds(const SystemCall& call, CallFilter filter) {
+  const uint32_t action = verdict_on(call, filter) & SECCOMP_RET_ACTION_FULL;
+  return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
+}
+
 bool survives(const SystemCall& call, CallFilter filter) {
   const uint32_t verdict = verdict_on(call, filter), action = verdict & SECCOMP_RET_ACTION_FULL;
   return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||

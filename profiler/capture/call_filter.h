@@ -20,6 +20,7 @@ using CallFilter = std::span<const sock_filter>;
 
 // One of the kernel's SECCOMP_RET_ values. A filter that the kernel would reject kills.
 uint32_t verdict_on(const SystemCall& call, CallFilter filter);
+bool succeeds(const SystemCall& call, CallFilter filter);
 // True if the call is made, or fails with an error.
 bool survives(const SystemCall& call, CallFilter filter);
 

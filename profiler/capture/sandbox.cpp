@@ -10,7 +10,7 @@ namespace allocswap::capture {
 namespace {
 
 // A forked child may not have made its record yet, and may be unable to afterwards.
-bool prepare_for_filter() { return prepare_thread() && would_survive(calls_of_recorder()); }
+bool prepare_for_filter() { return prepare_thread() && would_succeed(calls_of_recorder()); }
 
 }  // namespace
 
@@ -26,7 +26,7 @@ SandboxWatch::SandboxWatch(const SystemCall& call)
 
 long SandboxWatch::finish(long result) {
   filter_.finish(result);
-  if (had_every_call_ && !would_survive(calls_of_recorder())) ++header->sandboxed;
+  if (had_every_call_ && !would_succeed(calls_of_recorder())) ++header->sandboxed;
   return result;
 }
 

@@ -16,9 +16,10 @@ namespace {
 struct KnownFilter {
   KnownFilter* earlier;
   size_t length;
+  bool binds_every_thread;
   std::atomic<int> is_in_force;
 
-  [[nodiscard]] sock_filter* rules() { return reinterpret_cast<sock_filter*>(this + 1); }
+  [[nodiscard]] std::span<sock_filter> rules() { return {reinterpret_cast<sock_filter*>(this + 1), length}; }
 };
 
 constinit std::atomic<KnownFilter*> newest_filter{nullptr};
@@ -26,11 +27,32 @@ constinit std::atomic<KnownFilter*> newest_filter{nullptr};
 constinit std::atomic<int> unknown_filters{0};
 
 template <typename Condition>
-bool all_filters(Condition condition) {
+bool holds_for_known_filters(Condition condition) {
   for (KnownFilter* filter = newest_filter; filter != nullptr; filter = filter->earlier) {
-    if (filter->is_in_force != 0 && !condition(CallFilter(filter->rules(), filter->length))) return false;
+    if (filter->is_in_force != 0 && !condition(*filter)) return false;
   }
   return unknown_filters == 0;
+}
+
+// The filters may be those of another thread, or of a child of vfork.
+bool thread_has_no_filter() {
+  return holds_for_known_filters([](KnownFilter& filter) {
+           return !filter.binds_every_thread && succeeds({SYS_prctl, {PR_GET_SECCOMP}}, filter.rules());
+         }) &&
+         enter_kernel(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) == 0;
+}
+
+template <typename Condition>
+bool all_filters(Condition condition) {
+  return holds_for_known_filters([&](KnownFilter& filter) { return condition(filter.rules()); }) ||
+         thread_has_no_filter();
+}
+
+bool each_call(std::span<const SystemCall> calls, bool (*passes)(const SystemCall&, CallFilter)) {
+  return all_filters([&](CallFilter filter) {
+    return std::all_of(calls.begin(), calls.end(),
+                       [&](const SystemCall& call) { return passes(call, filter); });
+  });
 }
 
 // Out of line, since a coroutine's stack may have no room to spare.
@@ -54,12 +76,9 @@ long make_call(const SystemCall& call) {
   return enter_kernel(call.number, first, second, third, fourth, fifth, sixth);
 }
 
-bool would_survive(std::span<const SystemCall> calls) {
-  return all_filters([&](CallFilter filter) {
-    return std::all_of(calls.begin(), calls.end(),
-                       [&](const SystemCall& call) { return survives(call, filter); });
-  });
-}
+bool would_survive(std::span<const SystemCall> calls) { return each_call(calls, survives); }
+
+bool would_succeed(std::span<const SystemCall> calls) { return each_call(calls, succeeds); }
 
 bool may_kill_one_thread() {
   constexpr long kPastCalls = 512;
@@ -96,7 +115,9 @@ FilterWatch::FilterWatch(const SystemCall& call) {
   ++*count_;
   if (room == -1) return;
   copy->length = program->len;
-  std::copy_n(program->filter, program->len, copy->rules());
+  std::copy_n(program->filter, program->len, copy->rules().begin());
+  copy->binds_every_thread =
+      call.number == SYS_seccomp && (call.arguments[1] & SECCOMP_FILTER_FLAG_TSYNC) != 0;
   while (!newest_filter.compare_exchange_weak(copy->earlier, copy)) {
   }
 }

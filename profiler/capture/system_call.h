@@ -23,6 +23,8 @@ long system_call(long number, Arguments... arguments) {
 
 // For calls that libc or another library makes on our behalf.
 bool would_survive(std::span<const SystemCall> calls);
+// The same, and no filter makes one fail.
+bool would_succeed(std::span<const SystemCall> calls);
 // Such a kill ends a process only if it has no other thread.
 bool may_kill_one_thread();
 

@@ -108,7 +108,7 @@ class SnapshotReader {
     const size_t count = record.count.get();
     if (count > (size - sizeof record) / sizeof(recording::Range)) return false;
     Snapshot::Image& image = snapshot_.images[owner.index];
-    image.misses_allocator = record.misses_allocator != 0;
+    image.misses_allocator |= record.misses_allocator != 0;
     image.ranges.clear();
     for (size_t index = count; index-- > 0;) {
       const recording::Range range = reinterpret_cast<const recording::Range*>(&record + 1)[index];
@@ -134,6 +134,8 @@ class SnapshotReader {
     snapshot_.images.push_back({offset_of(record),
                                 parent != processes_.end() ? parent->second.index : SIZE_MAX,
                                 sane(static_cast<double>(record.inherited_bytes))});
+    // Its parent was summed before it first allocated, and the ranges that it inherited are gone.
+    snapshot_.images.back().misses_allocator = record.forked_from != 0 && parent == processes_.end();
     snapshot_.images.back().has_generated_code = record.has_generated_code.get() != 0;
     processes_[id] = {snapshot_.processes.size(), record.peak_epoch.load(), &record};
     snapshot_.processes.push_back({.pid = record.outer_pid.get() != 0 ? record.outer_pid.get() : record.pid,

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <csignal>
 #include <fstream>
 #include <set>
 #include <string>
@@ -108,6 +109,25 @@ void drop_root_unseen() {
   while (kinds_of_privilege() > 1) usleep(10'000);
 }
 
+void change_user_in_handler() {
+  static volatile sig_atomic_t changes = 0;
+  std::signal(SIGALRM, [](int) {
+    EXPECT(setuid(getuid()) == 0);
+    changes = changes + 1;
+  });
+  ualarm(2000, 2000);
+  for (size_t size = 0; changes < 100; ++size) free(opaque(malloc(40'000 + size % 20'000)));
+}
+
+// Ours have last been started by a thread with no capabilities.
+void change_user_after_humble_thread() {
+  std::thread([] {
+    __user_cap_header_struct which{_LINUX_CAPABILITY_VERSION_3, 0};
+    EXPECT(capset(&which, std::array<__user_cap_data_struct, 2>{}.data()) == 0);
+  }).join();
+  expect_alike(setuid(65534));
+}
+
 void daemonize() {
   const pid_t child = fork();
   if (child != 0) return void(waitpid(child, nullptr, 0));
@@ -138,7 +158,11 @@ long kib_of(const char* field) {
 void lock_late() {
   if (*command == nullptr) return void(std::printf("%ld\n", kib_of("VmSize:")));
   opaque(malloc(std::atol(*command) << 10));
-  if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0) _exit(errno);
+  EXPECT(mlock(command, 1) == 0);
+  if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0) {
+    const int error = errno;
+    _exit(kib_of("VmLck:") > 0 ? error : 1);
+  }
   EXPECT(kib_of("VmLck:") > std::atol(*command));
 }
 
@@ -146,28 +170,33 @@ void lock_late() {
 
 int main(int argc, char** argv) {
   command = argv + std::min(argc, 2);
-  return run_scenario(argc, argv,
-                      {{"little-by-prctl", [] { allow_little(by_prctl); }},
-                       {"little-by-seccomp", [] { allow_little(by_seccomp); }},
-                       {"little-by-handle", [] { allow_little(by_libcs_handle); }},
-                       {"no-mremap", [] { forbid(SYS_mremap, by_seccomp), work_and_go_on(); }},
-                       {"no-reboot", [] { forbid(SYS_reboot), work_and_go_on(); }},
-                       {"failing-access",
-                        [] {
-                          install_filter({SYS_faccessat}, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW),
-                              work_and_go_on();
-                        }},
-                       {"strict", enter_strict_mode},
-                       {"threads", print_threads},
-                       {"filter", [] { forbid(SYS_reboot), expect_alike(0); }},
-                       {"no-new-privileges", [] { expect_alike(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); }},
-                       {"capset", drop_capabilities},
-                       {"bounding-set", [] { expect_alike(prctl(PR_CAPBSET_DROP, CAP_CHOWN, 0, 0, 0)); }},
-                       {"setresuid", [] { expect_alike(syscall(SYS_setresuid, 65534, 65534, 65534)); }},
-                       {"unseen-setresuid", drop_root_unseen},
-                       {"daemon", daemonize},
-                       {"end-with-worker", end_with_worker},
-                       {"end-of-thread", [] { syscall(SYS_exit, 7); }},
-                       {"end-by-filter", end_by_filter},
-                       {"lock-late", lock_late}});
+  return run_scenario(
+      argc, argv,
+      {{"little-by-prctl", [] { allow_little(by_prctl); }},
+       {"little-by-seccomp", [] { allow_little(by_seccomp); }},
+       {"little-by-handle", [] { allow_little(by_libcs_handle); }},
+       {"no-mremap", [] { forbid(SYS_mremap, by_seccomp), work_and_go_on(); }},
+       {"no-reboot", [] { forbid(SYS_reboot), work_and_go_on(); }},
+       {"failing-access",
+        [] {
+          install_filter({SYS_faccessat}, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW), work_and_go_on();
+        }},
+       {"other-thread", [] { std::thread([] { forbid(SYS_mremap); }).join(), work_and_go_on(); }},
+       {"failing-mremap",
+        [] { install_filter({SYS_mremap}, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW), work_and_go_on(); }},
+       {"setuid-in-handler", change_user_in_handler},
+       {"humble-thread", change_user_after_humble_thread},
+       {"strict", enter_strict_mode},
+       {"threads", print_threads},
+       {"filter", [] { forbid(SYS_reboot), expect_alike(0); }},
+       {"no-new-privileges", [] { expect_alike(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); }},
+       {"capset", drop_capabilities},
+       {"bounding-set", [] { expect_alike(prctl(PR_CAPBSET_DROP, CAP_CHOWN, 0, 0, 0)); }},
+       {"setresuid", [] { expect_alike(syscall(SYS_setresuid, 65534, 65534, 65534)); }},
+       {"unseen-setresuid", drop_root_unseen},
+       {"daemon", daemonize},
+       {"end-with-worker", end_with_worker},
+       {"end-of-thread", [] { syscall(SYS_exit, 7); }},
+       {"end-by-filter", end_by_filter},
+       {"lock-late", lock_late}});
 }

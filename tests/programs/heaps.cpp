@@ -98,6 +98,22 @@ void short_workers() {
   }
 }
 
+// A daemon inherits a heap, and first allocates long after its parent has ended.
+void late_heir() {
+  short_workers();
+  const auto keep = [] { opaque(std::memset(malloc(100'000), 1, 100'000)); };
+  if (fork() == 0) {
+    for (int block = 0; block < 300; ++block) keep();
+    if (fork() != 0) _exit(0);
+    usleep(500'000);
+    for (int block = 0; block < 100; ++block) keep(), usleep(10'000);
+    _exit(0);
+  }
+  wait(nullptr);
+  calls = 1;
+  for (int turn = 0; turn < 10; ++turn) short_workers(), usleep(50'000);
+}
+
 template <int Side>
 [[gnu::noinline]] void descend(long turns, int depth) {
   if (depth == 0) return free(make<32 + Side>());
@@ -140,6 +156,7 @@ int main(int argc, char** argv) {
                        {"threads", many_threads},
                        {"mostly-kept", mostly_kept},
                        {"in-turn", in_turn},
+                       {"late-heir", late_heir},
                        {"workers", short_workers},
                        {"stacks", many_stacks},
                        {"deep", [] { descend<0>(0, static_cast<int>(calls)); }},

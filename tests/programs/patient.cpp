@@ -346,7 +346,8 @@ void wait_on_socket() {
 // It has no handlers, and takes each transfer to be whole. A child checks every byte, and signals it in vain.
 void transfer_blocks() {
   static std::vector<char> block(1 << 20);
-  static std::array<int, 2> pipe_ends, sockets;
+  static std::array<int, 2> pipe_ends, sockets, packets;
+  EXPECT(socketpair(AF_UNIX, SOCK_DGRAM, 0, packets.data()) == 0);
   EXPECT(pipe(pipe_ends.data()) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets.data()) == 0);
   for (size_t at = 0; at < block.size(); ++at) block[at] = static_cast<char>(at % 251);
   static const auto size = std::ssize(block);
@@ -361,8 +362,11 @@ void transfer_blocks() {
   close(reader == 0 ? pipe_ends[1] : pipe_ends[0]);
   if (reader == 0) {
     for (;; kill(getppid(), SIGWINCH)) {
-      for (const int end : {pipe_ends[0], pipe_ends[0], sockets[1], sockets[1]}) take(end);
+      for (const int end :
+           {pipe_ends[0], pipe_ends[0], pipe_ends[0], sockets[1], sockets[1], sockets[1], sockets[1]})
+        take(end);
       EXPECT(write(sockets[1], block.data(), size) == size);
+      for (int packet = 0; packet < 20; ++packet) EXPECT(write(packets[1], "x", 1) == 1), usleep(50);
     }
   }
   alone([] {
@@ -372,8 +376,14 @@ void transfer_blocks() {
     message.msg_iov = parts.data(), message.msg_iovlen = parts.size();
     EXPECT(write(pipe_ends[1], block.data(), size) == size &&
            writev(pipe_ends[1], parts.data(), parts.size()) == size);
+    EXPECT(pwritev2(pipe_ends[1], parts.data(), parts.size(), -1, 0) == size);
+    std::array two{mmsghdr{message, 0}, mmsghdr{message, 0}};
+    EXPECT(sendmmsg(sockets[0], two.data(), two.size(), 0) == 2 && two[0].msg_len == size &&
+           two[1].msg_len == size);
     EXPECT(send(sockets[0], block.data(), size, 0) == size && sendmsg(sockets[0], &message, 0) == size);
     EXPECT(recv(sockets[0], copy.data(), size, MSG_WAITALL) == size && copy == block);
+    std::array<mmsghdr, 20> empty{};
+    EXPECT(recvmmsg(packets[0], empty.data(), empty.size(), 0, nullptr) == 20);
     EXPECT(getrandom(copy.data(), size / 8, 0) == size / 8);
     churn();
   });

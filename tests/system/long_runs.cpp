@@ -20,6 +20,8 @@ TEST_CASE("checkpoints: a run that is killed whole leaves one, and a restart kee
   run(kKilledRun);
   CHECK(report_on("p")["partial"] == true);
   CHECK(site_of(report_on("p"), "keep_session")["leaked"]["estimate"] > 0);
+  CHECK_LACKS(run("zcat p").out, "patient.cpp");  // Lines take much memory to find.
+  CHECK_HAS(run("allocswap report p").out, "patient.cpp:");
   CHECK_HAS(run("allocswap report p").out, "This profile is partial");
   CHECK_HAS(run("allocswap profile -o p true").err, "/p.killed-1'");
   CHECK(report_on("p")["partial"] == false);
@@ -27,6 +29,20 @@ TEST_CASE("checkpoints: a run that is killed whole leaves one, and a restart kee
   CHECK(run("allocswap profile -o p true; ls -A | grep -F p").out == "p\np.killed-1\n");
   CHECK(run("for _ in $(seq 8); do cp p.killed-1 p; allocswap profile -o p true; done; ls p.* | wc -l")
             .number() == 5);
+}
+
+TEST_CASE("checkpoints: a restart keeps the profile of a program that was killed alone") {
+  CHECK(shell("allocswap profile -o p sh -c 'kill -KILL $$'").code == 137);
+  run("allocswap profile -o p true");
+  CHECK(report_on("p.killed-1")["exit_code"] == 137);
+}
+
+TEST_CASE("checkpoints: unless they are given a name, they stay out of the working folder") {
+  run("mkdir work spare; export TMPDIR=$PWD/spare; cd work\n"
+      "allocswap profile sh -c 'until test -s $TMPDIR/allocswap.sh.*.profile; do sleep 0.05; done; ls -A' "
+      ">../seen");
+  CHECK(run("cat seen; ls -A spare").out.empty());
+  CHECK(report_on("work/allocswap.sh.*.profile")["partial"] == false);
 }
 
 TEST_CASE("checkpoints: an attached run saves them too") {
@@ -104,6 +120,12 @@ TEST_CASE("archive: programs that are started share their names, and one that st
   CHECK(report["allocations_by_function"]["new[]"]["calls"] == 11);
   CHECK(report["processes"].size() < 1500);
   CHECK(report["lost"]["damaged_records"] == 0);
+}
+
+TEST_CASE("archive: what a child inherits from a parent that has been summed is not called held") {
+  require_real_speed();
+  run("allocswap profile --wait -o p heaps late-heir 1200");
+  CHECK_LACKS(run("allocswap report p").out, "Held memory");
 }
 
 TEST_CASE("archive: what --listen serves never falls, and keeps its addresses") {

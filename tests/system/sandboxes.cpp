@@ -60,6 +60,7 @@ TEST_CASE("sandboxes: a program's own filter never kills it for a call of ours")
     CHECK(report["totals"]["allocations"] >= 20'000);
     CHECK_HAS(run("allocswap report p").out, "seccomp filter");
   }
+  CHECK_HAS(run("allocswap profile -o p confined failing-mremap").err, "seccomp filter");
   CHECK(run("allocswap -b glibc+thp confined little-by-seccomp /bin/echo ran").out == "ran\n");
   for (const char* options : {"-b glibc+trim", "--stats", "profile -o p"})
     run("allocswap ", options, " confined strict");
@@ -73,6 +74,11 @@ TEST_CASE("sandboxes: a filter that lets our calls through, or only fails one, c
     CHECK_LACKS(run("allocswap report p").out, "seccomp");
     CHECK(run("allocswap -b mimalloc confined ", scenario, " $P/own_malloc").out == "hello\n");
   }
+}
+
+TEST_CASE("sandboxes: one thread's filter does not decide for the others") {
+  require_filters();
+  CHECK(run("allocswap -b mimalloc confined other-thread $P/probe owner").out == "mimalloc\n");
 }
 
 TEST_CASE("sandboxes: a library may call the kernel while the loader binds it") {
@@ -92,12 +98,17 @@ TEST_CASE("sandboxes: a library may call the kernel while the loader binds it") 
 TEST_CASE("threads: ours have no more privilege than the program, and go on working") {
   require_filters();
   Strings ways{"filter", "no-new-privileges"};
-  if (geteuid() == 0) ways.insert(ways.end(), {"capset", "bounding-set", "setresuid"});
+  if (geteuid() == 0) ways.insert(ways.end(), {"capset", "bounding-set", "setresuid", "humble-thread"});
   for (const std::string& spec : kSpecsWithThreads) {
     for (const std::string& way : ways)
       CHECK_MESSAGE(run("allocswap -b ", spec, " confined ", way).number() > 1, spec, " ", way);
   }
   if (geteuid() == 0) run("allocswap -b glibc+trim confined unseen-setresuid");
+}
+
+TEST_CASE("threads: a signal handler may change the user") {
+  for (const std::string& spec : kSpecsWithThreads)
+    run("timeout -s KILL 20 allocswap -b ", spec, " confined setuid-in-handler");
 }
 
 TEST_CASE("threads: ours never change how the process ends") {
@@ -117,7 +128,8 @@ TEST_CASE("threads: a daemon has them too, and a namespace can be entered") {
     CHECK_MESSAGE(run("allocswap -b ", spec, " confined daemon | cat").number() > 1, spec);
   CHECK(run("allocswap -b jemalloc confined daemon | cat").number() == 1);
   if (shell("unshare --user true").code != 0) skip("user namespaces are not allowed here");
-  for (const std::string& spec : kSpecsWithThreads) run("allocswap -b ", spec, " unshare --user true");
+  for (const std::string& spec : kSpecsWithThreads)
+    CHECK(run("allocswap -b ", spec, " unshare --user --pid --fork true").err.empty());
 }
 
 TEST_CASE("locked memory: a program that just fits its limit fits it while recorded") {

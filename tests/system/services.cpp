@@ -34,8 +34,14 @@ os.wait(); notify("STOPPING=1"))py";
   CHECK(alone[0] == Json{true, "READY=1\nMAINPID=main", 0});
   CHECK(alone[3] == Json{false, "STATUS=child", 0});
   for (const std::string& launcher : kRecorders) CHECK(messages_from(launcher, program) == alone);
-  run("mkdir run; export RUNTIME_DIRECTORY=$PWD/run NOTIFY_SOCKET=/nowhere\n"
-      "allocswap --stats sh -c 'test -S $NOTIFY_SOCKET && ls run/*/notify' && rmdir run");
+}
+
+TEST_CASE("services: the relay's socket is gone after the run, or after the next one if that was killed") {
+  const std::string start =
+      "NOTIFY_SOCKET=/nowhere setsid --wait allocswap --stats sh -c 'test -S $NOTIFY_SOCKET && echo "
+      "$NOTIFY_SOCKET";
+  run("path=$(", start, "') && ! test -e $(dirname $path)");
+  run("path=$(", start, "; kill -KILL 0'); test -n \"$path\" && await \"", start, "'; ! test -e $path\"");
 }
 
 TEST_CASE("services: a daemon that outlives the command still reaches the manager") {
@@ -44,8 +50,7 @@ parents = [os.getpid(), os.getppid()]
 if os.fork() == 0:
   while os.getppid() in parents: time.sleep(0.01)
   notify("STATUS=alone"))py";
-  CHECK(messages_from("env RUNTIME_DIRECTORY=$PWD allocswap --stats", program) ==
-        Json{{false, "STATUS=alone", 0}});
+  CHECK(messages_from("allocswap --stats", program) == Json{{false, "STATUS=alone", 0}});
 }
 
 TEST_CASE("services: the default profile goes where the unit may write") {

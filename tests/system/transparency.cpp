@@ -29,6 +29,15 @@ TEST_CASE("transparency: a signal arrives once, whether sent to us or to the gro
   }
 }
 
+TEST_CASE("transparency: a program in a group of its own gets a signal once, however that was sent") {
+  for (const char* targets : {"$!", "-$!", "$(pgrep -P $!) $!"}) {
+    CHECK(shell(cat("rm -f ready; setsid allocswap --stats perl -e 'setpgrp; exec @ARGV' probe signals &\n"
+                    "await 'test -s ready'; kill -USR1 -- ",
+                    targets, "; wait $!"))
+              .code == 1);
+  }
+}
+
 TEST_CASE("transparency: Ctrl-Z, fg and Ctrl-C work in a terminal") {
   require_programs({"tmux"});
   const Outcome outcome = run(R"sh(
