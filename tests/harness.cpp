@@ -12,7 +12,8 @@ namespace allocswap::testing {
 namespace {
 
 constexpr const char* kPrelude = R"sh(
-await() { for _ in $(seq 400); do eval "$1" && return; sleep 0.05; done; echo "timed out: $1" >&2; return 1; }
+await() { for _ in $(seq 1200); do eval "$1" && return; sleep 0.05; done; echo "timed out: $1" >&2; return 1; }
+await_asleep() { await "grep -q '^State:.S' /proc/$1/status"; }
 start_patient() {
   trap 'kill -9 $(jobs -p) 2>/dev/null' EXIT
   rm -f stop said; "$@" >said & patient=$!; await 'grep -qs ready said'

@@ -24,8 +24,8 @@ struct Outcome {
 
 // Lines run in bash, with allocswap and the test programs on PATH. $P is the programs' folder,
 // $SOURCE and $BUILD are the two trees, $LOADER is glibc's loader, and "await CONDITION" waits until that
-// command succeeds. "start_patient COMMAND" starts the program `patient` as $patient, and "stop_patient"
-// fails unless it is well.
+// command succeeds, and "await_asleep PID" until that waits. "start_patient COMMAND" starts the program
+// `patient` as $patient, and "stop_patient" fails unless it is well.
 Outcome shell(const std::string& line);
 
 // Ends the test, which counts as skipped unless a check has failed already.

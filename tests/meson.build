@@ -26,6 +26,7 @@ test_runner = executable(
   'system/page.cpp',
   'system/prefault.cpp',
   'system/profile.cpp',
+  'system/resident.cpp',
   'system/sandboxes.cpp',
   'system/saving.cpp',
   'system/servers.cpp',

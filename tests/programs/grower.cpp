@@ -1,11 +1,14 @@
 // Heaps for +prefault to follow.
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <filesystem>
+#include <fstream>
 #include <vector>
 
-#include "check.h"
+#include "waiting.h"
 
 namespace {
 
@@ -17,13 +20,12 @@ rusage usage_of(int who) {
   return usage;
 }
 
-// The pauses let the helper keep up on a busy machine.
 void grow(size_t mebibytes) {
   std::vector<char*> blocks;
   blocks.reserve(mebibytes * kMiB / 4096);
   while (blocks.size() < blocks.capacity()) {
     blocks.push_back(static_cast<char*>(std::memset(malloc(4096), 7, 4096)));
-    if (blocks.size() % 512 == 0) usleep(10'000);
+    if (blocks.size() % 512 == 0) await_helper(2);
   }
   for (const char* block : blocks) EXPECT(block[0] == 7 && block[4095] == 7);
 }
@@ -32,11 +34,9 @@ long faults_of_others() { return usage_of(RUSAGE_SELF).ru_minflt - usage_of(RUSA
 
 // Prints the huge pages that were faulted in for it, and its peak in MiB.
 void print_help(size_t mebibytes) {
-  grow(1);
-  usleep(100'000);
+  await_helper(1);
   const long before = faults_of_others();
   grow(mebibytes);
-  usleep(100'000);
   std::printf("[%ld, %ld]\n", faults_of_others() - before, usage_of(RUSAGE_SELF).ru_maxrss / 1024);
 }
 
@@ -50,7 +50,7 @@ void leave_ranges() {
   for (int block = 0; block < 20; ++block) {
     auto* bytes = opaque(static_cast<char*>(malloc(80 * kMiB)));
     for (size_t at = 0; at < 40 * kMiB; at += kMiB) bytes[at] = 1;
-    usleep(30'000);
+    await_helper(2);
   }
   print_help(1);
 }
@@ -63,20 +63,25 @@ void map_its_own() {
       static_cast<char*>(mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   EXPECT(madvise(bytes, kSize, MADV_HUGEPAGE) == 0);
   opaque(std::memset(bytes, 1, 4 * kMiB));
-  usleep(200'000);
+  await_helper(2);
   std::vector<unsigned char> states(kSize / getpagesize());
   EXPECT(mincore(bytes, kSize, states.data()) == 0);
   for (size_t page = states.size() / 8; page < states.size(); ++page) EXPECT((states[page] & 1) == 0);
 }
 
-// Prints how often the helper wakes in a second, once the heap has stood still for two.
-void print_idle_wakes() {
+// It ends once the helper has begun a nap of half a second.
+void await_long_naps() {
   grow(100);
-  const auto wakes = [] { return usage_of(RUSAGE_SELF).ru_nvcsw - usage_of(RUSAGE_THREAD).ru_nvcsw; };
-  sleep(2);
-  const long before = wakes();
-  sleep(1);
-  std::printf("%ld\n", wakes() - before);
+  for (timespec nap{}; nap.tv_nsec < 500'000'000; usleep(10'000)) {
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+      long number = 0;
+      uintptr_t argument = 0;
+      std::ifstream call(thread.path() / "syscall");
+      if (call >> number >> std::hex >> argument >> argument >> argument >> argument && number == SYS_futex &&
+          argument != 0)
+        nap = *reinterpret_cast<const timespec*>(argument);
+    }
+  }
 }
 
 }  // namespace
@@ -88,5 +93,5 @@ int main(int argc, char** argv) {
                        {"in-child", in_child},
                        {"half-used", leave_ranges},
                        {"own-mapping", map_its_own},
-                       {"idle", print_idle_wakes}});
+                       {"idle", await_long_naps}});
 }

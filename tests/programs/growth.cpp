@@ -1,23 +1,26 @@
 // Programs whose memory grows, or does not, for a known reason. Each prints its true parts in bytes: live,
 // held by the allocator, outside malloc, and in a file, or 0 where it has none or cannot know. The second
-// argument is the number of rounds.
+// argument is the number of rounds. With a third, each waits until the profiler has seen its end.
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <deque>
 #include <random>
 #include <thread>
 #include <vector>
 
-#include "check.h"
+#include "waiting.h"
 
 namespace {
 
 constexpr size_t kKiB = 1024, kMiB = 1024 * kKiB;
 int rounds = 150;
+bool waits_for_look = false;
 
 void tell_truth(size_t live, size_t held, size_t outside, size_t file) {
   std::printf("%zu %zu %zu %zu\n", live, held, outside, file);
@@ -53,6 +56,7 @@ void serve(Work work) {
     work(round);
     std::this_thread::sleep_until(next += std::chrono::milliseconds(10));
   }
+  if (waits_for_look) await_look();
 }
 
 void load_tables(size_t bytes) {
@@ -234,10 +238,14 @@ void forking_server() {
 void fork_and_free(bool in_child) {
   std::vector<void*> blocks(60);
   for (void*& block : blocks) block = load_table(kMiB);
+  std::array<int, 2> has_freed{};
+  EXPECT(pipe(has_freed.data()) == 0);
   const bool is_child = fork() == 0;
   for (void* block : blocks) free(is_child == in_child ? block : nullptr);
+  if (is_child) prctl(PR_SET_PDEATHSIG, SIGKILL), handle_request(), close(has_freed[1]), pause();
+  char nothing = 0;
+  EXPECT(close(has_freed[1]) == 0 && read(has_freed[0], &nothing, 1) == 0);
   serve([](int) {});
-  if (is_child) _exit(0);
   tell_truth(60 * kMiB, 0, 0, 0);
 }
 
@@ -274,6 +282,7 @@ void fixed_work() {
 
 int main(int argc, char** argv) {
   if (argc > 2) rounds = std::atoi(argv[2]);
+  waits_for_look = argc > 3;
   return run_scenario(argc, argv,
                       {{"steady-leak", steady_leak},
                        {"slow-leak", slow_leak},

@@ -21,7 +21,9 @@
 #include <condition_variable>
 #include <csignal>
 #include <deque>
+#include <fstream>
 #include <mutex>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -43,7 +45,9 @@ void repeat(Step step) {
   while (access(stop_file, F_OK) != 0) step();
 }
 
+// What the first step opens or sets stays so.
 void alone(Step step) {
+  step();
   say("ready");
   repeat(step);
   say("well");
@@ -312,26 +316,32 @@ void stay_in_handler() {
   if (!InterruptsPause) std::raise(SIGUSR1);
 }
 
-// It prints how long its one wait of 3 s took.
-template <int (*Wait)()>
+// Makes one wait of an hour. When told to stop, a child prints the seconds that the kernel's call has as its
+// limit.
+template <int (*Wait)(), int LimitArgument, bool IsMilliseconds>
 void wait_once() {
-  say("ready");
-  const auto started = Clock::now();
-  EXPECT(Wait() == 0);
-  std::printf("%f\n", std::chrono::duration<double>(Clock::now() - started).count());
+  const std::string folder = "/proc/" + std::to_string(getpid());
+  if (fork() != 0) return std::signal(SIGUSR1, [](int) { _exit(0); }), void(Wait());
+  alone(wait_in_sleep);
+  std::ifstream call(folder + "/syscall"), memory(folder + "/mem");
+  uint64_t limit = 0;
+  for (int word = 0; word <= LimitArgument + 1; ++word) call >> std::hex >> limit;
+  timespec time{static_cast<time_t>(limit / 1000), 0};
+  if (!IsMilliseconds)
+    memory.seekg(static_cast<std::streamoff>(limit)).read(reinterpret_cast<char*>(&time), sizeof time);
+  std::printf("%ld\n", time.tv_sec), std::fflush(stdout);
+  kill(getppid(), SIGUSR1);
 }
 
-int long_poll() { return poll(nullptr, 0, 3000); }
 int long_epoll() {
   epoll_event event{};
-  return epoll_wait(epoll_create1(0), &event, 1, 3000);
+  return epoll_wait(epoll_create1(0), &event, 1, 3'600'000);
 }
 int long_sigwait() {
   const sigset_t none{};
-  const timespec time{3, 0};
-  return sigtimedwait(&none, nullptr, &time) < 0 && errno == EAGAIN ? 0 : -1;
+  const timespec time{3600, 0};
+  return sigtimedwait(&none, nullptr, &time);
 }
-int long_sleep() { return usleep(3'000'000); }
 
 void wait_on_socket() {
   std::array<int, 2> ends{};
@@ -436,36 +446,37 @@ void use_every_function() {
 int main(int argc, char** argv) {
   if (argc > 2) stop_file = argv[2];
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-  return run_scenario(argc, argv,
-                      {{"crowd", crowd},
-                       {"churn", watch_clock},
-                       {"compute", [] { alone(compute); }},
-                       {"sleep", [] { alone(wait_in_sleep); }},
-                       {"epoll", [] { alone(wait_in_epoll); }},
-                       {"condition", [] { alone(wait_on_condition); }},
-                       {"sigwait", [] { alone(wait_for_signal); }},
-                       {"signals", [] { alone(take_signal); }},
-                       {"poll-once", wait_once<long_poll>},
-                       {"epoll-once", wait_once<long_epoll>},
-                       {"sigwait-once", wait_once<long_sigwait>},
-                       {"no-restart", [] { forbid(SYS_restart_syscall), wait_once<long_sleep>(); }},
-                       {"timed-socket", wait_on_socket},
-                       {"transfers", transfer_blocks},
-                       {"full-stack", wait_near_end_of_stack},
-                       {"every-function", use_every_function},
-                       {"on-request", work_on_request},
-                       {"leak", serve<true>},
-                       {"cache", serve<false>},
-                       {"workers", fork_workers},
-                       {"deadly-filter", [] { forbid(SYS_socketpair), alone(wait_in_sleep); }},
-                       {"harmless-filter", [] { forbid(SYS_reboot), alone(wait_in_sleep); }},
-                       {"sandboxes", [] { prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), alone(fork_sandbox); }},
-                       {"nested-fork", fork_during_fork},
-                       {"loader-error", keep_loader_error},
-                       {"two-parts", receive_in_two_parts},
-                       {"small-pages", hold_small_pages},
-                       {"undumpable", [] { prctl(PR_SET_DUMPABLE, 0), alone(wait_in_sleep); }},
-                       {"in-loader", stay_in_loader},
-                       {"in-handler", stay_in_handler<false>},
-                       {"after-pause", stay_in_handler<true>}});
+  return run_scenario(
+      argc, argv,
+      {{"crowd", crowd},
+       {"churn", watch_clock},
+       {"compute", [] { alone(compute); }},
+       {"sleep", [] { alone(wait_in_sleep); }},
+       {"poll", [] { alone(wait_in_poll); }},
+       {"epoll", [] { alone(wait_in_epoll); }},
+       {"condition", [] { alone(wait_on_condition); }},
+       {"sigwait", [] { alone(wait_for_signal); }},
+       {"signals", [] { alone(take_signal); }},
+       {"epoll-once", wait_once<long_epoll, 3, true>},
+       {"sigwait-once", wait_once<long_sigwait, 2, false>},
+       {"no-restart", [] { forbid(SYS_restart_syscall), alone([] { EXPECT(usleep(500'000) == 0); }); }},
+       {"timed-socket", wait_on_socket},
+       {"transfers", transfer_blocks},
+       {"full-stack", wait_near_end_of_stack},
+       {"every-function", use_every_function},
+       {"on-request", work_on_request},
+       {"leak", serve<true>},
+       {"cache", serve<false>},
+       {"workers", fork_workers},
+       {"deadly-filter", [] { forbid(SYS_socketpair), alone(wait_in_sleep); }},
+       {"harmless-filter", [] { forbid(SYS_reboot), alone(wait_in_sleep); }},
+       {"sandboxes", [] { prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), alone(fork_sandbox); }},
+       {"nested-fork", fork_during_fork},
+       {"loader-error", keep_loader_error},
+       {"two-parts", receive_in_two_parts},
+       {"small-pages", hold_small_pages},
+       {"undumpable", [] { prctl(PR_SET_DUMPABLE, 0), alone(wait_in_sleep); }},
+       {"in-loader", stay_in_loader},
+       {"in-handler", stay_in_handler<false>},
+       {"after-pause", stay_in_handler<true>}});
 }

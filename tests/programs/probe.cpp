@@ -15,7 +15,7 @@
 #include <thread>
 #include <vector>
 
-#include "check.h"
+#include "waiting.h"
 
 // Under its usual names, it speaks of the allocator in use.
 extern "C" struct mallinfo glibc_mallinfo() asm("__libc_mallinfo");
@@ -77,7 +77,7 @@ std::vector<void*> fill(size_t bytes, size_t each) {
 
 void hold(void* start, size_t size) {
   opaque(std::memset(start, 1, size));
-  usleep(600'000);
+  await_look();
 }
 
 // It starts where one of glibc's thread heaps could, as one large mapping in 32 does by chance.
@@ -103,7 +103,7 @@ void leave_arenas_full() {
     });
     while (!done) usleep(1000);
   }
-  usleep(300'000);
+  await_look();
 }
 
 // The percentage of a new heap that is on huge pages, on the main thread and then on another.
@@ -117,7 +117,7 @@ void print_huge_shares() {
   };
   measure();
   std::thread(measure).join();
-  usleep(300'000);
+  await_look();
 }
 
 // Leaves a few blocks live all through a freed heap of 200 MiB.
@@ -132,7 +132,7 @@ void print_resident_mib() { std::printf("%ld\n", kib_in("/proc/self/status", "Rs
 
 void idle_after_burst() {
   leave_holes();
-  usleep(500'000);
+  await_helper(4);
   print_resident_mib();
 }
 
@@ -202,8 +202,8 @@ int main(int argc, char** argv) {
           {"reuse", print_faults_of_reuse},
           {"main-exits",
            [] {
-             std::thread([] {
-               usleep(200'000);
+             std::thread([main_thread = pthread_self()] {
+               pthread_join(main_thread, nullptr);
                std::puts("worker done");
              }).detach();
              pthread_exit(nullptr);
@@ -226,11 +226,10 @@ int main(int argc, char** argv) {
           {"shared",
            [] {
              fill(100 * kMiB, 4000);
-             fork();
-             fork();
-             usleep(400'000);
-             wait(nullptr);
-             wait(nullptr);
+             for (int copy = 0; copy < 3; ++copy) {
+               if (fork() == 0) prctl(PR_SET_PDEATHSIG, SIGKILL), pause();
+             }
+             await_readings(2);
            }},
       });
 }

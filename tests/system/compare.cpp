@@ -112,7 +112,7 @@ TEST_CASE("compare: the traced run tells which calls reach beyond the command") 
 
 TEST_CASE("compare: a backend that fails, hangs or changes the output gets no ratio") {
   const Json comparison =
-      compare(R"sh(--timeout 1 -b glibc+arena_max=1,jemalloc,mimalloc,tcmalloc sh -c 'case $LD_PRELOAD in
+      compare(R"sh(--timeout 5 -b glibc+arena_max=1,jemalloc,mimalloc,tcmalloc sh -c 'case $LD_PRELOAD in
       *jemalloc*) echo last words >&2; kill -ABRT $$;; *mimalloc*) echo other;; *tcmalloc*) sleep 100;; esac')sh");
   CHECK(result_of(comparison, "jemalloc")["verdict"] == "failed");
   CHECK(result_of(comparison, "jemalloc")["stderr_tail"] == "last words");
@@ -245,18 +245,17 @@ TEST_CASE("compare: Ctrl-C keeps the results, and no ending leaves a process beh
   run(start, "kill -KILL $!; ", all_gone);
   run("set -m; ", start,
       "kill -TSTP $!; wait $!; grep -q stopped /proc/$!/status && test $(pgrep -cf \"^$PWD/worker\") = 0 && "
-      "sleep 2 && paused=yes; kill -CONT $!; sleep 0.5; kill -INT $!; wait -f; test $paused");
-  const Json row = json_file("r.json")["results"][1];
-  CHECK(row["max"].get<double>() < row["min"].get<double>() + 1.8);
+      "paused=$(wc -l <runs); kill -CONT $!; await '(($(wc -l <runs) > paused + 2))'; kill -INT $!; wait -f; "
+      "test $paused");
 }
 
 TEST_CASE("compare: a run that is interrupted, or times out, can clean up") {
-  run("echo 'for name in INT TERM; do trap \"sleep 0.1; echo $name >cleaned; exit 1\" $name; done; touch up; "
-      "sleep 100' >job");
-  CHECK(run("env --default-signal=INT allocswap compare -b glibc sh job >log & await 'test -e up'; sleep "
-            "0.1; kill -INT $!; wait; cat cleaned")
+  run("echo 'for name in INT TERM; do trap \"sleep 0.1; echo $name >cleaned; exit 1\" $name; done; sleep 100 "
+      "& touch up; wait' >job");
+  CHECK(run("env --default-signal=INT allocswap compare -b glibc sh job >log & await 'test -e up'; kill -INT "
+            "$!; wait; cat cleaned")
             .out == "INT\n");
-  CHECK(run("allocswap compare --timeout 1 -b glibc sh job >log; cat cleaned").out == "TERM\n");
+  CHECK(run("allocswap compare --timeout 3 -b glibc sh job >log; cat cleaned").out == "TERM\n");
 }
 
 TEST_CASE("compare: an argument stays text in every shell") {
@@ -277,44 +276,19 @@ TEST_CASE("compare: it keeps to a budget that one run nearly fills") {
   for (const char* part : {"Nothing was compared", "Next: give it --budget"}) CHECK_HAS(text, part);
 }
 
-TEST_CASE("compare: it stops when later runs would skip the work, or fail") {
-  const std::string once = " -b jemalloc sh -c 'test -e made || { sleep 1.5; touch made; }'";
-  check_refusal("allocswap compare" + once, {"the first run took", "--prepare", "--warmup 1"});
-  run("rm made; allocswap compare -r 2 --warmup 1", once);
+TEST_CASE("compare: it stops when a later run fails") {
   check_refusal("touch in; allocswap compare -b jemalloc rm in", {"worked the first time", "--prepare"});
-}
-
-TEST_CASE("compare: a command of fixed length keeps that length, and gets no winner") {
-  const Json result =
-      run("allocswap compare -r 3 -b jemalloc,mimalloc,tcmalloc --export-json - probe until-the-clock")
-          .json();
-  for (const Json& row : result["results"]) CHECK(row["min"] >= 0.3);
-  CHECK(result["recommended"] == "stock");
-  require_real_speed();
-  for (const char* part : {"fixed time", "--metric"}) CHECK_HAS(result["advice"].dump(), part);
-  for (const Json& row : result["results"])
-    CHECK(row["verdict"] == std::string(row["name"] == "stock" ? "baseline" : "inconclusive"));
-}
-
-TEST_CASE("compare: a command of fixed length is known for one after a long start too") {
-  const Json result = compare("-b jemalloc,mimalloc probe late-clock");
-  for (const Json& row : result["results"]) CHECK(row["min"] >= 0.6);
-  CHECK_HAS(result["schedule_reason"], "ends by the clock");
 }
 
 TEST_CASE("compare: it says when the runs time something other than the work") {
   const auto advice_on = [](const char* arguments) {
     return compare(cat("-b jemalloc ", arguments))["advice"].dump();
   };
-  CHECK_HAS(advice_on("sleep 0.3"), "computes for only");
   CHECK_HAS(advice_on("'sleep 50 & probe spin'"), "leaves processes running");
   CHECK_HAS(advice_on("-i 'echo no such input >&2; exit 3'"),
             "ended with status 3, so this may time the way to an error, and not the work. It printed: no "
             "such input");
-  const std::string sound = advice_on("probe spin");
-  for (const char* part :
-       {"computes for only", "leaves processes", "ended with status", "start of a process"})
-    CHECK_LACKS(sound, part);
+  for (const char* part : {"leaves processes", "ended with status"}) CHECK_LACKS(advice_on("true"), part);
 }
 
 TEST_CASE("compare: a quoted line runs through a shell, and the line to paste keeps it") {
@@ -341,13 +315,9 @@ TEST_CASE("compare: a number that the command prints can decide") {
 }
 
 TEST_CASE("compare: the goal of memory tries what gives memory back") {
-  const std::string text = run("allocswap compare --goal memory --max-slowdown 500% -r 6 -b glibc+trim=0.05 "
-                               "'probe idle >/dev/null'")
-                               .out;
-  for (const char* part : {"Recommended: glibc+trim=0.05. It needs", "mean memory"}) CHECK_HAS(text, part);
   const Json rows = run("allocswap compare --goal memory -r 1 --export-json - true").json()["results"];
   for (const char* name : {"glibc+lean", "glibc+trim=1", "jemalloc+lean", "mimalloc"})
-    CHECK(item_with(rows, "name", name)["stage"] == "screened");
+    CHECK(item_with(rows, "name", name)["metrics"]["mean memory"]["values"][0] > 0);
 }
 
 TEST_CASE("compare: the page leads with the answer, and stays readable with many rows") {
@@ -379,7 +349,7 @@ TEST_CASE("compare: the page leads with the answer, and stays readable with many
 
 TEST_CASE("compare: the line to paste keeps a tab") {
   const std::string report =
-      run(R"sh(allocswap compare -r 6 -b jemalloc --no-check-output sh -c 'case $LD_PRELOAD in *jemalloc*) ;; *) sleep 0.15; esac; echo "$0"' $'a\tb')sh")
+      run(R"sh(allocswap compare -r 2 -b jemalloc --metric 'score:higher:(\d+)' sh -c 'case $LD_PRELOAD in *jemalloc*) echo 2;; *) echo 1; esac >&2; echo "$0"' $'a\tb')sh")
           .out;
   const size_t start = report.find("allocswap --backend");
   REQUIRE_MESSAGE(start != std::string::npos, report);

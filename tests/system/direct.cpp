@@ -60,14 +60,10 @@ TEST_CASE("direct: a launcher line whose plans are ready has no side effect") {
   CHECK_LACKS(outcome.out, "creates");
 }
 
-TEST_CASE("direct: compare suggests it where the PLT is hot, and tune tries it unless told not to") {
+TEST_CASE("direct: tune tries it unless told not to") {
   require_zydis();
-  const std::string compare =
-      " allocswap compare -b glibc+thp -r 3 --schedule lockstep --slice 1ms direct_lazy";
-  CHECK_HAS(run("SPIN=calls", compare).out, "--direct");
-  CHECK_LACKS(run("SPIN=alone", compare).out, "--direct");
   const auto makes_plans = [](const char* options) {
-    return !run("allocswap tune -b glibc --budget 3s ", options,
+    return !run("allocswap tune -b glibc --budget 1h -r 1 --metric 'sum:higher:(\\d+)' ", options,
                 " direct_lazy >/dev/null; mkdir -p cache; find cache -path '*/direct/*'")
                 .out.empty();
   };

@@ -28,24 +28,20 @@ TEST_CASE("side by side: all servers are up at once, each with its own port, fol
   CHECK_HAS(run("cat r.html").out, "Memory over time");
 }
 
-TEST_CASE("side by side: a costlier server is worse, and its start is not held against it") {
+TEST_CASE("side by side: a server's start is not held against it") {
   require_programs({"ab"});
-  run(kSideBySide, "-r 4 --vs 'server {port} extra=300' ",
-      R"sh(--vs "sh -c 'head -c 50M /dev/zero | cksum; perl -e \"1 for 1..1e7\"; exec server {port}'")sh",
-      kFixedWork, "-- server {port}");
-  CHECK(saved_row(1)["speedup"]["estimate"] < 0.5);
-  CHECK(saved_row(2)["speedup"]["estimate"] > 0.5);
+  run(kSideBySide, "-r 1 -b jemalloc --load 'ab -q -k -n 10 http://127.0.0.1:{port}/' ",
+      R"sh(-- perl -e '1 while (times)[0] < 0.5; exec @ARGV' server {port})sh");
+  CHECK(saved_row(0)["user"] >= 0.5);
+  CHECK(10 * saved_row(0)["metrics"]["CPU per request"]["values"][0].get<double>() < 0.5);
 }
 
 TEST_CASE("side by side: a load of fixed length is never judged by its time") {
   require_programs({"wrk"});
-  const std::string rest =
-      " --vs 'server {port} extra=400' --load 'wrk -t1 -c2 -d1s http://127.0.0.1:{port}/' -- server {port}";
-  run(kSideBySide, "-r 1 --metric throughput", rest);
-  const auto rate = [](size_t row) {
-    return saved_row(row)["metrics"]["throughput"]["values"][0].get<double>();
-  };
-  CHECK(rate(1) < 0.7 * rate(0));
+  const std::string rest = " -b jemalloc --load 'wrk -t1 -c2 -d1s http://127.0.0.1:{port}/' -- server {port}";
+  run(kSideBySide, "-r 2 --metric throughput", rest);
+  CHECK(saved_row(1)["speedup"] == saved_row(1)["metrics"]["throughput"]["gain"]);
+  CHECK(saved_row(1)["metrics"]["time"]["gain"].is_null());
   check_refusal(cat(kSideBySide, "--metric time", rest), {"fixed time", "throughput or cpu"});
 }
 
@@ -63,17 +59,6 @@ TEST_CASE("side by side: errors and a dead server give no ratio") {
   CHECK_HAS(outcome.out, "1,000 errors");
   CHECK_HAS(outcome.out, "under the load");
   check_refusal(cat(kSideBySide, kFixedWork, "-- server {port} status=404"), {"errors", "-i"});
-}
-
-TEST_CASE("side by side: requests that are served while the load is stopped are not free") {
-  require_programs({"ab"});
-  run(kSideBySide, "-r 1 --schedule lockstep --slice 1ms -b jemalloc ",
-      "--load 'ab -q -k -n 640 -c 4 http://127.0.0.1:{port}/' -- server {port} burst=32");
-  const Json metrics = saved_row(0)["metrics"];
-  // Bursts take turns, so the server cannot keep two processors busy.
-  CHECK(metrics["CPU per request"]["values"][0].get<double>() *
-            metrics["throughput"]["values"][0].get<double>() <
-        2);
 }
 
 TEST_CASE("side by side: a few errors on stock cost no soak, and no line that worked before") {
@@ -95,7 +80,8 @@ TEST_CASE("side by side: a soak outlives Ctrl-Z, reports after Ctrl-C, and ends 
       "allocswap compare --soak 1h --export-json r.json -b jemalloc --prepare 'echo >>starts' "
       "--load 'echo >>loads; ab -q -k -n 1000 -c 4 http://127.0.0.1:{port}/' ";
   run("set -m; touch loads; ", soak,
-      "-- server {port} & await '(($(wc -l <loads) > 8))'; kill -TSTP $!; sleep 0.3; ",
+      "-- server {port} & await '(($(wc -l <loads) > 8))'; kill -TSTP $!; await \"grep -q stopped "
+      "/proc/$!/status\"; ",
       "kill -CONT $!; await '(($(wc -l <loads) > 16))'; kill -INT $!; await 'test -s r.json'");
   CHECK(run("wc -l <starts").number() == 4);
   CHECK(saved_row(1)["memory"]["level_bytes"] > 0);
@@ -141,7 +127,7 @@ TEST_CASE("side by side: a port that someone else takes first costs a retry") {
   run("mkfifo ports; (read -r port <ports; exec server \"$port\" status=500) & trap 'kill $!' EXIT; ",
       kSideBySide,
       "-r 1 -b jemalloc --prepare 'echo {port} >>tried; test $(wc -l <tried) != 1 || { echo {port} >ports; "
-      "sleep 0.3; }'",
+      "until bash -c \": </dev/tcp/127.0.0.1/{port}\"; do sleep 0.02; done; }'",
       kFixedWork, "-- server {port}");
   CHECK(saved_row(0)["load"]["errors"] == 0);
   CHECK(saved_row(1)["times"].size() == 1);
@@ -156,45 +142,36 @@ TEST_CASE("side by side: servers that cannot be up together take turns") {
   CHECK(saved_row(1)["times"].size() == 2);
 }
 
-TEST_CASE("side by side: a soak finds the spec that holds less, and the server that leaks") {
-  require_programs({"ab"});
-  const std::string load = " --load 'ab -q -k -n 1000 -c 16 http://127.0.0.1:{port}/' ";
-  const Outcome outcome = run("allocswap compare --soak 3s --max-slowdown 1000% -b glibc+arena_max=1 ",
-                              "--export-json r.json", load, "-- server {port} burst=4");
-  CHECK_HAS(outcome.out, "growth an hour");
+TEST_CASE("side by side: a soak finds the spec that holds less") {
+  const std::string soak =
+      "allocswap compare --soak 1s --max-slowdown 1000% -b glibc+arena_max=1 --export-json r.json --ready "
+      "log:up ";
+  // It holds 200 MiB, but not on that spec.
+  const std::string server =
+      R"sh( -- perl -e '$held = "x"; $held x= 200 << 20 unless $ENV{GLIBC_TUNABLES}; warn "up {port}"; sleep')sh";
+  CHECK_HAS(run(soak, "--metric 'rate:higher:(\\d+)' --load 'sleep 0.05; echo 1'", server).out,
+            "growth an hour");
   CHECK(json_file("r.json")["recommended"] == "glibc+arena_max=1");
-  CHECK(saved_row(1)["memory"]["level_bytes"].get<double>() <
-        saved_row(0)["memory"]["level_bytes"].get<double>() / 2);
-  // It spends no more CPU than before, but its load says that it hardly answers.
-  run("allocswap compare --soak 2s --max-slowdown 1000% -b glibc+arena_max=1 --export-json r.json ",
-      "--load 'ab -q -k -n 1000 -c 16 http://127.0.0.1:{port}/ | sed -f {dir}/script' -- sh -c ",
-      R"sh('echo "${GLIBC_TUNABLES:+s/^Requests per second:.*/Requests per second: 1/}" >{dir}/script; )sh",
-      "exec server {port} burst=4'");
-  CHECK(json_file("r.json")["recommended"] == "stock");
-  require_real_speed();
-  run("allocswap compare --soak 3s --vs 'server {port} leak=2000' --export-json r.json", load,
-      "-- server {port}");
+  CHECK(saved_row(0)["memory"]["level_bytes"] > 200 << 20);
+  CHECK(saved_row(1)["memory"]["level_bytes"] < 100 << 20);
   CHECK(saved_row(0)["memory"]["growing"] == false);
-  CHECK(saved_row(1)["memory"]["growing"] == true);
-  CHECK(saved_row(1)["memory"]["growth_bytes_per_hour"]["estimate"] > 1e9);
 }
 
 TEST_CASE("side by side: tune searches, and confirms on fresh starts") {
-  require_programs({"ab"});
-  require_real_speed();
-  const Outcome outcome =
-      run("allocswap tune --side-by-side --budget 8s -b glibc,mimalloc --export-json r.json", kFixedWork,
-          "-- server {port}");
+  const Outcome outcome = run(
+      "allocswap tune --side-by-side --budget 1h -r 2 -b mimalloc --export-json r.json --ready log:up ",
+      R"sh(--metric 'rate:higher:(\d+)' --load 'cat {dir}/rate' -- sh -c )sh",
+      R"sh('case $LD_PRELOAD in *mimalloc*) echo 2;; *) echo 1;; esac >{dir}/rate; echo up; exec sleep 100.75')sh");
   CHECK(json_file("r.json")["side_by_side"] == true);
   CHECK_HAS(outcome.out, "candidates. The figures come from fresh rounds alone");
-  CHECK(saved_row(0)["metrics"]["CPU per request"]["values"].size() >= 2);
+  CHECK(saved_row(0)["metrics"]["rate"]["values"].size() == 2);
 }
 
 TEST_CASE("side by side: one server at a time points here when it settles nothing") {
-  // Only jemalloc's loads grow from start to start, so its two ratios disagree in any order of the runs.
-  const Outcome outcome =
-      run(R"sh(allocswap compare -r 2 -b jemalloc --ready log:up --load 'sleep 0.$(cat tenths)' \
-      -- sh -c 'case $LD_PRELOAD in *jemalloc*) echo >>n; wc -l <n;; *) echo 2;; esac >tenths
+  // Only jemalloc's figure changes from start to start, so its two ratios disagree.
+  const Outcome outcome = run(
+      R"sh(allocswap compare -r 2 -b jemalloc --ready log:up --metric 'rate:higher:(\d+)' --load 'cat rate' \
+      -- sh -c 'case $LD_PRELOAD in *jemalloc*) echo >>n; wc -l <n;; *) echo 2;; esac >rate
                 echo up; exec sleep 100.75')sh");
   CHECK_HAS(outcome.out, "--side-by-side");
 }

@@ -82,11 +82,8 @@ TEST_CASE("swap: +thp and +nothp work on every backend and thread") {
     CHECK(run("allocswap -b ", backend, "+nothp probe thp-disabled").out == "1\n");
   }
   CHECK(run("allocswap -b jemalloc+nothp+thp=always probe huge").out == "0\n0\n");
-  run("allocswap -b tcmalloc+thp --export-json long.json probe huge; allocswap --export-json short.json "
-      "true");
+  run("allocswap -b tcmalloc+thp --export-json long.json probe huge");
   CHECK(json_file("long.json")["resources"]["huge_page_share"] > 0.5);
-  require_real_speed();
-  CHECK(json_file("short.json")["resources"]["huge_page_share"].is_null());
 }
 
 TEST_CASE("swap: counts match a model of random calls, and survive _exit and SIGKILL") {

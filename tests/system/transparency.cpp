@@ -45,7 +45,7 @@ TEST_CASE("transparency: Ctrl-Z, fg and Ctrl-C work in a terminal") {
     shows() { await "t capture-pane -p -S -100 | grep -q '$1'"; }
     t -f /dev/null new-session -d 'bash --norc'
     t send-keys 'allocswap --stats sh -c "echo up\$((1+1)); read x; echo got \$x; sleep 60"' Enter
-    shows up2 && t send-keys C-z && shows Stopped && t send-keys fg Enter && sleep 0.5 && t send-keys word Enter &&
+    shows up2 && t send-keys C-z && shows Stopped && t send-keys fg Enter && shows '^allocswap --stats' && t send-keys word Enter &&
       shows 'got word' && t send-keys C-c && shows Next: && t send-keys 'echo status $?' Enter && shows 'status 130'
     t capture-pane -p -S -100)sh");
   CHECK_HAS(outcome.out, "status 130");
@@ -78,24 +78,29 @@ TEST_CASE("transparency: allocswap goes on when the program alone is continued o
 
 TEST_CASE("transparency: a child that allocswap inherits is neither awaited nor measured") {
   run("timeout 10 bash -c 'allocswap --stats --wait true 2> >(cat >log)'");
-  const Json counts = run("bash -c 'perl -e \"1 while (times)[0] < 0.3; mkdir q(done)\" & ",
-                          "exec allocswap --export-json - perl -e \"select undef, undef, undef, 0.1 until -d "
-                          "q(done); select undef, undef, undef, 0.2\"'")
-                          .json();
+  const Json counts =
+      run("bash -c 'perl -e \"1 while (times)[0] < 0.3\" & ",
+          "exec allocswap --export-json - perl -e \"select undef, undef, undef, 0.1 while kill 0, $!\"'")
+          .json();
   CHECK(counts["resources"]["user_seconds"] < 0.2);
 }
 
 TEST_CASE("transparency: a daemon runs on, and --wait waits for it") {
-  const std::string daemon = "sh -c '(sleep 0.5; model 1 1000 >done) >/dev/null 2>&1 & sleep 0.1'";
-  CHECK_HAS(run("allocswap --stats ", daemon, " && await 'test -s done'").err, "outlived the command");
-  CHECK(
-      run("allocswap --wait --export-json - ", daemon).json()["allocations_by_function"]["valloc"]["calls"] >
-      10);
+  const auto daemon = [](const char* may_go_on) {
+    return cat("sh -c 'rm -f up; (: >up; until ", may_go_on,
+               "; do sleep 0.02; done; model 1 1000 >done) >/dev/null 2>&1 &\n"
+               "until test -e up; do sleep 0.02; done'");
+  };
+  CHECK_HAS(run("allocswap --stats ", daemon("test -e go"), " && touch go && await 'test -s done'").err,
+            "outlived the command");
+  CHECK(run("allocswap --wait --export-json - ", daemon("! kill -0 $$"))
+            .json()["allocations_by_function"]["valloc"]["calls"] > 10);
 }
 
 TEST_CASE("transparency: our own faults cost the program nothing") {
-  CHECK(run("allocswap profile -o p sh -c 'touch up; sleep 0.4; model 1 1000 >done' & await 'test -e up'; "
-            "kill -9 $!; await 'test -s done'; ls")
+  CHECK(run("allocswap profile -o p sh -c 'touch up; while kill -0 $PPID; do sleep 0.02; done; model 1 1000 "
+            ">done' & await 'test -e up'; "
+            "kill -9 $!; await 'test -s done'; ls -I p")
             .out == "done\nup\n");
   run("TMPDIR=/nonexistent HOME=/nonexistent allocswap profile -o p true");
   CHECK(run("stat -c %a p").out == "600\n");

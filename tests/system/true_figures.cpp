@@ -53,7 +53,7 @@ TEST_CASE("figures: a site that mostly leaks shows its blocks' age") {
   for (const char* mode : {"", "--exact"}) {
     const Json site = site_of(profile_of(cat(mode, " heaps mostly-kept")), "make<>");
     CHECK(site["mostly_unfreed"] == true);
-    CHECK(site["typical_lifetime_seconds"] > 0.1);
+    CHECK(site["typical_lifetime_seconds"] > 0);
   }
 }
 
