@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <string>
 #include <string_view>
@@ -32,6 +33,11 @@ std::string directory_of(std::string_view path);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& list, std::string_view item);
+template <typename Item>
+requires std::is_scalar_v<Item>
+bool contains(const std::vector<Item>& list, std::type_identity_t<Item> item) {
+  return std::find(list.begin(), list.end(), item) != list.end();
+}
 std::string last_lines(std::string_view text, size_t count);
 
 // The one of `known` that `word` may be a slip for, or nothing.

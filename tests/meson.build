@@ -41,11 +41,13 @@ test_runner = executable(
   'unit/call_filter.cpp',
   'unit/deciding.cpp',
   'unit/loads.cpp',
+  'unit/log.cpp',
   'unit/readers.cpp',
   'unit/recommendation.cpp',
   'unit/rise.cpp',
   'unit/support.cpp',
   'unit/tune.cpp',
+  'unit/workloads.cpp',
   cpp_args: [
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),

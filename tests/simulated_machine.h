@@ -5,7 +5,9 @@
 #include <functional>
 #include <random>
 
-#include "launcher/measure/executor.h"
+#include "launcher/measure/decide.h"
+#include "launcher/measure/screen.h"
+#include "launcher/workload/kinds.h"
 #include "support/quantity.h"
 
 namespace allocswap::testing {
@@ -49,7 +51,8 @@ class SimulatedMachine : public Executor {
       result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
       result.plt = plt;
       result.served_by = {{"library", entrant.variant->name}};
-      result.cpu_seconds_under_load = result.seconds;
+      if (serves) result.cpu_seconds_under_load = result.seconds;
+      if (adjust) adjust(entrant.variant->name, result);
       clock_ += result.seconds;
     }
     return results;
@@ -77,6 +80,8 @@ class SimulatedMachine : public Executor {
   std::string own = "glibc";
   bool has_outliers = true;
   bool is_tied = false;
+  bool serves = false;
+  std::function<void(const std::string& name, RunResult&)> adjust;
   double interrupt_at = INFINITY;
   double noise = 0.01;         // Of one run.
   double huge_page_noise = 0;  // Of one round, for all runs on huge pages at once.
@@ -91,5 +96,37 @@ class SimulatedMachine : public Executor {
   std::function<Truth(const std::string&)> truth_;
   double drift_ = 0, clock_ = 0;
 };
+
+inline Candidates as_listed(Log& log, Workload& /*workload*/) { return listed_candidates(log.comparison()); }
+
+// A name that starts with "vs" is another command.
+inline std::unique_ptr<Log> log_of(
+    SimulatedMachine& machine, const Setup& setup, const Strings& names, uint64_t seed = 1,
+    const WorkloadRequest& request = {},
+    const std::function<Candidates(Log&, Workload&)>& find_candidates = as_listed) {
+  auto log = std::make_unique<Log>(setup);
+  log->append(Entered{{"stock", {"program"}}});
+  for (const std::string& name : names)
+    log->append(Entered{
+        {name, {"program"}, name.starts_with("vs") ? Spec{} : Spec::parse(name), name.starts_with("vs")}});
+  machine.serves = request.has_load;
+  const auto workload = make_workload({*log, machine, request, seed});
+  try {
+    decide(*log, *workload, [&] { return find_candidates(*log, *workload); });
+    log->append(Ended{});
+  } catch (const Interrupted&) {
+    log->append(Ended{true});
+  }
+  return log;
+}
+
+inline Comparison compared(SimulatedMachine& machine, const Strings& names, Method method, uint64_t seed = 1,
+                           Goal goal = {}, const WorkloadRequest& request = {}) {
+  return log_of(machine, {.goal = goal, .method = method, .chose_its_own_specs = true}, names, seed, request)
+      ->comparison();
+}
+
+inline const Strings kSeven{"glibc+thp",    "tcmalloc", "tcmalloc+thp", "jemalloc",
+                            "jemalloc+thp", "mimalloc", "mimalloc+thp"};
 
 }  // namespace allocswap::testing

@@ -56,7 +56,7 @@ struct Presets {
 enum class PageHabit { kFollowsKernel, kAsksForThem, kTurnsThemOff };
 
 // What the allocation summary tells `tune` about a program.
-struct Habits {
+struct AllocationPattern {
   bool threaded = false;
   bool large_blocks = false;
   bool frequent_calls = false;
@@ -67,7 +67,7 @@ struct Knob {
   enum Aim { kSpeed, kMemory };
   Aim aim;
   std::string_view modifiers;
-  bool Habits::*needs = nullptr;
+  bool AllocationPattern::*needs = nullptr;
   bool opens = false;  // The backend has no chance without it, so it is turned from the first round.
 };
 

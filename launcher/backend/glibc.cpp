@@ -63,16 +63,17 @@ Presets glibc_presets(const Spec& spec, Version version) {
 std::vector<Knob> glibc_knobs(Version version) {
   std::vector<Knob> knobs{
       {Knob::kSpeed, "keep"},
-      {Knob::kSpeed, "tcache_count=1024", &Habits::frequent_calls},
-      {Knob::kSpeed, "tcache_count=65535", &Habits::frequent_calls, true},
+      {Knob::kSpeed, "tcache_count=1024", &AllocationPattern::frequent_calls},
+      {Knob::kSpeed, "tcache_count=65535", &AllocationPattern::frequent_calls, true},
       {Knob::kMemory, "trim=1"},
       {Knob::kMemory, "lean"},
-      {Knob::kMemory, "arena_max=1", &Habits::threaded},
-      {Knob::kMemory, "mmap_threshold=128K", &Habits::large_blocks},
+      {Knob::kMemory, "arena_max=1", &AllocationPattern::threaded},
+      {Knob::kMemory, "mmap_threshold=128K", &AllocationPattern::large_blocks},
   };
-  if (version < kFastBinsRemoved) knobs.push_back({Knob::kSpeed, "mxfast=0", &Habits::frequent_calls});
+  if (version < kFastBinsRemoved)
+    knobs.push_back({Knob::kSpeed, "mxfast=0", &AllocationPattern::frequent_calls});
   if (version >= kLargeThreadCache)
-    knobs.push_back({Knob::kSpeed, "tcache_max=256K", &Habits::frequent_calls});
+    knobs.push_back({Knob::kSpeed, "tcache_max=256K", &AllocationPattern::frequent_calls});
   return knobs;
 }
 

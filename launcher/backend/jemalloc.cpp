@@ -139,15 +139,15 @@ Presets jemalloc_presets(const Spec& spec, Version /*version*/) {
 std::vector<Knob> jemalloc_knobs(Version version) {
   std::vector<Knob> knobs{
       {Knob::kSpeed, "keep"},
-      {Knob::kSpeed, "lg_tcache_max=20", &Habits::large_blocks},
-      {Knob::kSpeed, "percpu_arena=percpu", &Habits::threaded},
+      {Knob::kSpeed, "lg_tcache_max=20", &AllocationPattern::large_blocks},
+      {Knob::kSpeed, "percpu_arena=percpu", &AllocationPattern::threaded},
       {Knob::kMemory, "trim=1"},
       {Knob::kMemory, "lean"},
-      {Knob::kMemory, "narenas=1", &Habits::threaded},
+      {Knob::kMemory, "narenas=1", &AllocationPattern::threaded},
   };
   if (version >= Version{5, 3}) {
-    knobs.push_back(
-        {Knob::kSpeed, "tcache_nslots_small_max=2048+tcache_gc_incr_bytes=4M", &Habits::frequent_calls});
+    knobs.push_back({Knob::kSpeed, "tcache_nslots_small_max=2048+tcache_gc_incr_bytes=4M",
+                     &AllocationPattern::frequent_calls});
   }
   return knobs;
 }

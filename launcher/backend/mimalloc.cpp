@@ -136,7 +136,7 @@ std::vector<Knob> mimalloc_knobs(Version version) {
   if (version < kRenamed) {
     return {{Knob::kSpeed, "keep"},
             {Knob::kSpeed, "allow_decommit=0"},
-            {Knob::kSpeed, "eager_commit_delay=0", &Habits::threaded},
+            {Knob::kSpeed, "eager_commit_delay=0", &AllocationPattern::threaded},
             {Knob::kMemory, "lean"}};
   }
   return {{Knob::kSpeed, "keep"},

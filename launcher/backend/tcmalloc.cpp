@@ -50,8 +50,8 @@ void write_tcmalloc_settings(const Values& values, Environment& environment) {
 std::vector<Knob> tcmalloc_knobs(Version /*version*/) {
   return {
       {Knob::kSpeed, "keep"},
-      {Knob::kSpeed, "transfer_num_obj=512", &Habits::frequent_calls},
-      {Knob::kSpeed, "max_total_thread_cache_bytes=256M", &Habits::threaded},
+      {Knob::kSpeed, "transfer_num_obj=512", &AllocationPattern::frequent_calls},
+      {Knob::kSpeed, "max_total_thread_cache_bytes=256M", &AllocationPattern::threaded},
       {Knob::kMemory, "trim=1"},
       {Knob::kMemory, "lean"},
       {Knob::kMemory, "release_rate=10"},

@@ -1,6 +1,7 @@
 #include "launcher/cli/commands.h"
 #include "launcher/cli/comparison_session.h"
 #include "launcher/measure/decide.h"
+#include "launcher/measure/screen.h"
 #include "support/error.h"
 
 namespace allocswap {
@@ -19,7 +20,7 @@ std::vector<Spec> default_specs(const ComparisonRequest& request, ComparisonSess
     const Description& description = *library.description;
     const bool for_memory = request.goal.aim == Knob::kMemory;
     for (const std::string& pages :
-         description.page_modifiers(library.version(), session.comparison.huge_page_mode)) {
+         description.page_modifiers(library.version(), session.setup.huge_pages.mode)) {
       if (!for_memory || pages == "nothp") specs.push_back(Spec::of(name, {pages}));
     }
     if (!for_memory) continue;
@@ -50,7 +51,6 @@ int compare_command(const Strings& arguments) {
     if (request.execution.setup.empty()) inspect_target(other.command);
   }
   ComparisonSession session(request);
-  Comparison& comparison = session.comparison;
   std::vector<Spec> specs =
       request.specs.empty() && others.empty() ? default_specs(request, session) : request.specs;
   if (specs.size() + others.size() > kMostVariants)
@@ -61,10 +61,10 @@ int compare_command(const Strings& arguments) {
     spec.direct = true;
     session.add_spec(spec);
   }
-  for (const Variant& other : others) comparison.rows.push_back({other});
-  if (comparison.rows.size() < 2)
+  for (const Variant& other : others) session.add_variant(other);
+  if (session.variants() < 2)
     fail("there is nothing to compare stock with; name a --backend, or a command with --vs");
-  return session.run([&](Rounds& /*rounds*/) { return listed_field(comparison); });
+  return session.run([](Log& log, Workload& /*workload*/) { return listed_candidates(log.comparison()); });
 }
 
 }  // namespace allocswap

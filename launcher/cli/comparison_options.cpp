@@ -70,7 +70,7 @@ std::vector<Option> measuring_options(ComparisonRequest& request) {
                                                 : Schedule::kSequential;
        }},
       duration_option("slice", "length of a turn in lockstep (default: 10ms, or more for a slow server)",
-                      method.server.slice, 0.001),
+                      request.workload.slice, 0.001),
       duration_option("timeout", "give up on a run after this long (default: 10 times the baseline's time)",
                       method.timeout, 0.001),
       {"pin", 0, "CPUS", "run on these CPUs, such as 0-3,6",
@@ -106,8 +106,8 @@ std::vector<Option> goal_options(ComparisonRequest& request) {
          const Strings words{"cpu", "throughput", "latency", "time"};
          const auto word = std::find(words.begin(), words.end(), lower_case(value));
          if (word == words.end()) return request.execution.metrics.push_back(PrintedMetric::parse(value));
-         if (request.execution.metrics.empty() && request.method.server.judge == ServerMethod::kAuto)
-           request.method.server.judge = static_cast<ServerMethod::Judge>(word - words.begin() + 1);
+         if (request.execution.metrics.empty() && request.workload.judge == WorkloadRequest::kAuto)
+           request.workload.judge = static_cast<WorkloadRequest::Judge>(word - words.begin() + 1);
        }},
       {"max-memory", 0, "LIMIT", "the most peak memory: +10% over stock, or a size",
        [&](Value value) {
@@ -125,7 +125,7 @@ std::vector<Option> goal_options(ComparisonRequest& request) {
   };
 }
 
-std::vector<Option> server_options(ServerOptions& server, ServerMethod& method) {
+std::vector<Option> server_options(ServerOptions& server, WorkloadRequest& method) {
   return {
       text_option("load", 0, "COMMAND", "treat COMMAND as a server, and run this shell command against it",
                   server.load),
@@ -165,16 +165,17 @@ bool has_any_placeholder(const std::string& text) {
 
 void settle_server_options(ComparisonRequest& request) {
   ServerOptions& server = request.execution.server;
-  ServerMethod& method = request.method.server;
+  WorkloadRequest& method = request.workload;
   const bool waits_for_a_port = lower_case(server.ready).starts_with("tcp:");
   const bool has_own_port = waits_for_a_port && has_placeholder(server.ready, kPortPlaceholder);
   method.side_by_side = server.side_by_side |= method.soak > 0 || has_own_port;
   method.idle = server.idle;
+  method.has_load = !server.load.empty();
   server.prepare = request.execution.prepare;
   if (server.load.empty()) {
     if (!server.ready.empty() || server.idle > 0 || server.side_by_side)
       fail("--ready, --idle, --side-by-side and --soak are for a server; add --load 'COMMAND'");
-    if (method.judge != ServerMethod::kAuto && method.judge != ServerMethod::kLoadTime)
+    if (method.judge != WorkloadRequest::kAuto && method.judge != WorkloadRequest::kLoadTime)
       fail(
           "--metric cpu, throughput and latency are for a server; add --load 'COMMAND', or write "
           "NAME:higher:REGEX or NAME:lower:REGEX");
@@ -259,12 +260,12 @@ ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments
          for (const std::string& text : split(list, ",")) request.specs.push_back(Spec::parse(text));
        }});
   for (const auto& more : {goal_options(request), measuring_options(request), export_options(request.exports),
-                           server_options(request.execution.server, request.method.server)}) {
+                           server_options(request.execution.server, request.workload)}) {
     usage.options.insert(usage.options.end(), more.begin(), more.end());
   }
   request.command = parse_options(usage, arguments);
   request.method.has_prepare = !request.execution.prepare.empty();
-  if (request.method.server.slice > 0) request.execution.slice = request.method.server.slice;
+  if (request.workload.slice > 0) request.execution.slice = request.workload.slice;
   settle_server_options(request);
   if (request.goal.aim == Knob::kMemory) {
     request.goal.weighs_memory = false;

@@ -3,7 +3,8 @@
 
 #include "launcher/cli/options.h"
 #include "launcher/measure/comparison.h"
-#include "launcher/measure/process_executor.h"
+#include "launcher/workload/kinds.h"
+#include "launcher/workload/process_executor.h"
 
 namespace allocswap {
 
@@ -19,6 +20,7 @@ struct ComparisonRequest {
   Goal goal;
   bool goal_was_given = false;
   Method method;
+  WorkloadRequest workload;
   ExecutionOptions execution;
   std::optional<bool> direct;
   std::string profile_folder;

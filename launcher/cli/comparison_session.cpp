@@ -15,20 +15,15 @@
 namespace allocswap {
 namespace {
 
-std::vector<RunMetric> metrics_for(const ComparisonRequest& request) {
-  std::vector<RunMetric> metrics;
+WorkloadRequest workload_of(const ComparisonRequest& request) {
+  WorkloadRequest workload = request.workload;
   for (const PrintedMetric& metric : request.execution.metrics) {
-    metrics.push_back({metric.name, RunMetric::kPrinted,
-                       [index = metrics.size()](const RunResult& run) { return run.metrics.at(index); },
-                       metric.higher_is_better});
+    workload.printed_metrics.push_back(
+        {metric.name, RunMetric::kPrinted,
+         [index = workload.printed_metrics.size()](const RunResult& run) { return run.metrics.at(index); },
+         metric.higher_is_better});
   }
-  if (metrics.empty() || !request.execution.is_server()) metrics.push_back(kTime);
-  if (request.execution.is_server()) {
-    metrics.insert(metrics.end(), {kCpuTime, kHeldMemory});
-  } else if (request.goal.aim == Knob::kMemory) {
-    metrics.push_back(kMeanMemory);
-  }
-  return metrics;
+  return workload;
 }
 
 std::string file_name_for(const Row& row, size_t index) {
@@ -40,7 +35,7 @@ std::string file_name_for(const Row& row, size_t index) {
 }  // namespace
 
 std::vector<Library> ComparisonSession::default_libraries() {
-  comparison.chose_its_own_specs = true;
+  setup.chose_its_own_specs = true;
   std::vector<Library> libraries;
   for (const Description* description : all_backends()) {
     if (!description->compared_by_default) continue;
@@ -48,7 +43,7 @@ std::vector<Library> ComparisonSession::default_libraries() {
       note_pages(std::string(description->name), *library);
       libraries.push_back(std::move(*library));
     } else {
-      comparison.missing_backends.push_back(description);
+      setup.missing_backends.push_back(description);
     }
   }
   return libraries;
@@ -56,14 +51,12 @@ std::vector<Library> ComparisonSession::default_libraries() {
 
 ComparisonSession::ComparisonSession(const ComparisonRequest& request)
     : request_(request), executor_(request.execution) {
-  comparison.rows.push_back({{std::string(Spec::kStock), request.command}});
-  comparison.goal = request.goal;
-  comparison.method = request.method;
-  comparison.metrics = metrics_for(request);
-  comparison.is_server = request.execution.is_server();
-  comparison.huge_page_mode = kernel_huge_page_mode();
-  comparison.machine_returns_huge_pages = kernel_returns_free_huge_pages();
-  comparison.left_a_pipe_unread = executor_.input().left_a_pipe_unread();
+  add_variant({std::string(Spec::kStock), request.command});
+  setup.goal = request.goal;
+  setup.method = request.method;
+  setup.huge_pages = {kernel_huge_page_mode(), {}, kernel_returns_free_huge_pages()};
+  setup.left_a_pipe_unread = executor_.input().left_a_pipe_unread();
+
   Strings inputs = request.command;
   inputs.push_back(request.execution.input);
   inputs.insert(inputs.end(), request.other_inputs.begin(), request.other_inputs.end());
@@ -85,31 +78,53 @@ ComparisonSession::ComparisonSession(const ComparisonRequest& request)
 }
 
 void ComparisonSession::note_pages(const std::string& backend, const Library& library) {
-  if (library.description->page_modifiers(library.version(), comparison.huge_page_mode) == Strings{"nothp"})
-    comparison.backends_on_huge_pages.push_back(backend);
+  if (library.description->page_modifiers(library.version(), setup.huge_pages.mode) == Strings{"nothp"})
+    setup.huge_pages.backends_that_ask.push_back(backend);
 }
 
 void ComparisonSession::add_spec(const Spec& spec) {
-  const auto is_same = [&](const Row& row) {
-    return !row.variant.is_other_command && row.variant.name == spec.text();
-  };
-  if (std::any_of(comparison.rows.begin(), comparison.rows.end(), is_same)) return;
+  if (std::any_of(variants_.begin(), variants_.end(),
+                  [&](const Variant& known) { return known.name == spec.text(); }))
+    return;
   // What stock is depends on the program, which --setup may have yet to build.
   const bool can_check = !spec.is_stock() || request_.execution.setup.empty();
   Target target;
   if (spec.is_stock() && can_check)
     target.linked_allocator = inspect_target(request_.command).linked_allocator;
   for (const Notice& notice : can_check ? prepare_launch(spec, target).notices : Notices())
-    comparison.notices.push_back(notice);
+    setup.notices.push_back(notice);
   if (!spec.is_stock()) note_pages(spec.backend, open_library(spec.backend));
-  comparison.rows.push_back({{spec.text(), request_.command, spec}});
+  add_variant({spec.text(), request_.command, spec});
 }
 
-int ComparisonSession::run(const std::function<Field(Rounds&)>& make_field) {
+void ComparisonSession::measure(Log& log, const std::function<Candidates(Log&, Workload&)>& find_candidates) {
+  const Comparison& comparison = log.comparison();
+  bool has_told_the_plan = false;
+  const auto show_progress = [&](double seconds_spent, double seconds_left, const Row* lone) {
+    if (comparison.plan && !std::exchange(has_told_the_plan, true)) {
+      progress_.clear();
+      write_all(report_descriptor_, Style::of(report_descriptor_).paragraph(plan_line(comparison)));
+    }
+    const Method& method = comparison.method;
+    progress_.show(method.runs > 0 && !is_soak(comparison)
+                       ? static_cast<double>(comparison.rounds) / static_cast<double>(method.runs)
+                       : seconds_spent / method.budget,
+                   progress_line(comparison, seconds_left, lone));
+  };
+  executor_.until_not_suspended([&] { executor_.run_hook("--setup", request_.execution.setup); });
+  const std::unique_ptr<Workload> workload =
+      make_workload({log, executor_, workload_of(request_), std::random_device()(), show_progress});
+  decide(log, *workload, [&] { return find_candidates(log, *workload); });
+  throw_if_interrupted();
+}
+
+int ComparisonSession::run(const std::function<Candidates(Log&, Workload&)>& find_candidates) {
   constexpr size_t kRowsOfASearch = 5;
   if (!request_.profile_folder.empty())
-    comparison.method.runs_afterwards = comparison.candidates_tried ? kRowsOfASearch : comparison.rows.size();
-  bool has_told_the_plan = false;
+    setup.method.runs_afterwards = setup.is_search ? kRowsOfASearch : variants_.size();
+  Log log(setup);
+  const Comparison& comparison = log.comparison();
+  for (const Variant& variant : variants_) log.append(Entered{variant});
   write_all(report_descriptor_, opening_line(comparison));
   watch_for_interruptions();
   int stopped_by = 0;
@@ -128,40 +143,27 @@ int ComparisonSession::run(const std::function<Field(Rounds&)>& make_field) {
     }
     progress_.clear();
   };
-  attempt([&] {
-    executor_.until_not_suspended([&] { executor_.run_hook("--setup", request_.execution.setup); });
-    Rounds rounds(comparison, executor_, std::random_device()(), [&](const Runner& runner, const Row* lone) {
-      if (comparison.plan && !std::exchange(has_told_the_plan, true)) {
-        progress_.clear();
-        write_all(report_descriptor_, Style::of(report_descriptor_).paragraph(plan_line(comparison)));
-      }
-      const Method& method = comparison.method;
-      progress_.show(method.runs > 0 && !comparison.is_soak()
-                         ? static_cast<double>(comparison.rounds) / static_cast<double>(method.runs)
-                         : runner.elapsed() / method.budget,
-                     progress_line(comparison, runner.time_left(), lone));
-    });
-    decide(comparison, rounds, [&] { return make_field(rounds); });
-    throw_if_interrupted();
-  });
-  comparison.interrupted = stopped_by != 0 || failure;
-  if (!comparison.interrupted) attempt([&] { save_profiles(); });
+  attempt([&] { measure(log, find_candidates); });
+  log.append(Ended{stopped_by != 0 || failure});
+  if (!comparison.interrupted) attempt([&] { save_profiles(log); });
   forget_interruption();
   attempt([&] {
     executor_.until_not_suspended([&] { executor_.run_hook("--cleanup", request_.execution.cleanup); });
   });
-  if (!failure || comparison.rounds > 0) report();
+  if (!failure || comparison.rounds > 0) report(comparison);
   if (failure) throw Error(failure->what(), failure->exit_code());
   if (stopped_by != 0) act_on_signal(stopped_by);
   return 0;
 }
 
-void ComparisonSession::save_profiles() {
+void ComparisonSession::save_profiles(Log& log) {
   if (request_.profile_folder.empty()) return;
+  const Comparison& comparison = log.comparison();
+  ProfilesSaved saved{request_.profile_folder, {}};
   // Symbols are read last: they make us large, and a run's peak memory starts from its spawner's size.
   std::vector<std::tuple<std::string, Snapshot, RunSummary>> recorded;
   for (size_t index = 0; index < comparison.rows.size(); ++index) {
-    Row& row = comparison.rows[index];
+    const Row& row = comparison.rows[index];
     if (row.is_disqualified() || row.runs.empty()) continue;
     progress_.show(1, row.variant.name);
     executor_.until_not_suspended([&] {
@@ -169,8 +171,10 @@ void ComparisonSession::save_profiles() {
       const RunResult result =
           executor_.run_recorded({&row.variant, 0, 20 * row.expected_seconds + 10}, recording, true);
       RunSummary summary = *result.summary;
-      row.profile_failure = result.failure;
-      if (result.failure) summary.notes.push_back(note_on_partial_profile(row));
+      if (result.failure) {
+        saved.failures.emplace(row.id, *result.failure);
+        summary.notes.push_back(note_on_partial_profile(row, *result.failure));
+      }
       recorded.emplace_back(file_name_for(row, index), recording.read(Detail::kSites), summary);
     });
   }
@@ -179,11 +183,11 @@ void ComparisonSession::save_profiles() {
     OutputFile(cat(request_.profile_folder, "/", name))
         .write(encode_profile(symbolizer.make_profile(snapshot, summary)));
   }
-  comparison.profile_folder = request_.profile_folder;
+  log.append(saved);
 }
 
 // One output that fails must not cost the others.
-void ComparisonSession::report() {
+void ComparisonSession::report(const Comparison& comparison) {
   Strings problems;
   if (!write_all(report_descriptor_, comparison_text(comparison, Style::of(report_descriptor_))) &&
       errno != EPIPE) {

@@ -19,15 +19,19 @@ class ComparisonSession {
   void note_pages(const std::string& backend, const Library& library);
   // Fails if the spec is bad, and keeps its notices for the report. A repeat adds nothing.
   void add_spec(const Spec& spec);
-  // Decides among the field's specs, and then reports, after Ctrl-C too. Returns the exit code.
-  int run(const std::function<Field(Rounds&)>& make_field);
+  void add_variant(Variant variant) { variants_.push_back(std::move(variant)); }
+  [[nodiscard]] size_t variants() const { return variants_.size(); }
+  // Decides among the candidates, and then reports, after Ctrl-C too. Returns the exit code.
+  int run(const std::function<Candidates(Log&, Workload&)>& find_candidates);
 
-  Comparison comparison;
+  Setup setup;
 
  private:
-  void save_profiles();
-  void report();
+  void measure(Log& log, const std::function<Candidates(Log&, Workload&)>& find_candidates);
+  void save_profiles(Log& log);
+  void report(const Comparison& comparison);
 
+  std::vector<Variant> variants_;
   const ComparisonRequest& request_;
   std::vector<OutputFile> outputs_;
   int report_descriptor_ = STDOUT_FILENO;

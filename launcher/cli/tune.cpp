@@ -32,8 +32,8 @@ int tune_command(const Strings& arguments) {
   request.goal.weighs_memory = false;
 
   ComparisonSession session(request);
-  session.comparison.candidates_tried = 0;
-  SearchSpace space{{}, session.comparison.huge_page_mode, request.direct == true};
+  session.setup.is_search = true;
+  SearchSpace space{{}, session.setup.huge_pages.mode, request.direct == true};
   // A server is deployed without the launcher, which +direct needs.
   space.may_add_direct = !request.direct.has_value() && !request.execution.is_server() && direct_can_work();
   if (offers_huge_pages(space.huge_page_mode) && kernel_can_prefault())
@@ -50,7 +50,7 @@ int tune_command(const Strings& arguments) {
   }
   // If time is short, the likelier winners go first.
   std::reverse(space.backends.begin(), space.backends.end());
-  return session.run([&](Rounds& rounds) { return search_field(session.comparison, rounds, space); });
+  return session.run([&](Log& log, Workload& workload) { return search_candidates(log, workload, space); });
 }
 
 }  // namespace allocswap

@@ -5,18 +5,17 @@
 namespace allocswap {
 namespace {
 
-// From here on, a row's own rounds say enough about its noise.
-constexpr size_t kRoundsForOwnSpread = 8;
+using namespace parameters;
 
 // For a row with few rounds, the spread comes from all rows that are like it. Huge pages add noise and
 // take none away, so a row without them can also use every row.
 std::optional<Ratio> pooled_ratio(const Comparison& comparison, const Row& row, const RunMetric& metric) {
-  const bool changes_pages = comparison.changes_pages(row.variant.spec);
+  const bool changes_pages = comparison.huge_pages.differ_for(row.variant.spec);
   std::vector<std::vector<double>> alike, all;
   for (const Row& other : comparison.rows) {
     if (!other.is_choice() || comparison.is_baseline(other)) continue;
     all.push_back(other.log_ratios(metric));
-    if (comparison.changes_pages(other.variant.spec) == changes_pages) alike.push_back(all.back());
+    if (comparison.huge_pages.differ_for(other.variant.spec) == changes_pages) alike.push_back(all.back());
   }
   // The ratios of a round share the baseline's run, which is half of their noise. On huge pages they share
   // nearly all of it.
@@ -27,23 +26,16 @@ std::optional<Ratio> pooled_ratio(const Comparison& comparison, const Row& row, 
   return from_all->high < from_alike->high ? from_all : from_alike;
 }
 
-// From here on, the spread between soaks shows the luck of a start.
-constexpr size_t kSoaksForOwnSpread = 4;
-
-// With fewer, that luck is allowed for, on top of how far each curve swings.
-Ratio ratio_of_few_soaks(const Row& row) {
-  constexpr double kLuckOfAStart = 0.15;
-  const std::vector<double> logs = row.log_ratios(kMemoryLevel);
-  const auto swing = [](const RunResult& run) {
-    const Mean level = memory_level(*run.history);
-    return level.margin / level.value;
-  };
+// Too few long runs to show the luck of a start. That is allowed for, on top of how far each figure swings.
+Ratio ratio_of_few_long_runs(const Row& row, const RunMetric& metric) {
+  const std::vector<double> logs = row.log_ratios(metric);
   double widest_swing = 0;
   for (size_t index = row.counted_from; index < row.runs.size(); ++index)
-    widest_swing = std::max(widest_swing, std::hypot(swing(row.runs[index]), swing(row.partners[index])));
+    widest_swing =
+        std::max(widest_swing, std::hypot(metric.swing(row.runs[index]), metric.swing(row.partners[index])));
   const auto [least, most] = std::minmax_element(logs.begin(), logs.end());
   const double margin = widest_swing + std::max(kLuckOfAStart, *most - *least);
-  return {std::exp(mean(logs)), std::exp(mean(logs) - margin), std::exp(mean(logs) + margin)};
+  return {std::exp(mean(logs)), std::exp(mean(logs) - margin), std::exp(mean(logs) + margin), NAN};
 }
 
 }  // namespace
@@ -74,34 +66,32 @@ bool Row::is_confirmed() const {
          (counted_rounds() > 0 && runs.back().is_soak());
 }
 
-const RunMetric* Comparison::find_metric(std::string_view name) const {
-  const auto found = std::find_if(metrics.begin(), metrics.end(),
-                                  [&](const RunMetric& metric) { return metric.name == name; });
-  return found != metrics.end() ? &*found : nullptr;
+const Row* Comparison::find_row(const Spec& spec) const {
+  const std::string name = spec.text();
+  const auto found = std::find_if(rows.begin(), rows.end(), [&](const Row& row) {
+    return row.variant.name == name && !row.variant.is_other_command;
+  });
+  return found != rows.end() ? &*found : nullptr;
 }
 
-bool Comparison::changes_pages(const Spec& spec) const {
-  if (huge_page_mode == "always") return spec.huge_pages == false;
-  return spec.huge_pages.value_or(contains(backends_on_huge_pages, spec.backend));
+bool Comparison::is_tried(const Spec& spec) const {
+  const Row* row = find_row(spec);
+  return row != nullptr && (is_baseline(*row) || row->is_disqualified() || !row->runs.empty());
 }
 
-void Comparison::forget_runs() {
-  for (Row& row : rows) {
-    row.runs.clear();
-    row.partners.clear();
-    row.counted_from = 0;
-    row.dropped = false;
+Rows Comparison::open_rows() const {
+  Rows open;
+  for (const VariantId id : table) {
+    if (!rows[id].is_disqualified() && !rows[id].is_retired) open.push_back(&rows[id]);
   }
-  rounds = 0;
-  groups = 1;
+  return open;
 }
 
 std::optional<Ratio> Comparison::ratio(const Row& row, const RunMetric& metric) const {
   if (row.is_disqualified()) return std::nullopt;
   if (is_baseline(row)) return Ratio{};
-  if (metric.name == kMemoryLevel.name && !row.log_ratios(metric).empty() &&
-      row.counted_rounds() < kSoaksForOwnSpread)
-    return ratio_of_few_soaks(row);
+  if (metric.swing != nullptr && !row.log_ratios(metric).empty() && row.counted_rounds() < kSoaksForOwnSpread)
+    return ratio_of_few_long_runs(row, metric);
   if (!row.is_confirmed()) return row.counted_rounds() < 2 ? std::nullopt : pooled_ratio(*this, row, metric);
   return estimate_ratio(row.log_ratios(metric), row.own_risk > 0 ? row.own_risk : shared_risk);
 }

@@ -1,14 +1,19 @@
 // The engine of `compare` and `tune`: plan, screen, then duel.
 #pragma once
 
-#include "launcher/measure/screen.h"
+#include "launcher/measure/log.h"
+#include "launcher/measure/step.h"
 
 namespace allocswap {
 
-// `make_field` is called once the program has been studied. A search leaves only the rows that were timed
-// on fresh rounds, and those that failed, or after an interruption the leader so far.
-void decide(Comparison& comparison, Rounds& rounds, const std::function<Field()>& make_field);
-// The specs that are rows already, in their order if the user named them.
-Field listed_field(const Comparison& comparison);
+// The policy. It depends on nothing but its arguments, and is empty when the comparison is over.
+std::optional<Step> next_step(const Comparison& comparison, const Candidates& candidates, const Costs& costs);
+
+// Has the workload play each step. `find_candidates` is called once the program has been studied. The caller
+// appends Ended, after an exception too.
+void decide(Log& log, Workload& workload, const std::function<Candidates()>& find_candidates);
+
+// Gives the spec a row, and has the workload admit that.
+const Row& enter(Log& log, Workload& workload, const Spec& spec, double expected_seconds = 0);
 
 }  // namespace allocswap

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "launcher/measure/parameters.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
 
-// Readings that lie close together say the same, so intervals rest on the means of a few long windows.
-constexpr int kWindows = 8;
+constexpr int kWindows = parameters::kWindowsOfACurve;
 constexpr double kHour = 3600;
 
 double window_seconds(const MemoryHistory& history) {

@@ -11,9 +11,6 @@ struct FirstRunDiffers {
 };
 // True if `second` did far less than `first`, and a cold disk does not explain that.
 bool skips_the_work(const RunResult& first, const RunResult& second);
-// True if the runs take the same time, whatever the allocator, because they end by the clock.
-bool has_fixed_length(const Comparison& comparison);
-
 struct Pitfall {
   enum Kind {
     kFixedLength,  // `amount` is that length.

@@ -2,74 +2,56 @@
 
 #include <algorithm>
 
+#include "launcher/measure/fixed_length.h"
+#include "launcher/measure/prices.h"
+#include "launcher/measure/standings.h"
 #include "profiler/analysis/costs.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
 
-// Twice the memory must buy about 7% more speed.
-constexpr double kMemoryWeight = 0.1;
-// Added to both sides, so that a small program is judged on speed.
-constexpr double kTrivialMemory = 16.0 * kMiB;
-// A row that is no faster is still worth taking if it needs this share of the memory or less.
-constexpr double kClearSaving = 0.75;
-// A share of a run's time that is too small to chase or to warn of.
-constexpr double kNegligibleShare = 0.02;
-// A part of a gain that is at least this large is named as a cause.
-constexpr double kNamedShare = 0.25;
-
-double memory_of(const Comparison& comparison, const Row& row) {
-  const double peak = row.typical(kPeakMemory);
-  return comparison.is_server ? (peak + row.typical(kHeldMemory)) / 2 : peak;
-}
-
-double growth_of(const Row& row, const Comparison& comparison) {
-  if (!comparison.goal.weighs_memory || row.runs.empty()) return 1;
-  return (memory_of(comparison, row) + kTrivialMemory) /
-         (memory_of(comparison, comparison.baseline()) + kTrivialMemory);
-}
+using namespace parameters;
 
 // On the goal's metric, as a logarithm, with no regard to its interval.
 double apparent_gain(const Row& row, const Comparison& comparison) {
   return std::log(comparison.apparent_gain(row, comparison.goal_metric()));
 }
 
-// A server can save CPU time by waiting, so its rate must hold up too. That is the noisier figure, and gets
-// the benefit of the doubt.
-bool serves_more_slowly(const Row& row, const Comparison& comparison) {
-  constexpr double kNoiseOfOneRound = 1.15;
-  const RunMetric* rate = comparison.find_metric(kThroughput.name);
-  if (rate == nullptr) rate = comparison.find_metric(kTime.name);
-  if (rate == nullptr || !is_server_cpu(comparison.metrics[0]) ||
-      comparison.method.server.judge != ServerMethod::kAuto)
-    return false;
+// The rate is the noisier figure, and gets the benefit of the doubt.
+bool loses_rate(const Row& row, const Comparison& comparison) {
+  const std::optional<RunMetric>& rate = comparison.traits.rate;
+  if (!rate) return false;
   if (comparison.goal.aim == Knob::kSpeed) return comparison.verdict(row, *rate) == Verdict::kSlower;
   const double at_best = std::min(comparison.ratio(row, *rate).value_or(Ratio{1, 0, INFINITY}).high,
-                                  comparison.apparent_gain(row, *rate) * kNoiseOfOneRound);
+                                  comparison.apparent_gain(row, *rate) * kNoiseOfOneRate);
   return at_best * (1 + comparison.goal.max_slowdown) < 1;
 }
 
 bool keeps_limits(const Row& row, const Comparison& comparison) {
   return row.is_choice() && !comparison.is_baseline(row) && fits_in_memory(row, comparison) &&
-         comparison.apparent_gain(row, comparison.metrics[0]) * (1 + comparison.goal.max_slowdown) >= 1 &&
-         !serves_more_slowly(row, comparison);
+         comparison.apparent_gain(row, comparison.traits.metrics[0]) * (1 + comparison.goal.max_slowdown) >=
+             1 &&
+         !loses_rate(row, comparison);
 }
 
-// Empty for a row that breaks a limit, or has shown no gain over the baseline.
-std::optional<double> merit(const Comparison& comparison, const Row& row) {
-  const Goal& goal = comparison.goal;
-  const auto gain = comparison.ratio(row, comparison.goal_metric());
-  if (!gain || !keeps_limits(row, comparison)) return std::nullopt;
+// It keeps the limits, and has shown a gain over the baseline, or else the baseline breaks a limit.
+bool qualifies(const Row& row, const Comparison& comparison) {
+  if (!comparison.ratio(row, comparison.goal_metric()) || !keeps_limits(row, comparison)) return false;
   const Verdict verdict = comparison.verdict(row, comparison.goal_metric());
-  // To win on memory alone, it must be worth its worst case in speed.
-  const double value = std::log(verdict == Verdict::kInconclusive ? gain->low : gain->estimate) -
-                       price_of_memory(row, comparison);
-  const bool is_better = value > goal.least_gain() &&
-                         (verdict == Verdict::kFaster ||
-                          (growth_of(row, comparison) <= kClearSaving && verdict != Verdict::kSlower));
-  if (!is_better && fits_in_memory(comparison.baseline(), comparison)) return std::nullopt;
-  return value - price_of_length(row.variant.spec, goal);
+  const bool is_better = verdict == Verdict::kFaster ||
+                         (growth_of_memory(row, comparison) <= kClearSaving && verdict != Verdict::kSlower);
+  return (is_better && shown_gain(row, comparison) > comparison.goal.least_gain()) ||
+         !fits_in_memory(comparison.baseline(), comparison);
+}
+
+// Null if no row qualifies.
+const Row* choose(const Comparison& comparison, const Standings& standings) {
+  if (standings.leader().is_confirmed() && qualifies(standings.leader(), comparison))
+    return &standings.leader();
+  const auto first = std::find_if(standings.order().begin(), standings.order().end(),
+                                  [&](const Row* row) { return qualifies(*row, comparison); });
+  return first != standings.order().end() ? *first : nullptr;
 }
 
 // Of the rows for which `score` has a value. Null if there is none.
@@ -85,8 +67,8 @@ const Row* best_by(const Comparison& comparison, Score score) {
 // A server's timed runs may have had more loads than its counted one.
 bool barely_allocates(const Comparison& comparison) {
   const Row& baseline = comparison.baseline();
-  const Row timed{.variant = {},
-                  .runs = comparison.is_server ? std::vector{*comparison.first_run} : baseline.runs};
+  const Row timed{.runs =
+                      comparison.traits.is_timed_whole ? baseline.runs : std::vector{*comparison.first_run}};
   return calls_per_second(baseline) * counted_seconds(baseline) * kSecondsPerCall +
              timed.typical(kFaults) * kSecondsPerFault <
          kNegligibleShare * timed.typical(kCpuTime);
@@ -103,9 +85,7 @@ Recommendation::Causes causes_of_gain(const Row& winner) {
 }
 
 // More time is worth asking for only where it could change the choice, or settle another command.
-void add_open_questions(const Comparison& comparison, Recommendation& found) {
-  // Beyond this, the gain is too small for this machine's noise.
-  constexpr double kMostRoundsWorthAsking = 2000;
+void add_open_questions(const Comparison& comparison, const Row& leader, Recommendation& found) {
   const Goal& goal = comparison.goal;
   const RunMetric& metric = comparison.goal_metric();
   const double least = goal.least_gain();
@@ -118,26 +98,27 @@ void add_open_questions(const Comparison& comparison, Recommendation& found) {
     if (row.variant.is_other_command) return std::max(std::abs(apparent_gain(row, comparison)), least / 2);
     const double lead = apparent_gain(row, comparison) - price_of_memory(row, comparison) - to_beat;
     const bool was_outplayed =
-        !row.is_leader && found.choice->is_leader && !comparison.is_baseline(*found.choice);
+        &row != &leader && found.choice == &leader && !comparison.is_baseline(*found.choice);
     return keeps_limits(row, comparison) && lead > least && !was_outplayed ? std::optional(lead)
                                                                            : std::nullopt;
   };
   found.unproven = best_by(
-      comparison, [&](const Row& row) { return promise(row) && row.is_leader ? INFINITY : promise(row); });
+      comparison, [&](const Row& row) { return promise(row) && &row == &leader ? INFINITY : promise(row); });
   const double each =
       comparison.plan ? comparison.plan->seconds_per_run : comparison.baseline().expected_seconds;
   if (found.unproven != nullptr) {
     const std::vector<double> logs = found.unproven->log_ratios(metric);
-    found.rounds_to_settle =
-        std::ceil(std::max({rounds_to_show(*promise(*found.unproven), standard_deviation(logs)),
-                            2.0 * static_cast<double>(logs.size()), comparison.is_soak() ? 4.0 : 8.0}));
+    found.rounds_to_settle = std::ceil(std::max(
+        {rounds_to_show(*promise(*found.unproven), standard_deviation(logs)),
+         2.0 * static_cast<double>(logs.size()),
+         static_cast<double>(comparison.traits.seats > 0 ? kSoaksForOwnSpread : kRoundsForOwnSpread)}));
     // A duel gets about half of a budget, and each of its rounds takes two runs.
     if (found.rounds_to_settle <= kMostRoundsWorthAsking)
       found.budget_to_settle = std::max(4 * each * found.rounds_to_settle, 2 * comparison.method.budget);
   }
   for (const Row& row : comparison.rows) {
     if (row.runs.empty() && !comparison.is_baseline(row) && !row.is_disqualified() &&
-        !comparison.interrupted && !comparison.candidates_tried)
+        !comparison.interrupted && !comparison.is_search)
       found.untried.push_back(&row);
   }
   if (!found.untried.empty())
@@ -151,27 +132,25 @@ Recommendation::Kind why_stock(const Comparison& comparison, const Recommendatio
     return std::any_of(comparison.rows.begin() + 1, comparison.rows.end(), condition);
   };
   const bool has_specs =
-      comparison.candidates_tried || any([](const Row& row) { return !row.variant.is_other_command; });
+      comparison.is_search || any([](const Row& row) { return !row.variant.is_other_command; });
   if (!has_specs && comparison.rounds > 0) return Recommendation::kOnlyCommands;
-  if (has_specs && comparison.rows.size() > 1 && comparison.candidates_tried.value_or(0) == 0 &&
+  if (has_specs && comparison.rows.size() > 1 && comparison.candidates_tried == 0 &&
       !any([](const Row& row) { return !row.is_disqualified() && !row.variant.is_other_command; })) {
     return any([](const Row& row) { return row.obstacle && row.obstacle->kind == Obstacle::kOwnApi; })
                ? Recommendation::kTiedToAllocator
                : Recommendation::kNoBackendRan;
   }
   if (comparison.baseline().runs.empty())
-    return comparison.plan && !comparison.interrupted && !comparison.candidates_tried
+    return comparison.plan && !comparison.interrupted && !comparison.is_search
                ? Recommendation::kBudgetTooSmall
                : Recommendation::kNothingMeasured;
-  if (comparison.rounds == 1 && comparison.goal_metric().name != kMemoryLevel.name &&
+  if (comparison.rounds == 1 && comparison.goal_metric().swing == nullptr &&
       any(std::mem_fn(&Row::is_choice)))
     return Recommendation::kOneLook;
   if (!found.pitfalls.empty() && found.pitfalls[0].kind == Pitfall::kFixedLength)
     return Recommendation::kFixedLength;
   if (!fits_in_memory(comparison.baseline(), comparison)) return Recommendation::kOverMemoryLimit;
   if (found.best_on_goal != nullptr && found.unproven == nullptr) return Recommendation::kGainCostsTooMuch;
-  // A bound is an answer if it is one that a user could live with.
-  constexpr double kUsefulBound = 1.05;
   if (found.largest_gain <= kUsefulBound && any(std::mem_fn(&Row::is_choice))) return Recommendation::kNoGain;
   if (comparison.goal.aim == Knob::kSpeed && barely_allocates(comparison))
     return Recommendation::kBarelyAllocates;
@@ -182,14 +161,14 @@ void add_caveats(const Comparison& comparison, Recommendation& found) {
   const Row& baseline = comparison.baseline();
   const Row& choice = *found.choice;
   const auto is_newly_on_huge_pages = [&](const Row& row) {
-    return comparison.huge_page_mode != "always" && comparison.changes_pages(row.variant.spec);
+    return comparison.huge_pages.mode != "always" && comparison.huge_pages.differ_for(row.variant.spec);
   };
   // A search tries +direct by itself, unless it was told not to.
-  found.makes_many_library_calls = !comparison.candidates_tried && comparison.plt.is_hot();
+  found.makes_many_library_calls = !comparison.is_search && comparison.plt.is_hot();
   for (const Row& row : comparison.rows) {
     if (row.variant.spec.direct) found.makes_many_library_calls = false;
     found.huge_pages_are_costly |=
-        row.is_choice() && !comparison.method.server.side_by_side && is_newly_on_huge_pages(row) &&
+        row.is_choice() && !comparison.traits.is_timed_warm && is_newly_on_huge_pages(row) &&
         row.typical(kFaults) < baseline.typical(kFaults) / 2 &&
         row.typical(kSystemTime) >
             baseline.typical(kSystemTime) + 2 * kNegligibleShare * baseline.typical(kCpuTime);
@@ -197,35 +176,15 @@ void add_caveats(const Comparison& comparison, Recommendation& found) {
   found.huge_pages_are_costly &= !is_newly_on_huge_pages(choice);
   // A run that follows another reuses its pages.
   found.may_gain_less_after_a_pause =
-      comparison.machine_returns_huge_pages && !comparison.is_server && !found.huge_pages_are_costly &&
-      is_newly_on_huge_pages(choice) &&
+      comparison.huge_pages.go_back_to_host && comparison.traits.is_timed_whole &&
+      !found.huge_pages_are_costly && is_newly_on_huge_pages(choice) &&
       kSecondsPerFreshByte * choice.typical(kPeakMemory) > kNegligibleShare * choice.typical(kTime);
 }
 
 }  // namespace
 
-double price_of_length(const Spec& spec, const Goal& goal) {
-  return goal.tolerance() * static_cast<double>(spec.complexity()) / 2;
-}
-
-double price_of_memory(const Row& row, const Comparison& comparison) {
-  return kMemoryWeight * std::log(growth_of(row, comparison));
-}
-
-bool fits_in_memory(const Row& row, const Comparison& comparison) {
-  const Row& stock = comparison.baseline();
-  const double peak = stock.runs.empty() && comparison.first_run ? kPeakMemory.of(*comparison.first_run)
-                                                                 : stock.typical(kPeakMemory);
-  const double limit =
-      std::fmin(comparison.goal.max_memory_bytes, peak * (1 + comparison.goal.max_memory_growth));
-  // Stock's own spread must not put it over a limit that is measured from it.
-  if (&row == &stock) return peak <= limit;
-  return std::all_of(row.runs.begin(), row.runs.end(),
-                     [&](const RunResult& run) { return kPeakMemory.of(run) <= limit; });
-}
-
 double counted_seconds(const Row& baseline) {
-  return baseline.lone && baseline.lone->history ? baseline.lone->seconds : baseline.expected_seconds;
+  return baseline.proof && baseline.proof->history ? baseline.proof->seconds : baseline.expected_seconds;
 }
 
 double calls_per_second(const Row& baseline) {
@@ -238,17 +197,11 @@ Recommendation recommend(const Comparison& comparison) {
   using Score = std::optional<double>;
   const RunMetric& metric = comparison.goal_metric();
   Recommendation found{.pitfalls = find_pitfalls(comparison)};
-  // Rows play different rounds, so their ratios do not rank them as well as the model does.
-  found.choice = best_by(comparison, [&](const Row& row) {
-    const Score score = merit(comparison, row);
-    return score && row.is_leader && row.is_confirmed() ? Score(INFINITY) : score;
-  });
+  const Standings standings = rank(comparison);
+  found.choice = choose(comparison, standings);
   found.kind = Recommendation::kProven;
-  if (found.choice == nullptr && comparison.interrupted) {
-    found.choice = best_by(comparison, [&](const Row& row) {
-      return row.is_leader && !comparison.is_baseline(row) && !row.is_disqualified() ? Score(0)
-                                                                                     : std::nullopt;
-    });
+  if (found.choice == nullptr && comparison.interrupted && !comparison.is_baseline(standings.leader())) {
+    found.choice = &standings.leader();
     found.kind = Recommendation::kUnconfirmed;
   }
   const bool is_stock = found.choice == nullptr;
@@ -265,9 +218,9 @@ Recommendation recommend(const Comparison& comparison) {
           comparison.ratio(*found.choice, metric).value_or(Ratio{}).estimate)
     found.best_on_goal = nullptr;
   found.leanest = best_by(comparison, [&](const Row& row) {
-    const double memory = memory_of(comparison, row);
-    const bool saves_much =
-        memory + kTrivialMemory <= kClearSaving * (memory_of(comparison, *found.choice) + kTrivialMemory);
+    const double memory = weighed_memory(row, comparison);
+    const bool saves_much = memory + kTrivialMemory <=
+                            kClearSaving * (weighed_memory(*found.choice, comparison) + kTrivialMemory);
     return row.is_choice() && !comparison.is_baseline(row) && saves_much ? Score(-memory) : std::nullopt;
   });
   found.largest_gain = 1;
@@ -276,12 +229,12 @@ Recommendation recommend(const Comparison& comparison) {
       found.largest_gain =
           std::max(found.largest_gain, comparison.ratio(row, metric).value_or(Ratio{1, 0, INFINITY}).high);
   }
-  add_open_questions(comparison, found);
+  add_open_questions(comparison, standings.leader(), found);
   if (is_stock) found.kind = why_stock(comparison, found);
   if (found.kind == Recommendation::kBarelyAllocates || found.kind == Recommendation::kFixedLength)
     found.budget_to_settle = 0;
-  if (found.kind == Recommendation::kProven && metric.unit == RunMetric::kSeconds && !comparison.is_server &&
-      comparison.verdict(*found.choice) == Verdict::kFaster)
+  if (found.kind == Recommendation::kProven && metric.unit == RunMetric::kSeconds &&
+      comparison.traits.is_timed_whole && comparison.verdict(*found.choice) == Verdict::kFaster)
     found.causes = causes_of_gain(*found.choice);
   if (found.kind != Recommendation::kOnlyCommands) add_caveats(comparison, found);
   return found;

@@ -55,10 +55,6 @@ Recommendation recommend(const Comparison& comparison);
 // A row's verdict, but none on the time of a command that ends by the clock.
 Verdict reported_verdict(const Comparison& comparison, const Row& row, const RunMetric& metric);
 
-// The gains on the goal's metric, as logarithms, that a spec must bring to make up for these.
-double price_of_length(const Spec& spec, const Goal& goal);
-double price_of_memory(const Row& row, const Comparison& comparison);
-bool fits_in_memory(const Row& row, const Comparison& comparison);
 // What the work of its counted run takes.
 double counted_seconds(const Row& baseline);
 // NaN if the baseline was not counted.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 
@@ -17,6 +18,8 @@ struct RunMetric {
   bool higher_is_better = false;
   std::string title = {};  // In tables, if that is not its name.
   bool is_fair = true;     // False where variants do different amounts of work, and it gives no ratio.
+  // For a figure of a long run: by what share of itself that one run leaves it in doubt.
+  double (*swing)(const RunResult&) = nullptr;
 
   // The logarithm of their ratio. Above 0, `run` is the better.
   [[nodiscard]] double gain(const RunResult& run, const RunResult& partner) const {
@@ -37,9 +40,15 @@ inline const RunMetric kPeakMemory{"peak memory", RunMetric::kBytes,
                                    [](const RunResult& run) { return run.use.peak_resident_bytes; }};
 inline const RunMetric kMeanMemory{"mean memory", RunMetric::kBytes, &RunResult::mean_bytes};
 inline const RunMetric kHeldMemory{"held memory", RunMetric::kBytes, &RunResult::held_bytes};
-inline const RunMetric kMemoryLevel{"memory level", RunMetric::kBytes,
-                                    [](const RunResult& run) { return memory_level(*run.history).value; }};
-
+inline const RunMetric kMemoryLevel{
+    .name = "memory level",
+    .unit = RunMetric::kBytes,
+    .of = [](const RunResult& run) { return memory_level(*run.history).value; },
+    .swing =
+        [](const RunResult& run) {
+          const Mean level = memory_level(*run.history);
+          return level.margin / level.value;
+        }};
 // A server's, over its loads alone.
 inline const RunMetric kCpuPerLoad{"CPU per load", RunMetric::kSeconds, &RunResult::cpu_seconds_under_load,
                                    false, "CPU/load"};
@@ -52,6 +61,13 @@ inline const RunMetric kThroughput{"throughput", RunMetric::kPrinted,
                                    "requests/s"};
 // Which latency there is depends on the load.
 inline constexpr const char* kLatencyName = "latency";
+
+// Null if it is not among them.
+inline const RunMetric* find_metric(const std::vector<RunMetric>& metrics, std::string_view name) {
+  const auto found = std::find_if(metrics.begin(), metrics.end(),
+                                  [&](const RunMetric& metric) { return metric.name == name; });
+  return found != metrics.end() ? &*found : nullptr;
+}
 
 inline bool is_server_cpu(const RunMetric& metric) {
   return metric.name == kCpuPerRequest.name || metric.name == kCpuPerLoad.name;

@@ -6,6 +6,8 @@
 
 #include <boost/math/distributions/students_t.hpp>
 
+#include "launcher/measure/parameters.h"
+
 namespace allocswap {
 namespace {
 
@@ -15,9 +17,9 @@ double errors_for(double risk, double degrees_of_freedom) {
       complement(boost::math::students_t_distribution<double, Fast>(degrees_of_freedom), risk / 2));
 }
 
-Ratio around(double centre, double margin) {
+Ratio around(double centre, double margin, double risk) {
   margin = std::min(margin, 20.0);  // So that the ends stay finite.
-  return {std::exp(centre), std::exp(centre - margin), std::exp(centre + margin)};
+  return {std::exp(centre), std::exp(centre - margin), std::exp(centre + margin), 1 - risk};
 }
 
 }  // namespace
@@ -27,8 +29,7 @@ double Ratio::half_width() const { return std::log(high / low) / 2; }
 std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk) {
   const size_t count = logs.size();
   if (count < 2) return std::nullopt;
-  // With few rounds, trimming would cost more degrees of freedom than it could repay.
-  const size_t trimmed = count < 8 ? 0 : count / 5;
+  const size_t trimmed = count < parameters::kRoundsForTrimming ? 0 : count / parameters::kTrimmedPart;
   std::sort(logs.begin(), logs.end());
   const auto kept = static_cast<double>(count - 2 * trimmed);
   const double centre = std::accumulate(logs.data() + trimmed, logs.data() + count - trimmed, 0.0) / kept;
@@ -37,12 +38,13 @@ std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk) {
   for (double& value : logs) value = std::clamp(value, least, most);
   const double error =
       standard_deviation(logs) * std::sqrt(static_cast<double>(count - 1) / (kept * (kept - 1)));
-  return around(centre, error * errors_for(risk, kept - 1));
+  return around(centre, error * errors_for(risk, kept - 1), risk);
 }
 
 Mean estimate_mean(const std::vector<double>& values) {
   const auto count = static_cast<double>(values.size());
-  return {mean(values), errors_for(0.05, count - 1) * standard_deviation(values) / std::sqrt(count)};
+  return {mean(values),
+          errors_for(parameters::kRiskOfAMean, count - 1) * standard_deviation(values) / std::sqrt(count)};
 }
 
 Spread pool_spread(const std::vector<std::vector<double>>& series, double readings_per_round) {
@@ -62,7 +64,8 @@ std::optional<Ratio> estimate_ratio(const std::vector<double>& logs, Spread spre
   if (logs.size() < 2) return std::nullopt;
   const auto [least, most] = std::minmax_element(logs.begin(), logs.end());
   const double error = spread.deviation / std::sqrt(static_cast<double>(logs.size()));
-  return around(mean(logs), std::max(error * errors_for(risk, spread.degrees_of_freedom), *most - *least));
+  return around(mean(logs), std::max(error * errors_for(risk, spread.degrees_of_freedom), *most - *least),
+                risk);
 }
 
 double chance_to_show(const std::vector<double>& logs, double more_rounds, Forecast forecast, double risk) {

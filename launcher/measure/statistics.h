@@ -9,6 +9,7 @@ namespace allocswap {
 // A ratio and its interval. Above 1 is better.
 struct Ratio {
   double estimate = 1, low = 1, high = 1;
+  double confidence = 1;  // That the interval holds the truth. NaN if that is not known.
 
   // On the log scale, where it reads as a share: 0.01 is about 1% either way.
   [[nodiscard]] double half_width() const;
@@ -22,7 +23,7 @@ std::optional<Ratio> estimate_ratio(std::vector<double> logs, double risk);
 struct Mean {
   double value = 0, margin = 0;
 };
-// The mean of two or more values, with Student's 95% interval.
+// The mean of two or more values, with Student's interval.
 Mean estimate_mean(const std::vector<double>& values);
 
 // The standard deviation of one round.

@@ -17,7 +17,7 @@ std::string budget_option(double seconds) {
 }
 
 std::string describe_gain(const Comparison& comparison, const Row& row) {
-  const RunMetric& metric = comparison.metrics[0];
+  const RunMetric& metric = comparison.traits.metrics[0];
   const Ratio gain = comparison.speedup(row).value_or(Ratio{});
   const Verdict verdict = comparison.verdict(row);
   const char* other = row.variant.is_other_command ? "the baseline" : "stock";
@@ -29,8 +29,8 @@ std::string describe_gain(const Comparison& comparison, const Row& row) {
     return cat(format_ratio(comparison.apparent_gain(row, metric)), " ", as_good,
                " in one round, which gives no verdict");
   if (verdict == Verdict::kSame) return as_good;
-  const std::string interval =
-      cat("95% interval ", format_fixed(gain.low, 2), " to ", format_fixed(gain.high, 2));
+  const std::string interval = cat(format_confidence(gain.confidence), " interval ",
+                                   format_fixed(gain.low, 2), " to ", format_fixed(gain.high, 2));
   if (verdict == Verdict::kInconclusive)
     return cat("not measurably ", is_speed ? "faster or slower" : "better or worse", " than ", other,
                gain.high > gain.low && gain.high < 10 ? cat(" (", interval, ")") : "");
@@ -46,15 +46,15 @@ std::string describe_row(const Comparison& comparison, const Row& row) {
     return cat(metric.name, " ", format_bytes(row.typical(metric)), " against ",
                format_bytes(comparison.baseline().typical(metric)));
   };
-  const auto saving = comparison.ratio(row, comparison.memory_metric());
+  const auto saving = comparison.ratio(row, comparison.traits.memory);
   if (comparison.goal.aim == Knob::kMemory && saving) {
     return cat("needs ", format_percent(std::abs(1 - 1 / saving->estimate)),
                saving->estimate >= 1 ? " less" : " more", " memory than stock (",
-               against(comparison.memory_metric()), ", ", against(kPeakMemory), "), and is ",
+               against(comparison.traits.memory), ", ", against(kPeakMemory), "), and is ",
                describe_gain(comparison, row), ".");
   }
   return cat("is ", describe_gain(comparison, row), ", with ",
-             comparison.is_server ? cat(against(kHeldMemory), " and ") : "", against(kPeakMemory), ".");
+             comparison.traits.server ? cat(against(kHeldMemory), " and ") : "", against(kPeakMemory), ".");
 }
 
 std::string explain_gain(const Row& winner, const Recommendation::Causes& causes) {
@@ -81,7 +81,7 @@ std::string describe(const Pitfall& pitfall, const Comparison& comparison) {
   const std::string printed = log.empty() ? "" : cat(" It printed: ", shorten(last_lines(log, 1), 200));
   switch (pitfall.kind) {
     case Pitfall::kFixedLength:
-      if (comparison.is_server)
+      if (comparison.traits.server)
         return cat("Every load took about ", format_duration(pitfall.amount),
                    ", whatever the allocator, and did not say how much it got done. Give it a fixed amount "
                    "of work, use one of ",
@@ -100,7 +100,7 @@ std::string describe(const Pitfall& pitfall, const Comparison& comparison) {
                  printed);
     case Pitfall::kIdleServer:
       return cat("The server used almost no CPU time under the load. Check that the load reaches it",
-                 comparison.method.server.side_by_side ? ", by {port} or {dir}." : ".");
+                 has_own_ports(comparison) ? ", by {port} or {dir}." : ".");
     case Pitfall::kLeavesWork:
       return "The command leaves processes running when it ends. They were stopped, and their work was not "
              "timed: keep them in the foreground, or add 'wait'.";
@@ -140,25 +140,25 @@ std::string headline_of(const Comparison& comparison, const Recommendation& foun
     case Recommendation::kOneLook:
       return "No verdict: one round is only a look, and noise alone can move each figure by several percent.";
     case Recommendation::kFixedLength:
-      return cat("No verdict on speed: the ", comparison.is_server ? "load" : "command",
+      return cat("No verdict on speed: the ", comparison.traits.server ? "load" : "command",
                  " seems to run for a fixed time.");
     case Recommendation::kOverMemoryLimit:
       return stock("It is over --max-memory too, but nothing tried keeps within that.");
     case Recommendation::kGainCostsTooMuch:
-      return stock(for_memory             ? "No saving is large enough, within --max-slowdown."
-                   : comparison.is_server ? "No gain is worth what it costs in memory or throughput."
-                                          : "No gain in speed is worth what it costs in memory.");
+      return stock(for_memory                 ? "No saving is large enough, within --max-slowdown."
+                   : comparison.traits.server ? "No gain is worth what it costs in memory or throughput."
+                                              : "No gain in speed is worth what it costs in memory.");
     case Recommendation::kBarelyAllocates:
       return stock("This program barely allocates (", format_count(calls_per_second(choice)),
                    " calls a second), so no backend will help.");
     case Recommendation::kNoGainShown:
       return stock("No backend has been shown to beat it.");
     default:
-      return stock(comparison.candidates_tried ? "The best that the search found " : "Nothing ",
-                   comparison.candidates_tried ? (for_memory ? "saves no" : "gains no")
-                                               : (for_memory ? "saves" : "gains"),
-                   " more than ",
-                   format_percent(std::max(std::ceil(100 * (found.largest_gain - 1)), 1.0) / 100), " here.");
+      return stock(
+          comparison.is_search ? "The best that the search found " : "Nothing ",
+          comparison.is_search ? (for_memory ? "saves no" : "gains no") : (for_memory ? "saves" : "gains"),
+          " more than ", format_percent(std::max(std::ceil(100 * (found.largest_gain - 1)), 1.0) / 100),
+          " here.");
   }
 }
 
@@ -174,12 +174,12 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
   const bool is_unsettled = std::any_of(comparison.rows.begin(), comparison.rows.end(), [&](const Row& row) {
     return !row.runs.empty() && comparison.verdict(row, comparison.goal_metric()) == Verdict::kInconclusive;
   });
-  if (comparison.is_server && !comparison.method.server.side_by_side && is_unsettled &&
+  if (comparison.traits.server && !has_own_ports(comparison) && is_unsettled &&
       (found.kind != Recommendation::kProven || found.unproven != nullptr))
     return "Next: --side-by-side settles far smaller differences in the same time. Write {port} for the "
            "port, and "
            "{dir} for the server's folder.";
-  if (found.kind == Recommendation::kOneLook && comparison.is_soak())
+  if (found.kind == Recommendation::kOneLook && is_soak(comparison))
     return "Next: for a verdict on speed, leave out --soak; for one on memory, give --goal memory.";
   if (found.kind == Recommendation::kOneLook)
     return cat("Next: for a verdict, ",
@@ -202,12 +202,11 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
                    found.kind != Recommendation::kBarelyAllocates
                ? "Next: 'allocswap profile' shows where the program allocates."
                : "";
-  return cat(
-      "Next: ",
-      choice.spec.direct
-          ? "start the program with the line above"
-          : cat("'allocswap env --backend ", choice.name, "' prints the variables for a deployment"),
-      comparison.candidates_tried ? "." : ", and 'allocswap tune' tries the allocators' settings too.");
+  return cat("Next: ",
+             choice.spec.direct
+                 ? "start the program with the line above"
+                 : cat("'allocswap env --backend ", choice.name, "' prints the variables for a deployment"),
+             comparison.is_search ? "." : ", and 'allocswap tune' tries the allocators' settings too.");
 }
 
 }  // namespace
@@ -225,18 +224,18 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
   for (const Row& row : comparison.rows) {
     if (row.variant.is_other_command && !row.is_disqualified() && !row.runs.empty())
       say("'", row.variant.name, "' ",
-          comparison.is_soak() ? describe_row(comparison, row)
-                               : cat("is ", describe_gain(comparison, row), "."));
+          is_soak(comparison) ? describe_row(comparison, row)
+                              : cat("is ", describe_gain(comparison, row), "."));
   }
   if (found.kind == Recommendation::kOnlyCommands) {
     answer.headline = answer.findings.empty() ? "No other command could be timed; the notes below say why."
                                               : join(answer.findings, " ");
     answer.findings.clear();
   }
-  if (!answer.commands.empty() && comparison.method.server.side_by_side &&
+  if (!answer.commands.empty() && has_own_ports(comparison) &&
       (contains(answer.commands[0], "{port}") || contains(answer.commands[0], "{dir}")))
     say("Put your own values in place of the braces.");
-  if (comparison.is_soak() && !found.choice->runs.empty() && is_still_growing(found.choice->runs))
+  if (is_soak(comparison) && !found.choice->runs.empty() && is_still_growing(found.choice->runs))
     say("The memory of ", found.choice->variant.name,
         " was still growing at the end, so its level is not yet known: "
         "try a longer --soak, or 'allocswap profile' to look for a leak.");
@@ -245,7 +244,7 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
     say("+prefault gains only while a core is free. With its thread, the CPU time is ",
         format_duration(found.choice->typical(kCpuTime)), " against ",
         format_duration(found.choice->partners_as_row().typical(kCpuTime)), ".");
-  if (found.choice->variant.spec.direct && comparison.candidates_tried)
+  if (found.choice->variant.spec.direct && comparison.is_search)
     say("+direct rewrites calls in memory, and so needs the launcher. --no-direct searches without it.");
   for (const Pitfall& pitfall : found.pitfalls) say(describe(pitfall, comparison));
   for (const Row* row : {found.best_on_goal, found.leanest != found.best_on_goal ? found.leanest : nullptr}) {

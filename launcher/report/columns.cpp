@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <set>
 #include <thread>
 
 #include "launcher/report/comparison.h"
@@ -50,7 +51,7 @@ const char* name_of(Verdict verdict) {
 }
 
 const char* stage_of(const Cell& cell) {
-  return (cell.comparison.is_baseline(cell.row) ? cell.row.runs.size() > (cell.comparison.is_soak() ? 0 : 1)
+  return (cell.comparison.is_baseline(cell.row) ? cell.row.runs.size() > (is_soak(cell.comparison) ? 0 : 1)
                                                 : cell.row.is_confirmed())
              ? "confirmed"
              : "screened";
@@ -80,7 +81,11 @@ std::string ratio_text(const Cell& cell, bool as_interval) {
 
 Json ratio_json(const Cell& cell) {
   const auto ratio = cell.ratio();
-  return ratio ? Json{{"estimate", ratio->estimate}, {"low", ratio->low}, {"high", ratio->high}} : Json();
+  return ratio ? Json{{"estimate", ratio->estimate},
+                      {"low", ratio->low},
+                      {"high", ratio->high},
+                      {"confidence", ratio->confidence}}
+               : Json();
 }
 
 std::string typical_text(const Cell& cell, const RunMetric& metric) {
@@ -147,6 +152,18 @@ std::string title_of(const RunMetric& metric) {
   return printable(metric.title.empty() ? metric.name : metric.title);
 }
 
+// It has their confidence if all have the same.
+std::string title_of_intervals(const Comparison& comparison) {
+  std::set<std::string> titles;
+  for (const Row& row : comparison.rows) {
+    const auto ratio = comparison.ratio(row, comparison.goal_metric());
+    if (ratio && !comparison.is_baseline(row))
+      titles.insert(std::isnan(ratio->confidence) ? "interval"
+                                                  : format_confidence(ratio->confidence) + " interval");
+  }
+  return titles.size() == 1 ? *titles.begin() : "interval";
+}
+
 std::string curve_text(const Cell& cell) {
   double top = 0;
   for (const Row& row : cell.comparison.rows) top = std::max(top, row.typical(kPeakMemory));
@@ -185,7 +202,7 @@ const std::vector<Column>& columns() {
       {"speedup/low",
        {},
        kCsv | kRatioTable,
-       "95% interval",
+       "interval",
        'l',
        [](const Cell& cell) { return ratio_text(cell, true); }},
       {"speedup/high", {}, kCsv},
@@ -204,6 +221,7 @@ const std::vector<Column>& columns() {
       typical("memory/peak_bytes", kPeakMemory, kCsv | kResources | kHistoryTable, "peak mem"),
       typical("memory/mean_bytes", kMeanMemory, kCsv | kHistoryTable, "mean"),
       typical("memory/held_bytes", kHeldMemory, kCsv | kServerResources, "held mem"),
+      {"speedup/confidence", {}, kCsv},
       {nullptr, {}, kSoakResources, "growth an hour", 'r', growth_text},
       each_run("page_faults", kFaults.of),
       typical(nullptr, kFaults, kWideResources, "faults"),
@@ -232,7 +250,7 @@ Json result_of(const Comparison& comparison, const Row& row) {
   for (const Column& column : columns()) {
     if (column.field != nullptr && column.value)
       json[Json::json_pointer(cat("/", column.field))] =
-          column.value({comparison, row, comparison.metrics[0]});
+          column.value({comparison, row, comparison.traits.metrics[0]});
   }
   if (const MemoryHistory* history = history_of(row)) {
     const LoadReport& load = row.runs.back().load;
@@ -243,13 +261,15 @@ Json result_of(const Comparison& comparison, const Row& row) {
     if (history->is_soak) {
       const auto [growth, margin] = memory_growth(row.runs);
       json["memory"]["level_bytes"] = row.typical(kMemoryLevel);
-      json["memory"]["growth_bytes_per_hour"] = {
-          {"estimate", growth}, {"low", growth - margin}, {"high", growth + margin}};
+      json["memory"]["growth_bytes_per_hour"] = {{"estimate", growth},
+                                                 {"low", growth - margin},
+                                                 {"high", growth + margin},
+                                                 {"confidence", 1 - parameters::kRiskOfAMean}};
     }
     for (const MemoryPoint& point : history->curve)
       json["memory"]["curve"].push_back({point.seconds, point.bytes});
   }
-  for (const RunMetric& metric : comparison.metrics) {
+  for (const RunMetric& metric : comparison.traits.metrics) {
     json["metrics"][metric.name] = {{"better", metric.higher_is_better ? "higher" : "lower"},
                                     {"values", row.values(metric)},
                                     {"gain", ratio_json({comparison, row, metric})},
@@ -315,7 +335,9 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
     Strings header{"variant"};
     std::string alignment = "l";
     for (const Column& column : chosen) {
-      header.push_back(column.title.empty() ? title_of(decider) : column.title);
+      header.push_back(column.title.empty()         ? title_of(decider)
+                       : column.title == "interval" ? title_of_intervals(comparison)
+                                                    : column.title);
       alignment += column.alignment;
     }
     Table table(header, alignment);
@@ -331,13 +353,13 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
   };
 
   const bool is_wide = style.width >= 100;
-  std::vector<Column> chosen = columns_of(kRatioTable | (comparison.is_soak()   ? kSoakResources
-                                                         : comparison.is_server ? kServerResources
-                                                         : is_wide              ? kResources | kWideResources
-                                                                                : kResources));
+  std::vector<Column> chosen = columns_of(kRatioTable | (is_soak(comparison)        ? kSoakResources
+                                                         : comparison.traits.server ? kServerResources
+                                                         : is_wide ? kResources | kWideResources
+                                                                   : kResources));
   std::vector<Column> history = columns_of(kHistoryTable);
   if (!with_sparklines) history.pop_back();
-  if (comparison.is_soak() && !is_wide) {
+  if (is_soak(comparison) && !is_wide) {
     // The growth takes the place of the peak and the mean.
     history.erase(history.begin());
     history[0] = chosen.back();
@@ -347,18 +369,18 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
     return column.title == "held mem" && decider.name == kHeldMemory.name;
   });
   std::vector<const RunMetric*> others;
-  for (const RunMetric& metric : comparison.metrics) {
+  for (const RunMetric& metric : comparison.traits.metrics) {
     if (metric.name == decider.name || !metric.is_fair || comparison.baseline().typical(metric) == 0)
       continue;
     // The first table has it, or the level of a soak says more.
-    if (metric.name == kHeldMemory.name && !(comparison.is_soak() && comparison.method.server.idle > 0))
+    if (metric.name == kHeldMemory.name && !(is_soak(comparison) && comparison.traits.server->idle > 0))
       continue;
     // A throughput says all that the load's time does.
-    if (metric.name == kTime.name && comparison.find_metric(kThroughput.name) != nullptr &&
-        comparison.is_server)
+    if (metric.name == kTime.name && find_metric(comparison.traits.metrics, kThroughput.name) != nullptr &&
+        comparison.traits.server)
       continue;
     others.push_back(&metric);
-    if (style.width >= 110 && comparison.is_server && !comparison.is_soak() &&
+    if (style.width >= 110 && comparison.traits.server && !is_soak(comparison) &&
         contains(Strings{kThroughput.name, kLatencyName}, metric.name))
       add_columns_of(metric, false, chosen);
   }
@@ -371,7 +393,7 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
       add_columns_of(*others[index], true, chosen);
     add_table(chosen);
   }
-  if (comparison.is_server) add_table(history);
+  if (comparison.traits.server) add_table(history);
   return tables;
 }
 
@@ -386,7 +408,7 @@ std::string comparison_json(const Comparison& comparison) {
   Json json{{"format_version", 1},
             {"schedule", name_of(comparison.schedule)},
             {"schedule_reason", describe_schedule(comparison)},
-            {"side_by_side", comparison.is_side_by_side()},
+            {"side_by_side", is_side_by_side(comparison)},
             {"groups", comparison.groups},
             {"rounds", comparison.rounds},
             {"precision", comparison.goal.precision},
@@ -398,7 +420,7 @@ std::string comparison_json(const Comparison& comparison) {
              {{"name", system.nodename},
               {"kernel", system.release},
               {"cpus", std::thread::hardware_concurrency()},
-              {"huge_page_mode", comparison.huge_page_mode},
+              {"huge_page_mode", comparison.huge_pages.mode},
               {"libraries", Json::object()}}},
             {"totals", summary != nullptr ? totals_to_json(total_counts(summary->processes)) : Json()}};
   for (const Row& row : comparison.rows) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/measure/recommendation.h"
-#include "launcher/measure/run_checker.h"
+#include "launcher/workload/run_checker.h"
 #include "support/table.h"
 
 namespace allocswap {
@@ -21,6 +21,19 @@ std::string describe(const BaselineFailed& failed, const Comparison& comparison)
 std::string describe(const FirstRunDiffers& runs, const Comparison& comparison);
 
 // From here on, the parts that the formats share.
+
+inline bool is_soak(const Comparison& comparison) {
+  return comparison.traits.server && comparison.traits.server->loads.soak > 0;
+}
+inline bool has_own_ports(const Comparison& comparison) {
+  return comparison.traits.server && comparison.traits.server->has_own_ports;
+}
+inline bool is_side_by_side(const Comparison& comparison) {
+  return comparison.traits.server && comparison.traits.server->are_together;
+}
+
+// "96%" or "99.85%". It is never rounded up.
+std::string format_confidence(double confidence);
 struct Answer {
   std::string headline;
   Strings commands;  // Lines to paste.
@@ -39,7 +52,7 @@ struct Remark {
 std::vector<Remark> remarks_on(const Comparison& comparison);
 Strings notes_on(const Comparison& comparison);
 std::string note_on(const Row& row);
-std::string note_on_partial_profile(const Row& row);
+std::string note_on_partial_profile(const Row& row, const RunFailure& failure);
 std::string describe_schedule(const Comparison& comparison);
 const char* name_of(Schedule schedule);
 

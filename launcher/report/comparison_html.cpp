@@ -22,7 +22,7 @@ std::string charts(const Comparison& comparison, const Row* winner) {
     spans.push_back({name, ratio.low, ratio.high, estimate, format_ratio(estimate), wins, is_faint});
     trade_offs.push_back({name,
                           {{row.typical(comparison.goal.aim == Knob::kMemory ? metric : kPeakMemory),
-                            comparison.apparent_gain(row, comparison.metrics[0])}},
+                            comparison.apparent_gain(row, comparison.traits.metrics[0])}},
                           wins});
     if (const MemoryHistory* history = history_of(row)) {
       curves.push_back({name, {}, wins});
@@ -51,9 +51,9 @@ std::string charts(const Comparison& comparison, const Row* winner) {
           : html_section("Memory over time",
                          xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines),
                          "Each variant's last run.");
-  return cat(comparison.is_soak() ? memory : "",
+  return cat(is_soak(comparison) ? memory : "",
              html_section("Gain over the baseline", span_chart(spans, 1, as_ratio),
-                          "Bars are 95% intervals. A faint row was only screened."),
+                          "Bars are the intervals of the table. A faint row was only screened."),
              html_section("Speed against memory",
                           xy_chart(trade_offs,
                                    {comparison.goal.aim == Knob::kMemory ? metric.name : kPeakMemory.name,
@@ -66,7 +66,7 @@ std::string charts(const Comparison& comparison, const Row* winner) {
                                 xy_chart(rounds, {"round", [](double value) { return cat(value); }},
                                          {metric.name, formatter_of(metric)}, Marks::kLines),
                                 "Where both lines move together, the machine changed speed."),
-             comparison.is_soak() ? "" : memory);
+             is_soak(comparison) ? "" : memory);
 }
 
 }  // namespace

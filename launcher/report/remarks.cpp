@@ -3,7 +3,7 @@
 #include <map>
 
 #include "launcher/backend/packages.h"
-#include "launcher/measure/serving.h"
+#include "launcher/measure/standings.h"
 #include "launcher/report/comparison.h"
 #include "launcher/report/launch_text.h"
 #include "launcher/report/run_text.h"
@@ -18,10 +18,10 @@ namespace {
 
 std::string describe_rounds(const Comparison& comparison) {
   const std::string groups = comparison.groups > 1 ? cat(" in ", comparison.groups, " groups") : "";
-  if (!comparison.is_side_by_side())
+  if (!is_side_by_side(comparison))
     return cat(plural(comparison.rounds, "round"), ", ", name_of(comparison.schedule), groups);
   const std::string starts = cat(plural(comparison.rounds, "start"), ", side by side", groups);
-  const LoadPlan plan = plan_loads(comparison);
+  const LoadPlan& plan = comparison.traits.server->loads;
   if (plan.soak > 0)
     return cat(starts, plan.slice > 0 ? cat(", in slices of ", format_duration(plan.slice)) : "");
   return cat(starts, ", each with ", plan.warmups > 0 ? cat(plural(plan.warmups, "warm-up"), " and ") : "",
@@ -29,9 +29,25 @@ std::string describe_rounds(const Comparison& comparison) {
              plan.slice > 0 ? cat(" in slices of ", format_duration(plan.slice)) : ", whole");
 }
 
+// Empty where all rows have the same, which the table's heading then gives.
+std::string describe_confidence(const Comparison& comparison) {
+  std::map<double, Strings> names;
+  for (const Row& row : comparison.rows) {
+    const auto ratio = comparison.ratio(row, comparison.goal_metric());
+    if (ratio && ratio->confidence < 1) names[ratio->confidence].push_back(row.variant.name);
+  }
+  if (names.size() < 2) return "";
+  Strings parts;
+  for (const auto& [confidence, those] : names)
+    parts.push_back(
+        cat(format_confidence(confidence), " for ",
+            those.size() > 2 && parts.size() + 1 == names.size() ? "the others" : join(those, ", ")));
+  return cat("The intervals' confidence is ", join(parts, ", and "), ". ");
+}
+
 Strings notes_on_loads(const Comparison& comparison) {
   const Row& baseline = comparison.baseline();
-  if (!comparison.is_server || baseline.runs.empty()) return {};
+  if (!comparison.traits.server || baseline.runs.empty()) return {};
   const RunResult& first = *comparison.first_run;
   Strings notes;
   if (!first.load.tool.empty())
@@ -39,7 +55,7 @@ Strings notes_on_loads(const Comparison& comparison) {
         cat("The load's figures are from ", first.load.tool, "'s output.",
             first.load.tail == "max" ? " Give it --latency for a percentile." : "",
             std::isnan(first.load.requests) ? " Without -q and --csv, it would count its requests." : ""));
-  if (const RunMetric* latency = comparison.find_metric(kLatencyName);
+  if (const RunMetric* latency = find_metric(comparison.traits.metrics, kLatencyName);
       latency != nullptr && comparison.schedule == Schedule::kLockstep)
     notes.emplace_back(
         baseline.typical(*latency) > 0
@@ -49,7 +65,7 @@ Strings notes_on_loads(const Comparison& comparison) {
   if (std::isnan(first.cpu_seconds_under_load))
     notes.emplace_back(
         "The server ignores SIGCHLD, so the kernel keeps no account of its workers' CPU time.");
-  if (comparison.stock_has_load_errors)
+  if (comparison.quirks.has_load_errors)
     notes.emplace_back(
         comparison.method.ignore_failure
             ? "The load reported errors, which --ignore-failure allows."
@@ -70,10 +86,10 @@ std::string plan_line(const Comparison& comparison) {
   const std::string start = cat("One run takes ", format_duration(plan.seconds_per_run), ". ");
   const std::string time = format_duration(plan.seconds);
   const size_t rivals = comparison.rows.size() - 1;
-  if (comparison.is_soak()) {
-    const std::string soaks =
-        cat(plural(comparison.method.runs, "soak"), " of ", format_duration(comparison.method.server.soak));
-    return comparison.candidates_tried
+  if (is_soak(comparison)) {
+    const std::string soaks = cat(plural(comparison.method.runs, "soak"), " of ",
+                                  format_duration(comparison.traits.server->loads.soak));
+    return comparison.is_search
                ? cat(start, "Plan: search, then confirm the best in ", soaks, ", in at most ", time, ".")
                : cat(start, "Plan: ", soaks, " for ", rivals + 1, " servers, in about ", time, ".");
   }
@@ -81,10 +97,10 @@ std::string plan_line(const Comparison& comparison) {
     return cat(start, "The smallest useful comparison takes about ", time,
                ", and starts now. To stop, press Ctrl-C; to choose a length, give --budget.");
   }
-  if (comparison.candidates_tried && comparison.method.runs > 0)
+  if (comparison.is_search && comparison.method.runs > 0)
     return cat(start, "Plan: search for under ", time, ", then time the best few against stock for ",
                plural(comparison.method.runs, "round"), ".");
-  if (comparison.candidates_tried)
+  if (comparison.is_search)
     return cat(start, "Plan: search, then confirm the best against stock, in at most ", time, ".");
   if (comparison.method.runs > 0)
     return cat(start, "Plan: ", plural(comparison.method.runs, "round"), " of ", rivals + 1,
@@ -100,10 +116,11 @@ std::string plan_line(const Comparison& comparison) {
 }
 
 std::string progress_line(const Comparison& comparison, double seconds_left, const Row* lone) {
-  std::string line = comparison.method.runs > 0 && !comparison.is_soak()
+  std::string line = comparison.method.runs > 0 && !is_soak(comparison)
                          ? ""
                          : cat(format_duration(std::max(seconds_left, 0.0)), " left, ");
-  for (const Row& row : comparison.rows) line += row.is_leader ? cat("leader ", row.variant.name, ", ") : "";
+  if (const Standings standings = rank(comparison); !standings.contenders().empty())
+    line += cat("leader ", standings.leader().variant.name, ", ");
   return line +
          (lone != nullptr ? cat("checking ", lone->variant.name) : cat("round ", comparison.rounds + 1));
 }
@@ -121,20 +138,24 @@ std::string describe(const BaselineFailed& failed, const Comparison& comparison)
                          ? ", though it worked the first time; if a run changes its "
                            "files, put them back with --prepare 'COMMAND'"
                          : "; mend it, or pass -i to time it anyway";
-  return cat(comparison.is_server ? "the server " : "the command ", describe(failed.failure),
+  return cat(comparison.traits.server ? "the server " : "the command ", describe(failed.failure),
              failed.failure.kind == RunFailure::kStatus || failed.failure.kind == RunFailure::kLoadErrors
                  ? cure
                  : "",
              "\n", failed.log);
 }
 
+std::string format_confidence(double confidence) {
+  return cat(std::floor(confidence * 10'000 + 1e-6) / 100, "%");
+}
+
 const char* name_of(Schedule schedule) { return schedule == Schedule::kLockstep ? "lockstep" : "sequential"; }
 
 std::string describe_schedule(const Comparison& comparison) {
   const ScheduleReason& reason = comparison.schedule_reason;
-  const std::string who = !reason.variant.empty() ? reason.variant
-                          : comparison.is_server  ? "the load"
-                                                  : "the command";
+  const std::string who = !reason.variant.empty()    ? reason.variant
+                          : comparison.traits.server ? "the load"
+                                                     : "the command";
   switch (reason.kind) {
     case ScheduleReason::kAsked:
       return "as asked";
@@ -190,9 +211,8 @@ std::string note_on(const Row& row) {
              row.is_disqualified() ? ", which is the same each time; --no-check-output allows that" : "");
 }
 
-std::string note_on_partial_profile(const Row& row) {
-  return cat("The profile of ", row.variant.name, " is partial: the run ", describe(*row.profile_failure),
-             ".");
+std::string note_on_partial_profile(const Row& row, const RunFailure& failure) {
+  return cat("The profile of ", row.variant.name, " is partial: the run ", describe(failure), ".");
 }
 
 Strings notes_on(const Comparison& comparison) {
@@ -204,16 +224,16 @@ Strings notes_on(const Comparison& comparison) {
     say("Stdin is a pipe, and was left unread; --input - gives it to every run.");
   for (const Description* missing : comparison.missing_backends)
     say(missing->name, " is not installed: ", install_hint(*missing));
-  if (comparison.chose_its_own_specs && !offers_huge_pages(comparison.huge_page_mode))
-    say("Huge pages were not tried: the kernel's mode is '", comparison.huge_page_mode, "'.");
+  if (comparison.chose_its_own_specs && !offers_huge_pages(comparison.huge_pages.mode))
+    say("Huge pages were not tried: the kernel's mode is '", comparison.huge_pages.mode, "'.");
   for (const Notice& notice : comparison.notices) say("Note: ", describe(notice), ".");
-  if (comparison.output_varies)
+  if (comparison.quirks.output_varies)
     say("The command's output varies from run to run by itself, so it was not compared.");
   if (comparison.candidates_tried > 0)
-    say("Tried ", plural(*comparison.candidates_tried, "candidate"),
+    say("Tried ", plural(comparison.candidates_tried, "candidate"),
         comparison.rounds > 0 ? ". The figures come from fresh rounds alone." : ".");
   for (const Row& row : comparison.rows) {
-    if (row.profile_failure) say(note_on_partial_profile(row));
+    if (row.profile_failure) say(note_on_partial_profile(row, *row.profile_failure));
   }
   if (!comparison.profile_folder.empty())
     say("Saved the profiles in ", comparison.profile_folder, ", for 'allocswap report'.");
@@ -234,7 +254,8 @@ std::vector<Remark> remarks_on(const Comparison& comparison) {
       describe_schedule(comparison), ". Gains are taken within each round. Other figures are medians",
       is_uneven ? ", scaled to stock's for a row that sat out some rounds. " : ". ",
       is_screened ? "A screened row had only a few rounds, and gets a verdict only if it is far off. " : "",
-      "Memory is ", is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
+      describe_confidence(comparison), "Memory is ",
+      is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
   if (comparison.rounds == 0 && !comparison.interrupted) remarks.clear();
   if (const RunSummary* summary = baseline.summary(); summary != nullptr && !summary->processes.empty()) {
     Strings programs;

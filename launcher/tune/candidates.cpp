@@ -7,13 +7,13 @@
 namespace allocswap {
 namespace {
 
-bool applies(const Knob& knob, Knob::Aim aim, const Habits& habits) {
-  return knob.aim == aim && (knob.needs == nullptr || habits.*knob.needs);
+bool applies(const Knob& knob, Knob::Aim aim, const AllocationPattern& pattern) {
+  return knob.aim == aim && (knob.needs == nullptr || pattern.*knob.needs);
 }
 
 }  // namespace
 
-std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const Habits& habits) const {
+std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const AllocationPattern& pattern) const {
   // "thp" and "nothp" stand for the side with and without huge pages, whatever a backend calls that side.
   std::vector<Strings> variations{{"lean"}, {"trim=1"}, {"nothp"}};
   if (aim == Knob::kSpeed) variations = {{"thp"}, {huge_page_mode == "always" ? "" : "nothp"}};
@@ -21,14 +21,14 @@ std::vector<Spec> SearchSpace::openings(Knob::Aim aim, const Habits& habits) con
   for (const Strings& variation : variations) {
     for (const Backend& backend : backends) {
       Strings modifiers = variation;
-      if (aim == Knob::kSpeed && habits.large_blocks) modifiers.emplace_back("keep");
+      if (aim == Knob::kSpeed && pattern.large_blocks) modifiers.emplace_back("keep");
       const Strings pages = backend.description->page_modifiers(backend.version, huge_page_mode);
       std::erase_if(modifiers, [&](const std::string& modifier) {
         if (modifier == "keep" || modifier == "lean") return !backend.description->has_keep_and_lean;
         return modifier.ends_with("thp") && !contains(pages, modifier);
       });
       for (const Knob& knob : backend.knobs) {
-        if (knob.opens && applies(knob, aim, habits)) modifiers.emplace_back(knob.modifiers);
+        if (knob.opens && applies(knob, aim, pattern)) modifiers.emplace_back(knob.modifiers);
       }
       if (prefault && backend.description->maps_ahead && variation == Strings{"thp"})
         modifiers.emplace_back("prefault");
@@ -66,7 +66,8 @@ std::optional<Spec> SearchSpace::Backend::extend(Spec spec, std::string_view mod
   return spec.text() != before && covers(spec) ? std::optional(spec) : std::nullopt;
 }
 
-std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim, const Habits& habits) const {
+std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim,
+                                          const AllocationPattern& pattern) const {
   std::vector<Spec> specs;
   for (const Backend& backend : backends) {
     if (!backend.covers(spec)) continue;
@@ -74,7 +75,7 @@ std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim, const
     if (direct && aim == Knob::kSpeed) steps.emplace_back("direct");
     if (prefault && backend.description->maps_ahead && aim == Knob::kSpeed) steps.emplace_back("prefault");
     for (const Knob& knob : backend.knobs) {
-      if (applies(knob, aim, habits)) steps.push_back(knob.modifiers);
+      if (applies(knob, aim, pattern)) steps.push_back(knob.modifiers);
     }
     const Strings pages = backend.description->page_modifiers(backend.version, huge_page_mode);
     for (const std::string& modifier : pages) {

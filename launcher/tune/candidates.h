@@ -29,9 +29,10 @@ struct SearchSpace {
   }
 
   // The first round: each backend with its weightiest modifiers, the most promising first.
-  [[nodiscard]] std::vector<Spec> openings(Knob::Aim aim, const Habits& habits) const;
+  [[nodiscard]] std::vector<Spec> openings(Knob::Aim aim, const AllocationPattern& pattern) const;
   // `spec` with one more knob turned, for each knob that could matter.
-  [[nodiscard]] std::vector<Spec> steps_from(const Spec& spec, Knob::Aim aim, const Habits& habits) const;
+  [[nodiscard]] std::vector<Spec> steps_from(const Spec& spec, Knob::Aim aim,
+                                             const AllocationPattern& pattern) const;
   // `spec` with one modifier less, for each that may go.
   [[nodiscard]] std::vector<Spec> simplifications(const Spec& spec) const;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "launcher/measure/expectations.h"
 #include "profiler/analysis/costs.h"
 #include "support/quantity.h"
 
@@ -11,37 +12,37 @@ namespace {
 
 // The allocator that the program has, with no modifier, is stock.
 std::vector<Spec> as_run(std::vector<Spec> specs, const Comparison& comparison) {
-  for (Spec& spec : specs) spec = spec.text() == comparison.own_backend ? Spec{} : spec;
+  for (Spec& spec : specs) spec = spec.text() == comparison.traits.own_backend ? Spec{} : spec;
   return specs;
 }
 
 Spec as_searched(const Row& row, const Comparison& comparison) {
-  return comparison.is_baseline(row) ? Spec::of(comparison.own_backend, {}) : row.variant.spec;
+  return comparison.is_baseline(row) ? Spec::of(comparison.traits.own_backend, {}) : row.variant.spec;
 }
 
-std::vector<Spec> neighbours(const Screen& screen, const Comparison& comparison, SearchSpace space,
-                             const Habits& habits) {
+std::vector<Spec> neighbours(const Comparison& comparison, const Standings& standings, SearchSpace space,
+                             const AllocationPattern& pattern) {
   space.direct |= space.may_add_direct && !comparison.plt.is_cold();
   const Knob::Aim aim = comparison.goal.aim;
-  std::vector<Spec> specs = space.simplifications(screen.leader().variant.spec);
+  std::vector<Spec> specs = space.simplifications(standings.leader().variant.spec);
   const auto add = [&](const std::vector<Spec>& more) {
     specs.insert(specs.end(), more.begin(), more.end());
   };
   // A setting can put another backend ahead, so the best of each gets its steps.
   std::set<std::string> backends;
-  add(space.steps_from(as_searched(screen.leader(), comparison), aim, habits));
-  for (const Row* row : screen.ranking()) {
+  add(space.steps_from(as_searched(standings.leader(), comparison), aim, pattern));
+  for (const Row* row : standings.contenders()) {
     const Spec spec = as_searched(*row, comparison);
-    if (backends.insert(spec.backend).second) add(space.steps_from(spec, aim, habits));
+    if (backends.insert(spec.backend).second) add(space.steps_from(spec, aim, pattern));
   }
   // A spec that crashed or broke a limit may do with a modifier less, or with one that curbs it.
   for (const Row& row : comparison.rows) {
-    if (screen.keeps_limits(row) || !screen.is_tried(row.variant.spec)) continue;
+    if (standings.is_contender(row) || !comparison.is_tried(row.variant.spec)) continue;
     const Spec spec = as_searched(row, comparison);
-    const Row* plain = screen.find_row(Spec::of(spec.backend, {}));
+    const Row* plain = comparison.find_row(Spec::of(spec.backend, {}));
     if (plain != nullptr && plain->is_disqualified()) continue;
     const std::vector<Spec> shorter = space.simplifications(spec);
-    add(shorter.empty() ? space.steps_from(spec, aim == Knob::kSpeed ? Knob::kMemory : Knob::kSpeed, habits)
+    add(shorter.empty() ? space.steps_from(spec, aim == Knob::kSpeed ? Knob::kMemory : Knob::kSpeed, pattern)
                         : shorter);
   }
   return as_run(specs, comparison);
@@ -49,10 +50,10 @@ std::vector<Spec> neighbours(const Screen& screen, const Comparison& comparison,
 
 // The runner-up, and what a user may prefer to the leader: the best row that gives up some of the goal for
 // much of the other thing, and the best that needs no library.
-Rows alternatives(const Screen& screen, const Comparison& comparison) {
+Rows alternatives(const Comparison& comparison, const Standings& standings) {
   constexpr double kMuchLessMemory = 0.85, kLeastSaving = 8.0 * kMiB, kMuchFaster = 0.05;
-  const Row& leader = screen.leader();
-  Rows ranking = screen.ranking();
+  const Row& leader = standings.leader();
+  Rows ranking = standings.contenders();
   std::erase_if(ranking, [&](const Row* row) { return row == &leader || comparison.is_baseline(*row); });
   Rows rows;
   const auto add_best = [&](auto condition) {
@@ -62,11 +63,10 @@ Rows alternatives(const Screen& screen, const Comparison& comparison) {
   };
   // Only a spec without +direct can be deployed with no launcher.
   add_best([&](const Row* row) { return !leader.variant.spec.direct || !row->variant.spec.direct; });
-  std::erase_if(ranking, [&](const Row* row) {
-    return screen.gain_over_stock(*row) < 4 * comparison.goal.tolerance();
-  });
+  std::erase_if(ranking,
+                [&](const Row* row) { return standings.gain(*row) < 4 * comparison.goal.tolerance(); });
   const auto is_much_faster = [&](const Row* row, const Row& other) {
-    return screen.speeds().gap(row->variant.spec, other.variant.spec).gain > kMuchFaster;
+    return comparison.speeds.gap(row->variant.spec, other.variant.spec).gain > kMuchFaster;
   };
   add_best([&](const Row* row) {
     return comparison.goal.aim == Knob::kSpeed
@@ -75,8 +75,8 @@ Rows alternatives(const Screen& screen, const Comparison& comparison) {
   });
   // A soak has room for more, and the leanest often prove too slow. So each step up in speed comes along.
   const Row* fastest = &leader;
-  for (Row* row : comparison.is_soak() ? ranking : Rows()) {
-    if (!is_much_faster(row, *fastest) || static_cast<double>(rows.size()) >= kServersInASoak / 2) continue;
+  for (const Row* row : ranking) {
+    if (!is_much_faster(row, *fastest) || rows.size() >= comparison.traits.seats / 2) continue;
     fastest = row;
     add_best([&](const Row* other) { return other == row; });
   }
@@ -90,27 +90,25 @@ bool may_gain_by_prefault(const Comparison& comparison, double processors) {
   constexpr double kLeastHeap = 32.0 * kMiB, kLeastShareOfTime = 0.02, kHelpersShare = 0.75;
   const RunResult& run = *comparison.first_run;
   const double peak = kPeakMemory.of(run);
-  return !comparison.is_server && peak >= kLeastHeap &&
+  return comparison.traits.is_timed_whole && peak >= kLeastHeap &&
          kSecondsPerFreshByte * peak >= kLeastShareOfTime * run.seconds &&
          std::max(run.use.cpu_seconds() / run.seconds, 1.0) + kHelpersShare <= processors;
 }
 
 }  // namespace
 
-Field search_field(Comparison& comparison, Rounds& rounds, SearchSpace space) {
+Candidates search_candidates(Log& log, Workload& workload, SearchSpace space) {
+  const Comparison& comparison = log.comparison();
   std::erase_if(space.backends, [&](const SearchSpace::Backend& backend) {
-    Row row{{backend.start.text(), comparison.baseline().variant.command, backend.start}};
-    rounds.admit(row);
-    if (row.obstacle) comparison.rows.push_back(row);
-    return row.obstacle.has_value();
+    return enter(log, workload, backend.start).is_disqualified();
   });
   space.prefault = may_gain_by_prefault(comparison, space.processors);
-  const Habits habits = habits_of(comparison);
-  return {as_run(space.openings(comparison.goal.aim, habits), comparison),
-          [&comparison, space, habits](const Screen& screen) {
-            return neighbours(screen, comparison, space, habits);
+  const AllocationPattern pattern = allocation_pattern_of(comparison);
+  return {as_run(space.openings(comparison.goal.aim, pattern), comparison),
+          [space, pattern](const Comparison& so_far, const Standings& standings) {
+            return neighbours(so_far, standings, space, pattern);
           },
-          [&comparison](const Screen& screen) { return alternatives(screen, comparison); }};
+          alternatives};
 }
 
 }  // namespace allocswap

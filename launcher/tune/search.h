@@ -1,12 +1,12 @@
-// What makes `tune` more than `compare`: a field of specs that grows around those that do well.
+// What makes `tune` more than `compare`: candidates that grow around those that do well.
 #pragma once
 
-#include "launcher/measure/screen.h"
+#include "launcher/measure/decide.h"
 #include "launcher/tune/candidates.h"
 
 namespace allocswap {
 
 // The program must have been studied. A backend that cannot reach it becomes a row that says so.
-Field search_field(Comparison& comparison, Rounds& rounds, SearchSpace space);
+Candidates search_candidates(Log& log, Workload& workload, SearchSpace space);
 
 }  // namespace allocswap

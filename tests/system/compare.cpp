@@ -56,15 +56,23 @@ TEST_CASE("compare: every field of the released JSON is still there, with its ty
   }
 }
 
+TEST_CASE("compare: lockstep is chosen for a command that only computes") {
+  // It is stopped in its first round, before any time could change the schedule.
+  shell(
+      "env -u TEST_EMULATED allocswap compare -b jemalloc --timeout 1h --export-json r.json "
+      "'case $LD_PRELOAD in *jemalloc*) exec sleep 100.125; esac; probe spin >/dev/null; probe spin' &\n"
+      "await 'pgrep -f ^sleep.100.125'; kill -INT $!; wait");
+  CHECK(json_file("r.json")["schedule"] == "lockstep");
+}
+
 TEST_CASE("compare: lockstep is chosen only where it is safe") {
   // Emulation shortens the spin, which leaves too few samples to tell a wait for a processor from sleep.
   const auto reason_for = [](const std::string& arguments) {
     const Json comparison =
-        run("env -u TEST_EMULATED allocswap compare -r 2 --export-json - -b jemalloc ", arguments).json();
+        run("env -u TEST_EMULATED allocswap compare -r 1 --export-json - -b jemalloc ", arguments).json();
     return cat(comparison["schedule"].get<std::string>(), ": ",
                comparison["schedule_reason"].get<std::string>());
   };
-  CHECK_HAS(reason_for("sh -c 'probe spin >/dev/null; probe spin'"), "lockstep");
   CHECK_HAS(reason_for("sh -c 'probe spin; probe spin >>out'"), "sequential: the command writes");
   CHECK_HAS(reason_for("sh -c 'probe spin; flock 3 3</etc/passwd; probe spin'"), "takes a lock");
   CHECK_HAS(reason_for("sleep 0.15"), "sleeps");

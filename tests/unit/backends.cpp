@@ -102,9 +102,9 @@ TEST_CASE("unit: every preset and knob is valid on every version") {
 TEST_CASE("unit: the allocation summary steers tune") {
   SearchSpace space{{}, "madvise"};
   space.add(Spec::parse("glibc"), open_library("glibc"));
-  const auto steps = [&](const Habits& habits) {
+  const auto steps = [&](const AllocationPattern& pattern) {
     Strings names;
-    for (const Spec& spec : space.steps_from(Spec::parse("glibc"), Knob::kMemory, habits))
+    for (const Spec& spec : space.steps_from(Spec::parse("glibc"), Knob::kMemory, pattern))
       names.push_back(spec.text());
     return join(names, " ");
   };

@@ -1,7 +1,5 @@
 // Screen, then duel, on simulated and on recorded runs.
-#include <set>
 
-#include "launcher/measure/decide.h"
 #include "launcher/report/comparison.h"
 #include "support/file.h"
 #include "tests/harness.h"
@@ -10,28 +8,6 @@
 namespace allocswap::testing {
 namespace {
 
-Comparison compared(SimulatedMachine& machine, const Strings& specs, Method method, uint64_t seed = 1,
-                    Goal goal = {}) {
-  Comparison comparison;
-  comparison.rows.push_back({{"stock", {"program"}}});
-  for (const std::string& spec : specs)
-    comparison.rows.push_back(
-        {{spec, {"program"}, spec.starts_with("vs") ? Spec{} : Spec::parse(spec), spec.starts_with("vs")}});
-  comparison.method = method;
-  comparison.goal = goal;
-  comparison.is_server = method.server.side_by_side;
-  comparison.chose_its_own_specs = true;
-  Rounds rounds(comparison, machine, seed);
-  try {
-    decide(comparison, rounds, [&] { return listed_field(comparison); });
-  } catch (const Interrupted&) {
-    comparison.interrupted = true;
-  }
-  return comparison;
-}
-
-const Strings kSeven{"glibc+thp",    "tcmalloc", "tcmalloc+thp", "jemalloc",
-                     "jemalloc+thp", "mimalloc", "mimalloc+thp"};
 using Times = std::function<double(const std::string& name)>;
 
 struct Tally {
@@ -108,38 +84,6 @@ class RecordedMachine : public SimulatedMachine {
 
  private:
   const Recording& recording_;
-};
-
-// The program starts with a fixed piece of work, and then either does more or works until a time has passed.
-// Others take half of the processor during the lone runs that `crowded` counts from 1.
-class CrowdedMachine : public SimulatedMachine {
- public:
-  CrowdedMachine(bool watches_clock, std::set<int> crowded)
-      : SimulatedMachine(1, [](const std::string&) { return Truth{}; }),
-        watches_clock_(watches_clock),
-        crowded_(std::move(crowded)) {}
-
-  std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override {
-    constexpr double kStart = 0.2, kRest = 0.6;
-    const auto copies = static_cast<double>(entrants.size());
-    const double share = entrants.size() == 1 && crowded_.contains(++lone_runs_) ? 0.5 : 1;
-    const double pace = entrants.size() > 1 && ++rounds_ == quick_round ? 0.6 : 1;
-    std::vector<RunResult> results = SimulatedMachine::run_in_lockstep(entrants);
-    for (RunResult& result : results) {
-      result.use.user_seconds = pace * kStart + (watches_clock_ ? kRest * share / copies : pace * kRest);
-      result.seconds = result.use.user_seconds / share;
-      result.span_seconds = result.seconds * copies;
-      result.idle_share = 0;
-    }
-    return results;
-  }
-
-  int quick_round = 0;  // In which the processor does the same work in less time.
-
- private:
-  bool watches_clock_;
-  std::set<int> crowded_;
-  int lone_runs_ = 0, rounds_ = 0;
 };
 
 }  // namespace
@@ -333,58 +277,6 @@ TEST_CASE("deciding: Ctrl-C during the warm-up leaves no results") {
   CHECK(comparison.interrupted);
   CHECK(comparison.rounds == 0);
   CHECK(comparison.rows[1].runs.empty());
-}
-
-TEST_CASE("deciding: servers that do not all fit are up in groups, or else one at a time") {
-  SimulatedMachine machine(7, [](const std::string&) { return Truth{}; });
-  const Method method{.runs = 3, .server = {.side_by_side = true}};
-  machine.memory = 350.0 * kMiB;
-  CHECK(compared(machine, kSeven, method).is_side_by_side());
-  CHECK(machine.largest_group == 3);
-  machine.memory = 150.0 * kMiB;
-  CHECK_FALSE(compared(machine, kSeven, method).is_side_by_side());
-}
-
-TEST_CASE("deciding: lockstep gives way when memory is short or the stops add faults") {
-  SimulatedMachine small(7, [](const std::string&) { return Truth{}; });
-  small.memory = 350.0 * kMiB;
-  CHECK(compared(small, kSeven, {.runs = 3}).groups > 1);
-  CHECK(small.largest_group == 3);
-  small.memory = 150.0 * kMiB;
-  CHECK(compared(small, kSeven, {.runs = 3}).schedule_reason.kind == ScheduleReason::kNoRoom);
-  small.memory = 1e12;
-  small.processors = 0.5;
-  CHECK(compared(small, kSeven, {.runs = 3}).schedule_reason.kind == ScheduleReason::kQuota);
-  small.processors = 1;
-  CHECK(compared(small, kSeven, {.runs = 3}).schedule == Schedule::kLockstep);
-  SimulatedMachine purging(8, [](const std::string& name) {
-    return Truth{.faults_per_neighbour = name == "mimalloc" ? 20'000.0 : 0};
-  });
-  const Comparison comparison = compared(purging, kSeven, {.runs = 3});
-  CHECK(comparison.schedule == Schedule::kSequential);
-  CHECK_HAS(describe_schedule(comparison), "mimalloc's page faults");
-}
-
-TEST_CASE("deciding: a round in which the machine is quick does not invent a clock") {
-  for (const int round : {1, 2}) {
-    CrowdedMachine working(false, {}), watching(true, {});
-    working.quick_round = watching.quick_round = round;
-    const Strings specs{"jemalloc", "mimalloc"};
-    CHECK(compared(working, specs, {.runs = 3}).schedule == Schedule::kLockstep);
-    CHECK(compared(watching, specs, {.runs = 3}).schedule_reason.kind == ScheduleReason::kEndsByClock);
-  }
-}
-
-TEST_CASE("deciding: a crowded moment neither hides a program's clock nor invents one") {
-  for (const std::set<int>& crowded : {std::set<int>{}, {2}, {3}, {1, 2}, {1, 2, 3}, {1, 2, 3, 4}}) {
-    CAPTURE(crowded.size());
-    CrowdedMachine working(false, crowded), watching(true, crowded);
-    const Strings specs{"jemalloc", "mimalloc"};
-    CHECK(compared(working, specs, {.runs = 3}).schedule == Schedule::kLockstep);
-    // The fourth lone run is the last that is spent on the question.
-    if (!crowded.contains(4))
-      CHECK(compared(watching, specs, {.runs = 3}).schedule_reason.kind == ScheduleReason::kEndsByClock);
-  }
 }
 
 }  // namespace allocswap::testing

@@ -1,4 +1,6 @@
 // The recommendation, on figures that are written down here.
+#include "launcher/measure/log.h"
+#include "launcher/measure/screen.h"
 #include "launcher/report/comparison.h"
 #include "support/quantity.h"
 #include "tests/harness.h"
@@ -15,32 +17,32 @@ struct Figures {
   double faults = 100'000;
 };
 
-Comparison comparison_of(const std::vector<Figures>& rivals, const Goal& goal = {},
-                         const Figures& stock = {}) {
-  const auto row_of = [](const Figures& figures) {
-    Row row{.variant = {figures.spec, {"program"}, Spec::parse(figures.spec)},
-            .expected_seconds = figures.seconds};
-    for (int round = 0; round < 12; ++round) {
-      RunResult& run = row.runs.emplace_back();
-      run.seconds = figures.seconds * std::exp(round % 2 == 0 ? figures.noise : -figures.noise);
-      run.mean_bytes = figures.mebibytes * kMiB;
-      run.use = {run.seconds,
-                 run.seconds - figures.system_seconds,
-                 figures.system_seconds,
-                 figures.faults,
-                 0,
-                 run.mean_bytes,
-                 {}};
-    }
-    return row;
-  };
-  Comparison comparison;
-  comparison.goal = goal;
-  comparison.rows = {row_of(stock)};
-  comparison.rounds = comparison.rows[0].runs.size();
-  for (const Figures& rival : rivals)
-    comparison.rows.emplace_back(row_of(rival)).partners = comparison.rows[0].runs;
-  return comparison;
+RunResult run_of(const Figures& figures, int round) {
+  RunResult run;
+  run.seconds = figures.seconds * std::exp(round % 2 == 0 ? figures.noise : -figures.noise);
+  run.mean_bytes = figures.mebibytes * kMiB;
+  run.use = {run.seconds,
+             run.seconds - figures.system_seconds,
+             figures.system_seconds,
+             figures.faults,
+             0,
+             run.mean_bytes,
+             {}};
+  return run;
+}
+
+Comparison comparison_of(std::vector<Figures> rows, const Goal& goal = {}, const Figures& stock = {}) {
+  Log log({.goal = goal});
+  rows.insert(rows.begin(), stock);
+  for (const Figures& row : rows) log.append(Entered{{row.spec, {"program"}, Spec::parse(row.spec)}});
+  log.append(RanAlone{0, run_of(stock, 0)});
+  log.append(ScreenBegan{listed_candidates(log.comparison()).openings});
+  for (int number = 0; number < 12; ++number) {
+    Round round{0, Round::kScreen, {}};
+    for (const Figures& row : rows) round.samples.push_back({round.samples.size(), run_of(row, number)});
+    log.append(round);
+  }
+  return log.comparison();
 }
 
 }  // namespace
@@ -148,7 +150,7 @@ TEST_CASE("recommendation: very short runs, and runs that keep growing, are poin
 TEST_CASE("recommendation: a win on huge pages has a caveat where the host takes free memory back") {
   const auto has_caveat = [](const char* spec, double mebibytes, bool returns_huge_pages) {
     Comparison comparison = comparison_of({{spec, 0.7, mebibytes}}, {}, {.mebibytes = mebibytes});
-    comparison.machine_returns_huge_pages = returns_huge_pages;
+    comparison.huge_pages.go_back_to_host = returns_huge_pages;
     return recommend(comparison).may_gain_less_after_a_pause;
   };
   CHECK(has_caveat("mimalloc+thp", 200, true));

@@ -1,5 +1,4 @@
 // The search, on simulated runs.
-#include "launcher/measure/decide.h"
 #include "launcher/measure/recommendation.h"
 #include "launcher/tune/search.h"
 #include "tests/harness.h"
@@ -14,12 +13,7 @@ struct Tuned {
 };
 
 Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goal = {}, bool direct = false) {
-  Comparison comparison;
-  comparison.goal = goal;
-  comparison.goal.weighs_memory = false;
-  comparison.method.budget = budget;
-  comparison.candidates_tried = 0;
-  comparison.rows.push_back({{"stock", {"program"}}});
+  goal.weighs_memory = false;
   SearchSpace space{{}, "madvise", direct};
   space.may_add_direct = machine.plt.all > 0;
   space.processors = std::isinf(machine.processors) ? 0 : machine.processors;
@@ -28,12 +22,10 @@ Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goa
                                          {&jemalloc_backend(), {5, 3}},
                                          {&mimalloc_backend(), {2, 0, 9}}})
     space.backends.push_back({Spec::of(backend->name, {}), backend, version});
-  Rounds rounds(comparison, machine, seed);
-  try {
-    decide(comparison, rounds, [&] { return search_field(comparison, rounds, space); });
-  } catch (const Interrupted&) {
-    comparison.interrupted = true;
-  }
+  const auto log =
+      log_of(machine, {.goal = goal, .method = {.budget = budget}, .is_search = true}, {}, seed, {},
+             [&](Log& own, Workload& workload) { return search_candidates(own, workload, space); });
+  const Comparison& comparison = log->comparison();
   CHECK(machine.clock() <= budget * 1.05);
   const Row& winner = *recommend(comparison).choice;
   return {winner.variant.name, comparison.speedup(winner).value_or(Ratio{})};

@@ -1,4 +1,4 @@
-#include "launcher/run/fleet.h"
+#include "launcher/run/server_group.h"
 
 #include <algorithm>
 #include <deque>
@@ -31,10 +31,10 @@ struct Member {
 struct OutOfMemory {};
 constexpr double kShareOfMemoryToLeave = 0.1;
 
-class Fleet {
+class ServerGroup {
  public:
-  Fleet(const std::vector<RunPlan>& servers, const LoadPlan& plan, const ServerOptions& options,
-        const PrintedMetrics& metrics, const std::function<void()>& on_soak)
+  ServerGroup(const std::vector<RunPlan>& servers, const LoadPlan& plan, const ServerOptions& options,
+              const PrintedMetrics& metrics, const std::function<void()>& on_soak)
       : plan_(plan), options_(options), metrics_(metrics), on_soak_(on_soak) {
     for (const RunPlan& server : servers) members_.emplace_back(server, options);
   }
@@ -246,7 +246,7 @@ class Fleet {
 std::vector<RunResult> run_servers(const std::vector<RunPlan>& servers, const LoadPlan& plan,
                                    const ServerOptions& options, const PrintedMetrics& metrics,
                                    const std::function<void()>& on_soak) {
-  return Fleet(servers, plan, options, metrics, on_soak).run();
+  return ServerGroup(servers, plan, options, metrics, on_soak).run();
 }
 
 }  // namespace allocswap

@@ -1,7 +1,7 @@
 // Decides whether a run counts: it must end as the baseline does, and print the same.
 #pragma once
 
-#include "launcher/measure/runner.h"
+#include "launcher/workload/runner.h"
 
 namespace allocswap {
 
@@ -14,7 +14,12 @@ struct BaselineFailed {
 
 class RunChecker {
  public:
-  RunChecker(Comparison& comparison, Runner& runner) : comparison_(comparison), runner_(runner) {}
+  struct Rules {
+    bool compares_output = true;
+    bool excuses_few_errors = true;  // Of a load, if stock has them too.
+  };
+
+  RunChecker(Log& log, Runner& runner, Rules rules) : log_(log), runner_(runner), rules_(rules) {}
 
   [[nodiscard]] std::optional<RunFailure> failure_of(const Row& row, const RunResult& result) const;
   // True if `accept` would refuse the run, or look further.
@@ -22,16 +27,18 @@ class RunChecker {
     return failure_of(row, result) || (!row.variant.is_other_command && output_differs(result));
   }
   // False if the run disqualifies its row.
-  bool accept(Row& row, const RunResult& result);
+  bool accept(const Row& row, const RunResult& result);
 
  private:
   [[nodiscard]] double unexpected_errors(const Row& row, const RunResult& result) const;
   [[nodiscard]] bool output_differs(const RunResult& result) const;
+  void accept_stock(const RunResult& result);
 
-  Comparison& comparison_;
+  Log& log_;
   Runner& runner_;
-  bool lengths_vary_ = false;
-  bool status_varies_ = false;
+  Rules rules_;
+  const Comparison& comparison_ = log_.comparison();
+  const Quirks& quirks_ = comparison_.quirks;
 };
 
 }  // namespace allocswap

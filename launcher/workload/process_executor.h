@@ -5,11 +5,11 @@
 #include <random>
 
 #include "launcher/launch/launch.h"
-#include "launcher/measure/executor.h"
 #include "launcher/run/input.h"
 #include "launcher/run/lockstep.h"
 #include "launcher/run/server.h"
 #include "launcher/system/control_group.h"
+#include "launcher/workload/executor.h"
 #include "profiler/recording/recording.h"
 #include "support/clock.h"
 
@@ -41,7 +41,9 @@ class ProcessExecutor : public Executor {
   void begin_round() override;
   [[nodiscard]] double clock() const override { return now() - suspended_; }
   void sit_out() override;
-  [[nodiscard]] double memory_to_spare() const override { return 0.7 * available_memory(); }
+  [[nodiscard]] double memory_to_spare() const override {
+    return parameters::kShareOfFreeMemory * available_memory();
+  }
   [[nodiscard]] double processors_allowed() const override { return cpu_quota(); }
 
   // One untimed run under `recording`.

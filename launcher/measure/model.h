@@ -10,8 +10,8 @@
 
 #include <cmath>
 
-#include "launcher/measure/beliefs.h"
-#include "launcher/measure/comparison.h"
+#include "launcher/measure/kalman_filter.h"
+#include "launcher/measure/setup.h"
 
 namespace allocswap {
 
@@ -25,22 +25,28 @@ struct Gap {
   [[nodiscard]] double at_worst() const { return gain - 2 * error; }
 };
 
-class Scoreboard {
+class Model {
  public:
   // What to expect before any run. The two kinds of noise are then adjusted to what is seen.
   struct Expectations {
-    Strings weighty_modifiers;
+    std::string own_backend = {};
+    HugePages huge_pages = {};
+    Strings weighty_modifiers = {};
     // These defaults are for memory.
-    double effects = 10;  // The size of effects, as a multiple of those on a typical program's time.
-    double noise = 0.03;  // Of one run.
-    double huge_page_noise = 0.01;
+    double effects = parameters::kEffectsOnMemory;
+    double noise = parameters::kMemoryNoise;  // Of one run.
+    double huge_page_noise = parameters::kLeastHugePageNoise;
+  };
+  // How far a run was ahead of its round's reference, as a logarithm.
+  struct Score {
+    Spec spec;
+    double score;
   };
 
-  Scoreboard(const Comparison& comparison, RunMetric metric, Expectations expected);
+  Model();
+  explicit Model(Expectations expected);
 
-  // Takes in the round that `rows` have just played against `reference`.
-  void record(const Row& reference, const std::vector<Row*>& rows);
-
+  void learn(const std::vector<Score>& round);
   [[nodiscard]] size_t rounds_of(const Spec& spec) const;
   [[nodiscard]] Gap gap(const Spec& spec, const Spec& other) const;
   // The standard deviation of that gap in one round.
@@ -55,28 +61,20 @@ class Scoreboard {
     void adjust(double surprise, double expected_variance);
   };
 
-  struct Reading {
-    const Spec* spec;
-    double score;
-    double offset = 0;  // From the forecast.
-  };
-
   [[nodiscard]] Sum terms_of(const Spec& spec) const;
   [[nodiscard]] Term huge_page_term() const {
     return {"huge pages in this round", std::sqrt(huge_page_noise_.variance)};
   }
   void start_afresh();
   // False if this reading shows that the spec's only earlier one was disturbed.
-  bool learn(const Spec& spec, double score, bool is_first_of_its_pages);
-  // Returns such a spec, or null.
-  const Spec* learn_round(const std::vector<Reading>& readings);
+  bool learn_score(const Spec& spec, double score, bool is_first_of_its_pages);
+  // Returns the name of such a spec.
+  std::optional<std::string> learn_round(const std::vector<Score>& round);
 
-  const Comparison& comparison_;
-  RunMetric metric_;
   Expectations expected_;
-  std::vector<std::vector<Reading>> history_;
+  std::vector<std::vector<Score>> history_;
   Noise noise_{}, huge_page_noise_{};
-  Beliefs beliefs_;
+  KalmanFilter filter_;
   std::map<std::string, size_t> rounds_;
 };
 

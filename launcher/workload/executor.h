@@ -5,20 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "launcher/backend/spec.h"
+#include "launcher/measure/events.h"
 #include "launcher/run/load_plan.h"
 #include "launcher/run/run_result.h"
 #include "launcher/system/interruption.h"
 
 namespace allocswap {
-
-// One row of a comparison: a spec for the command, or another command.
-struct Variant {
-  std::string name;
-  Strings command;
-  Spec spec = {};
-  bool is_other_command = false;
-};
 
 // What to learn from a run, beyond its figures. Counting and tracing slow it down.
 struct Watch {

@@ -1,10 +1,10 @@
-#include "launcher/measure/process_executor.h"
+#include "launcher/workload/process_executor.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "launcher/run/fleet.h"
 #include "launcher/run/run_summary.h"
+#include "launcher/run/server_group.h"
 #include "launcher/run/timed_run.h"
 #include "launcher/system/interruption.h"
 #include "profiler/analysis/costs.h"

@@ -1,4 +1,4 @@
-#include "launcher/measure/beliefs.h"
+#include "launcher/measure/kalman_filter.h"
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@ Sum difference(Sum sum, const Sum& subtracted) {
   return sum;
 }
 
-size_t Beliefs::index_of(const Term& term) {
+size_t KalmanFilter::index_of(const Term& term) {
   const auto [place, is_new] = indices_.emplace(term.name, means_.size());
   if (is_new) {
     means_.push_back(0);
@@ -28,7 +28,7 @@ size_t Beliefs::index_of(const Term& term) {
   return place->second;
 }
 
-Beliefs::Guess Beliefs::guess(const Sum& sum) const {
+KalmanFilter::Guess KalmanFilter::guess(const Sum& sum) const {
   Guess result;
   std::vector<std::pair<size_t, double>> known;
   for (const Term& term : sum) {
@@ -47,7 +47,7 @@ Beliefs::Guess Beliefs::guess(const Sum& sum) const {
   return result;
 }
 
-void Beliefs::learn(const Sum& sum, double reading, double noise_variance) {
+void KalmanFilter::learn(const Sum& sum, double reading, double noise_variance) {
   for (const Term& term : sum) index_of(term);
   const Guess before = guess(sum);
   std::vector<double> with_sum(means_.size());  // Each unknown's covariance with the sum.
@@ -63,12 +63,12 @@ void Beliefs::learn(const Sum& sum, double reading, double noise_variance) {
   }
 }
 
-void Beliefs::loosen(const Term& term, double variance) {
+void KalmanFilter::loosen(const Term& term, double variance) {
   const size_t index = index_of(term);
   covariances_[index][index] += variance;
 }
 
-void Beliefs::renew(const Term& term) {
+void KalmanFilter::renew(const Term& term) {
   const size_t index = index_of(term);
   means_[index] = 0;
   for (size_t other = 0; other < means_.size(); ++other)

@@ -17,7 +17,7 @@ using Sum = std::vector<Term>;
 
 Sum difference(Sum sum, const Sum& subtracted);
 
-class Beliefs {
+class KalmanFilter {
  public:
   struct Guess {
     double mean = 0, variance = 0;
