@@ -77,7 +77,7 @@ allocswap_tools = executable(
 )
 serve = executable(
   'allocswap-serve',
-  'launcher/cli/serve_main.cpp',
+  'launcher/cli/metrics_main.cpp',
   link_with: [tools, swap, profiler, support],
   dependencies: tools_dependencies + dependency('cpp-httplib', include_type: 'system'),
   install: true,

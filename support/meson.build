@@ -1,5 +1,6 @@
 support = static_library(
   'support',
+  'curve.cpp',
   'escape.cpp',
   'file.cpp',
   'html.cpp',

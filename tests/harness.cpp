@@ -4,7 +4,7 @@
 #include "launcher/system/search.h"
 #include "launcher/system/spawn.h"
 #include "processor/processor.h"
-#include "profiler/analysis/gzip.h"
+#include "profiler/format/gzip.h"
 #include "support/file.h"
 #include "support/output_file.h"
 

@@ -13,6 +13,8 @@
 #include <thread>
 #include <vector>
 
+#include "launcher/memory/totals.h"
+
 namespace {
 
 constexpr int kThreads = 8;

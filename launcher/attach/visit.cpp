@@ -43,9 +43,9 @@ uint64_t find_entry(const RunningProcess& process) {
 }
 
 // The calls of one visit.
-class Errand {
+class RemoteCalls {
  public:
-  Errand(const RunningProcess& process, BorrowedThread& thread)
+  RemoteCalls(const RunningProcess& process, BorrowedThread& thread)
       : process_(process), thread_(thread), at_(thread.scratch()) {
     Scratch scratch;
     scratch.message.msg_control = reinterpret_cast<void*>(at_ + offsetof(Scratch, rights));
@@ -161,8 +161,8 @@ class Visit {
       if (!filters_allow_visit(id)) throw Refusal{Refusal::kSystemCallFilter};
       must_try_filters_ = false;
     } else if (safe_points_.is_safe(thread)) {
-      Errand errand(process_, thread);
-      outcome = files_ ? errand.begin_recording(entry, *files_) : errand.ask(entry, -1);
+      RemoteCalls calls(process_, thread);
+      outcome = files_ ? calls.begin_recording(entry, *files_) : calls.ask(entry, -1);
     }
     longest_pause_ = std::max(longest_pause_, now() - started);
     return outcome;

@@ -11,15 +11,15 @@ namespace allocswap {
 namespace {
 
 // A process that hides its files will refuse, and say why.
-ServingAllocator allocator_of(pid_t pid) {
+AllocatorInUse allocator_of(pid_t pid) {
   const std::vector<LoadedFile> files = read_loaded_files(pid);
-  return files.empty() ? ServingAllocator{} : find_serving_allocator(pid, files);
+  return files.empty() ? AllocatorInUse{} : find_allocator_in_use(pid, files);
 }
 
 // As if it had been launched so.
-std::string spec_of(const ServingAllocator& allocator) {
+std::string spec_of(const AllocatorInUse& allocator) {
   const bool is_chosen =
-      allocator.route == ServingAllocator::kSwap || allocator.route == ServingAllocator::kPreload;
+      allocator.route == AllocatorInUse::kSwap || allocator.route == AllocatorInUse::kPreload;
   return is_chosen && allocator.description != &unknown_backend() ? std::string(allocator.description->name)
                                                                   : Spec().text();
 }

@@ -3,9 +3,9 @@
 
 #include "launcher/attach/attachment.h"
 #include "launcher/cli/recorded_run.h"
+#include "launcher/live/allocator_in_use.h"
+#include "launcher/memory/memory_watch.h"
 #include "launcher/run/archivist.h"
-#include "launcher/run/memory_watch.h"
-#include "launcher/run/serving_allocator.h"
 
 namespace allocswap {
 
@@ -27,7 +27,7 @@ class AttachedRun {
 
   pid_t pid_;
   RecordingPlan plan_;
-  ServingAllocator allocator_;
+  AllocatorInUse allocator_;
   Recording recording_;
   std::unique_ptr<MetricsServer> server_;
   std::optional<Attachment> attachment_;

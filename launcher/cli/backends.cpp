@@ -35,8 +35,8 @@ int backends_command(const Strings& arguments) {
     if (spec.is_stock() || !spec.modifiers().empty())
       fail("--check takes an allocator's name or path, such as mimalloc, and '", text, "' is neither");
     progress.show(static_cast<double>(checks.size()) / static_cast<double>(backends.size()), text);
-    const std::vector<Trial>& trials = checks.emplace_back(check_backend(spec.backend)).trials;
-    is_sound &= std::none_of(trials.begin(), trials.end(), std::mem_fn(&Trial::is_fault));
+    const std::vector<ProbeResult>& trials = checks.emplace_back(check_backend(spec.backend)).trials;
+    is_sound &= std::none_of(trials.begin(), trials.end(), std::mem_fn(&ProbeResult::is_fault));
   }
   print(check_report(checks, style));
   return is_sound ? 0 : 1;

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "launcher/run/run_summary.h"
-#include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/raw_profile.h"
+#include "profiler/format/profile_file.h"
 
 namespace allocswap {
 

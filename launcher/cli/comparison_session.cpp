@@ -7,8 +7,8 @@
 #include "launcher/system/huge_page_mode.h"
 #include "launcher/system/interruption.h"
 #include "launcher/system/signal_relay.h"
-#include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/symbolizer.h"
+#include "profiler/format/profile_file.h"
 #include "support/error.h"
 #include "support/escape.h"
 

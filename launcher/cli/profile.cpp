@@ -5,10 +5,10 @@
 #include "launcher/cli/commands.h"
 #include "launcher/report/attach_text.h"
 #include "launcher/system/signal_relay.h"
-#include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/raw_profile.h"
 #include "profiler/analysis/selection.h"
 #include "profiler/export/report.h"
+#include "profiler/format/profile_file.h"
 #include "support/error.h"
 #include "support/quantity.h"
 

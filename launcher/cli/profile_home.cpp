@@ -1,8 +1,8 @@
 #include "launcher/cli/profile_home.h"
 
 #include "launcher/system/environment.h"
-#include "profiler/analysis/profile_file.h"
 #include "profiler/export/report.h"
+#include "profiler/format/profile_file.h"
 #include "support/error.h"
 #include "support/escape.h"
 #include "support/terminal.h"

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "launcher/memory/memory_watch.h"
 #include "launcher/report/launch_text.h"
 #include "launcher/report/run_text.h"
 #include "launcher/run/archivist.h"
-#include "launcher/run/memory_watch.h"
 #include "launcher/run/run_summary.h"
 #include "support/error.h"
 #include "support/escape.h"

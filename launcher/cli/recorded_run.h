@@ -2,8 +2,8 @@
 #pragma once
 
 #include "launcher/cli/run_options.h"
+#include "launcher/live/metrics_server.h"
 #include "launcher/run/foreground.h"
-#include "launcher/run/metrics_server.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/recording/recording.h"
 

@@ -1,8 +1,8 @@
 #include "launcher/cli/commands.h"
 #include "launcher/cli/recorded_run.h"
 #include "launcher/system/signal_relay.h"
-#include "profiler/analysis/summary_json.h"
 #include "profiler/export/summary_text.h"
+#include "profiler/format/summary_json.h"
 #include "support/error.h"
 #include "support/run_file.h"
 

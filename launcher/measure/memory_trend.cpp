@@ -3,76 +3,57 @@
 #include <algorithm>
 
 #include "launcher/measure/parameters.h"
+#include "profiler/analysis/rise.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
 
-constexpr int kWindows = parameters::kWindowsOfACurve;
-constexpr double kHour = 3600;
+using namespace parameters;
 
-double window_seconds(const MemoryHistory& history) {
-  return (history.load_end - history.load_start) / (2 * kWindows);
-}
-
-std::vector<double> window_means(const MemoryHistory& history) {
-  std::vector<double> means;
-  for (int window = kWindows; window < 2 * kWindows; ++window) {
-    const double start = history.load_start + window * window_seconds(history);
-    double earlier = history.curve.front().bytes;
-    std::vector<double> inside;
-    for (const MemoryPoint& point : history.curve) {
-      if (point.seconds < start) earlier = point.bytes;
-      if (point.seconds >= start && point.seconds < start + window_seconds(history))
-        inside.push_back(point.bytes);
-    }
-    means.push_back(inside.empty() ? earlier : mean(inside));
-  }
-  return means;
-}
-
-// The last quarter of the load's time is well above the quarter before, and that above the one before it.
-// The troughs must rise as well as the peaks, or it may be no more than a sawtooth.
-bool rises_steeply(const MemoryHistory& history) {
-  std::array<double, 4> highest{}, lowest{NAN, NAN, NAN, NAN};
-  for (const MemoryPoint& point : history.curve) {
-    const double quarter = 4 * (point.seconds - history.load_start) / (history.load_end - history.load_start);
-    if (!(quarter >= 0 && quarter < 4)) continue;
-    const auto index = static_cast<size_t>(quarter);
-    highest[index] = std::max(highest[index], point.bytes);
-    lowest[index] = std::fmin(lowest[index], point.bytes);
-  }
-  const auto rises = [](const std::array<double, 4>& bytes) {
-    return bytes[1] > 0 && bytes[2] > bytes[1] && bytes[3] > std::max(bytes[2] * 1.03, bytes[2] + kMiB);
+// The means of equal windows of the time under load, each at its end.
+Curve smoothed(const MemoryHistory& history, int windows = 2 * kWindowsOfACurve) {
+  const Curve& polled = history.curve;
+  const double length = (history.load_end - history.load_start) / windows;
+  const auto first_at = [&](double time) {
+    return polled.bytes.begin() +
+           (std::lower_bound(polled.seconds.begin(), polled.seconds.end(), time) - polled.seconds.begin());
   };
-  return rises(highest) && rises(lowest);
+  Curve curve;
+  for (int window = 0; window < windows; ++window) {
+    const double start = history.load_start + window * length;
+    const std::vector<double> inside(first_at(start), first_at(start + length));
+    curve.add((window + 1) * length, inside.empty() ? polled.at(start) : mean(inside));
+  }
+  return curve;
 }
 
 }  // namespace
 
-Mean memory_level(const MemoryHistory& history) { return estimate_mean(window_means(history)); }
+Mean memory_level(const MemoryHistory& history) {
+  const std::vector<double> means = smoothed(history).bytes;
+  return estimate_mean({means.end() - kWindowsOfACurve, means.end()});
+}
 
 // Memory wanders, and keeps what it has gained. A line fitted to it would take that for a trend, so the
 // interval comes from the steps between windows.
 Mean memory_growth(const std::vector<RunResult>& runs) {
+  constexpr double kHour = 3600;
   std::vector<double> rates;
   for (const RunResult& run : runs) {
-    const std::vector<double> means = window_means(*run.history);
-    for (size_t index = 1; index < means.size(); ++index)
-      rates.push_back((means[index] - means[index - 1]) * kHour / window_seconds(*run.history));
+    const Curve curve = smoothed(*run.history);
+    for (size_t index = kWindowsOfACurve + 1; index < curve.bytes.size(); ++index)
+      rates.push_back((curve.bytes[index] - curve.bytes[index - 1]) * kHour / curve.seconds[0]);
   }
   return estimate_mean(rates);
 }
 
 bool is_still_growing(const std::vector<RunResult>& runs) {
-  if (runs.back().is_soak()) {
-    const Mean growth = memory_growth(runs);
-    const double gained = growth.value * kWindows * window_seconds(*runs.back().history) / kHour;
-    if (growth.value > growth.margin && gained > kMiB) return true;
-  }
-  return 2 * std::count_if(runs.begin(), runs.end(),
-                           [](const RunResult& run) { return rises_steeply(*run.history); }) >
-         std::ssize(runs);
+  const auto rises = [](const RunResult& run) {
+    const Curve curve = smoothed(*run.history, kMostMoments);  // As many points as a profile's curves have.
+    return find_rise(curve, std::max(kLeastGrowth, least_rise_beside(curve.bytes.back()))).has_value();
+  };
+  return 2 * std::count_if(runs.begin(), runs.end(), rises) > std::ssize(runs);
 }
 
 }  // namespace allocswap

@@ -26,9 +26,10 @@ inline constexpr size_t kRoundsForOwnSpread = 8;  // With fewer, a row's rounds 
 inline constexpr size_t kRoundsForTrimming =
     8;                                     // With fewer, it costs more degrees of freedom than it repays.
 inline constexpr size_t kTrimmedPart = 5;  // A fifth at each end, more than are ever disturbed.
-inline constexpr size_t kSoaksForOwnSpread = 4;  // From here on, their spread shows the luck of a start.
-inline constexpr double kLuckOfAStart = 0.15;    // Identical servers settle up to this far apart.
-inline constexpr int kWindowsOfACurve = 8;       // Readings that lie closer together say the same.
+inline constexpr size_t kSoaksForOwnSpread = 4;     // From here on, their spread shows the luck of a start.
+inline constexpr double kLuckOfAStart = 0.15;       // Identical servers settle up to this far apart.
+inline constexpr int kWindowsOfACurve = 8;          // Readings that lie closer together say the same.
+inline constexpr double kLeastGrowth = 1.0 * kMiB;  // A server's stacks and buffers add less as it warms up.
 
 // ---- The model, before any run: how large each kind of effect tends to be, and each kind of noise.
 

@@ -39,13 +39,13 @@ std::string check_report(const std::vector<BackendCheck>& checks, const Style& s
   std::string problems;
   for (const auto& [library, trials] : checks) {
     Strings cells{printable(library.title())};
-    for (const Trial& trial : trials) {
+    for (const ProbeResult& trial : trials) {
       const std::string share = format_percent(trial.share);
       cells.push_back(Strings{style.good(cat("yes, ", share)), style.bad(cat("NO, ", share)),
                               style.bad("FAILED"), "not offered"}[trial.outcome]);
       if (!trial.is_fault()) continue;
       problems += style.paragraph(cat(cells[0], ", ", header[trial.subject + 1], ": ",
-                                      trial.outcome == Trial::kFailed
+                                      trial.outcome == ProbeResult::kFailed
                                           ? cat("the probe ended with ", describe_status(trial.wait_status))
                                           : cat("only ", share, " ", kShares[trial.subject]),
                                       "."));

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "launcher/report/comparison.h"
-#include "profiler/analysis/summary_json.h"
+#include "profiler/format/summary_json.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 
@@ -167,9 +167,7 @@ std::string title_of_intervals(const Comparison& comparison) {
 std::string curve_text(const Cell& cell) {
   double top = 0;
   for (const Row& row : cell.comparison.rows) top = std::max(top, row.typical(kPeakMemory));
-  std::vector<double> bytes;
-  for (const MemoryPoint& point : history_of(cell.row)->curve) bytes.push_back(point.bytes);
-  return cell.style.sparkline(bytes, top, 24);
+  return cell.style.sparkline(history_of(cell.row)->curve.bytes, top, 24);
 }
 
 std::optional<double> huge_page_share(const Row& row) {
@@ -266,8 +264,7 @@ Json result_of(const Comparison& comparison, const Row& row) {
                                                  {"high", growth + margin},
                                                  {"confidence", 1 - parameters::kRiskOfAMean}};
     }
-    for (const MemoryPoint& point : history->curve)
-      json["memory"]["curve"].push_back({point.seconds, point.bytes});
+    json["memory"]["curve"] = points_of(history->curve);
   }
   for (const RunMetric& metric : comparison.traits.metrics) {
     json["metrics"][metric.name] = {{"better", metric.higher_is_better ? "higher" : "lower"},

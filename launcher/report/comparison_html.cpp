@@ -24,11 +24,8 @@ std::string charts(const Comparison& comparison, const Row* winner) {
                           {{row.typical(comparison.goal.aim == Knob::kMemory ? metric : kPeakMemory),
                             comparison.apparent_gain(row, comparison.traits.metrics[0])}},
                           wins});
-    if (const MemoryHistory* history = history_of(row)) {
-      curves.push_back({name, {}, wins});
-      for (const MemoryPoint& point : history->curve)
-        curves.back().points.emplace_back(point.seconds, point.bytes);
-    }
+    if (const MemoryHistory* history = history_of(row))
+      curves.push_back({name, points_of(history->curve), wins});
   }
   // Two lines can be told apart, and these are the two that the answer rests on.
   const Row* shown = &comparison.rows.back();

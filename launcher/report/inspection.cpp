@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "launcher/system/huge_page_mode.h"
-#include "profiler/analysis/summary_json.h"
 #include "profiler/export/summary_text.h"
+#include "profiler/format/summary_json.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 
@@ -15,29 +15,29 @@ struct Named {
   const char *key, *words;
 };
 
-// In the order of ServingAllocator::Route.
+// In the order of AllocatorInUse::Route.
 constexpr std::array kRoutes{Named{"stock", "the system's own"},
                              Named{"swap", "set up by allocswap"},
                              Named{"preload", "preloaded"},
                              Named{"linked", "linked to the program"},
                              Named{"built-in", "built into the program"},
                              Named{"static", "a static program, which no preload reaches"}};
-constexpr std::array<Named, Regions::kKinds> kRegions{{{"main_heap_bytes", "main heap (brk)"},
-                                                       {"thread_heap_bytes", "glibc's thread arenas"},
-                                                       {"other_anonymous_bytes", "other anonymous memory"},
-                                                       {"stack_bytes", "stacks"},
-                                                       {"static_bytes", "static data"},
-                                                       {"shared_bytes", "shared memory"},
-                                                       {"file_bytes", "files"},
-                                                       {"unknown_bytes", "hidden from you"}}};
+constexpr std::array<Named, Regions::kProfiler> kRegions{{{"main_heap_bytes", "main heap (brk)"},
+                                                          {"thread_heap_bytes", "glibc's thread arenas"},
+                                                          {"other_anonymous_bytes", "other anonymous memory"},
+                                                          {"stack_bytes", "stacks"},
+                                                          {"static_bytes", "static data"},
+                                                          {"shared_bytes", "shared memory"},
+                                                          {"file_bytes", "files"},
+                                                          {"unknown_bytes", "hidden from you"}}};
 
-const ServingAllocator& main_allocator(const Inspection& inspection) {
+const AllocatorInUse& main_allocator(const Inspection& inspection) {
   return inspection.largest().allocator.value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
-std::string title_of(const ServingAllocator& allocator) {
+std::string title_of(const AllocatorInUse& allocator) {
   const bool is_own =
-      allocator.route >= ServingAllocator::kBuiltIn && allocator.description == &unknown_backend();
+      allocator.route >= AllocatorInUse::kBuiltIn && allocator.description == &unknown_backend();
   return is_own ? "its own malloc" : allocator.title;
 }
 
@@ -57,7 +57,7 @@ std::string huge_page_words(const Inspection& inspection) {
 
 Strings advice_on(const Inspection& inspection) {
   constexpr double kLeastWorthAdvice = 32.0 * kMiB;
-  const ServingAllocator& allocator = main_allocator(inspection);
+  const AllocatorInUse& allocator = main_allocator(inspection);
   const Regions& regions = inspection.regions;
   const auto is_large = [&](Regions::Kind kind) {
     return regions.bytes[kind] > std::max(kLeastWorthAdvice, regions.resident() / 3);
@@ -65,7 +65,7 @@ Strings advice_on(const Inspection& inspection) {
   Strings advice;
   for (const std::string& preload : allocator.idle_preloads) {
     advice.push_back(cat("The preload ", preload, " did not take effect",
-                         allocator.route >= ServingAllocator::kBuiltIn
+                         allocator.route >= AllocatorInUse::kBuiltIn
                              ? ", as the program has its own malloc."
                              : ". Check that the process can see that file, and that it comes first."));
   }
@@ -96,14 +96,14 @@ Strings advice_on(const Inspection& inspection) {
   if (is_large(Regions::kFiles))
     advice.emplace_back("Much is pages of files, which the kernel takes back when it needs room.");
   advice.push_back(
-      allocator.route >= ServingAllocator::kBuiltIn || allocator.description == &unknown_backend()
+      allocator.route >= AllocatorInUse::kBuiltIn || allocator.description == &unknown_backend()
           ? "Next: we cannot profile this malloc. Run this again later, and see which part has grown."
           : cat("Next: to see what grows, and where: allocswap profile --pid ",
                 inspection.processes[0].status.pid, " --duration 1m"));
   return advice;
 }
 
-Table region_table(const Regions& regions, const ServingAllocator& allocator, const Style& style) {
+Table region_table(const Regions& regions, const AllocatorInUse& allocator, const Style& style) {
   Table table({"resident", "share", "", "where"}, "rrll");
   const bool is_glibc = allocator.description->is_libc();
   for (size_t kind = 0; kind < kRegions.size(); ++kind) {
@@ -162,7 +162,7 @@ MemoryParts parts_of(const Regions& regions) {
 }
 
 Json inspected_to_json(const InspectedProcess& process) {
-  const std::optional<ServingAllocator>& allocator = process.allocator;
+  const std::optional<AllocatorInUse>& allocator = process.allocator;
   return {{"pid", process.status.pid},
           {"parent_pid", process.status.parent},
           {"program", process.program},
@@ -178,7 +178,7 @@ Json inspected_to_json(const InspectedProcess& process) {
 }  // namespace
 
 std::string inspection_text(const Inspection& inspection, const Style& style) {
-  const ServingAllocator& allocator = main_allocator(inspection);
+  const AllocatorInUse& allocator = main_allocator(inspection);
   const bool is_tree = inspection.processes.size() > 1;
   const std::string headline =
       cat(base_name(inspection.largest().program), is_tree ? ", the largest in the tree," : "", " runs on ",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launcher/run/inspection.h"
+#include "launcher/live/inspection.h"
 #include "support/terminal.h"
 
 namespace allocswap {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launcher/run/live_view.h"
+#include "launcher/live/live_view.h"
 
 namespace allocswap {
 

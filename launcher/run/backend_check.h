@@ -5,7 +5,7 @@
 
 namespace allocswap {
 
-struct Trial {
+struct ProbeResult {
   enum Subject { kMalloc, kHugePages, kKeep, kLean, kTrim };
   enum Outcome { kWorks, kNoEffect, kFailed, kNotOffered };
 
@@ -20,7 +20,7 @@ struct Trial {
 
 struct BackendCheck {
   Library library;
-  std::vector<Trial> trials;  // One for each subject, in order.
+  std::vector<ProbeResult> trials;  // One for each subject, in order.
 };
 
 // `backend` is a name or a path.

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "launcher/run/tree_sampler.h"
+#include "launcher/memory/tree_sampler.h"
 #include "launcher/system/spawn.h"
 
 namespace allocswap {

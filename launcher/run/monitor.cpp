@@ -12,9 +12,10 @@
 #include <span>
 #include <utility>
 
-#include "launcher/run/tree_sampler.h"
+#include "launcher/memory/tree_sampler.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/quantity.h"
 
 namespace allocswap {
 namespace {
@@ -47,6 +48,8 @@ class Monitor {
     double give_up_at = INFINITY;
     for (sampler_.next_due = started + plan_.sample_interval / 2; !is_over() && now() < give_up_at;) {
       if (!wait_for_events(std::min(sampler_.next_due, give_up_at) - now(), std::isinf(give_up_at))) {
+        reap(WNOHANG);  // The launcher may have seen the end before we did.
+        if (is_over()) break;
         ask_to_stop();
         give_up_at = now() + plan_.stop_timeout;
       }

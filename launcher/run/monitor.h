@@ -13,7 +13,7 @@
 
 #include "launcher/run/side_effects.h"
 #include "launcher/system/spawn.h"
-#include "profiler/analysis/summary.h"
+#include "profiler/format/summary.h"
 
 namespace allocswap {
 
@@ -35,10 +35,6 @@ struct RunPlan {
   double stop_timeout = 5;
 };
 
-struct MemoryPoint {
-  double seconds, bytes;
-};
-
 // Shared between the two. The launcher reads the plain fields only after the monitor has ended.
 struct MonitorReport {
   std::atomic<pid_t> pid;
@@ -58,8 +54,8 @@ struct MonitorReport {
   std::optional<SideEffect> side_effect;
   std::array<char, 256> busiest_program;
   size_t curve_size;
-  std::array<MemoryPoint, 512> curve;  // On the monotonic clock.
-  std::array<char, 1 << 20> log;       // A ring.
+  std::array<std::pair<double, double>, 512> curve;  // The monotonic clock, and resident bytes.
+  std::array<char, 1 << 20> log;                     // A ring.
 };
 
 // The monitor's whole life. It writes a byte to `channel` when the command waits at `gate`, and the

@@ -6,6 +6,7 @@
 #include "launcher/launch/obstacle.h"
 #include "launcher/run/load_report.h"
 #include "launcher/run/monitor.h"
+#include "support/curve.h"
 
 namespace allocswap {
 
@@ -33,7 +34,7 @@ struct RunFailure {
 
 // A server's memory over one run.
 struct MemoryHistory {
-  std::vector<MemoryPoint> curve;
+  Curve curve;
   double load_start = 0, load_end = 0;  // On the curve's clock.
   enum Ending { kAsPlanned, kOutOfMemory, kInterrupted, kNotAllStarted } ending = kAsPlanned;
   bool is_soak = false;

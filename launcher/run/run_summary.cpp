@@ -67,9 +67,10 @@ RunSummary summarise(const Snapshot& snapshot) {
   for (const TimelinePoint& point : snapshot.timeline) {
     summary.use.peak_resident_bytes = std::max(summary.use.peak_resident_bytes, point.resident_bytes);
   }
-  const auto fullest = std::max_element(
-      snapshot.moments.begin(), snapshot.moments.end(),
-      [](const Moment& left, const Moment& right) { return left.anonymous() < right.anonymous(); });
+  const auto fullest = std::max_element(snapshot.moments.begin(), snapshot.moments.end(),
+                                        [](const MemorySample& left, const MemorySample& right) {
+                                          return left.anonymous() < right.anonymous();
+                                        });
   if (fullest != snapshot.moments.end())
     note_outside_malloc(summary, fullest->outside_malloc(), fullest->anonymous());
   for (const ProcessSummary& process : snapshot.processes) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "launcher/system/process_tree.h"
-#include "profiler/analysis/summary.h"
+#include "profiler/format/summary.h"
 #include "support/text.h"
 
 namespace allocswap {

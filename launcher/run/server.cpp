@@ -1,6 +1,7 @@
 #include "launcher/run/server.h"
 
 #include <algorithm>
+#include <span>
 
 #include <re2/re2.h>
 
@@ -160,7 +161,8 @@ RunResult Server::finish(MemoryHistory& history) {
   // Dying of the stop signal is how many servers stop.
   if (exit_code_of(result.wait_status) == 128 + options_.stop_signal) result.wait_status = 0;
   const MonitorReport& report = run_->abandon();
-  history.curve.assign(report.curve.begin(), report.curve.begin() + report.curve_size);
+  for (const auto& [seconds, bytes] : std::span(report.curve).first(report.curve_size))
+    history.curve.add(seconds, bytes);
   return result;
 }
 

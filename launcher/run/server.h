@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "launcher/memory/totals.h"
 #include "launcher/run/monitored_run.h"
 #include "launcher/run/printed_metric.h"
 #include "launcher/system/scratch_folder.h"

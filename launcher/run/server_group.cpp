@@ -25,7 +25,10 @@ struct Member {
   double errors = 0, odd_lengths = 0;
   std::string load_log;
   double load_start = NAN, load_end = NAN;
-  std::optional<MemoryPoint> held;
+  std::optional<double> held;
+  double held_at = 0;
+
+  void read_held_memory() { held = server.resident_bytes(), held_at = now(); }
 };
 
 struct OutOfMemory {};
@@ -165,7 +168,7 @@ class ServerGroup {
     for (Member& member : members_) {
       member.load.reset();
       member.load_end = now();
-      member.held = {now(), member.server.resident_bytes()};
+      member.read_held_memory();
     }
     return std::all_of(members_.begin(), members_.end(),
                        [](const Member& member) { return member.server.failure || !member.timed.empty(); });
@@ -190,7 +193,7 @@ class ServerGroup {
     for (Member& member : members_) {
       if (is_last_pass_ && !member.held && now() >= member.load_end + options_.idle &&
           member.server.survives(0, RunFailure::kEndedWhileIdle))
-        member.held = {now(), member.server.resident_bytes()};
+        member.read_held_memory();
     }
   }
 
@@ -215,12 +218,12 @@ class ServerGroup {
       result.load.tail_latency = member.whole->tail_latency;
     }
 
-    result.held_bytes = member.held->bytes;
+    result.held_bytes = *member.held;
     result.use.peak_resident_bytes = std::max(result.use.peak_resident_bytes, result.held_bytes);
-    std::erase_if(history->curve,
-                  [&](const MemoryPoint& point) { return point.seconds >= member.held->seconds; });
-    history->curve.push_back(*member.held);
-    for (MemoryPoint& point : history->curve) point.seconds -= member.started;
+    const Curve polled = std::exchange(history->curve, {});
+    for (size_t index = 0; index < polled.seconds.size() && polled.seconds[index] < member.held_at; ++index)
+      history->curve.add(polled.seconds[index] - member.started, polled.bytes[index]);
+    history->curve.add(member.held_at - member.started, result.held_bytes);
     history->load_start = member.load_start - member.started;
     history->load_end = member.load_end - member.started;
     history->ending = ending_;

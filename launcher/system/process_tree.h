@@ -63,18 +63,9 @@ class ProcessTree {
   std::set<pid_t> strangers_;
 };
 
-struct MemoryUse {
-  double resident = 0;  // Shared pages count once.
-  double anonymous = 0;
-  double huge = 0;
-};
+// A line of /proc such as "Rss: 12 kB", or 0.
+double bytes_in_field(const std::string& text, std::string_view name);
 
-// Walks page tables, which takes about 5 ms for each GiB of small pages.
-MemoryUse measure_memory(const std::vector<ProcessStatus>& processes);
-// With no walk. Pages that it shares after a fork count in full.
-double anonymous_bytes(pid_t pid);
-// measure_memory's `resident`, but cheap for a lone process.
-double resident_bytes(const std::vector<ProcessStatus>& processes);
 // What the machine, or our control group, can still give.
 double available_memory();
 

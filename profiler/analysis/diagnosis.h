@@ -3,36 +3,32 @@
 
 #include "profiler/analysis/hot_spots.h"
 #include "profiler/analysis/rise.h"
+#include "profiler/format/memory_parts.h"
 
 namespace allocswap {
-
-// They add up to `resident`. Those that are empty could not be told apart.
-struct MemoryParts {
-  double resident = 0;
-  std::optional<double> live, allocator, outside_malloc, files;
-
-  static MemoryParts at(const Moment& moment, bool is_attached);
-  MemoryParts& operator+=(const MemoryParts& other);
-};
 
 struct Cause {
   enum Kind { kLeak, kOutsideMalloc, kHeldMemory, kGrowing, kFilePages };
   // Why growth is not called a leak.
-  enum Doubt { kNone, kNeverPaused, kSlowing, kUneven, kShortRun, kWentIdle, kOldFormat };
+  enum Doubt { kNone, kNeverPaused, kSlowing, kUneven, kShortRun, kWentIdle, kNoSiteHistory };
 
   Kind kind;
   double bytes = 0;  // What it amounts to at the end.
   std::optional<Rise> rise = {};
   std::optional<HotSpot> spot = {};
   bool is_spread = false;  // The spot is only the largest of many.
-  Moment::Part part = Moment::kLive;
+  MemorySample::Part part = MemorySample::kLive;
   Doubt doubt = kNone;
-  Moment moment = {};
+  MemorySample moment = {};
   std::string file = {}, command = {};
   size_t runs = 1;  // In how many of several it was found.
+
+  [[nodiscard]] bool rises_steadily() const { return rise && doubt != kUneven; }
 };
 
 struct Diagnosis {
+  static constexpr size_t kFewestMoments = 5;  // For a trend.
+
   std::vector<Cause> causes;       // The gravest first.
   std::optional<MemoryParts> end;  // Before the program began to free its memory for the exit.
   size_t last_moment = 0;

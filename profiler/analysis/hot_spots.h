@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "profiler/analysis/profile.h"
+#include "profiler/format/profile.h"
 
 namespace allocswap {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "profiler/analysis/perf_map.h"
-#include "profiler/analysis/profile.h"
+#include "profiler/format/profile.h"
 
 namespace allocswap {
 

@@ -87,13 +87,6 @@ class Stretch {
 
 }  // namespace
 
-double Curve::at(double time) const {
-  const size_t next = std::lower_bound(seconds.begin(), seconds.end(), time) - seconds.begin();
-  if (next == 0 || next == seconds.size()) return next == 0 ? bytes.front() : bytes.back();
-  return std::lerp(bytes[next - 1], bytes[next],
-                   (time - seconds[next - 1]) / (seconds[next] - seconds[next - 1]));
-}
-
 // A curve that flattens looks straight from close by. So once a long stretch has slowed, a short one counts
 // only if the long one slowed too sharply for that, as it does when a leak follows a program's start.
 std::optional<Rise> find_rise(const Curve& curve, double least) {

@@ -2,19 +2,11 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "profiler/recording/snapshot.h"
+#include "support/curve.h"
 
 namespace allocswap {
-
-struct Curve {
-  std::vector<double> seconds, bytes;  // Time rises strictly.
-  double sample_bytes = 0;             // What one sample stands for, or 0 if the curve is exact.
-
-  // Between its points it is straight.
-  [[nodiscard]] double at(double time) const;
-};
 
 struct Rise {
   double since = 0, until = 0;
@@ -25,6 +17,9 @@ struct Rise {
     return {bytes.value / (until - since), bytes.variance / (until - since) / (until - since)};
   }
 };
+
+// A smaller one is lost in the wandering of so much resident memory.
+inline double least_rise_beside(double resident_bytes) { return resident_bytes / 500; }
 
 // A rise of at least `least` bytes that lasts to the curve's end.
 std::optional<Rise> find_rise(const Curve& curve, double least);

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "profiler/analysis/profile.h"
+#include "profiler/format/profile.h"
 
 namespace allocswap {
 

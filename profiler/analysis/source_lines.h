@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "profiler/analysis/profile.h"
+#include "profiler/format/profile.h"
 
 namespace allocswap {
 

@@ -6,7 +6,7 @@
 
 #include "profiler/analysis/debug_files.h"
 #include "profiler/analysis/perf_map.h"
-#include "profiler/analysis/profile.h"
+#include "profiler/format/profile.h"
 #include "support/file.h"
 
 namespace allocswap {

@@ -102,6 +102,7 @@ constexpr auto kOfNewProgram = std::to_array<SystemCall>({
     {SYS_sched_getaffinity},
     {SYS_getrandom},
     {SYS_getrusage},
+    {SYS_sysinfo},
 #ifdef SYS_open
     {SYS_open},
     {SYS_access},

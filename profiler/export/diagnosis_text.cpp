@@ -18,10 +18,10 @@ std::string pace_of(const Rise& rise, const Cause& cause) {
 }
 
 std::string heap_growth(const Cause& cause, const Rise& rise) {
-  const bool is_one_site = cause.spot && !cause.is_spread && cause.part == Moment::kLive;
-  return cat(is_one_site                   ? cat("the live bytes of ", site_name(*cause.spot))
-             : cause.part == Moment::kLive ? "live bytes"
-                                           : "anonymous memory",
+  const bool is_one_site = cause.spot && !cause.is_spread && cause.part == MemorySample::kLive;
+  return cat(is_one_site                         ? cat("the live bytes of ", site_name(*cause.spot))
+             : cause.part == MemorySample::kLive ? "live bytes"
+                                                 : "anonymous memory",
              " rose ", pace_of(rise, cause), ", to ", format_bytes(cause.bytes),
              cause.spot && !is_one_site ? cat(", most of all at ", site_name(*cause.spot)) : "", ".");
 }
@@ -37,7 +37,7 @@ const char* doubt_in_words(Cause::Doubt doubt) {
     case Cause::kWentIdle:
       return "It grew for as long as the program had work, and then the program sat idle. Profile a longer "
              "load, and see whether it levels off.";
-    case Cause::kOldFormat:
+    case Cause::kNoSiteHistory:
       return "This profile has no history of its sites. A new one can tell a leak, and name its site.";
     default:
       return "The run cannot tell a leak from a cache that is filling. Profile a longer one.";
@@ -52,17 +52,17 @@ WordedFinding outside_malloc(const Cause& cause, const RunSummary& summary) {
     advice = cause.rise && cause.doubt == Cause::kNone
                  ? "Find the munmap that is missing, or bound what it keeps."
                  : "Look for an option that sizes it, or that makes it use malloc.";
-  } else if (cause.part == Moment::kStacks) {
+  } else if (cause.part == MemorySample::kStacks) {
     source = "thread stacks";
     advice = "Join or detach each thread that ends, and bound the number that run.";
-  } else if (cause.part == Moment::kStatic) {
+  } else if (cause.part == MemorySample::kStatic) {
     source = "static data and written pages of files";
     advice = "Look for a large global array, or a file that is mapped privately and written.";
-  } else if (cause.part == Moment::kShared) {
+  } else if (cause.part == MemorySample::kShared) {
     source = "shared memory";
     advice = "Look for an option that sizes the program's shared buffers.";
   }
-  if (cause.spot || cause.part == Moment::kUnseen)
+  if (cause.spot || cause.part == MemorySample::kUnseen)
     advice = advice_on_own_heap(summary.processes).value_or(advice);
   return {"outside-malloc",
           cat("Outside malloc: ", source,
@@ -81,7 +81,8 @@ WordedFinding held_memory(const Cause& cause, const RunSummary& summary) {
       "held-memory",
       cat("Held memory: the allocator holds ", format_bytes(cause.bytes),
           " that the program has freed, of the ", format_bytes(cause.moment.resident()), " resident. Only ",
-          format_bytes(std::max(cause.moment.live_bytes, cause.moment.parts[Moment::kLive])), " is live."),
+          format_bytes(std::max(cause.moment.live_bytes, cause.moment.parts[MemorySample::kLive])),
+          " is live."),
       cat("Try --backend ", specs[0],
           ", or call malloc_trim after a burst. This shows which setting returns most:"),
       cat("allocswap compare --goal memory -b ", shell_quote(join(specs, ",")), " -- ", cause.command)};

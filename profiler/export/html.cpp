@@ -98,18 +98,10 @@ std::string over_time(std::vector<Series> series, Marks marks) {
 }
 
 std::string parts_chart(const Profile& profile) {
-  if (profile.moments.empty()) {
-    std::vector<Series> lines{{"RSS", {}}, {"live bytes", {}}};
-    for (const TimelinePoint& point : profile.timeline) {
-      lines[0].points.emplace_back(point.seconds, point.resident_bytes);
-      lines[1].points.emplace_back(point.seconds, point.live_bytes);
-    }
-    return over_time(lines, Marks::kLines);
-  }
   std::vector<Series> bands{
       {"files", {}}, {"live blocks", {}}, {"allocator", {}}, {"outside malloc", {}}, {"unknown", {}}};
   bool has_unknown = false;
-  for (const Moment& moment : profile.moments) {
+  for (const MemorySample& moment : profile.moments) {
     const MemoryParts parts = MemoryParts::at(moment, profile.summary.is_attached);
     double left = parts.resident;
     for (auto band = bands.begin();
@@ -127,7 +119,7 @@ std::string parts_chart(const Profile& profile) {
 // Those of the verdict, and then those that grew most in the second half, or else the largest.
 std::string sites_chart(const ReportRequest& request) {
   constexpr size_t kMostLines = 6;
-  const std::vector<Moment>& moments = request.profile.moments;
+  const std::vector<MemorySample>& moments = request.profile.moments;
   const Diagnosis& diagnosis = request.diagnosis();
   std::vector<HotSpot> spots = request.hot_spots(kSiteMetrics[2]);
   for (const auto& [spot, bytes] : diagnosis.mappings) {
@@ -183,7 +175,7 @@ std::string html_report(const ReportRequest& request) {
     body += cat("<div class=\"pair\">",
                 html_section("Resident memory", parts_chart(profile),
                              request.diagnosis().end ? cat("At the end: ", parts_sentence(request)) : ""),
-                profile.moments.empty()
+                profile.moments.empty() || !profile.has_site_history
                     ? ""
                     : html_section("Sites over time", sites_chart(request),
                                    "Those that grew most in the second half, or else the largest."),

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "profiler/analysis/summary_json.h"
 #include "profiler/export/report.h"
+#include "profiler/format/summary_json.h"
 
 namespace allocswap {
 namespace {
@@ -57,7 +57,7 @@ Json finding_to_json(const WordedFinding& finding) {
 void add_memory(const ReportRequest& request, Json& json) {
   json["memory"] = parts_to_json(request.diagnosis().end);
   Json& moments = json["memory_timeline"] = Json::array();
-  for (const Moment& moment : request.profile.moments) {
+  for (const MemorySample& moment : request.profile.moments) {
     moments.push_back({{"seconds", moment.seconds}});
     moments.back().update(parts_to_json(MemoryParts::at(moment, request.profile.summary.is_attached)));
   }

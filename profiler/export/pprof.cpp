@@ -6,8 +6,8 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "profiler/analysis/gzip.h"
 #include "profiler/export/report.h"
+#include "profiler/format/gzip.h"
 
 namespace allocswap {
 namespace {

@@ -1,7 +1,7 @@
 // The parts of a text report that need no call stacks.
 #pragma once
 
-#include "profiler/analysis/summary.h"
+#include "profiler/format/summary.h"
 #include "support/table.h"
 
 namespace allocswap {

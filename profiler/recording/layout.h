@@ -13,7 +13,7 @@
 #include <string_view>
 
 #include "processor/processor.h"
-#include "profiler/recording/moment.h"
+#include "profiler/recording/memory_sample.h"
 #include "profiler/recording/obstacle_kind.h"
 
 namespace allocswap::recording {
@@ -127,7 +127,7 @@ struct Notes {
   std::array<Point, kPoints> timeline;
   // In order of time. Each has its own slot in every site's history, so dropping one moves no history.
   Cell<uint32_t> moment_count;
-  std::array<Moment, kMostMoments> moments;
+  std::array<MemorySample, kMostMoments> moments;
   std::array<uint8_t, kMostMoments> slots;
   std::array<char, 256> largest_file;  // By its resident pages.
   std::array<char, 512> spec;

@@ -29,9 +29,9 @@ TimelinePoint higher_of(const TimelinePoint& earlier, const TimelinePoint& later
 
 // Moments are kept closer together towards the end. The fullest of the last seconds is always kept, since the
 // program may be freeing all that it has on its way out.
-ptrdiff_t least_missed(const std::vector<Moment>& moments) {
+ptrdiff_t least_missed(const std::vector<MemorySample>& moments) {
   const double end = moments.back().seconds;
-  const auto recent = std::partition_point(moments.begin(), moments.end(), [&](const Moment& moment) {
+  const auto recent = std::partition_point(moments.begin(), moments.end(), [&](const MemorySample& moment) {
     return moment.seconds < end - kLongestExit;
   });
   auto fullest = recent;
@@ -161,7 +161,7 @@ void Recording::add_point(const Snapshot& snapshot, const std::set<size_t>& runn
   add_to_timeline(live_bytes, resident_bytes);
 }
 
-void Recording::add_moment(Moment moment, const std::set<size_t>& running, const MappedBytes& mapped) {
+void Recording::add_moment(MemorySample moment, const std::set<size_t>& running, const MappedBytes& mapped) {
   moment.seconds = now() - started_;
   auto slot = static_cast<uint8_t>(moments_.size());
   if (moments_.size() == kMostMoments) {

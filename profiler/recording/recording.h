@@ -39,7 +39,7 @@ class Recording {
   // Resident bytes, by the index of a process and a Range::owner in it.
   using MappedBytes = std::map<std::pair<size_t, uint32_t>, double>;
   // Adds the moment, and each site's bytes to its history. Another moment gives way if there is no room.
-  void add_moment(Moment moment, const std::set<size_t>& running, const MappedBytes& mapped);
+  void add_moment(MemorySample moment, const std::set<size_t>& running, const MappedBytes& mapped);
   void note_largest_file(std::string_view path) const;
 
   struct Unlock {
@@ -69,7 +69,7 @@ class Recording {
   double started_ = 0;
   double spacing_ = 0;
   std::vector<TimelinePoint> timeline_;
-  std::vector<Moment> moments_;
+  std::vector<MemorySample> moments_;
   std::vector<uint8_t> slots_;
 };
 

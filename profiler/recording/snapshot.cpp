@@ -46,7 +46,7 @@ class SnapshotReader {
           {sane(point.seconds.get()), sane(point.live_bytes.get()), sane(point.resident_bytes.get())});
     }
     for (size_t index = 0; index < std::min<size_t>(notes.moment_count.get(), kMostMoments); ++index) {
-      Moment moment = notes.moments[index];
+      MemorySample moment = notes.moments[index];
       visit_numbers(moment, [](double& number) { number = number > 0 && number < 1e18 ? number : 0; });
       if (!snapshot_.moments.empty() && moment.seconds <= snapshot_.moments.back().seconds) continue;
       snapshot_.moments.push_back(moment);

@@ -143,7 +143,7 @@ struct Snapshot {
   std::vector<Site> sites;
   std::vector<Place> site_places;
   std::vector<TimelinePoint> timeline;
-  std::vector<Moment> moments;
+  std::vector<MemorySample> moments;
   std::string largest_file;
   Losses losses;
   Binding binding;

@@ -1,8 +1,9 @@
 #include <sys/shm.h>
 #include <sys/wait.h>
 
+#include "launcher/memory/totals.h"
+#include "launcher/memory/tree_sampler.h"
 #include "launcher/run/timed_run.h"
-#include "launcher/run/tree_sampler.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 #include "tests/harness.h"

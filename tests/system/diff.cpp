@@ -1,7 +1,7 @@
 // Two profiles against each other, several as one, and part of one.
-#include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/selection.h"
 #include "profiler/export/report.h"
+#include "profiler/format/profile_file.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {

@@ -1,5 +1,5 @@
 // The profile's page, in a browser.
-#include "profiler/analysis/profile_file.h"
+#include "profiler/format/profile_file.h"
 #include "support/output_file.h"
 #include "tests/harness.h"
 

@@ -1,9 +1,9 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "launcher/system/search.h"
-#include "profiler/analysis/gzip.h"
-#include "profiler/analysis/profile_file.h"
 #include "profiler/export/report.h"
+#include "profiler/format/gzip.h"
+#include "profiler/format/profile_file.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {

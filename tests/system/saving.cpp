@@ -2,8 +2,8 @@
 #include <set>
 
 #include "launcher/system/search.h"
-#include "profiler/analysis/gzip.h"
-#include "profiler/analysis/profile_file.h"
+#include "profiler/format/gzip.h"
+#include "profiler/format/profile_file.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {

@@ -1,3 +1,5 @@
+#include <random>
+
 #include "launcher/measure/memory_trend.h"
 #include "launcher/run/load_report.h"
 #include "launcher/run/server.h"
@@ -18,8 +20,7 @@ std::string load_sample(const char* name) {
 // An hour under load, read each second.
 std::vector<RunResult> soak_with(const std::function<double(int)>& mebibytes) {
   auto history = std::make_shared<MemoryHistory>();
-  for (int second = 0; second <= 3600; ++second)
-    history->curve.push_back({static_cast<double>(second), mebibytes(second) * kMiB});
+  for (int second = 0; second <= 3600; ++second) history->curve.add(second, mebibytes(second) * kMiB);
   history->load_start = 0;
   history->load_end = 3600;
   history->is_soak = true;
@@ -102,6 +103,20 @@ TEST_CASE("loads: a soak tells a leak from a warm-up and from a sawtooth") {
     return 20 + second / 10.0;
   });
   CHECK_FALSE(is_still_growing(sawtooth));
+  int wanderers = 0, leakers = 0;
+  for (int seed = 0; seed < 100; ++seed) {
+    std::mt19937 random(seed);
+    double swing = 0;
+    const auto wander = [&](int) {
+      return 100 + (swing = 0.99 * swing + std::normal_distribution(0.0, 0.3)(random));
+    };
+    wanderers += is_still_growing(soak_with(wander)) ? 1 : 0;
+    leakers +=
+        is_still_growing(soak_with([&](int second) { return wander(second) + second / 90.0; })) ? 1 : 0;
+  }
+  MESSAGE("growing: ", wanderers, " that wander, and ", leakers, " that leak too");
+  CHECK(wanderers <= 3);
+  CHECK(leakers >= 90);
 }
 
 }  // namespace allocswap::testing

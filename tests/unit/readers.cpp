@@ -3,10 +3,10 @@
 
 #include "launcher/report/launch_text.h"
 #include "launcher/run/run_summary.h"
-#include "profiler/analysis/gzip.h"
-#include "profiler/analysis/profile_file.h"
 #include "profiler/analysis/symbolizer.h"
 #include "profiler/export/report.h"
+#include "profiler/format/gzip.h"
+#include "profiler/format/profile_file.h"
 #include "profiler/recording/recording.h"
 #include "tests/harness.h"
 

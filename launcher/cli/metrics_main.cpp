@@ -11,8 +11,8 @@
 #include <httplib.h>
 
 #include "launcher/cli/options.h"
+#include "launcher/live/metrics_server.h"
 #include "launcher/report/prometheus.h"
-#include "launcher/run/metrics_server.h"
 #include "launcher/run/run_summary.h"
 #include "launcher/system/spawn.h"
 #include "profiler/analysis/symbolizer.h"

@@ -1,4 +1,4 @@
-#include "launcher/run/memory_watch.h"
+#include "launcher/memory/memory_watch.h"
 
 #include <algorithm>
 
@@ -24,7 +24,7 @@ void MemoryWatch::earn_credit(pid_t pid) {
 void MemoryWatch::look(const TreeSampler::Sample& sample, const Snapshot& snapshot) {
   const std::map<int, size_t> images = newest_images(snapshot);
   std::set<size_t> running;
-  Moment moment;
+  MemorySample moment;
   for (const ProcessStatus& process : sample.processes) {
     const auto image = images.find(process.pid);
     if (image == images.end()) continue;
@@ -67,15 +67,16 @@ void MemoryWatch::look(const TreeSampler::Sample& sample, const Snapshot& snapsh
 
 // The kernel is asked only when the heap's own change does not explain that of the resident memory, or when
 // it costs next to nothing. False if the program is ending.
-bool MemoryWatch::find_parts(Moment& moment, const TreeSampler::Sample& sample) {
+bool MemoryWatch::find_parts(MemorySample& moment, const TreeSampler::Sample& sample) {
   const double more_live = moment.live_bytes - at_split_.live_bytes;
   const double more_given = moment.given_bytes - at_split_.given_bytes;
   const double unexplained = sample.resident_bytes - resident_at_split_ - more_given;
   if (now() < split_stale_at_ && more_given >= 0 &&
       std::abs(unexplained) < std::max(sample.resident_bytes / 100, 128.0 * kKiB)) {
     moment.parts = split_.parts;
-    moment.parts[Moment::kLive] += more_live;
-    moment.parts[heap_before_us_ > 0 ? Moment::kUnknown : Moment::kPadding] += more_given - more_live;
+    moment.parts[MemorySample::kLive] += more_live;
+    moment.parts[heap_before_us_ > 0 ? MemorySample::kUnknown : MemorySample::kPadding] +=
+        more_given - more_live;
     return true;
   }
   const double used = cpu_time();

@@ -1,4 +1,4 @@
-#include "profiler/analysis/gzip.h"
+#include "profiler/format/gzip.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

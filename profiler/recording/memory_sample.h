@@ -10,7 +10,7 @@ inline constexpr size_t kMostMoments = 48;
 // Seconds that a program may spend on freeing its memory before it ends.
 inline constexpr double kLongestExit = 10;
 
-struct Moment {
+struct MemorySample {
   // No byte is in two of them.
   enum Part {
     kLive,     // What live blocks asked for, as far as the allocator has that much resident.

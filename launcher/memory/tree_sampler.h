@@ -3,8 +3,9 @@
 
 #include <sys/resource.h>
 
+#include "launcher/memory/totals.h"
 #include "launcher/system/process_tree.h"
-#include "profiler/analysis/summary.h"
+#include "profiler/format/summary.h"
 
 namespace allocswap {
 

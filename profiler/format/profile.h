@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "profiler/analysis/summary.h"
+#include "profiler/format/summary.h"
 #include "support/text.h"
 
 namespace allocswap {
@@ -43,9 +43,10 @@ struct Profile {
   // Calls of mmap. Their histories hold resident bytes.
   std::vector<Site> mappings;
   std::vector<TimelinePoint> timeline;
-  std::vector<Moment> moments;
+  std::vector<MemorySample> moments;
   std::string largest_file;
   // These are not saved.
+  bool has_site_history = true;  // Without it, the moments have only what the timeline has.
   size_t runs = 1;
   bool is_filtered = false;
   double kept_by_runtime = 0;
@@ -60,7 +61,7 @@ struct Profile {
 };
 
 // The index of the first that is no earlier.
-size_t moment_at(const std::vector<Moment>& moments, double seconds);
+size_t moment_at(const std::vector<MemorySample>& moments, double seconds);
 
 struct SiteMetric {
   std::string_view name, title;

@@ -1,4 +1,4 @@
-#include "launcher/run/serving_allocator.h"
+#include "launcher/live/allocator_in_use.h"
 
 #include <algorithm>
 #include <functional>
@@ -72,7 +72,7 @@ class Lookup {
                       " :\n\t");
   }
 
-  ServingAllocator find() {
+  AllocatorInUse find() {
     const auto program = std::find_if(files_.begin(), files_.end(), std::mem_fn(&LoadedFile::is_program));
     const auto libc = std::find_if(files_.rbegin(), files_.rend(), std::mem_fn(&LoadedFile::is_libc));
     const LoadedFile& first = program != files_.end() ? *program : files_[0];
@@ -80,17 +80,17 @@ class Lookup {
       const auto musl = std::find_if(files_.begin(), files_.end(), [](const LoadedFile& file) {
         return contains(base_name(file.path), "musl") || base_name(file.path) == "libc.so";
       });
-      return musl != files_.end() ? describe(*musl, ServingAllocator::kStock)
-                                  : describe(first, ServingAllocator::kStatic);
+      return musl != files_.end() ? describe(*musl, AllocatorInUse::kStock)
+                                  : describe(first, AllocatorInUse::kStatic);
     }
-    if (defines_malloc(first)) return describe(first, ServingAllocator::kBuiltIn);
+    if (defines_malloc(first)) return describe(first, AllocatorInUse::kBuiltIn);
     if (const LoadedFile* preloaded = find_preloaded(*libc))
-      return describe(*preloaded, is_swapped() ? ServingAllocator::kSwap : ServingAllocator::kPreload);
+      return describe(*preloaded, is_swapped() ? AllocatorInUse::kSwap : AllocatorInUse::kPreload);
     const LoadedFile* linked = has_word(settings::kUseLibc) ? nullptr : find_linked(first);
-    if (linked != nullptr && !linked->is_libc()) return describe(*linked, ServingAllocator::kLinked);
+    if (linked != nullptr && !linked->is_libc()) return describe(*linked, AllocatorInUse::kLinked);
     const bool is_tuned = contains(environment_.changed_names(), "GLIBC_TUNABLES");
     return describe(
-        *libc, is_tuned || has_word(settings::kUseLibc) ? ServingAllocator::kSwap : ServingAllocator::kStock);
+        *libc, is_tuned || has_word(settings::kUseLibc) ? AllocatorInUse::kSwap : AllocatorInUse::kStock);
   }
 
  private:
@@ -161,8 +161,8 @@ class Lookup {
     return nullptr;
   }
 
-  [[nodiscard]] ServingAllocator describe(const LoadedFile& file, ServingAllocator::Route route) const {
-    ServingAllocator found;
+  [[nodiscard]] AllocatorInUse describe(const LoadedFile& file, AllocatorInUse::Route route) const {
+    AllocatorInUse found;
     found.route = route;
     found.path = file.path;
     found.title = base_name(file.path);
@@ -184,7 +184,7 @@ class Lookup {
     }
     for (const std::string& name : preloads_) {
       const Description* known = known_by_name(name);
-      if (known != nullptr && (known != found.description || route == ServingAllocator::kBuiltIn))
+      if (known != nullptr && (known != found.description || route == AllocatorInUse::kBuiltIn))
         found.idle_preloads.push_back(name);
       const LoadedFile* loaded = named(name);
       if (known == nullptr && loaded != nullptr && !recording::is_own_library(name) && !loaded->open())
@@ -205,7 +205,7 @@ class Lookup {
 
 }  // namespace
 
-ServingAllocator find_serving_allocator(pid_t pid, const std::vector<LoadedFile>& files) {
+AllocatorInUse find_allocator_in_use(pid_t pid, const std::vector<LoadedFile>& files) {
   return Lookup(pid, files).find();
 }
 

@@ -1,4 +1,4 @@
-#include "profiler/analysis/summary_json.h"
+#include "profiler/format/summary_json.h"
 
 #include <algorithm>
 #include <cmath>

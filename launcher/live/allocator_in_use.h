@@ -6,7 +6,7 @@
 
 namespace allocswap {
 
-struct ServingAllocator {
+struct AllocatorInUse {
   enum Route { kStock, kSwap, kPreload, kLinked, kBuiltIn, kStatic };
 
   Route route = kStock;
@@ -21,6 +21,6 @@ struct ServingAllocator {
 };
 
 // `files` are the process's, and not empty.
-ServingAllocator find_serving_allocator(pid_t pid, const std::vector<LoadedFile>& files);
+AllocatorInUse find_allocator_in_use(pid_t pid, const std::vector<LoadedFile>& files);
 
 }  // namespace allocswap

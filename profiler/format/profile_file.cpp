@@ -1,4 +1,4 @@
-#include "profiler/analysis/profile_file.h"
+#include "profiler/format/profile_file.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,9 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "profiler/analysis/gzip.h"
-#include "profiler/analysis/summary_json.h"
+#include "profiler/format/gzip.h"
+#include "profiler/format/migration.h"
+#include "profiler/format/summary_json.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/quantity.h"
@@ -76,6 +77,7 @@ class ProfileReader {
                 *std::max_element(site.stack.begin(), site.stack.end()) < profile_.locations.size());
       }
     }
+    migrate(profile_);
     return std::move(profile_);
   }
 
@@ -97,7 +99,7 @@ class ProfileReader {
     profile_.summary.was_stopped = json.value("stopped", false);
     profile_.largest_file = json.value("largest_file", "");
     for (const Json& numbers : json.value("moments", Json::array())) {
-      Moment moment;
+      MemorySample moment;
       visit_numbers(moment,
                     [&, index = 0](double& number) mutable { number = read_bytes(numbers.at(index++)); });
       require(profile_.moments.size() < kMostMoments &&
@@ -266,7 +268,7 @@ std::string encode_profile(const Profile& profile, std::string_view sites) {
   json["stopped"] = profile.summary.was_stopped;
   json["largest_file"] = profile.largest_file;
   Json& moments = json["moments"] = Json::array();
-  for (const Moment& moment : profile.moments) {
+  for (const MemorySample& moment : profile.moments) {
     Json& numbers = moments.emplace_back();
     visit_numbers(moment, [&](double number) {
       numbers.push_back(number < 1e6 ? std::max(number, 0.0) : std::round(number));

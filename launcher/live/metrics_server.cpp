@@ -1,4 +1,4 @@
-#include "launcher/run/metrics_server.h"
+#include "launcher/live/metrics_server.h"
 
 #include <fcntl.h>
 #include <poll.h>

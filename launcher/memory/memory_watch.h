@@ -1,8 +1,8 @@
 // Follows a profiled tree's memory over time, within a budget of the processor.
 #pragma once
 
-#include "launcher/run/memory_split.h"
-#include "launcher/run/tree_sampler.h"
+#include "launcher/memory/memory_split.h"
+#include "launcher/memory/tree_sampler.h"
 #include "support/clock.h"
 
 namespace allocswap {
@@ -16,7 +16,7 @@ class MemoryWatch {
 
  private:
   void earn_credit(pid_t pid);
-  bool find_parts(Moment& moment, const TreeSampler::Sample& sample);
+  bool find_parts(MemorySample& moment, const TreeSampler::Sample& sample);
 
   Recording& recording_;
   std::map<pid_t, ProcessStatus> earlier_;
@@ -28,7 +28,7 @@ class MemoryWatch {
   double credit_ = 0.004, costliest_ = 0.001;  // Seconds of the processor.
   // The last time that the kernel was asked.
   MemorySplit split_;
-  Moment at_split_;
+  MemorySample at_split_;
   double resident_at_split_ = 0, split_stale_at_ = 0;
 };
 

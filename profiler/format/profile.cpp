@@ -1,4 +1,4 @@
-#include "profiler/analysis/profile.h"
+#include "profiler/format/profile.h"
 
 #include <algorithm>
 
@@ -43,9 +43,9 @@ bool Profile::is_sampled() const {
                      [](const Site& site) { return site.figures.allocations.variance > 0; });
 }
 
-size_t moment_at(const std::vector<Moment>& moments, double seconds) {
+size_t moment_at(const std::vector<MemorySample>& moments, double seconds) {
   return std::partition_point(moments.begin(), moments.end(),
-                              [&](const Moment& moment) { return moment.seconds < seconds; }) -
+                              [&](const MemorySample& moment) { return moment.seconds < seconds; }) -
          moments.begin();
 }
 

@@ -1,5 +1,6 @@
-#include "launcher/run/live_view.h"
+#include "launcher/live/live_view.h"
 
+#include "launcher/memory/totals.h"
 #include "launcher/system/process_tree.h"
 #include "support/quantity.h"
 

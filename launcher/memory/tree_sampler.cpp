@@ -1,8 +1,8 @@
-#include "launcher/run/tree_sampler.h"
+#include "launcher/memory/tree_sampler.h"
 
 #include <algorithm>
 
-#include "launcher/run/memory_split.h"
+#include "launcher/memory/regions.h"
 #include "support/clock.h"
 #include "support/quantity.h"
 
@@ -51,17 +51,15 @@ MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
 MemoryUse TreeSampler::split_private_memory(const std::vector<ProcessStatus>& processes) {
   MemoryUse seen;
   double bytes = 0, in_glibc_heaps = 0;
-  for (const ProcessStatus& process : processes) {
-    const std::vector<Mapping> map = read_memory_map(process.pid);
-    const bool is_recorded = std::any_of(map.begin(), map.end(), is_recording);
-    for (const Mapping& mapping : map) {
-      seen.anonymous += mapping.anonymous;
-      seen.huge += mapping.huge;
-      if (!is_recorded || mapping.is_file()) continue;
-      bytes += mapping.share;
-      if (mapping.name == "[heap]" || is_start_of_thread_heap(process.pid, mapping.start))
-        in_glibc_heaps += mapping.share;
-    }
+  const ResidentMemory memory(processes);
+  for (size_t index = 0; index < processes.size(); ++index) {
+    const Regions regions = memory.regions_of(index, {});
+    seen.anonymous += regions.anonymous;
+    seen.huge += regions.huge;
+    if (!memory.is_recorded(index)) continue;
+    in_glibc_heaps += regions.in_heaps();
+    bytes += regions.in_heaps() + regions.bytes[Regions::kOtherAnonymous] + regions.bytes[Regions::kStacks] +
+             regions.bytes[Regions::kStatic];
   }
   if (bytes > use_.private_bytes) {
     use_.private_bytes = bytes;

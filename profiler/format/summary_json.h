@@ -1,6 +1,7 @@
 #pragma once
 
-#include "profiler/analysis/diagnosis.h"
+#include "profiler/format/memory_parts.h"
+#include "profiler/format/summary.h"
 #include "support/json.h"
 
 namespace allocswap {

@@ -1,7 +1,7 @@
 // The saved profile: JSON in gzip, whose checksum shows any damage. docs/formats.md has the fields.
 #pragma once
 
-#include "profiler/analysis/profile.h"
+#include "profiler/format/profile.h"
 
 namespace allocswap {
 

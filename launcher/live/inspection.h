@@ -1,28 +1,16 @@
 // What /proc tells of a running tree's memory. Nothing is stopped, and nothing is written.
 #pragma once
 
-#include <array>
-
-#include "launcher/run/serving_allocator.h"
+#include "launcher/live/allocator_in_use.h"
+#include "launcher/memory/regions.h"
 #include "launcher/system/process_tree.h"
 
 namespace allocswap {
 
-// Resident bytes. Pages that processes share are divided among them.
-struct Regions {
-  enum Kind { kMainHeap, kThreadHeaps, kOtherAnonymous, kStacks, kStatic, kShared, kFiles, kUnknown, kKinds };
-
-  std::array<double, kKinds> bytes{};
-  int thread_heaps = 0;            // glibc's, of up to 64 MiB each.
-  double anonymous = 0, huge = 0;  // Shared pages count in full.
-
-  [[nodiscard]] double resident() const;
-};
-
 struct InspectedProcess {
   ProcessStatus status;
   std::string program;
-  std::optional<ServingAllocator> allocator;  // Empty if it hides its mappings from us.
+  std::optional<AllocatorInUse> allocator;  // Empty if it hides its mappings from us.
   Regions regions;
   bool asks_for_huge_pages = false, has_huge_pages_off = false;
 };

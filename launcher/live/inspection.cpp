@@ -1,0 +1,66 @@
+#include "launcher/live/inspection.h"
+
+#include <algorithm>
+
+#include "launcher/system/huge_page_mode.h"
+#include "support/error.h"
+#include "support/escape.h"
+
+namespace allocswap {
+
+const InspectedProcess& Inspection::largest() const {
+  const auto size_of = [](const InspectedProcess& process) {
+    return std::pair(process.allocator.has_value(), process.regions.anonymous);
+  };
+  return *std::max_element(processes.begin(), processes.end(), [&](const auto& left, const auto& right) {
+    return size_of(left) < size_of(right);
+  });
+}
+
+Inspection inspect_tree(pid_t root) {
+  Inspection found{shell_join(read_command_line(root)), {}, {}, kernel_huge_page_mode()};
+  ProcessTree tree(root, ProcessTree::kWithRoot);
+  tree.ignore(getpid());
+  const std::vector<ProcessStatus> processes = tree.descendants();
+  const ResidentMemory memory(processes);
+  // A server's workers are copies of it, with the same files at the same addresses.
+  std::map<std::string, AllocatorInUse> by_layout;
+  for (const ProcessStatus& status : processes) {
+    InspectedProcess& process = found.processes.emplace_back();
+    process.status = status;
+    process.program = read_link(cat("/proc/", status.pid, "/exe"));
+    const std::string name = join(status_field(status.pid, "Name"), " ");
+    if (process.program.empty()) process.program = name;
+    // One file may serve under several names, as Redis's does.
+    if (const std::string link = cat(directory_of(process.program), "/", name);
+        read_link(cat("/proc/", status.pid, "/root", link)) == base_name(process.program))
+      process.program = link;
+    process.has_huge_pages_off = status_field(status.pid, "THP_enabled") == Strings{"0"};
+    if (const std::vector<LoadedFile> loaded = read_loaded_files(status.pid); !loaded.empty()) {
+      const std::string layout = cat(process.program, loaded.front().start, " ", loaded.back().start);
+      if (!by_layout.contains(layout)) by_layout[layout] = find_allocator_in_use(status.pid, loaded);
+      process.allocator = by_layout[layout];
+    }
+    process.regions = memory.regions_of(found.processes.size() - 1,
+                                        {process.allocator && process.allocator->description->is_libc()});
+    process.regions.bytes[Regions::kOtherAnonymous] +=
+        std::exchange(process.regions.bytes[Regions::kProfiler], 0);
+    process.asks_for_huge_pages =
+        process.regions.asks_for_huge_pages || (process.allocator && process.allocator->has_page_helper);
+    Regions& sum = found.regions;
+    std::transform(sum.bytes.begin(), sum.bytes.end(), process.regions.bytes.begin(), sum.bytes.begin(),
+                   std::plus<>());
+    sum.thread_heaps += process.regions.thread_heaps;
+    sum.anonymous += process.regions.anonymous;
+    sum.huge += process.regions.huge;
+  }
+  if (by_layout.empty()) {
+    if (read_file(cat("/proc/", root, "/maps")))
+      fail("process ", root, " has no memory of its own; give the pid of a program");
+    fail("process ", root, " hides its memory from you; run this as its user, or with sudo");
+  }
+  found.regions.bytes[Regions::kFiles] = memory.file_bytes();
+  return found;
+}
+
+}  // namespace allocswap

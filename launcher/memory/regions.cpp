@@ -1,0 +1,120 @@
+#include "launcher/memory/regions.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "support/quantity.h"
+
+namespace allocswap {
+namespace {
+
+using recording::Range;
+
+bool is_recording(const Mapping& mapping) { return contains(mapping.name, recording::kNamePrefix); }
+
+bool is_ordinary_file(const Mapping& mapping) { return mapping.is_file() && !mapping.is_shared_memory(); }
+
+// A piece with no owner goes by the ways of libc, the loader and the kernel.
+Regions::Kind kind_of(pid_t pid, const Piece& piece, const Mapping& mapping, const Mapping& below,
+                      bool is_glibc) {
+  // glibc's ranges outlive their blocks, and it never maps one in these ways.
+  const bool is_stale = is_glibc && (mapping.stays_out_of_forks || mapping.is_shared_memory() ||
+                                     (mapping.refuses_huge_pages && !below.is_accessible));
+  if (piece.owner > Range::kAllocator) return Regions::kProgramsMappings;
+  if (piece.owner == Range::kAllocator && !is_stale) return Regions::kAllocatorsRanges;
+  const bool touches = below.end == mapping.start && piece.start == mapping.start;
+  const bool has_guard = touches && !below.is_accessible && below.end - below.start <= kMiB;
+  if (mapping.is_shared_memory()) return Regions::kShared;
+  if (mapping.name == "[heap]") return Regions::kMainHeap;
+  if (mapping.name == "[stack]") return Regions::kStacks;
+  if (mapping.stays_out_of_forks) return Regions::kProfiler;
+  if (is_glibc && is_start_of_thread_heap(pid, piece.start)) return Regions::kThreadHeaps;
+  if (has_guard ||
+      (mapping.refuses_huge_pages && (mapping.has_inner_guards || (touches && !below.is_accessible))))
+    return Regions::kStacks;
+  return touches && below.is_file() && below.anonymous > 0 ? Regions::kStatic : Regions::kOtherAnonymous;
+}
+
+// The kernel joins mappings that lie side by side, so one may have several owners.
+void add_pieces(Regions& regions, pid_t pid, const PageMap& pages, const Mapping& mapping,
+                const Mapping& below, const Owners& owners) {
+  std::vector<Piece> pieces{{mapping.start, mapping.end}};
+  if (owners.claim) owners.claim(pieces);
+  // The longest gets what the others leave, and so is never read.
+  const auto longest = std::max_element(
+      pieces.begin(), pieces.end(),
+      [](const Piece& left, const Piece& right) { return left.end - left.start < right.end - right.start; });
+  std::iter_swap(longest, pieces.end() - 1);
+  double left = mapping.resident;
+  for (const Piece& piece : pieces) {
+    const double resident = &piece == &pieces.back() || left == 0
+                                ? left
+                                : std::min(pages.resident_bytes(piece.start, piece.end), left);
+    left -= resident;
+    const double share = resident > 0 ? resident * mapping.share / mapping.resident : 0;
+    const Regions::Kind kind = kind_of(pid, piece, mapping, below, owners.is_glibc);
+    regions.bytes[kind] += share;
+    if (kind == Regions::kProgramsMappings) regions.mapped[{piece.process, piece.owner}] += share;
+    if (kind == Regions::kThreadHeaps && mapping.is_accessible) ++regions.thread_heaps;
+    if (kind != Regions::kMainHeap && kind != Regions::kThreadHeaps && kind != Regions::kAllocatorsRanges)
+      continue;
+    regions.heap_resident += resident;
+    regions.heap_size += static_cast<double>(piece.end - piece.start);
+  }
+}
+
+}  // namespace
+
+double Regions::resident() const { return std::reduce(bytes.begin(), bytes.end()); }
+
+ResidentMemory::ResidentMemory(const std::vector<ProcessStatus>& processes) {
+  for (const ProcessStatus& process : processes) {
+    std::map<std::string, double> own_files;
+    for (const Mapping& mapping : maps_.emplace_back(process.pid, read_memory_map(process.pid)).second) {
+      if (is_ordinary_file(mapping)) own_files[mapping.name] += mapping.resident - mapping.anonymous;
+    }
+    for (const auto& [path, bytes] : own_files) files_[path] = std::max(files_[path], bytes);
+  }
+}
+
+bool ResidentMemory::is_recorded(size_t index) const {
+  return std::any_of(maps_[index].second.begin(), maps_[index].second.end(), is_recording);
+}
+
+Regions ResidentMemory::regions_of(size_t index, const Owners& owners) const {
+  const auto& [pid, map] = maps_[index];
+  const PageMap pages(pid);
+  Regions regions;
+  if (map.empty())
+    regions.bytes[Regions::kUnknown] = read_process_status(pid).value_or(ProcessStatus{}).resident_bytes;
+  for (const Mapping nothing, *below = &nothing; const Mapping& mapping : map) {
+    regions.anonymous += mapping.anonymous;
+    regions.huge += mapping.huge;
+    regions.asks_for_huge_pages |= mapping.asks_for_huge_pages;
+    if (is_recording(mapping)) {
+      regions.bytes[Regions::kProfiler] += maps_.size() == 1 ? mapping.resident : mapping.share;
+    } else if (is_ordinary_file(mapping)) {
+      regions.bytes[Regions::kFiles] += mapping.resident - mapping.anonymous;
+      regions.bytes[Regions::kStatic] += std::min(mapping.anonymous, mapping.share);
+    } else {
+      add_pieces(regions, pid, pages, mapping, *below, owners);
+    }
+    below = &mapping;
+  }
+  return regions;
+}
+
+double ResidentMemory::file_bytes() const {
+  double sum = 0;
+  for (const auto& [path, bytes] : files_) sum += bytes;
+  return sum;
+}
+
+std::string ResidentMemory::largest_file() const {
+  const auto largest =
+      std::max_element(files_.begin(), files_.end(),
+                       [](const auto& left, const auto& right) { return left.second < right.second; });
+  return largest != files_.end() ? largest->first : "";
+}
+
+}  // namespace allocswap
