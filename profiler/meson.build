@@ -1,11 +1,9 @@
-system_call_sources = files('capture/call_filter.cpp', 'capture/system_call.cpp')
 capture_sources = files(
   'capture/attach.cpp',
   'capture/chunk_writer.cpp',
   'capture/frame_rule.cpp',
   'capture/heap.cpp',
   'capture/live_table.cpp',
-  'capture/lock.cpp',
   'capture/mapping_table.cpp',
   'capture/mappings.cpp',
   'capture/modules.cpp',

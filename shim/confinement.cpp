@@ -7,17 +7,14 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernel/system_call.h"
 #include "processor/processor.h"
-#include "profiler/capture/system_call.h"
-#include "shim/backend.h"
-#include "shim/next_function.h"
-#include "shim/observer.h"
-#include "shim/own_threads.h"
+#include "shim/loader/next_function.h"
+#include "shim/swap/observer.h"
+#include "shim/threads/own_threads.h"
 
 namespace allocswap::shim {
 namespace {
-
-using capture::SystemCall;
 
 constinit NextFunction next_syscall{"syscall"}, next_prctl{"prctl"};
 
@@ -56,7 +53,7 @@ long call_early(long number, long first, long second, long third, long fourth, l
 [[maybe_unused]] bool needs_no_thread_of_ours(const SystemCall& call) {
   const auto option = static_cast<int>(call.arguments[0]);
   if (call.number == SYS_exit) return is_last_thread_of_program();
-  if (call.number == SYS_seccomp) return capture::FilterWatch::installs_filter(call);
+  if (call.number == SYS_seccomp) return FilterWatch::installs_filter(call);
   return call.number != SYS_prctl || option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS ||
          option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS || option == PR_SET_KEEPCAPS ||
          option == PR_CAP_AMBIENT;
@@ -64,14 +61,14 @@ long call_early(long number, long first, long second, long third, long fourth, l
 
 template <typename Call>
 long watch_call(const SystemCall& made, Call call) {
-#ifndef ALLOCSWAP_ONLY_GUIDES
+#ifndef ALLOCSWAP_ONLY_CHECKS_CHILDREN
   std::optional<OwnThreadsStopped> stopped;
   if (needs_no_thread_of_ours(made)) stopped.emplace();
 #endif
 #ifdef ALLOCSWAP_RECORDS
   capture::SandboxWatch watch(made);
 #else
-  capture::FilterWatch watch(made);
+  FilterWatch watch(made);
 #endif
   return watch.finish(call());
 }
@@ -79,15 +76,14 @@ long watch_call(const SystemCall& made, Call call) {
 [[gnu::noinline]] long watch_system_call(long number, long first, long second, long third, long fourth,
                                          long fifth) {
   return watch_call({number, {first, second, third, fourth, fifth}}, [&] {
-    return reinterpret_cast<capture::KernelEntry*>(next_syscall.find())(number, first, second, third, fourth,
-                                                                        fifth);
+    return reinterpret_cast<KernelEntry*>(next_syscall.find())(number, first, second, third, fourth, fifth);
   });
 }
 
 }  // namespace
 
 void watch_confinement() {
-  capture::enter_kernel = reinterpret_cast<capture::KernelEntry*>(loaded_libc().find("syscall"));
+  enter_kernel = reinterpret_cast<KernelEntry*>(loaded_libc().find("syscall"));
   next_syscall.find();
   next_prctl.find();
 }
@@ -102,8 +98,8 @@ long wrapped_syscall(long number, long first, long second, long third, long four
     return call_early(number, first, second, third, fourth, fifth);
   if (may_concern_us(number)) [[unlikely]]
     return watch_system_call(number, first, second, third, fourth, fifth);
-  return reinterpret_cast<capture::KernelEntry*>(next_syscall.find())(number, first, second, third, fourth,
-                                                                      fifth, sixth);
+  return reinterpret_cast<KernelEntry*>(next_syscall.find())(number, first, second, third, fourth, fifth,
+                                                             sixth);
 }
 
 int wrapped_prctl(int option, long second, long third, long fourth, long fifth) {

@@ -35,12 +35,14 @@ examining_sources = files(
   'children/child_environment.cpp',
   'children/elf_view.cpp',
   'children/examine.cpp',
-  'environment.cpp',
-) + system_call_sources
+  'loader/environment.cpp',
+) + files('../kernel/call_filter.cpp', '../kernel/system_call.cpp')
 lookup = static_library(
   'lookup',
   examining_sources,
-  'loaded_object.cpp',
+  '../kernel/lock.cpp',
+  'loader/loaded_object.cpp',
+  'loader/rebind.cpp',
   dependencies: injected,
   gnu_symbol_visibility: 'hidden',
   override_options: injected_options,
@@ -55,29 +57,41 @@ capture = static_library(
   pic: true,
 )
 
-children = ['children/check.cpp', 'children/exec.cpp', 'confinement.cpp']
-gaps = children + ['back_doors.cpp', 'backend.cpp', 'controls.cpp', 'divert.cpp', 'gaps.cpp', 'startup.cpp']
-gaps += ['fork_handlers.cpp', 'helper_thread.cpp', 'own_threads.cpp', 'prefault.cpp', 'privileges.cpp']
-operators = gaps + ['operator_new.cpp', 'operator_delete.cpp']
-routing = operators + ['core.cpp', 'own_api.cpp']
+# Each list builds on the one before.
+checking_children = ['children/check.cpp', 'children/exec.cpp', 'confinement.cpp']
+on_libc = checking_children + [
+  'startup.cpp',
+  'swap/backend.cpp',
+  'swap/controls.cpp',
+  'swap/fork_handlers.cpp',
+  'swap/libc_symbols.cpp',
+  'swap/malloc_variants.cpp',
+  'threads/helper_thread.cpp',
+  'threads/own_threads.cpp',
+  'threads/prefault.cpp',
+  'threads/privileges.cpp',
+]
+on_others = on_libc + 'swap/operators.cpp'
+routing = on_others + ['route/malloc.cpp', 'route/own_api.cpp']
+counting = routing + ['record/host.cpp', 'record/limits.cpp', 'record/locked_memory.cpp']
 routes = ['-DALLOCSWAP_ROUTES']
 records = routes + '-DALLOCSWAP_RECORDS'
 # Only its header is needed here. The library is loaded where it is found.
 has_libunwind = cpp.has_header_symbol('libunwind.h', 'unw_get_accessors')
 summary('libunwind, for unusual frames', has_libunwind, bool_yn: true)
-libunwind_sources = has_libunwind ? files('second_unwinder.cpp') : []
+libunwind_sources = has_libunwind ? files('record/second_unwinder.cpp') : []
 samples = records + '-DALLOCSWAP_SAMPLES' + (has_libunwind ? '-DALLOCSWAP_USES_LIBUNWIND' : [])
 first = ['-Wl,-z,initfirst']
 injected_libraries = []
 foreach name, build : {
-  'gaps': {'sources': gaps, 'link': first},
+  'gaps': {'sources': on_libc, 'link': first},
   # It writes to its own table of symbols, which must therefore not share pages with code.
-  'cxx': {'sources': operators + 'step_aside.cpp', 'flags': ['-DALLOCSWAP_STEPS_ASIDE'], 'link': first + '-Wl,-z,separate-code'},
+  'cxx': {'sources': on_others + 'swap/bind_operators.cpp', 'flags': ['-DALLOCSWAP_BINDS_OPERATORS'], 'link': first + '-Wl,-z,separate-code'},
   'route': {'sources': routing, 'flags': routes, 'link': first},
-  'count': {'sources': routing + ['host.cpp', 'limits.cpp', 'locked_memory.cpp'], 'flags': records, 'link': first},
-  'profile': {'sources': routing + ['host.cpp', 'limits.cpp', 'locked_memory.cpp', 'mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
-  'attach': {'sources': ['attach/gate.cpp', 'attach/hooks.cpp', 'attach/visit.cpp', 'attach/wiring.cpp', 'divert.cpp'], 'flags': ['-DALLOCSWAP_SAMPLES'], 'link': ['-Wl,-e,allocswap_visit']},
-  'guide': {'sources': children + 'children/guide.cpp', 'flags': ['-DALLOCSWAP_ONLY_GUIDES']},
+  'count': {'sources': counting, 'flags': records, 'link': first},
+  'profile': {'sources': counting + ['record/mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
+  'attach': {'sources': ['attach/gate.cpp', 'attach/hooks.cpp', 'attach/visit.cpp', 'attach/wiring.cpp'], 'flags': ['-DALLOCSWAP_SAMPLES'], 'link': ['-Wl,-e,allocswap_visit']},
+  'guide': {'sources': checking_children + 'startup_for_children.cpp', 'flags': ['-DALLOCSWAP_ONLY_CHECKS_CHILDREN']},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
   'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': first},
   'thp-tcmalloc': {'sources': ['pages/tcmalloc.cpp']},

@@ -5,22 +5,22 @@
 #include <cstdlib>
 #include <utility>
 
-#include "profiler/capture/keep_errno.h"
+#include "kernel/keep_errno.h"
+#include "kernel/system_call.h"
 #include "profiler/capture/private_memory.h"
-#include "profiler/capture/system_call.h"
-#include "shim/back_doors.h"
-#include "shim/backend.h"
 #include "shim/children/check.h"
 #include "shim/confinement.h"
-#include "shim/controls.h"
-#include "shim/environment.h"
-#include "shim/fork_handlers.h"
-#include "shim/observer.h"
-#include "shim/own_api.h"
-#include "shim/own_threads.h"
-#include "shim/second_unwinder.h"
-#include "shim/settings.h"
-#include "shim/step_aside.h"
+#include "shim/loader/environment.h"
+#include "shim/loader/settings.h"
+#include "shim/record/second_unwinder.h"
+#include "shim/route/own_api.h"
+#include "shim/swap/backend.h"
+#include "shim/swap/bind_operators.h"
+#include "shim/swap/controls.h"
+#include "shim/swap/fork_handlers.h"
+#include "shim/swap/libc_symbols.h"
+#include "shim/swap/observer.h"
+#include "shim/threads/own_threads.h"
 
 namespace allocswap::shim {
 namespace {
@@ -34,16 +34,15 @@ constexpr const char* kStartMain = "__libc_start_main";
   constexpr size_t kLeastAllowance = 16 << 20;
   return (!processor::kHasFastUnwinder || recording.last_process <= kFirstProcesses ||
           recording.needs_libunwind) &&
-         capture::allowance() >= kLeastAllowance && capture::would_survive(capture::calls_of_new_program());
+         capture::allowance() >= kLeastAllowance && would_survive(calls_of_new_program());
 }
 
 void start_after_libraries() {
   static constinit bool has_started = false;
   if (std::exchange(has_started, true)) return;
   const KeepErrno keep_errno;
-  if (find_setting(settings::kNoHugePages) != nullptr) capture::system_call(SYS_prctl, PR_SET_THP_DISABLE, 1);
-  if (find_setting(settings::kAllowHugePages) != nullptr)
-    capture::system_call(SYS_prctl, PR_SET_THP_DISABLE, 0);
+  if (find_setting(settings::kNoHugePages) != nullptr) system_call(SYS_prctl, PR_SET_THP_DISABLE, 1);
+  if (find_setting(settings::kAllowHugePages) != nullptr) system_call(SYS_prctl, PR_SET_THP_DISABLE, 0);
   recording::Header* recording = nullptr;
 #ifdef ALLOCSWAP_RECORDS
   capture::finish_startup();
@@ -79,10 +78,10 @@ void start_after_libraries() {
 #ifdef ALLOCSWAP_ROUTES
   divert_own_api();
 #endif
-#ifdef ALLOCSWAP_STEPS_ASIDE
-  step_aside();
+#ifdef ALLOCSWAP_BINDS_OPERATORS
+  bind_operators();
 #endif
-  close_back_doors();
+  redirect_libc_symbols();
   // A program with start-up code of its own, as Go writes it, gives us no later chance.
   visit_objects([&](const LoadedObject& program) {
     if (program.imports(kStartMain)) return true;

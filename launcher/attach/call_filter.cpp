@@ -15,18 +15,16 @@
 #include <array>
 #include <csignal>
 
+#include "kernel/call_filter.h"
 #include "launcher/attach/refusal.h"
 #include "launcher/system/process_tree.h"
 #include "launcher/system/spawn.h"
-#include "profiler/capture/call_filter.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "support/file.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
-
-using capture::SystemCall;
 
 // Those of a visit and of the loader, beside the recorder's.
 constexpr auto kCallsOfVisit = std::to_array<SystemCall>({
@@ -106,7 +104,7 @@ bool filters_allow_visit(pid_t thread) {
   for (size_t index = 0;; ++index) {
     const std::vector<sock_filter> filter = read_filter(thread, index);
     if (filter.empty()) return errno == ENOENT;
-    for (const auto calls : {std::span<const SystemCall>(kCallsOfVisit), capture::calls_of_recorder()}) {
+    for (const auto calls : {std::span<const SystemCall>(kCallsOfVisit), calls_of_recorder()}) {
       if (!std::all_of(calls.begin(), calls.end(),
                        [&](const SystemCall& call) { return survives(call, filter); }))
         return false;

@@ -12,7 +12,7 @@
 #include "launcher/backend/library.h"
 #include "launcher/system/process_tree.h"
 #include "profiler/recording/layout.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "support/quantity.h"
 
 namespace allocswap {

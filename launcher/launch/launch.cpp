@@ -14,7 +14,7 @@
 #include "processor/processor.h"
 #include "shim/children/child_environment.h"
 #include "shim/children/examine.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -91,6 +91,7 @@ class LaunchBuilder {
     }
     if (launch_.is_match) return;
     target_.linked_allocator.clear();
+    target_.found = {};
     if (!target_.obstacle) return;
     if (target_.obstacle->is_partial() || Obstacle::takes_no_preload(target_.obstacle->kind)) {
       launch_.notices.push_back({Notice::kOnlyCannotSee, target_.binary});
@@ -98,22 +99,23 @@ class LaunchBuilder {
     if (!Obstacle::takes_no_preload(target_.obstacle->kind)) target_.obstacle.reset();
   }
 
-  // The tree gets the guide alone, which gives the changed variables to each match.
-  void keep_for_matches(Environment guided, const std::string& our_preloads) {
-    if (!keeps_outer_swap(guided)) {
+  // The tree gets only the check of children, which gives the changed variables to each match.
+  void keep_for_matches(Environment outside_matches, const std::string& our_preloads) {
+    if (!keeps_outer_swap(outside_matches)) {
       Notices given_already;
-      set_preloads({own_file(settings::kGuideLibrary)}, !spec_.is_stock(), guided, given_already);
-      guided.set(settings::kVariable, settings::kNoAllocator);
+      set_preloads({own_file(own_library_name(settings::kShimForChildren))}, !spec_.is_stock(),
+                   outside_matches, given_already);
+      outside_matches.set(settings::kVariable, settings::kNoAllocator);
     }
     for (const std::string& name : launch_.environment.changed_names()) {
-      if (const auto value = launch_.environment.get(name); value && value != guided.get(name))
-        guided.set(cat(settings::kForMatchPrefix, name), *value);
+      if (const auto value = launch_.environment.get(name); value && value != outside_matches.get(name))
+        outside_matches.set(cat(settings::kForMatchPrefix, name), *value);
     }
-    guided.set(cat(settings::kForMatchPrefix, "LD_PRELOAD"), our_preloads);
-    guided.set(cat(settings::kForMatchPrefix, settings::kVariable), join(words_, ","));
+    outside_matches.set(cat(settings::kForMatchPrefix, "LD_PRELOAD"), our_preloads);
+    outside_matches.set(cat(settings::kForMatchPrefix, settings::kVariable), join(words_, ","));
     for (size_t index = 0; index < options_.only.size(); ++index)
-      guided.set(cat(settings::kPatternPrefix, index + 1), options_.only[index]);
-    launch_.environment = std::move(guided);
+      outside_matches.set(cat(settings::kPatternPrefix, index + 1), options_.only[index]);
+    launch_.environment = std::move(outside_matches);
     launch_.is_match = launch_.is_match && launch_.reaches_program();
   }
 
@@ -192,15 +194,14 @@ class LaunchBuilder {
 
   void check_target() {
     std::optional<Obstacle>& obstacle = launch_.obstacle = target_.obstacle;
-    const bool keeps_its_allocator =
-        spec_.is_stock() ||
-        (!spec_.is_path() && launch_.library->description->name == target_.linked_allocator);
-    if (obstacle && obstacle->kind == Obstacle::kOwnApi && keeps_its_allocator) obstacle.reset();
-    if (const auto file = launch_.reaches_program() ? ElfFile::open(target_.binary) : std::nullopt) {
-      const bool is_swapped = options_.only.empty() || launch_.is_match;
-      const auto kind = shim::examine_company(*file, target_.real_binary, is_swapped ? added_allocator() : "",
-                                              to_pointers(launch_.environment.entries()).data());
-      if (kind != Obstacle::kNone) obstacle.emplace(kind, target_.binary);
+    const std::string allocator = options_.only.empty() || launch_.is_match ? added_allocator() : "";
+    if (const auto file = ElfFile::open(target_.binary);
+        file && !(obstacle && Obstacle::takes_no_preload(obstacle->kind))) {
+      const auto kind = shim::judge(
+          *file, target_.real_binary, target_.found,
+          {allocator, join(words_, ",").c_str(), to_pointers(launch_.environment.entries()).data()});
+      if (kind == Obstacle::kNone) obstacle.reset();
+      if (kind != Obstacle::kNone && kind != target_.found.obstacle) obstacle.emplace(kind, target_.binary);
     }
     if (!launch_.reaches_program() && options_.only.empty()) launch_.notices.clear();
   }
@@ -211,13 +212,13 @@ class LaunchBuilder {
     const Description& description = *launch_.library->description;
     if (launch_.library->prefixed || contains(words_, settings::kUseLibc) ||
         contains(words_, settings::kAlign16)) {
-      return "route";
+      return settings::kShimThatRoutes;
     }
-    if (description.is_libc() && !words_.empty()) return "gaps";
+    if (description.is_libc() && !words_.empty()) return settings::kShimOnLibc;
     // Any library of ours needs the check of children.
     if (description.is_libc())
-      return page_helper_.empty() && !spec_.direct && options_.only.empty() ? "" : "guide";
-    return "cxx";
+      return page_helper_.empty() && !spec_.direct && options_.only.empty() ? "" : settings::kShimForChildren;
+    return settings::kShimOnOthers;
   }
 
   void choose_preloads() {

@@ -5,7 +5,7 @@
 #include "launcher/backend/library.h"
 #include "launcher/system/search.h"
 #include "launcher/system/trust.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "support/error.h"
 #include "support/file.h"
 

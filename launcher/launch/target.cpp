@@ -13,17 +13,8 @@
 namespace allocswap {
 namespace {
 
-// The program that a script's first line leads to, through env too.
-std::optional<std::string> interpreter_of(const ElfFile& script, const std::string& path) {
-  const auto [name, rest] = shim::interpreter_line(script.bytes());
-  const std::string interpreter(name);
-  if (interpreter.empty()) return std::nullopt;
-  if (access(interpreter.c_str(), F_OK) != 0) {
-    throw Error(
-        cat("cannot run '", path, "': its interpreter '", interpreter, "' does not exist; mend its #! line"),
-        kExitNotFound);
-  }
-  if (base_name(interpreter) != "env") return interpreter;
+// The program that env starts, given the rest of a #! line.
+std::optional<std::string> program_behind_env(std::string_view rest) {
   const Strings words = split(rest, " \t");
   const auto program = std::find_if(words.begin(), words.end(), [](const std::string& word) {
     return !word.starts_with('-') && !contains(word, "=");
@@ -31,38 +22,46 @@ std::optional<std::string> interpreter_of(const ElfFile& script, const std::stri
   return program != words.end() ? try_find_program(*program) : std::nullopt;
 }
 
+// Returns the program behind env, if a script leads to one.
+std::optional<std::string> follow(const std::string& path, Target& target) {
+  std::optional<std::string> behind_env;
+  shim::follow_to_binary(AT_FDCWD, path.c_str(), to_pointers(target.arguments).data(),
+                         [&](const char* name, const MappedFile& file, bool is_binary) {
+                           target.binary = name;
+                           if (is_binary) {
+                             target.real_binary = real_path(name).value_or(name);
+                             return inspect_binary(ElfFile(file.bytes()), target);
+                           }
+                           const auto [interpreter, rest] = shim::interpreter_line(file.bytes());
+                           if (!interpreter.empty() && access(std::string(interpreter).c_str(), F_OK) != 0)
+                             throw Error(cat("cannot run '", name, "': its interpreter '", interpreter,
+                                             "' does not exist; mend its #! line"),
+                                         kExitNotFound);
+                           if (base_name(interpreter) == "env") behind_env = program_behind_env(rest);
+                         });
+  return behind_env;
+}
+
 }  // namespace
 
 void inspect_binary(const ElfFile& file, Target& target) {
-  const shim::Examination found = shim::examine_binary(file, target.real_binary, environ);
-  if (found.linked != nullptr) target.linked_allocator = found.linked->name;
-  if (found.obstacle != Obstacle::kNone)
-    target.obstacle.emplace(found.obstacle, target.binary, target.linked_allocator,
-                            std::string(found.symbol));
+  target.found = shim::examine_binary(file, target.real_binary, environ);
+  const std::string symbol(std::exchange(target.found.symbol, {}));
+  target.linked_allocator = target.found.linked != nullptr ? target.found.linked->name : "";
+  const Obstacle::Kind kind = target.found.obstacle != Obstacle::kNone
+                                  ? target.found.obstacle
+                                  : shim::examine_privileges(target.binary.c_str());
+  target.obstacle.reset();
+  if (kind != Obstacle::kNone) target.obstacle.emplace(kind, target.binary, target.linked_allocator, symbol);
 }
 
 Target inspect_target(Strings arguments) {
-  constexpr int kLongestChain = 5;  // The kernel's limit.
+  constexpr int kMostScriptsBehindEnv = 5;
   Target target;
-  target.path = target.binary = find_program(arguments.at(0));
+  target.path = find_program(arguments.at(0));
   target.arguments = std::move(arguments);
-  for (int step = 0; step < kLongestChain; ++step) {
-    const auto file = ElfFile::open(target.binary);
-    if (const auto interpreter = file ? interpreter_of(*file, target.binary) : std::nullopt) {
-      target.binary = *interpreter;
-    } else if (const char* program = file && step == 0 ? shim::program_behind_loader(
-                                                             *file, to_pointers(target.arguments).data())
-                                                       : nullptr) {
-      target.binary = program;
-    } else {
-      target.real_binary = real_path(target.binary).value_or(target.binary);
-      if (file) inspect_binary(*file, target);
-      if (const auto kind = shim::examine_privileges(target.binary.c_str());
-          kind != Obstacle::kNone && !target.obstacle)
-        target.obstacle.emplace(kind, target.binary);
-      break;
-    }
-  }
+  std::optional<std::string> next = target.path;
+  for (int step = 0; next && step < kMostScriptsBehindEnv; ++step) next = follow(*next, target);
   return target;
 }
 

@@ -5,6 +5,7 @@
 
 #include "launcher/launch/obstacle.h"
 #include "launcher/system/elf_file.h"
+#include "shim/children/examine.h"
 #include "support/text.h"
 
 namespace allocswap {
@@ -14,6 +15,7 @@ struct Target {
   std::string path;         // What exec is given.
   std::string binary;       // What runs, once #! lines are followed.
   std::string real_binary;  // And links too.
+  shim::Examination found;
   std::optional<Obstacle> obstacle;
   std::string linked_allocator;  // The backend that it links, if any.
 

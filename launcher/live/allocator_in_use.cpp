@@ -6,7 +6,7 @@
 
 #include "launcher/backend/library.h"
 #include "shim/attach/visit.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "support/file.h"
 
 namespace allocswap {

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "support/error.h"
 
 namespace allocswap {

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "processor/processor.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "support/file.h"
 #include "support/quantity.h"
 

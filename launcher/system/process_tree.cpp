@@ -10,7 +10,7 @@
 #include <map>
 
 #include "launcher/system/control_group.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/quantity.h"

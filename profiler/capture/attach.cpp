@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "profiler/capture/keep_errno.h"
+#include "kernel/keep_errno.h"
+#include "kernel/system_call.h"
 #include "profiler/capture/modules.h"
 #include "profiler/capture/observer.h"
-#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 

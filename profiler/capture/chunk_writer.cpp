@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernel/system_call.h"
 #include "profiler/capture/private_memory.h"
-#include "profiler/capture/system_call.h"
 #include "profiler/recording/pages.h"
 
 namespace allocswap::capture {

@@ -4,7 +4,7 @@
 #include <new>
 #include <utility>
 
-#include "profiler/capture/lock.h"
+#include "kernel/lock.h"
 #include "profiler/capture/private_memory.h"
 #include "profiler/recording/layout.h"
 

@@ -12,12 +12,12 @@
 #include <ctime>
 #include <span>
 
+#include "kernel/keep_errno.h"
+#include "kernel/system_call.h"
 #include "profiler/capture/build_id.h"
 #include "profiler/capture/host.h"
-#include "profiler/capture/keep_errno.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/state.h"
-#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 namespace {

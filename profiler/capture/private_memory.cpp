@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "profiler/capture/keep_errno.h"
-#include "profiler/capture/system_call.h"
+#include "kernel/keep_errno.h"
+#include "kernel/system_call.h"
 
 namespace allocswap::capture {
 namespace {

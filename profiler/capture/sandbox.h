@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profiler/capture/system_call.h"
+#include "kernel/system_call.h"
 
 namespace allocswap::capture {
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernel/keep_errno.h"
+#include "kernel/system_call.h"
 #include "profiler/capture/frame_rule.h"
-#include "profiler/capture/keep_errno.h"
 #include "profiler/capture/modules.h"
 #include "profiler/capture/state.h"
-#include "profiler/capture/system_call.h"
 
 namespace allocswap::capture {
 

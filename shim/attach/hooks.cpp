@@ -59,22 +59,16 @@ template <typename Call>
 void* watch_mapping(Function::Action kind, const Words& arguments, Call call) {
   const Gate gate;
   if (!gate) return call();
-  void* const old_start = as_pointer(arguments[0]);
-  const uint32_t owner = kind != kMaps ? capture::give_up_mapping(old_start, arguments[1]) : 0;
-  void* const start = call();
-  if (kind == kUnmaps) return start;
-  if (start == MAP_FAILED) {
-    if (owner != 0) capture::assign_mapping(old_start, processor::whole_pages(arguments[1]), owner);
-  } else if (kind == kMaps ? (arguments[3] & MAP_ANONYMOUS) != 0 : owner != 0) {
-    capture::assign_mapping_to_caller(start, processor::whole_pages(arguments[kind == kMaps ? 1 : 2]));
-  } else if (kind == kMaps) {
-    capture::give_up_mapping(start, arguments[1]);
-  }
-  return start;
+  void* const start = as_pointer(arguments[0]);
+  const auto flags = static_cast<int>(arguments[3]);
+  if (kind == kMaps) return capture::after_mmap(false, call(), arguments[1], flags);
+  if (kind == kRemaps) return capture::around_mremap(false, start, arguments[1], arguments[2], flags, call);
+  capture::give_up_mapping(start, arguments[1]);
+  return call();
 }
 
 template <typename Call>
-long watch_sandbox(const capture::SystemCall& made, Call call) {
+long watch_sandbox(const SystemCall& made, Call call) {
   const Gate gate;
   if (!gate) return call();
   capture::SandboxWatch watch(made);

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "shim/functions.h"
+#include "shim/route/functions.h"
 
 namespace allocswap::shim {
 

@@ -9,8 +9,8 @@
 
 #include <cstring>
 
+#include "kernel/system_call.h"
 #include "profiler/capture/observer.h"
-#include "profiler/capture/system_call.h"
 #include "shim/attach/gate.h"
 #include "shim/attach/wiring.h"
 
@@ -28,7 +28,7 @@ constinit capture::SizeOfBlock* size_function = nullptr;
 
 void before_fork() {
   constexpr timespec kPause{0, 100'000};
-  for (++forks_under_way; is_visiting;) capture::system_call(SYS_nanosleep, &kPause, nullptr);
+  for (++forks_under_way; is_visiting;) system_call(SYS_nanosleep, &kPause, nullptr);
 }
 
 [[gnu::constructor]] void settle_in() {

@@ -5,8 +5,8 @@
 
 #include "profiler/capture/private_memory.h"
 #include "shim/attach/hooks.h"
-#include "shim/divert.h"
-#include "shim/settings.h"
+#include "shim/loader/rebind.h"
+#include "shim/loader/settings.h"
 
 namespace allocswap::shim {
 namespace {
@@ -47,23 +47,18 @@ const Hook* hook_named(const char* name) {
 // object may take the address of a function that is hooked, and not only call it.
 bool rewire_slots(const LoadedObject& object, bool through_hooks) {
   const bool is_inner = is_part_of_allocator(object) && !object.is_libc();
-  std::optional<Writable> writable;
   bool takes_address = false;
-  object.visit_slots([&](void*& slot, const char* name) {
-    const Hook* hook = hook_named(name);
-    if (hook == nullptr) return;
-    void* held = __atomic_load_n(&slot, __ATOMIC_RELAXED);
-    const bool is_lazy = object.is_lazy_slot(slot);
+  rebind_slots(object, [&](const Slot& slot) -> void* {
+    const Hook* hook = hook_named(slot.name);
+    if (hook == nullptr) return nullptr;
+    const bool is_lazy = object.is_lazy_slot(*slot.place);
     takes_address = takes_address || !is_lazy;
-    const bool is_unbound = is_lazy && object.contains(held) &&
-                            (is_inner ? held != object.find(name) : object.find(name) == nullptr);
-    void* wanted = through_hooks && !is_inner ? hook->wrapper : *hook->real;
-    if (held == wanted || (held != *hook->real && held != hook->wrapper && !(through_hooks && is_unbound)))
-      return;
-    if (!writable || !writable->covers(&slot)) writable.emplace(object, &slot);
-    // The program may be storing to a variable that began as the function's address.
-    if (*writable)
-      __atomic_compare_exchange_n(&slot, &held, wanted, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    const bool is_unbound =
+        is_lazy && object.contains(slot.held) &&
+        (is_inner ? slot.held != object.find(slot.name) : object.find(slot.name) == nullptr);
+    if (slot.held != *hook->real && slot.held != hook->wrapper && !(through_hooks && is_unbound))
+      return nullptr;
+    return through_hooks && !is_inner ? hook->wrapper : *hook->real;
   });
   return takes_address;
 }
@@ -121,9 +116,8 @@ std::optional<LoadedObject> choose_functions() {
                       (recording::is_own_library(definer->path()) && object->is_known_allocator()));
   };
   const auto allocator = find_object([](const LoadedObject& object) { return object.is_known_allocator(); });
-  const bool has_own_operators =
-      !std::all_of(settings::kReplaceableOperators.begin(), settings::kReplaceableOperators.end(),
-                   [&](const char* name) { return serves(definer_of(name)); });
+  const bool has_own_operators = !std::all_of(kBasicOperators.begin(), kBasicOperators.end(),
+                                              [&](const char* name) { return serves(definer_of(name)); });
   for (const Hook& hook : all_hooks()) {
     const auto owner = hook.function->family == Function::kExtension ? allocator : definer_of(hook.name());
     if (owner && (hook.function->family == Function::kSystem ||
@@ -154,11 +148,9 @@ void rewire(bool through_hooks) {
 }
 
 void call_libc_directly() {
-  const LoadedObject libc = loaded_libc(), self = this_library();
-  self.visit_slots([&](void*& slot, std::string_view name) {
-    // A program has its own copy of a variable that it uses.
-    if (name == "__libc_single_threaded") return;
-    if (void* own = libc.find(name.data())) rebind(self, slot, own);
+  // A program has its own copy of a variable that it uses.
+  rebind_slots(this_library(), [libc = loaded_libc()](const Slot& slot) {
+    return slot.name != std::string_view("__libc_single_threaded") ? libc.find(slot.name) : nullptr;
   });
 }
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "shim/loaded_object.h"
+#include "shim/loader/loaded_object.h"
 
 namespace allocswap::shim {
 

@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <span>
 
-#include "profiler/capture/system_call.h"
+#include "kernel/system_call.h"
 #include "shim/children/examine.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 
 namespace allocswap::shim {
 namespace {
@@ -59,30 +59,19 @@ class ChildCheck {
     has_patterns_ = !value_of("LD_PRELOAD", settings::kForMatchPrefix).empty();
   }
 
-  // Follows #! lines, and glibc's loader, to the file that will run.
   Change follow(int folder, const char* path, char* const* arguments) {
-    constexpr int kLongestChain = 5;  // The kernel's limit.
     if (shim_.empty() && listed_in == nullptr) return Change::kNone;
     // ldd would list our libraries.
     if (!shim_.empty() && find_variable("LD_TRACE_LOADED_OBJECTS", variables_) != nullptr)
       return Change::kTakeOut;
     if (is_refused(folder, path, X_OK)) return Change::kNone;
-    for (int step = 0; step < kLongestChain; ++step) {
-      const MappedFile file(folder, path);
-      find_real_path(file, path);
-      matches_ = matches_ || matches(path) || matches(real_path_.data());
-      const ElfView view(file.bytes());
-      if (const char* program = step == 0 ? program_behind_loader(view, arguments) : nullptr) {
-        path = program;
-      } else if (const std::string_view name = interpreter_line(file.bytes()).first; !name.empty()) {
-        *std::copy(name.begin(), name.end(), interpreter_.begin()) = '\0';
-        path = interpreter_.data();
-      } else {
-        return decide(view, static_cast<bool>(file));
-      }
-      folder = AT_FDCWD;
-    }
-    return Change::kNone;
+    Change change = Change::kNone;
+    follow_to_binary(folder, path, arguments, [&](const char* name, const MappedFile& file, bool is_binary) {
+      find_real_path(file, name);
+      matches_ = matches_ || matches(name) || matches(real_path_.data());
+      if (is_binary) change = decide(ElfView(file.bytes()), static_cast<bool>(file));
+    });
+    return change;
   }
 
   Change leave_out(const char* name, ObstacleKind obstacle) const {
@@ -99,7 +88,7 @@ class ChildCheck {
   void find_real_path(const MappedFile& file, const char* path) {
     const auto link = path_of_descriptor(file.descriptor());
     long length =
-        capture::system_call(SYS_readlinkat, AT_FDCWD, link.data(), real_path_.data(), real_path_.size() - 1);
+        system_call(SYS_readlinkat, AT_FDCWD, link.data(), real_path_.data(), real_path_.size() - 1);
     if (length < 0)
       length = std::copy_n(path, strnlen(path, real_path_.size() - 1), real_path_.data()) - real_path_.data();
     real_path_[length] = '\0';
@@ -121,26 +110,19 @@ class ChildCheck {
     const std::string_view preloads = value_of("LD_PRELOAD", prefix);
     const char* words = find_variable(settings::kVariable, variables_, prefix);
     const std::string_view allocator = added_allocator(preloads, words);
-    const bool keeps_its_allocator =
-        found.obstacle == kOwnApi && find_in_list(words, settings::kUseLibc) == nullptr &&
-        (allocator.empty() ||
-         slice(allocator, allocator.rfind('/') + 1).starts_with(found.linked->file_stem));
-    const ObstacleKind own = keeps_its_allocator ? kNone : found.obstacle;
-    if (ObstacleKinds::is_harmful(own) && ObstacleKinds::takes_no_preload(own)) return own;
+    const ObstacleKind obstacle = judge(file, real_path_.data(), found, {allocator, words, variables_});
+    if (ObstacleKinds::is_harmful(obstacle) && ObstacleKinds::takes_no_preload(obstacle)) return obstacle;
     if (is_out_of_reach(preloads, allocator)) return kFilesOutOfReach;
-    if (const ObstacleKind company = examine_company(file, real_path_.data(), allocator, variables_);
-        company != kNone)
-      return company;
     // This only adds to the report, since the loader sees to it.
-    return own != kNone || listed_in == nullptr ? own : examine_privileges(real_path_.data());
+    return obstacle != kNone || listed_in == nullptr ? obstacle : examine_privileges(real_path_.data());
   }
 
   Change decide(const ElfView& file, bool is_readable) {
     const Examination found = examine_binary(file, real_path_.data(), variables_);
-    const bool is_guided = has_patterns_ && shim_.ends_with(settings::kGuideLibrary);
+    const bool only_checks_children = has_patterns_ && shim_.ends_with(settings::kChildrenOnlyLibrary);
     const bool is_wanted = !has_patterns_ || matches_ || is_env_of_match;
     ObstacleKind obstacle = is_readable ? obstacle_to("", file, found) : kUnreadable;
-    if (is_guided && !ObstacleKinds::takes_no_preload(obstacle)) obstacle = kNone;
+    if (only_checks_children && !ObstacleKinds::takes_no_preload(obstacle)) obstacle = kNone;
     if (shim_.empty() && !ObstacleKinds::is_left_out(obstacle)) obstacle = kEnvironmentCleared;
     if (obstacle == kUnreadable && trusts_unreadable_) return Change::kNone;
     if (ObstacleKinds::is_left_out(obstacle)) {
@@ -160,7 +142,6 @@ class ChildCheck {
   std::string_view shim_;
   bool has_patterns_ = false;
   bool matches_ = false;
-  std::array<char, 256> interpreter_;
   std::array<char, 512> real_path_;
 };
 
@@ -182,13 +163,12 @@ void start_checking_children(recording::Header* recording) {
 
 // Any other error is a filter's, which says nothing about the file.
 bool is_refused(int folder, const char* path, int access) {
-  return capture::system_call(SYS_faccessat, folder, path, access) != 0 && errno != EPERM && errno != ENOSYS;
+  return system_call(SYS_faccessat, folder, path, access) != 0 && errno != EPERM && errno != ENOSYS;
 }
 
 bool can_check_children() {
-  return capture::would_survive(capture::calls_of_new_program()) &&
-         capture::would_survive(capture::calls_of_recorder()) &&
-         capture::would_survive(capture::calls_of_threads());
+  return would_survive(calls_of_new_program()) && would_survive(calls_of_recorder()) &&
+         would_survive(calls_of_threads());
 }
 
 Change leave_out_of_sandbox(const char* name, Variables variables) {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "shim/children/elf_view.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 
 namespace allocswap::shim {
 namespace {

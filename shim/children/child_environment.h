@@ -3,7 +3,7 @@
 
 #include <alloca.h>
 
-#include "shim/environment.h"
+#include "shim/loader/environment.h"
 
 namespace allocswap::shim {
 

@@ -7,8 +7,8 @@
 
 #include <atomic>
 
+#include "kernel/system_call.h"
 #include "processor/processor.h"
-#include "profiler/capture/system_call.h"
 
 namespace allocswap {
 namespace {
@@ -34,16 +34,14 @@ std::span<const T> items_in(std::string_view bytes) {
 MappedFile::MappedFile(int folder, const char* path) {
   // Opening a device could have effects.
   struct stat status {};
-  if (capture::system_call(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode) ||
+  if (system_call(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode) ||
       identity_of(status) == locked_file)
     return;
   identity_ = identity_of(status);
-  file_ = static_cast<int>(capture::system_call(SYS_openat, folder, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (file_ < 0 || capture::system_call(SYS_newfstatat, file_, "", &status, AT_EMPTY_PATH) != 0 ||
-      status.st_size == 0)
+  file_ = static_cast<int>(system_call(SYS_openat, folder, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (file_ < 0 || system_call(SYS_newfstatat, file_, "", &status, AT_EMPTY_PATH) != 0 || status.st_size == 0)
     return;
-  const long start =
-      capture::system_call(SYS_mmap, nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file_, 0L);
+  const long start = system_call(SYS_mmap, nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file_, 0L);
   if (start == -1) {
     close();
   } else {
@@ -53,7 +51,7 @@ MappedFile::MappedFile(int folder, const char* path) {
 
 MappedFile::~MappedFile() {
   close();
-  if (!bytes_.empty()) capture::system_call(SYS_munmap, bytes_.data(), bytes_.size());
+  if (!bytes_.empty()) system_call(SYS_munmap, bytes_.data(), bytes_.size());
 }
 
 void MappedFile::close() {
@@ -63,11 +61,11 @@ void MappedFile::close() {
     .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 0, .l_pid = 0
   };
   if (file_ < 0) return;
-  if (capture::system_call(SYS_fcntl, file_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
+  if (system_call(SYS_fcntl, file_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
       lock.l_pid == getpid()) {
     locked_file = identity_;
   } else {
-    capture::system_call(SYS_close, file_);
+    system_call(SYS_close, file_);
   }
   file_ = -1;
 }

@@ -10,19 +10,13 @@
 #include <unistd.h>
 
 #include "processor/processor.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 
 namespace allocswap::shim {
 namespace {
 
 using enum ObstacleKinds::Kind;
 
-constexpr std::array<LinkableAllocator, 4> kLinkable{{
-    {"tcmalloc", "libtcmalloc", "tc_ MallocExtension_ _ZN15MallocExtension"},
-    {"jemalloc", "libjemalloc", "mallctl mallocx nallocx rallocx xallocx sallocx dallocx sdallocx"},
-    {"mimalloc", "libmimalloc", "mi_"},
-    {"tbbmalloc", "libtbbmalloc_proxy", ""},
-}};
 constexpr std::string_view kUsualFolders = ALLOCSWAP_MULTIARCH_FOLDER ":/usr/lib64:/usr/lib:/usr/local/lib";
 constexpr std::string_view kRuntime = "libstdc++.so.6";
 
@@ -39,7 +33,7 @@ bool is_sanitizer(std::string_view library) {
 }
 
 // A weak reference that only reads statistics does no harm.
-std::string_view own_api_in(const ElfView& file, const LinkableAllocator& allocator) {
+std::string_view own_api_in(const ElfView& file, const KnownAllocator& allocator) {
   std::string_view found;
   file.any_import([&](std::string_view name, bool is_weak) {
     if (starts_with_any(name, allocator.api_prefixes) &&
@@ -60,7 +54,7 @@ bool find_library(std::string_view name, std::string_view folders, std::string_v
   });
 }
 
-bool library_uses_api(const ElfView& file, std::string_view real_path, const LinkableAllocator& allocator,
+bool library_uses_api(const ElfView& file, std::string_view real_path, const KnownAllocator& allocator,
                       Variables variables) {
   return file.any_string(DT_NEEDED, [&](std::string_view name) {
     ShortPath path;
@@ -127,6 +121,23 @@ bool is_old_loader(const char* path) {
   return loader && !ElfView(loader.bytes()).defines("__rseq_offset");
 }
 
+// Whether all else that the loader brings into the process can live with us and with `allocator`.
+ObstacleKind find_conflicts(const ElfView& file, std::string_view real_path, std::string_view allocator,
+                            Variables variables) {
+  if (file.interpreter().empty()) return kNone;
+  const std::string_view preloads = or_empty(find_variable("LD_PRELOAD", variables));
+  if (any_item(preloads, settings::kPreloadSeparators, is_sanitizer)) return kSanitizer;
+  ShortPath path;
+  path.assign({file.interpreter()});
+  if (file.interpreter() != processor::kUsualLoader && is_old_loader(path.c_str())) return kOldLibc;
+  if (allocator.empty()) return kNone;
+  path.assign({allocator});
+  if (auditor_leaves_no_room(file, path.c_str(), variables)) return kAuditor;
+  const bool is_settled = preloads.find("libstdc++") != std::string_view::npos;
+  if (!is_settled && runtimes_clash(file, real_path, path.c_str(), variables)) return kOwnRuntime;
+  return kNone;
+}
+
 }  // namespace
 
 void ShortPath::assign(std::initializer_list<std::string_view> parts) {
@@ -161,7 +172,7 @@ Examination examine_binary(const ElfView& file, std::string_view real_path, Vari
   if (file.defines("malloc")) return {file.interpreter().empty() ? kMusl : kOwnMalloc};
 
   Examination found;
-  for (const LinkableAllocator& allocator : kLinkable) {
+  for (const KnownAllocator& allocator : kKnownAllocators) {
     if (!found.symbol.empty() || !file.needs(allocator.file_stem)) continue;
     found.linked = &allocator;
     found.symbol = own_api_in(file, allocator);
@@ -186,20 +197,16 @@ ObstacleKind examine_privileges(const char* path) {
   return setuid ? kSetuid : setgid ? kSetgid : kCapabilities;
 }
 
-ObstacleKind examine_company(const ElfView& file, std::string_view real_path, std::string_view allocator,
-                             Variables variables) {
-  if (file.interpreter().empty()) return kNone;
-  const std::string_view preloads = or_empty(find_variable("LD_PRELOAD", variables));
-  if (any_item(preloads, settings::kPreloadSeparators, is_sanitizer)) return kSanitizer;
-  ShortPath path;
-  path.assign({file.interpreter()});
-  if (file.interpreter() != processor::kUsualLoader && is_old_loader(path.c_str())) return kOldLibc;
-  if (allocator.empty()) return kNone;
-  path.assign({allocator});
-  if (auditor_leaves_no_room(file, path.c_str(), variables)) return kAuditor;
-  const bool is_settled = preloads.find("libstdc++") != std::string_view::npos;
-  if (!is_settled && runtimes_clash(file, real_path, path.c_str(), variables)) return kOwnRuntime;
-  return kNone;
+ObstacleKind judge(const ElfView& file, std::string_view real_path, const Examination& found,
+                   const Swap& swap) {
+  const bool keeps_its_allocator =
+      found.obstacle == kOwnApi && find_in_list(swap.words, settings::kUseLibc) == nullptr &&
+      find_in_list(swap.words, settings::kPrefix) == nullptr &&
+      (swap.allocator.empty() || last_part(swap.allocator).starts_with(found.linked->file_stem));
+  const ObstacleKind own = keeps_its_allocator ? kNone : found.obstacle;
+  if (ObstacleKinds::takes_no_preload(own)) return own;
+  const ObstacleKind conflict = find_conflicts(file, real_path, swap.allocator, swap.variables);
+  return conflict != kNone ? conflict : own;
 }
 
 std::pair<std::string_view, std::string_view> interpreter_line(std::string_view bytes) {

@@ -13,13 +13,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "profiler/capture/keep_errno.h"
-#include "profiler/capture/private_memory.h"
-#include "profiler/capture/system_call.h"
-#include "shim/backend.h"
+#include "kernel/keep_errno.h"
+#include "kernel/system_call.h"
 #include "shim/children/check.h"
 #include "shim/children/examine.h"
-#include "shim/next_function.h"
+#include "shim/loader/next_function.h"
 
 namespace allocswap::shim {
 namespace {
@@ -50,8 +48,9 @@ Change on_spare_stack(const char* name, Variables variables, Check check) {
   };
   if (!can_check_children()) return leave_out_of_sandbox(name, variables);
   const KeepErrno keep_errno;
-  auto* spare = static_cast<Spare*>(capture::map_memory(sizeof(Spare), MAP_PRIVATE | MAP_ANONYMOUS));
-  if (spare == nullptr) return check();
+  auto* spare = reinterpret_cast<Spare*>(
+      system_call(SYS_mmap, 0, sizeof(Spare), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (spare == MAP_FAILED) return check();
   spare->check = &check;
   getcontext(&spare->away);
   spare->away.uc_stack = {spare->stack.data(), 0, spare->stack.size()};
@@ -61,7 +60,7 @@ Change on_spare_stack(const char* name, Variables variables, Check check) {
   makecontext(&spare->away, reinterpret_cast<void (*)()>(body), 1, spare);
   swapcontext(&spare->home, &spare->away);
   const Change change = spare->change;
-  capture::unmap_memory(spare, sizeof(Spare));
+  system_call(SYS_munmap, spare, sizeof(Spare));
   return change;
 }
 
@@ -79,8 +78,8 @@ Change check_on_path(int folder, const char* name, Arguments arguments, Variable
     const std::string_view place = slice(rest, 0, rest.find(':'));
     path.assign({place.empty() ? "." : place, "/", name});
     struct stat status {};
-    if (capture::system_call(SYS_newfstatat, folder, path.c_str(), &status, 0) == 0 &&
-        S_ISREG(status.st_mode) && !is_refused(folder, path.c_str(), X_OK))
+    if (system_call(SYS_newfstatat, folder, path.c_str(), &status, 0) == 0 && S_ISREG(status.st_mode) &&
+        !is_refused(folder, path.c_str(), X_OK))
       return check_child(folder, path.c_str(), arguments, variables);
     rest = slice(rest, place.size() + 1);
   }
@@ -115,13 +114,13 @@ Change check_spawn(Check check, const char* path, const posix_spawn_file_actions
     const SpawnAction& action = reinterpret_cast<const SpawnAction*>(actions->__actions)[index];
     if (action.tag != SpawnAction::kChdir && action.tag != SpawnAction::kFchdir) continue;
     const bool by_path = action.tag == SpawnAction::kChdir;
-    const long entered = capture::system_call(SYS_openat, by_path ? folder : action.descriptor,
-                                              by_path ? action.path : ".", O_PATH | O_CLOEXEC);
-    if (folder >= 0) capture::system_call(SYS_close, folder);
+    const long entered = system_call(SYS_openat, by_path ? folder : action.descriptor,
+                                     by_path ? action.path : ".", O_PATH | O_CLOEXEC);
+    if (folder >= 0) system_call(SYS_close, folder);
     folder = entered;
   }
   const Change change = check(static_cast<int>(folder), path, arguments, variables);
-  if (folder >= 0) capture::system_call(SYS_close, folder);
+  if (folder >= 0) system_call(SYS_close, folder);
   return change;
 }
 

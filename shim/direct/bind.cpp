@@ -8,14 +8,15 @@
 #include <algorithm>
 #include <csignal>
 
+#include "kernel/keep_errno.h"
 #include "profiler/capture/build_id.h"
 #include "profiler/capture/chunk_writer.h"
-#include "profiler/capture/keep_errno.h"
 #include "profiler/capture/private_memory.h"
 #include "shim/direct/code_pages.h"
 #include "shim/direct/patch.h"
-#include "shim/environment.h"
-#include "shim/settings.h"
+#include "shim/loader/environment.h"
+#include "shim/loader/operator_names.h"
+#include "shim/loader/settings.h"
 
 namespace allocswap::direct {
 namespace {
@@ -98,8 +99,9 @@ class Scope {
   [[nodiscard]] bool may_change_later(uintptr_t address) const {
     auto* function = reinterpret_cast<void*>(address);
     return mimalloc_ && mimalloc_->contains(function) &&
-           std::any_of(settings::kUnalignedNews.begin(), settings::kUnalignedNews.end(),
-                       [&](const char* name) { return mimalloc_->find(name) == function; });
+           std::any_of(shim::kOperators.begin(), shim::kOperators.end(), [&](const shim::Operator& each) {
+             return each.is_new && !each.is_aligned && mimalloc_->find(each.name) == function;
+           });
   }
 
   const Leaf* leaf_at(uintptr_t address) {

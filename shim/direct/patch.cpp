@@ -3,7 +3,7 @@
 #include "shim/direct/patch.h"
 
 #include "shim/direct/code_pages.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 
 namespace allocswap::direct {
 namespace {

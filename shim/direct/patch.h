@@ -2,7 +2,7 @@
 #pragma once
 
 #include "shim/direct/plan.h"
-#include "shim/loaded_object.h"
+#include "shim/loader/loaded_object.h"
 
 namespace allocswap::direct {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "profiler/capture/keep_errno.h"
+#include "kernel/keep_errno.h"
 
 namespace {
 

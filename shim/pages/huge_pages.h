@@ -4,8 +4,8 @@
 
 #include <cstddef>
 
+#include "kernel/keep_errno.h"
 #include "processor/processor.h"
-#include "profiler/capture/keep_errno.h"
 
 namespace allocswap::shim {
 

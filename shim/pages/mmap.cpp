@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "shim/backend.h"
 #include "shim/pages/huge_pages.h"
+#include "shim/swap/backend.h"
 
 namespace {
 

@@ -2,8 +2,8 @@
 #include <array>
 #include <cstdint>
 
-#include "shim/backend.h"
 #include "shim/pages/huge_pages.h"
+#include "shim/swap/backend.h"
 
 // The layout of gperftools' class of this name: two destructor slots, then Alloc.
 class SysAllocator {

@@ -56,7 +56,8 @@ void serve(Work work) {
     work(round);
     std::this_thread::sleep_until(next += std::chrono::milliseconds(10));
   }
-  if (waits_for_look) await_look();
+  // Only `smaps` tells the parts. The next reading shows that look to be over.
+  if (waits_for_look) await_readings(1, {"smaps"}), await_readings(1);
 }
 
 void load_tables(size_t bytes) {

@@ -27,9 +27,10 @@ inline void await_helper(long passes) {
 }
 
 // Until another process has begun to read what is resident in this one, so many times.
-inline void await_readings(int readings) {
+inline void await_readings(int readings,
+                           std::initializer_list<const char*> files = {"smaps", "smaps_rollup"}) {
   const int events = inotify_init1(IN_CLOEXEC);
-  for (const char* name : {"smaps", "smaps_rollup"}) {
+  for (const char* name : files) {
     std::array<char, 64> path{};
     std::snprintf(path.data(), path.size(), "/proc/%d/%s", getpid(), name);
     // The kernel makes these files anew for each reader, unless one is open.

@@ -7,7 +7,7 @@
 
 #include "launcher/system/huge_page_mode.h"
 #include "launcher/system/process_tree.h"
-#include "shim/settings.h"
+#include "shim/loader/settings.h"
 #include "tests/harness.h"
 
 namespace allocswap::testing {

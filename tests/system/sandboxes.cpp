@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "profiler/capture/call_filter.h"
+#include "kernel/call_filter.h"
 #include "support/output_file.h"
 #include "tests/harness.h"
 
@@ -34,9 +34,8 @@ TEST_CASE("sandboxes: the lists of our calls are whole") {
   Strings calls{
       "execve exit_group arch_prctl set_tid_address fstat statx write wait4 vfork clock_nanosleep getcpu "
       "rt_sigreturn alarm setitimer geteuid getegid getdents64"};
-  for (const auto list :
-       {capture::calls_of_recorder(), capture::calls_of_threads(), capture::calls_of_new_program()}) {
-    for (const capture::SystemCall& call : list) calls.push_back(cat(call.number));
+  for (const auto list : {calls_of_recorder(), calls_of_threads(), calls_of_new_program()}) {
+    for (const SystemCall& call : list) calls.push_back(cat(call.number));
   }
   OutputFile("calls").write(join(calls, " "));
   for (const char* spec :

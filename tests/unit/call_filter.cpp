@@ -1,4 +1,4 @@
-#include "profiler/capture/call_filter.h"
+#include "kernel/call_filter.h"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -46,7 +46,7 @@ TEST_CASE("call filter: we work out the same verdict as the kernel") {
   std::mt19937 random(1);
   for (int round = 0; round < 400; ++round) {
     std::vector<sock_filter> rules = random_filter(random);
-    capture::SystemCall call{SYS_getppid};
+    SystemCall call{SYS_getppid};
     for (long& argument : call.arguments) argument = static_cast<long>(random() << 32 | random());
     const int status = wait_for(start_child([&] {
       const sock_fprog program{static_cast<uint16_t>(rules.size()), rules.data()};
@@ -55,7 +55,7 @@ TEST_CASE("call filter: we work out the same verdict as the kernel") {
       std::apply([](auto... arguments) { syscall(SYS_getppid, arguments...); }, call.arguments);
       _exit(errno);
     }));
-    CHECK(capture::verdict_on(call, rules) == (SECCOMP_RET_ERRNO | exit_code_of(status)));
+    CHECK(verdict_on(call, rules) == (SECCOMP_RET_ERRNO | exit_code_of(status)));
   }
 }
 
