@@ -85,19 +85,26 @@ def verdicts() -> str:
             (SCRATCH / name).unlink()
         return result
 
-    rows = []
+    results: list[tuple[bool, float, float]] = []
     for scenario in CAUSES:
         # These programs mostly wait, so several run at once. A batch job needs a processor.
         with ThreadPoolExecutor(2 if scenario == "batch-job" else 6) as pool:
-            results = list(pool.map(judge, [(scenario, b, run) for b in BACKENDS for run in range(runs)]))
-        rights = [sum(right for right, _, _ in results[at:][:runs]) for at in range(0, len(results), runs)]
-        worst = [f"{max(result[index] for result in results):.1%}" for index in (1, 2)]
-        rows.append([scenario, *rights, *worst])
-        print(*rows[-1], file=sys.stderr)
-    return table([f"Right verdicts, of {runs}", *BACKENDS, "Worst error: sum of parts", "One part"], rows)
+            found = list(pool.map(judge, [(scenario, b, run) for b in BACKENDS for run in range(runs)]))
+        print(f"{scenario}: {sum(right for right, _, _ in found)} of {len(found)}", file=sys.stderr)
+        results += found
+    rights, of_sum, of_part = zip(*results)
+    return table(
+        [f"{len(CAUSES)} programs, {runs} times on each allocator", "Measured"],
+        [
+            ["Right verdicts", f"{sum(rights):,} of {len(rights):,}"],
+            ["Worst error of the sum of the parts, against the kernel's figure", f"{max(of_sum):.1%}"],
+            ["Worst error of one part, against the program's own figure", f"{max(of_part):.1%}"],
+        ],
+    )
 
 
 def false_leaks() -> str:
+    """None of these programs leaks. Each runs once on each allocator."""
     commands = {name: workload(name, 3) for name in CORPUS} | {"g++": compiler("g++")} | outside_corpus()
     found: dict[str, list[str]] = {}
     for name, command in commands.items():
@@ -115,6 +122,8 @@ def false_leaks() -> str:
 
 
 def gate() -> str:
+    """Each try of --fail-above makes both profiles afresh."""
+
     def failures(base: Command, newer: Command, metrics: Sequence[str]) -> int:
         limits = [f"--fail-above={metric}=+10%" for metric in metrics]
         count = 0

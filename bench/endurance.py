@@ -20,6 +20,7 @@ def processor_seconds(command: Command) -> float:
 
 
 def crowds() -> str:
+    """All the CPU time of `profile`, over that of a plain swap. Each figure is the median of 15 pairs."""
     rows = []
     for threads in [2, 500]:
         command = [str(BUILD / "bench" / "crowd"), str(threads), "20000000"]
@@ -68,6 +69,8 @@ def launcher_share(command: Command, is_checkpointed: bool) -> float:
 
 
 def long_runs() -> str:
+    """A server forks for each request. The checkpoints are those of the first minute, which has the most."""
+
     def checkpoints(stacks: int) -> str:
         command = ["sh", "-c", f"{PROGRAMS}/heaps stacks {stacks}; read line"]
         return f"{launcher_share(command, True) - launcher_share(command, False):.2%}"

@@ -153,6 +153,15 @@ def show_cost(row: Json) -> str:
     return f"{1 / ratio['estimate']:.3f} ({1 / ratio['high']:.2f}-{1 / ratio['low']:.2f})"
 
 
+def clear_effects(rows: dict[str, Json]) -> list[list[str]]:
+    """A line for each program whose interval leaves out 1, and one line for all the others."""
+    unclear = [name for name, row in rows.items() if row["speedup"]["low"] <= 1 <= row["speedup"]["high"]]
+    lines = [[name, show_speedup(row)] for name, row in rows.items() if name not in unclear]
+    if gains := [speedup(rows[name]) for name in unclear]:
+        lines.append([", ".join(unclear), f"{min(gains):.2f} to {max(gains):.2f}, with no effect shown"])
+    return lines
+
+
 def geometric_mean(values: Sequence[float]) -> float:
     return float(math.prod(values) ** (1 / len(values)))
 

@@ -1,5 +1,6 @@
-"""Runs benchmarks, and writes each one's table between its markers in docs/performance.md."""
+"""Runs benchmarks, and prints their tables. One that docs/performance.md has a marker for is written there."""
 import argparse
+import inspect
 import re
 import sys
 import time
@@ -11,6 +12,7 @@ import endurance
 import measuring
 import memory
 import overhead
+import pitfalls
 import production
 import profiling
 import published
@@ -46,6 +48,7 @@ ALL: list[Callable[[], str]] = [
     measuring.resolution,
     measuring.bias,
     measuring.pauses,
+    pitfalls.pitfalls,
     tuning.prefault,
     tuning.corpus,
     memory.burst,
@@ -65,7 +68,7 @@ ALL: list[Callable[[], str]] = [
 TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "verdicts"} | {
     section.__name__
     for section in ALL
-    if section.__module__ in ["endurance", "serving", "production", "units", "unwinding"]
+    if section.__module__ in ["endurance", "pitfalls", "serving", "production", "units", "unwinding"]
 }
 
 
@@ -91,11 +94,13 @@ def main() -> None:
     ]:
         started = time.monotonic()
         text = sections[name]()
+        if method := inspect.getdoc(sections[name]):
+            print(method, end="\n\n")
         print(text, flush=True)
         print(f"({name}: {time.monotonic() - started:.0f} s)", file=sys.stderr, flush=True)
         if not settings.quick:
-            between = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-            page.write_text(between.sub(lambda match: f"{match[1]}\n{text}\n{match[2]}", page.read_text()))
+            old_table = re.compile(rf"(<!-- {name} -->\n)(\|.*\n)*")
+            page.write_text(old_table.sub(lambda match: match[1] + text, page.read_text()))
 
 
 main()

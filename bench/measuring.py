@@ -20,6 +20,8 @@ from harness import (
 
 
 def deciding() -> str:
+    """The command of scripts/demo, with the default budget. Its gain is from huge pages, so the host matters."""
+
     def one(label: str, options: list[object], command: list[str]) -> list[object]:
         started = time.monotonic()
         result = measure("compare", options, command)

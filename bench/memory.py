@@ -34,14 +34,8 @@ def burst() -> str:
     busy = [BURST, "640", "1.2", "15"]
     stock, trimmed = compare_specs(busy, ["glibc+trim=1"], 40)["results"]
     cpu = [row["user"] + row["system"] for row in [stock, trimmed]]
-    return (
-        table(
-            ["Resident after 3 s of idling", "Plain", "`+lean`", "`+trim=1`"],
-            rows,
-        )
-        + f"\nMean CPU time with work in the burst: {cpu[0]:.2f} s on stock and {cpu[1]:.2f} s on `glibc+trim=1`, "
-        f"which is {cpu[1] / cpu[0] - 1:+.1%}.\n"
-    )
+    rows.append(["glibc's CPU time, with work in the burst", f"{cpu[0]:.2f} s", "", f"{cpu[1]:.2f} s"])
+    return table(["Resident after 3 s of idling", "Plain", "`+lean`", "`+trim=1`"], rows)
 
 
 def frames() -> str:

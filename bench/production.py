@@ -140,6 +140,7 @@ def check_collectors(port: int) -> None:
 
 
 def scrapes() -> str:
+    """The same work is timed with and without a scrape. Prometheus, promtool and pprof must accept it all."""
     rows = []
     for mode, paths in [
         (["--stats"], ["/metrics"]),

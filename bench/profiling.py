@@ -205,6 +205,8 @@ def accuracy() -> str:
 
 
 def saving() -> str:
+    """Profiles made with --exact, of stacks that are 25 frames deep."""
+
     def cost(command: Command) -> list[float]:
         return [
             float(word) for word in capture(["/usr/bin/time", "-f", "%e %M", *command]).stderr.split()[-2:]

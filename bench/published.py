@@ -18,6 +18,7 @@ from harness import (
     Json,
     against,
     capture,
+    clear_effects,
     compare_specs,
     generated,
     measure,
@@ -26,7 +27,6 @@ from harness import (
     settings,
     show_cost,
     show_speedup,
-    speedup,
     swapped,
     table,
     workload,
@@ -52,11 +52,13 @@ def ladder(
 def direct() -> str:
     jq = workload("jq", 0.5)
     gain = against(swapped("mimalloc+thp", jq), [swapped("mimalloc+thp+direct", jq)], 24)[0]
-    rows = [["jq: `mimalloc+thp+direct` against `mimalloc+thp`", show_speedup(gain)]]
-    for name in ["sqlite3"] if settings.quick else CORPUS + NEWCOMERS:
-        row = compare_specs(workload(name, 0.5), ["glibc+direct"], 8)["results"][1]
-        rows.append([f"{name}: `glibc+direct` against stock", show_speedup(row)])
-    return table(["Speedup, with the same output", "Measured"], rows)
+    rows = {
+        name: compare_specs(workload(name, 0.5), ["glibc+direct"], 8)["results"][1]
+        for name in (["sqlite3"] if settings.quick else CORPUS + NEWCOMERS)
+    }
+    return table(
+        ["`+direct`", "Speedup"], [["jq, on `mimalloc+thp`", show_speedup(gain)], *clear_effects(rows)]
+    )
 
 
 def large_jq() -> tuple[int, Command]:
@@ -65,6 +67,7 @@ def large_jq() -> tuple[int, Command]:
 
 
 def jq_ladder() -> str:
+    """The published figures are from jwbee's "Make Ubuntu packages 90% faster by rebuilding them", on jq 1.7.1."""
     megabytes, command = large_jq()
     published = {
         "tcmalloc": "1.13",
@@ -91,15 +94,6 @@ def jq_ladder() -> str:
     )
 
 
-def share_of_gain(stock: Json, rebuild: Json) -> str:
-    """Both rows are paired with ours. The range follows the interval of the rebuild's row."""
-    ours = 1 / speedup(stock)
-    share, low, high = (
-        (ours - 1) / (ours * rebuild["speedup"][part] - 1) for part in ["estimate", "high", "low"]
-    )
-    return f"{share:.0%} ({low:.0%}-{high:.0%})" if high > 0 else f"{share:.0%} ({low:.0%} or more)"
-
-
 def jq_tuned() -> str:
     megabytes, command = large_jq()
     # At full size, a hundred runs would take most of an hour.
@@ -117,7 +111,7 @@ def jq_tuned() -> str:
     versus = [word for other in others for word in ["--vs", shlex.join(other)]]
     options = ["-r", settings.rounds(8), "--schedule", "lockstep", *versus]
     rows = measure("compare", options, ours)["results"]
-    text = table(
+    return table(
         [f"jq on {megabytes} MB", "Time", "Against the first row", "User time", "System time"],
         [
             [
@@ -130,12 +124,10 @@ def jq_tuned() -> str:
             for name, row in zip(commands, rows)
         ],
     )
-    if linked:
-        text += f"\nWith no rebuild we reach {share_of_gain(*rows[2:])} of the rebuild's gain over stock.\n"
-    return text
 
 
 def small_files() -> str:
+    """No allocator helps here, because four fifths of the time goes to libjq's own start-up."""
     count = 100 if settings.quick else settings.files
 
     def write(listing: Path) -> None:
@@ -166,6 +158,7 @@ def small_files() -> str:
 
 
 def sqlite() -> str:
+    """The published figure is from Farid Zakaria's "Leaving performance on the table"."""
     command = workload("sqlite3", 0.5)
     rebuilds = rebuilt("sqlite3", command)
     _, rows = ladder(command, ["mimalloc", "glibc+direct"], rebuilds, 8)
@@ -184,6 +177,7 @@ def sqlite() -> str:
 
 
 def mesh() -> str:
+    """After a gperftools user's report of a simulation on oneTBB. The names come from a separate debug file."""
     shutil.copy(BUILD / "bench" / "mesh", SCRATCH / "mesh")
     capture(["objcopy", "--only-keep-debug", "mesh", "mesh.debug"])
     capture(["objcopy", "--strip-all", "--add-gnu-debuglink=mesh.debug", "mesh"])

@@ -23,6 +23,7 @@ def show_gain(gain: Json) -> str:
 
 
 def servers() -> str:
+    """The manual's examples, for two minutes each. memcached's figures are for a load, not a request."""
     names = ["PostgreSQL", "memcached", "nginx", "gunicorn"]
     with tempfile.TemporaryDirectory() as folder:
         capture([str(SOURCE / "scripts" / "examples"), "2m", folder])
@@ -61,6 +62,7 @@ def identical_servers() -> str:
 
 
 def costlier_server() -> str:
+    """tests/programs/server.cpp under wrk, beside a copy that spins for a share of its own CPU time."""
     options = [
         "--side-by-side",
         "--load",
@@ -85,6 +87,7 @@ def costlier_server() -> str:
 
 
 def soak() -> str:
+    """The server has 16 threads, which take turns to build and free 8 MiB of small blocks."""
     options = ["--goal", "memory", "--load", f"ab -q -k -n 4000 -c 16 {URL}"]
     lines = []
     for words in [["compare", "--soak", "30s"], ["tune", "--soak", "15s", "--budget", "90s"]]:

@@ -1,6 +1,7 @@
 """How good tune's answers are."""
 import shlex
 import statistics
+import sys
 from dataclasses import dataclass
 
 from harness import (
@@ -8,6 +9,7 @@ from harness import (
     NEWCOMERS,
     Json,
     against,
+    clear_effects,
     compare_specs,
     geometric_mean,
     measure,
@@ -93,16 +95,21 @@ def tuning_table(trials: list[Trial]) -> str:
 
 def corpus() -> str:
     trials = [try_tuning(name) for name in (["lua"] if settings.quick else CORPUS + NEWCOMERS)]
-    return usual_table(trials) + "\n" + tuning_table(trials)
+    print(usual_table(trials), file=sys.stderr)
+    return tuning_table(trials)
 
 
 def prefault() -> str:
-    rows = []
+    rows, costs, extra_bytes = {}, [], []
     for name in ["jq"] if settings.quick else CORPUS + NEWCOMERS:
         command = workload(name)
         options = ["-r", settings.rounds(16), "--vs", shlex.join(swapped("mimalloc+prefault", command))]
         plain, helped = measure("compare", options, swapped("mimalloc+thp", command))["results"]
-        cpu = (helped["user"] + helped["system"]) / (plain["user"] + plain["system"])
-        memory = [mib(row["memory"]["peak_bytes"]) for row in [plain, helped]]
-        rows.append([name, show_speedup(helped), f"{cpu:.2f}", " to ".join(memory)])
-    return table(["`+prefault` on `mimalloc+thp`", "Speedup", "CPU time", "Peak memory"], rows)
+        rows[name] = helped
+        costs.append((helped["user"] + helped["system"]) / (plain["user"] + plain["system"]))
+        extra_bytes.append(helped["memory"]["peak_bytes"] - plain["memory"]["peak_bytes"])
+    worst = [
+        "Its highest costs",
+        f"{max(costs):.2f} times the CPU time, and {mib(max(extra_bytes))} more memory",
+    ]
+    return table(["`+prefault` on `mimalloc+thp`", "Speedup"], [*clear_effects(rows), worst])

@@ -24,6 +24,7 @@ def agreement(command: Command, stride: int, on_arm: bool) -> tuple[int, int]:
 
 
 def unwinders() -> str:
+    """A preload walks up to 15,000 stacks of each program both ways: with our unwinder and with libunwind."""
     rows, totals = [], {False: [0, 0], True: [0, 0]}
     for name in CORPUS:
         command = workload(name)

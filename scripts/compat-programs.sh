@@ -56,7 +56,7 @@ try_python() {
     grep -E '^(Tests result|Result|All [0-9]+ tests|[0-9]+ tests? (OK|failed))'
 }
 
-# Back doors to glibc, debuggers, and children that cannot take a preload.
+# Lookups of glibc's own malloc, debuggers, and children that cannot take a preload.
 try_php() {
   "$@" php -r '$db = new SQLite3(":memory:"); $image = imagecreatetruecolor(300, 300); imagepng($image, "a.png");
     $zip = new ZipArchive; $zip->open("a.zip", ZipArchive::CREATE); $zip->addFile("a.png"); $zip->close();

@@ -13,8 +13,6 @@
 #include <thread>
 #include <vector>
 
-#include "launcher/memory/totals.h"
-
 namespace {
 
 constexpr int kThreads = 8;

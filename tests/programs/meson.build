@@ -78,8 +78,8 @@ foreach name, flag : {'plain_plugin': '-ULOADS_EARLY', 'early_loader': '-DLOADS_
 endforeach
 programs += plain_plugins['plain_plugin']
 programs += executable(
-  'back_doors',
-  'back_doors.cpp',
+  'libc_lookups',
+  'libc_lookups.cpp',
   cpp_args: flags,
   link_with: plain_plugins['early_loader'],
   override_options: plain,

@@ -39,7 +39,7 @@ TEST_CASE("company: an auditor leaves jemalloc no room, unless it is given some"
   CHECK(run("LD_AUDIT=./libaudit.so GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192 "
             "allocswap --strict -b jemalloc probe owner")
             .out == "jemalloc\n");
-  run("LD_AUDIT=./libaudit.so allocswap --strict -b mimalloc back_doors libc-handle");
+  run("LD_AUDIT=./libaudit.so allocswap --strict -b mimalloc libc_lookups libc-handle");
 }
 
 TEST_CASE("company: a program's own libstdc++ is not displaced by the backend's") {

@@ -72,16 +72,16 @@ TEST_CASE("hazards: a program that links an allocator, or has one preloaded, run
   }
 }
 
-TEST_CASE("hazards: every back door to glibc leads to the allocator in use, and is counted") {
-  CHECK(shell("LD_PRELOAD=libjemalloc.so.2 back_doors deepbind").code != 0);
-  for (const std::string& scenario : split(run("back_doors").out, "\n")) {
+TEST_CASE("hazards: every way of looking for glibc's malloc leads to the allocator in use, and is counted") {
+  CHECK(shell("LD_PRELOAD=libjemalloc.so.2 libc_lookups deepbind").code != 0);
+  for (const std::string& scenario : split(run("libc_lookups").out, "\n")) {
 #ifdef ALLOCSWAP_HAS_NO_TAIL_CALLS
     if (scenario == "dlmopen") continue;
 #endif
     const char* early = scenario == "deepbind-in-constructor" ? "EARLY=$P/libplain_plugin.so " : "";
     for (const std::string& backend : kBackends) {
-      if (backend != "glibc") run(early, "allocswap -b ", backend, " back_doors ", scenario);
-      run(early, "allocswap profile --exact -o p -b ", backend, " back_doors ", scenario);
+      if (backend != "glibc") run(early, "allocswap -b ", backend, " libc_lookups ", scenario);
+      run(early, "allocswap profile --exact -o p -b ", backend, " libc_lookups ", scenario);
       const Json report = run("allocswap report p --format json").json();
       const Json exchanged{{"up_to", 4 << 20}, {"calls", 2000}};
       CHECK_MESSAGE(report["sizes"].back() == exchanged, scenario, backend);

@@ -26,7 +26,7 @@ TEST_CASE("sandboxes: every mode runs under systemd's usual filters") {
     }
   }
   run(kAsService, "allocswap profile -o p odd_frames all");
-  run(kAsService, "allocswap -b jemalloc back_doors deepbind");
+  run(kAsService, "allocswap -b jemalloc libc_lookups deepbind");
 }
 
 TEST_CASE("sandboxes: the lists of our calls are whole") {

@@ -10,10 +10,10 @@ namespace allocswap::testing {
 namespace {
 
 void write_source() {
-  run("echo 'void* malloc(unsigned long); int usleep(unsigned); void* volatile kept;\n"
+  run("echo 'void* malloc(unsigned long); int access(char*, int); void* volatile kept;\n"
       "static inline __attribute__((always_inline)) void INNER(void) { kept = malloc(64); }\n"
       "__attribute__((noinline)) void OUTER(void) { INNER(); }\n"
-      "int main(int count, char** words) { OUTER(); return usleep(count > 1 ? 500000 : 0); }' >p.c");
+      "int main(int count, char** words) { OUTER(); while (count > 1 && access(words[1], 0)); }' >p.c");
 }
 
 }  // namespace
@@ -76,7 +76,9 @@ TEST_CASE("names: they come from the code that ran, though its file is replaced"
     const std::string compile = cat("cc -g -Wl,--build-id=", id, " p.c -DOUTER=outer");
     run(compile, " -DINNER=old_name -o app; ", compile, " -DINNER=new_name -o newer");
     const std::string report =
-        run("allocswap profile -o p sh -c './app slowly; mv newer app'; allocswap report p --format folded")
+        run("allocswap profile -o p sh -c './app go & until ls -l /proc/$PPID/fd | grep -q /app$; do sleep "
+            "0.01; "
+            "done; touch go; wait; mv newer app'; rm go; allocswap report p --format folded")
             .out;
     CHECK_HAS(report, "old_name");
     CHECK_LACKS(report, "new_name");
