@@ -73,7 +73,7 @@ def resolution() -> str:
                 f"{row['verdict']} by {1 / speedup(row) - 1:.1%}, in {seconds:.0f} s of runs",
             ],
             [
-                f"Against itself for {budget / 2:g} s: our 95% interval",
+                f"Against itself for {budget / 2:g} s: our interval",
                 f"±{ours:.2%}, {same['results'][1]['verdict']}",
             ],
             [

@@ -6,6 +6,7 @@
 #include <ucontext.h>
 
 #include <csignal>
+#include <tuple>
 
 #include "launcher/attach/processor.h"
 #include "launcher/attach/register_set.h"

@@ -113,7 +113,7 @@ inline constexpr double kFarLess = 1.0 / 3;        // Noise can double a time, b
 inline constexpr double kNoticeableSeconds = 0.1;  // A smaller difference could be one hiccup.
 inline constexpr double kTooShortSeconds = 0.01;   // Ten times what a start and an allocator's loading take.
 inline constexpr double kLittleComputing = 0.25;   // Of its time. Even a fine allocator then gains little.
-inline constexpr double kIdleServer = 0.003;       // Timers alone can take this share of a processor.
+inline constexpr double kIdleShare = 0.003;        // Timers alone can take this share of a processor.
 inline constexpr double kLargeChange = 1.5;        // From the first runs to the last. Machines wander less.
 
 // ---- Signs that a run ends by the clock.

@@ -45,7 +45,7 @@ std::vector<Pitfall> find_pitfalls(const Comparison& comparison) {
   if (!comparison.goal_metric().is_fair)
     found.push_back({Pitfall::kFixedLength, comparison.first_run->seconds});
   if (in_every_run(
-          [](const RunResult& run) { return run.cpu_seconds_under_load < kIdleServer * run.seconds; }))
+          [](const RunResult& run) { return run.cpu_seconds_under_load < kIdleShare * run.seconds; }))
     found.push_back({Pitfall::kIdleServer});
   if (comparison.traits.is_timed_whole && comparison.goal_metric().unit == RunMetric::kSeconds) {
     if (seconds < kTooShortSeconds) {

@@ -7,7 +7,7 @@ namespace allocswap {
 
 class Runner {
  public:
-  explicit Runner(const WorkloadMeans& means) : means_(means) {}
+  explicit Runner(WorkloadMeans means) : means_(std::move(means)) {}
 
   RunResult run_alone(const Row& row, Watch watch = {});
   // `run` gets an entrant for each row. It is called again if a suspension cuts it short.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <string_view>
 
 // clang-format off
@@ -15,6 +16,9 @@
 // clang-format on
 
 namespace allocswap::shim {
+
+// An argument of an operator, which has at most three. Each is a number or a pointer.
+using Word = uintptr_t;
 
 struct Operator {
   const char* name;

@@ -14,7 +14,6 @@
 namespace allocswap::shim {
 
 // None has more arguments, or any that is not an integer or a pointer.
-using Word = uintptr_t;
 using Words = std::array<Word, 6>;
 using AnyFunction = void*(Word, Word, Word, Word, Word, Word);
 

@@ -11,9 +11,6 @@
 namespace allocswap::shim {
 namespace {
 
-// No operator has more than three arguments, and each is a number or a pointer.
-using Word = uintptr_t;
-
 // The runtime's operator has all that we cannot do without linking it: the new_handler loop,
 // bad_alloc, and forwarding to the forms that the program replaced.
 template <size_t Index>

@@ -41,7 +41,7 @@ TEST_CASE("services: the relay's socket is gone after the run, or after the next
       "NOTIFY_SOCKET=/nowhere setsid --wait allocswap --stats sh -c 'test -S $NOTIFY_SOCKET && echo "
       "$NOTIFY_SOCKET";
   run("path=$(", start, "') && ! test -e $(dirname $path)");
-  run("path=$(", start, "; kill -KILL 0'); test -n \"$path\" && await \"", start, "'; ! test -e $path\"");
+  run("path=$(", start, R"(; kill -KILL 0'); test -n "$path" && await ")", start, "'; ! test -e $path\"");
 }
 
 TEST_CASE("services: a daemon that outlives the command still reaches the manager") {
