@@ -16,6 +16,7 @@ import pitfalls
 import production
 import profiling
 import published
+import rollout
 import serving
 import tuning
 import units
@@ -49,6 +50,9 @@ ALL: list[Callable[[], str]] = [
     measuring.bias,
     measuring.pauses,
     pitfalls.pitfalls,
+    rollout.rested,
+    rollout.steady_advice,
+    rollout.demo,
     tuning.prefault,
     tuning.corpus,
     memory.burst,
@@ -68,7 +72,8 @@ ALL: list[Callable[[], str]] = [
 TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "verdicts"} | {
     section.__name__
     for section in ALL
-    if section.__module__ in ["endurance", "pitfalls", "serving", "production", "units", "unwinding"]
+    if section.__module__
+    in ["endurance", "pitfalls", "serving", "production", "rollout", "units", "unwinding"]
 }
 
 

@@ -12,6 +12,7 @@ _allocswap() {
     case ${COMP_WORDS[index]} in
       --) ((++index)) ;;
       [=:]) ((++index)) && continue ;;
+      -L | --parameter-list) ((index += 2)) && continue ;;
       -*)
         [[ $valued == *" ${COMP_WORDS[index]} "* && ${COMP_WORDS[index + 1]} != = ]] && ((++index))
         continue
@@ -31,6 +32,7 @@ _allocswap() {
     --metric:*) choices='cpu throughput latency time' ;;
     --schedule:*) choices='auto lockstep sequential' ;;
     help:help:*) choices=${commands% help} ;;
+    --fail-on:compare:*) choices=$(printf "${word%"$last"}%s " failed output-differs not-swapped slower inconclusive) ;;
     --goal:*) choices='time memory' ;;
     *:*:-*) choices=$(sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p' <<<"$help") ;;
     *) ((COMP_CWORD > 1)) || choices=$commands ;;

@@ -184,6 +184,19 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	*compare* only: another command for the same table. It runs through a shell if _COMMAND_ does.
 	Otherwise its quotes are read as a shell would, but no pattern or variable is expanded.
 
+*-L*, *--parameter-list* _NAME_ _VALUE_[,_VALUE_]...
+	Run _COMMAND_ with each value in place of {_NAME_}, and recommend one spec that loses on none. It is also
+	replaced in *--vs*, *--input*, *--check* and the hooks. \\, is a comma in a value. Several lists give every
+	combination, up to 64. Not for servers.
+
+*--resume* _FILE_
+	*compare* only: go on from what *--export-json* saved for the same line, on the same machine. *--budget* and
+	*--runs* say how much to add.
+
+*--fail-on* _VERDICT_[,_VERDICT_]...
+	*compare* only: exit with 1 if a row has one of these verdicts, such as failed, output-differs,
+	not-swapped or slower.
+
 *--goal* time|memory
 	What to lower. Memory is the mean over the run, or what a server holds after idling, or its level
 	in a soak.
@@ -201,6 +214,13 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 
 *--max-slowdown* _PERCENT_
 	The most time to give up for memory. The default is 5%.
+
+*--max-latency* +_N_%|_DURATION_
+	The most latency for a server, over stock's or as a time. The default is +25%.
+
+*--rest* _DURATION_
+	How long the machine idles before each real run, or 0 for back to back. Without it, a spec with huge
+	pages is recommended only if it loses neither back to back nor after a rest of 3s.
 
 *--budget* _DURATION_
 	The most time to spend. The default is 60s for *compare* and 5m for *tune*, or the least that a long
@@ -238,7 +258,10 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	Accept a command that exits with an error. A backend must still match the baseline's status.
 
 *--no-check-output*
-	Accept a backend that changes stdout.
+	Accept a backend that changes stdout, or a file that _COMMAND_ writes.
+
+*--check* '_SHELL COMMAND_'
+	Run it after each run, or after a server's last load. It must succeed, and print what it does on stock.
 
 *--direct*
 	Also try *+direct*. Without this, only *tune* does, unless the command is a server or is hardly ever found in the PLT.
@@ -261,8 +284,8 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 	server at a time, up to 1% are allowed if stock has them too.
 
 *--side-by-side*
-	Keep every variant's server up, and move the load between them. In _COMMAND_, *--prepare*, *--ready* and
-	*--load*, {port} stands for a free port on loopback, and {dir} for a scratch folder in $TMPDIR.
+	Keep every variant's server up, and move the load between them. In _COMMAND_, *--prepare*, *--ready*,
+	*--check* and *--load*, {port} stands for a free port on loopback, and {dir} for a scratch folder in $TMPDIR.
 	*--prepare* then runs before each start of a server.
 
 *--soak* _DURATION_
@@ -297,7 +320,8 @@ mimalloc with and without huge pages. *tune* searches their settings too.
 
 # EXIT STATUS
 
-Where _COMMAND_ runs once, its own. Otherwise 0, or 1 if *backends --check* finds a fault or *--fail-above* is exceeded.
+Where _COMMAND_ runs once, its own. Otherwise 0, or 1 if *backends --check* finds a fault, *--fail-above* is exceeded or
+*--fail-on* matches.
 As in *env*(1), 125 is a failure of allocswap, 126 a
 command that cannot be run, and 127 one that was not found.
 

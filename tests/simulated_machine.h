@@ -7,6 +7,8 @@
 
 #include "launcher/measure/decide.h"
 #include "launcher/measure/screen.h"
+#include "launcher/report/saved_rounds.h"
+#include "launcher/workload/each_input.h"
 #include "launcher/workload/kinds.h"
 #include "support/quantity.h"
 
@@ -18,6 +20,7 @@ struct Truth {
   double faults_per_neighbour = 0;
   double cold_seconds = 0;  // Added in the rounds where the host has taken the free huge pages back.
   bool crashes = false;
+  double rested_seconds = 0;  // Added after a rest.
 };
 
 class SimulatedMachine : public Executor {
@@ -37,8 +40,11 @@ class SimulatedMachine : public Executor {
     const double shared = huge_page_noise * normal_(cold_rounds_);
     const bool is_cold = cold_rounds_() % 2 == 0;
     std::vector<RunResult> results;
+    clock_ += entrants[0].rest;
     for (const Entrant& entrant : entrants) {
-      const Truth truth = truth_(entrant.variant->name);
+      Truth truth = truth_(entrant.variant->name);
+      if (factor) truth.seconds *= factor(entrant.variant->name, entrant.variant->command[0]);
+      if (entrant.rest > 0) truth.seconds += truth.rested_seconds;
       RunResult& result = results.emplace_back();
       const double outlier = random_() % 20 == 0 && has_outliers ? 0.3 * std::abs(normal_(random_)) : 0;
       result.seconds = result.use.user_seconds =
@@ -51,7 +57,11 @@ class SimulatedMachine : public Executor {
       result.use.minor_faults = 1000 + truth.faults_per_neighbour * static_cast<double>(entrants.size() - 1);
       result.plt = plt;
       result.served_by = {{"library", entrant.variant->name}};
-      if (serves) result.cpu_seconds_under_load = result.seconds;
+      if (serves) {
+        result.cpu_seconds_under_load = result.seconds;
+        result.history =
+            std::make_shared<MemoryHistory>(MemoryHistory{.curve = {{0}, {truth.bytes}}, .load_end = 1});
+      }
       if (adjust) adjust(entrant.variant->name, result);
       clock_ += result.seconds;
     }
@@ -82,6 +92,7 @@ class SimulatedMachine : public Executor {
   bool is_tied = false;
   bool serves = false;
   std::function<void(const std::string& name, RunResult&)> adjust;
+  std::function<double(const std::string& name, const std::string& input)> factor;  // Of its time.
   double interrupt_at = INFINITY;
   double noise = 0.01;         // Of one run.
   double huge_page_noise = 0;  // Of one round, for all runs on huge pages at once.
@@ -103,21 +114,38 @@ inline Candidates as_listed(Log& log, Workload& /*workload*/) { return listed_ca
 inline std::unique_ptr<Log> log_of(
     SimulatedMachine& machine, const Setup& setup, const Strings& names, uint64_t seed = 1,
     const WorkloadRequest& request = {},
-    const std::function<Candidates(Log&, Workload&)>& find_candidates = as_listed) {
+    const std::function<Candidates(Log&, Workload&)>& find_candidates = as_listed,
+    const std::vector<Event>* earlier = nullptr) {
   auto log = std::make_unique<Log>(setup);
-  log->append(Entered{{"stock", {"program"}}});
+  const Strings command{setup.inputs.empty() ? "program" : "{input}"};
+  log->append(Entered{{"stock", command}});
   for (const std::string& name : names)
     log->append(Entered{
-        {name, {"program"}, name.starts_with("vs") ? Spec{} : Spec::parse(name), name.starts_with("vs")}});
+        {name, command, name.starts_with("vs") ? Spec{} : Spec::parse(name), name.starts_with("vs")}});
   machine.serves = request.has_load;
-  const auto workload = make_workload({*log, machine, request, seed});
+  EachInput each_input(setup.inputs, std::vector<Executor*>(setup.inputs.size(), &machine));
+  const auto workload = make_workload(
+      {*log, setup.inputs.empty() ? static_cast<Executor&>(machine) : each_input, request, seed});
   try {
-    decide(*log, *workload, [&] { return find_candidates(*log, *workload); });
+    decide(
+        *log, *workload, [&] { return find_candidates(*log, *workload); }, earlier);
     log->append(Ended{});
   } catch (const Interrupted&) {
     log->append(Ended{true});
   }
   return log;
+}
+
+inline std::vector<Input> inputs_named(const Strings& names) {
+  std::vector<Input> inputs;
+  for (const std::string& name : names) inputs.push_back({{"input", name}});
+  return inputs;
+}
+
+// What a later comparison is given of this one.
+inline std::vector<Event> events_to_resume(const Log& log) {
+  return parse_saved_rounds(to_text({{"results", 0}, {"resume", saved_rounds_json(log, {})}}, -1), "file")
+      .events;
 }
 
 inline Comparison compared(SimulatedMachine& machine, const Strings& names, Method method, uint64_t seed = 1,

@@ -2,6 +2,7 @@
 #include "launcher/cli/comparison_session.h"
 #include "launcher/measure/decide.h"
 #include "launcher/measure/screen.h"
+#include "launcher/report/comparison.h"
 #include "support/error.h"
 
 namespace allocswap {
@@ -9,14 +10,10 @@ namespace {
 
 constexpr size_t kMostVariants = 64;
 
-// Stock is nearly always glibc, so plain glibc is tried only against a program that links another.
 std::vector<Spec> default_specs(const ComparisonRequest& request, ComparisonSession& session) {
-  const bool links_another =
-      request.execution.setup.empty() && !inspect_target(request.command).linked_allocator.empty();
   std::vector<Spec> specs;
-  for (const Library& library : session.default_libraries()) {
-    const std::string_view name = library.description->name;
-    if (links_another || !library.description->is_libc()) specs.push_back(Spec::of(name, {}));
+  for (const auto& [name, library] : session.default_backends()) {
+    if (name != session.stock_backend()) specs.push_back(Spec::of(name, {}));
     const Description& description = *library.description;
     const bool for_memory = request.goal.aim == Knob::kMemory;
     for (const std::string& pages :
@@ -31,24 +28,50 @@ std::vector<Spec> default_specs(const ComparisonRequest& request, ComparisonSess
   return specs;
 }
 
+// The table says "better" and "worse" of a figure that is no time.
+void add_verdicts(const std::string& list, std::vector<Verdict>& verdicts) {
+  const std::array all{Verdict::kFailed, Verdict::kOutputDiffers, Verdict::kNotSwapped,
+                       Verdict::kSlower, Verdict::kInconclusive,  Verdict::kSame,
+                       Verdict::kFaster};
+  Strings names;
+  for (const Verdict verdict : all) names.emplace_back(name_of(verdict));
+  if (split(list, ", ").empty()) fail("--fail-on needs a verdict; choose from ", join(names, ", "));
+  for (const std::string& word : split(replace_all(lower_case(list), "_", "-"), ", ")) {
+    const std::string name = choose_one(word == "worse"    ? "slower"
+                                        : word == "better" ? "faster"
+                                                           : word,
+                                        names, "--fail-on");
+    verdicts.push_back(all[std::find(names.begin(), names.end(), name) - names.begin()]);
+  }
+}
+
 }  // namespace
 
 int compare_command(const Strings& arguments) {
   std::vector<Variant> others;
-  ComparisonRequest request =
-      parse_comparison_request({"allocswap compare",
-                                "[OPTION]... [--] COMMAND...",
-                                "Run COMMAND many times, on its own allocator and on others, and recommend "
-                                "one. Whatever it does, it will do many times.",
-                                Usage::kCommand,
-                                {{"vs", 0, "COMMAND", "another command for the same table; repeatable",
-                                  [&](const std::string& line) {
-                                    others.push_back({line, {}, {}, true});
-                                  }}}},
-                               arguments, 60);
+  std::string file_to_resume;
+  std::vector<Verdict> failing_verdicts;
+  ComparisonRequest request = parse_comparison_request(
+      {"allocswap compare",
+       "[OPTION]... [--] COMMAND...",
+       "Run COMMAND many times, on its own allocator and on others, and recommend one. Whatever it does, it "
+       "will do many times.",
+       Usage::kCommand,
+       {repeatable({"vs", 0, "COMMAND", "another command for the same table; repeatable",
+                    [&](const std::string& line) {
+                      others.push_back({line, {}, {}, true});
+                    }}),
+        text_option("resume", 0, "FILE", "go on from what --export-json saved for the same line",
+                    file_to_resume),
+        repeatable({"fail-on", 0, "VERDICTS",
+                    "exit with 1 if a row has one of these, as in failed,output-differs,slower",
+                    [&](const std::string& list) { add_verdicts(list, failing_verdicts); }})}},
+      arguments, 60);
+  request.file_to_resume = file_to_resume;
+  request.failing_verdicts = failing_verdicts;
   for (Variant& other : others) {
     other.command = request.command_for(other.name);
-    if (request.execution.setup.empty()) inspect_target(other.command);
+    if (request.execution.setup.empty()) std::ignore = request.inspect(other.command);
   }
   ComparisonSession session(request);
   std::vector<Spec> specs =

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <re2/re2.h>
+
 #include "launcher/report/comparison.h"
 #include "launcher/system/search.h"
+#include "launcher/workload/each_input.h"
 #include "support/error.h"
 #include "support/escape.h"
 
@@ -38,6 +41,56 @@ Option duration_option(const char* name, const char* help, double& seconds, doub
             seconds = parse_duration(value, cat("--", name));
             if (seconds < least) fail("--", name, " must be at least ", format_duration(least));
           }};
+}
+
+void choose_direct(ComparisonRequest& request, bool is_wanted) {
+  if (std::exchange(request.direct, is_wanted) == !is_wanted)
+    fail("--direct and --no-direct contradict each other; keep one");
+}
+
+// As in hyperfine, a backslash makes a comma part of a value, and several lists give every combination.
+void add_parameter(std::vector<Input>& inputs, const std::string& name, const std::string& list) {
+  constexpr size_t kMostInputs = 64;
+  if (!RE2::FullMatch(name, R"([\w-]+)") || name == "backend")
+    fail("-L: '", name,
+         "' cannot be a name; write a word other than 'backend', and then the values, as in -L file "
+         "a.json,b.json");
+  Strings values(1);
+  for (size_t at = 0; at < list.size(); ++at) {
+    const bool is_escape = list.compare(at, 2, "\\,") == 0 || list.compare(at, 2, "\\\\") == 0;
+    if (list[at] == ',') {
+      values.emplace_back();
+    } else {
+      values.back() += list[is_escape ? ++at : at];
+    }
+  }
+  if (inputs.empty()) inputs.emplace_back();
+  if (inputs.size() * values.size() > kMostInputs)
+    fail("-L takes at most ", kMostInputs, " inputs in all; choose the typical ones");
+  std::vector<Input> longer;
+  for (const Input& input : inputs) {
+    for (const std::string& value : values) {
+      assign(longer.emplace_back(input), name, value);
+      if (longer.back().size() == input.size())
+        fail("-L: '", name, "' is given twice; put all its values in one list");
+      if (std::count(longer.begin(), longer.end(), longer.back()) > 1) longer.pop_back();
+    }
+  }
+  inputs = std::move(longer);
+}
+
+Option parameter_list_option(std::vector<Input>& inputs) {
+  const auto apply = [&inputs, name = std::make_shared<std::optional<std::string>>()](Value word) {
+    if (!*name) return void(*name = word);
+    add_parameter(inputs, *std::exchange(*name, std::nullopt), word);
+  };
+  return {"parameter-list",
+          'L',
+          "NAME VALUES",
+          "run COMMAND with each of the VALUES in place of {NAME}, and recommend what loses on none",
+          apply,
+          true,
+          true};
 }
 
 std::vector<Option> measuring_options(ComparisonRequest& request) {
@@ -81,11 +134,19 @@ std::vector<Option> measuring_options(ComparisonRequest& request) {
       text_option("input", 0, "FILE", "stdin for every run; - reads a pipe of up to 1 GiB", execution.input),
       switch_option("ignore-failure", 'i', "accept a command that exits with an error",
                     method.ignore_failure),
-      {"no-check-output", 0, nullptr, "accept a backend that changes stdout",
-       [&](Value) { method.check_output = false; }},
+      {"no-check-output", 0, nullptr,
+       "accept a backend that changes stdout, or a file that the command writes",
+       [&](Value) { execution.compares_output = method.check_output = false; }},
+      text_option("check", 0, "COMMAND",
+                  "a shell command to run after each run; it must succeed, and print what it does on stock",
+                  execution.check),
+      {"rest", 0, "DURATION",
+       "how long the machine idles before each real run; 0 for back to back (default: allow for both)",
+       [&](Value value) { method.rest = parse_duration(value, "--rest"); }},
+      parameter_list_option(request.inputs),
       {"direct", 0, nullptr, "also try +direct (default: only tune does, where it may help)",
-       [&](Value) { request.direct = true; }},
-      {"no-direct", 0, nullptr, "do not try +direct", [&](Value) { request.direct = false; }},
+       [&](Value) { choose_direct(request, true); }},
+      {"no-direct", 0, nullptr, "do not try +direct", [&](Value) { choose_direct(request, false); }},
       text_option("profile", 0, "DIR", "save an untimed profile of each variant", request.profile_folder),
   };
 }
@@ -99,16 +160,17 @@ std::vector<Option> goal_options(ComparisonRequest& request) {
          request.goal_was_given = true;
          goal.aim = choose_one(value, {"time", "memory"}, "--goal") == "time" ? Knob::kSpeed : Knob::kMemory;
        }},
-      {"metric", 0, "METRIC",
-       "NAME:higher|lower:REGEX, a number that COMMAND or the load prints, to judge by in place of time; "
-       "repeatable, and the first decides. For a server, also cpu, throughput, latency or time",
-       [&](Value value) {
-         const Strings words{"cpu", "throughput", "latency", "time"};
-         const auto word = std::find(words.begin(), words.end(), lower_case(value));
-         if (word == words.end()) return request.execution.metrics.push_back(PrintedMetric::parse(value));
-         if (request.execution.metrics.empty() && request.workload.judge == WorkloadRequest::kAuto)
-           request.workload.judge = static_cast<WorkloadRequest::Judge>(word - words.begin() + 1);
-       }},
+      repeatable(
+          {"metric", 0, "METRIC",
+           "NAME:higher|lower:REGEX, a number that COMMAND or the load prints, to judge by in place of time; "
+           "repeatable, and the first decides. For a server, also cpu, throughput, latency or time",
+           [&](Value value) {
+             const Strings words{"cpu", "throughput", "latency", "time"};
+             const auto word = std::find(words.begin(), words.end(), lower_case(value));
+             if (word == words.end()) return request.execution.metrics.push_back(PrintedMetric::parse(value));
+             if (request.execution.metrics.empty() && request.workload.judge == WorkloadRequest::kAuto)
+               request.workload.judge = static_cast<WorkloadRequest::Judge>(word - words.begin() + 1);
+           }}),
       {"max-memory", 0, "LIMIT", "the most peak memory: +10% over stock, or a size",
        [&](Value value) {
          if (value.ends_with('%')) {
@@ -116,6 +178,19 @@ std::vector<Option> goal_options(ComparisonRequest& request) {
          } else {
            goal.max_memory_bytes = static_cast<double>(parse_bytes(value, "--max-memory"));
          }
+       }},
+      {"max-latency", 0, "LIMIT", "the most latency for a server: +10% over stock, or a time (default: +25%)",
+       [&](Value value) {
+         request.workload.limits_latency = true;
+         if (value.ends_with('%')) {
+           goal.max_latency_growth = parse_percent(value, "--max-latency");
+           return;
+         }
+         if (to_number(value))
+           fail("--max-latency: '", value,
+                "' needs a unit; write a time such as 20ms, or a share such as +20%");
+         goal.max_latency_seconds = parse_duration(value, "--max-latency");
+         goal.max_latency_growth = INFINITY;
        }},
       {"max-slowdown", 0, "PERCENT", "the most time to give up for memory (default: 5%)",
        [&](Value value) { goal.max_slowdown = parse_percent(value, "--max-slowdown"); }},
@@ -150,10 +225,12 @@ std::vector<Option> server_options(ServerOptions& server, WorkloadRequest& metho
 }
 
 std::vector<Option> export_options(std::vector<Export>& exports) {
-  const auto option = [&](const char* name, const char* help, auto write) {
-    return Option{name, 0, "FILE", help, [&exports, write](Value path) { exports.push_back({path, write}); }};
+  const auto option = [&](const char* name, const char* help, std::string (*write)(const Comparison&)) {
+    return repeatable({name, 0, "FILE", help, [&exports, write](Value path) {
+                         exports.push_back({path, write});
+                       }});
   };
-  return {option("export-json", "save the results as JSON, with hyperfine's fields", comparison_json),
+  return {option("export-json", "save the results as JSON, with hyperfine's fields", nullptr),
           option("export-csv", "save them as CSV", comparison_csv),
           option("export-markdown", "save them as Markdown", comparison_markdown),
           option("export-html", "save them as one web page with charts", comparison_html)};
@@ -172,15 +249,21 @@ void settle_server_options(ComparisonRequest& request) {
   method.idle = server.idle;
   method.has_load = !server.load.empty();
   server.prepare = request.execution.prepare;
+  server.check = request.execution.check;
   if (server.load.empty()) {
-    if (!server.ready.empty() || server.idle > 0 || server.side_by_side)
-      fail("--ready, --idle, --side-by-side and --soak are for a server; add --load 'COMMAND'");
+    if (!server.ready.empty() || server.idle > 0 || server.side_by_side || method.limits_latency)
+      fail(
+          "--ready, --idle, --max-latency, --side-by-side and --soak are for a server; add --load 'COMMAND'");
     if (method.judge != WorkloadRequest::kAuto && method.judge != WorkloadRequest::kLoadTime)
       fail(
           "--metric cpu, throughput and latency are for a server; add --load 'COMMAND', or write "
           "NAME:higher:REGEX or NAME:lower:REGEX");
     return;
   }
+  if (request.method.rest > 0)
+    fail("--rest is for a command that ends; --idle makes a server wait after its load");
+  if (!request.inputs.empty())
+    fail("-L is for a command that ends; give a server one --load that has all its kinds of request");
   if (!server.side_by_side) {
     if (server.ready.empty())
       fail("--load needs to know when the server is up; add --ready tcp:PORT, log:REGEX or cmd:COMMAND",
@@ -212,6 +295,12 @@ void check_combination(const ComparisonRequest& request) {
   for (const PrintedMetric& metric : execution.metrics) {
     if (contains(names, metric.name)) fail("--metric: the name '", metric.name, "' is taken; choose another");
     names.push_back(metric.name);
+  }
+  const std::string lines =
+      join({join(request.command, " "), execution.input, execution.setup, execution.prepare}, " ");
+  for (const auto& [name, value] : request.inputs.empty() ? Input() : request.inputs[0]) {
+    if (!has_placeholder(lines, cat("{", name, "}")))
+      fail("-L: the command has no {", name, "}; write that where the value goes");
   }
   if (request.method.schedule == Schedule::kLockstep &&
       ((execution.is_server() && !execution.server.side_by_side) || !execution.metrics.empty()))
@@ -247,23 +336,53 @@ Strings ComparisonRequest::command_for(const std::string& line) {
   return words;
 }
 
+std::string ComparisonRequest::inspect(const Strings& words) const {
+  std::string linked;
+  for (const Input& input : inputs.empty() ? std::vector<Input>(1) : inputs)
+    linked = inspect_target(expand_input(Variant{"", words}, input).command).linked_allocator;
+  return linked;
+}
+
+std::string ComparisonRequest::soak_line(std::string_view subcommand) const {
+  if (!workload.side_by_side) return "";
+  const Strings of_this_run{"budget",   "runs",    "goal",   "precision",
+                            "schedule", "profile", "resume", "side-by-side"};
+  Strings words{"allocswap", std::string(subcommand), "--soak", "5m"};
+  for (const auto& [name, value] : given_options) {
+    if (contains(of_this_run, name) || name.starts_with("export-")) continue;
+    words.push_back(cat("--", name));
+    if (value) words.push_back(*value);
+  }
+  words.emplace_back("--");
+  words.insert(words.end(), given_command.begin(), given_command.end());
+  return shell_join(words);
+}
+
 ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments, double default_budget) {
   ComparisonRequest request;
   request.method.budget = default_budget;
   request.method.budget_was_given = false;
   usage.options.insert(
       usage.options.begin(),
-      {"backend", 'b', "SPECS",
-       "the specs to try, separated by commas (default: glibc, tcmalloc, jemalloc and mimalloc)",
-       [&](Value list) {
-         if (split(list, ", ").empty()) fail("--backend needs a SPEC, such as mimalloc+thp");
-         for (const std::string& text : split(list, ",")) request.specs.push_back(Spec::parse(text));
-       }});
+      repeatable({"backend", 'b', "SPECS",
+                  "the specs to try, separated by commas (default: glibc, tcmalloc, jemalloc and mimalloc)",
+                  [&](Value list) {
+                    if (split(list, ", ").empty()) fail("--backend needs a SPEC, such as mimalloc+thp");
+                    for (const std::string& text : split(list, ","))
+                      request.specs.push_back(Spec::parse(text));
+                  }}));
   for (const auto& more : {goal_options(request), measuring_options(request), export_options(request.exports),
                            server_options(request.execution.server, request.workload)}) {
     usage.options.insert(usage.options.end(), more.begin(), more.end());
   }
-  request.command = parse_options(usage, arguments);
+  for (Option& option : usage.options) {
+    option.apply = [&request, option](Value value) {
+      request.given_options.emplace_back(option.name,
+                                         option.value_name != nullptr ? std::optional(value) : std::nullopt);
+      option.apply(value);
+    };
+  }
+  request.given_command = request.command = parse_options(usage, arguments);
   request.method.has_prepare = !request.execution.prepare.empty();
   if (request.workload.slice > 0) request.execution.slice = request.workload.slice;
   settle_server_options(request);

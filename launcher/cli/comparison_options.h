@@ -10,7 +10,7 @@ namespace allocswap {
 
 struct Export {
   std::string path;
-  std::string (*write)(const Comparison&);
+  std::string (*write)(const Comparison&);  // Null for JSON, which has the rounds too.
 };
 
 struct ComparisonRequest {
@@ -26,6 +26,17 @@ struct ComparisonRequest {
   std::string profile_folder;
   std::vector<Export> exports;
   std::string shell;
+  std::vector<Input> inputs;
+  std::string file_to_resume;
+  std::vector<Verdict> failing_verdicts;
+  // As the user gave them. A switch has no value.
+  std::vector<std::pair<std::string, std::optional<std::string>>> given_options;
+  Strings given_command;
+
+  // Fails unless the command can be run on each input. Gives the allocator that it links, or nothing.
+  [[nodiscard]] std::string inspect(const Strings& words) const;
+  // The line that runs the same servers as a soak. Empty if they cannot be.
+  [[nodiscard]] std::string soak_line(std::string_view subcommand) const;
 
   // A line runs through the shell if the main command does, so that both pay for it.
   Strings command_for(const std::string& line);

@@ -1,6 +1,7 @@
 #include "launcher/cli/comparison_session.h"
 
 #include <algorithm>
+#include <set>
 
 #include "launcher/measure/decide.h"
 #include "launcher/report/comparison.h"
@@ -26,6 +27,22 @@ WorkloadRequest workload_of(const ComparisonRequest& request) {
   return workload;
 }
 
+Spec without_idle_modifiers(Spec spec, const Notices& notices) {
+  for (const Notice& notice : notices) {
+    const auto is = [&](auto... kinds) { return ((notice.kind == kinds) || ...); };
+    if (is(Notice::kSettingIgnored))
+      std::erase_if(spec.settings, [&](const auto& setting) { return setting.first == notice.subject; });
+    if (is(Notice::kKernelHasNoHugePages)) spec.huge_pages.reset();
+    if (is(Notice::kKernelHasNoHugePages, Notice::kPrefaultNeedsOtherBackend,
+           Notice::kPrefaultNeedsOtherKernel))
+      spec.prefault = false;
+    if (is(Notice::kDirectNeedsZydis, Notice::kDirectForbidden, Notice::kDirectUnderAudit,
+           Notice::kDirectNeedsCache))
+      spec.direct = false;
+  }
+  return spec;
+}
+
 std::string file_name_for(const Row& row, size_t index) {
   if (row.variant.is_other_command) return cat("vs-", index, ".profile");
   return cat(row.variant.spec.is_path() ? cat(index, "-") : "", base_name(row.variant.name).substr(0, 200),
@@ -34,32 +51,52 @@ std::string file_name_for(const Row& row, size_t index) {
 
 }  // namespace
 
-std::vector<Library> ComparisonSession::default_libraries() {
+std::vector<std::pair<std::string, Library>> ComparisonSession::default_backends() {
   setup.chose_its_own_specs = true;
-  std::vector<Library> libraries;
+  std::vector<std::pair<std::string, Library>> backends;
   for (const Description* description : all_backends()) {
-    if (!description->compared_by_default) continue;
+    if (!description->compared_by_default && description->name != stock_backend_) continue;
     if (auto library = find_installed(*description)) {
-      note_pages(std::string(description->name), *library);
-      libraries.push_back(std::move(*library));
+      backends.emplace_back(description->name, std::move(*library));
     } else {
       setup.missing_backends.push_back(description);
     }
   }
-  return libraries;
+  if (contains(stock_backend_, "/")) backends.emplace_back(stock_backend_, open_library(stock_backend_));
+  for (const auto& [name, library] : backends) note_pages(name, library);
+  return backends;
 }
 
-ComparisonSession::ComparisonSession(const ComparisonRequest& request)
-    : request_(request), executor_(request.execution) {
+ComparisonSession::ComparisonSession(const ComparisonRequest& request) : request_(request) {
+  if (!request.file_to_resume.empty()) saved_ = read_saved_rounds(request.file_to_resume);
+  // A pipe can be read only once.
+  std::map<std::string, std::shared_ptr<const ReplayedInput>> stdins;
+  Strings inputs;
+  std::vector<Executor*> executors;
+  for (const Input& input : request.inputs.empty() ? std::vector<Input>(1) : request.inputs) {
+    ExecutionOptions options = request.execution;
+    for (std::string* line :
+         {&options.setup, &options.prepare, &options.cleanup, &options.check, &options.input})
+      *line = expand_input(*line, input);
+    auto& stdin_of_runs = stdins[options.input];
+    if (!stdin_of_runs)
+      stdin_of_runs =
+          std::make_shared<ReplayedInput>(options.input, !options.setup.empty() || !options.prepare.empty());
+    executors.push_back(&executors_.emplace_back(options, stdin_of_runs));
+    for (const Strings& words : {request.command, request.other_inputs, Strings{options.input}}) {
+      for (const std::string& word : words) inputs.push_back(expand_input(word, input));
+    }
+  }
+  if (!request.inputs.empty()) each_input_.emplace(request.inputs, executors);
+  const ReplayedInput& first_stdin = *stdins.begin()->second;
+
   add_variant({std::string(Spec::kStock), request.command});
   setup.goal = request.goal;
   setup.method = request.method;
   setup.huge_pages = {kernel_huge_page_mode(), {}, kernel_returns_free_huge_pages()};
-  setup.left_a_pipe_unread = executor_.input().left_a_pipe_unread();
-
-  Strings inputs = request.command;
-  inputs.push_back(request.execution.input);
-  inputs.insert(inputs.end(), request.other_inputs.begin(), request.other_inputs.end());
+  setup.inputs = request.inputs;
+  setup.left_a_pipe_unread = first_stdin.left_a_pipe_unread();
+  setup.input_file = stdins.size() > 1 ? request.execution.input : first_stdin.name();
   for (const Export& wanted : request.exports) {
     OutputFile output(wanted.path, inputs);
     if (std::any_of(outputs_.begin(), outputs_.end(),
@@ -67,14 +104,15 @@ ComparisonSession::ComparisonSession(const ComparisonRequest& request)
       fail("two exports name '", wanted.path, "'; give each a file of its own");
     }
     if (output.is_stdout()) report_descriptor_ = STDERR_FILENO;
+    if (wanted.write == nullptr && !output.is_stream()) setup.file_to_resume = wanted.path;
     outputs_.push_back(std::move(output));
   }
   const std::string& folder = request.profile_folder;
   if (!folder.empty() && (!make_directories(folder) || access(cat(folder, "/.").c_str(), W_OK) != 0)) {
     fail_with_errno("--profile: cannot write in '", folder, "'");
   }
-  // --setup may be what builds the program.
-  if (request.execution.setup.empty()) inspect_target(request.command);
+  if (request.execution.setup.empty()) target_.linked_allocator = request.inspect(request.command);
+  stock_backend_ = allocswap::stock_backend(target_);
 }
 
 void ComparisonSession::note_pages(const std::string& backend, const Library& library) {
@@ -88,13 +126,25 @@ void ComparisonSession::add_spec(const Spec& spec) {
     return;
   // What stock is depends on the program, which --setup may have yet to build.
   const bool can_check = !spec.is_stock() || request_.execution.setup.empty();
-  Target target;
-  if (spec.is_stock() && can_check)
-    target.linked_allocator = inspect_target(request_.command).linked_allocator;
-  for (const Notice& notice : can_check ? prepare_launch(spec, target).notices : Notices())
-    setup.notices.push_back(notice);
+  const Notices notices =
+      can_check ? prepare_launch(spec, spec.is_stock() ? target_ : Target{}).notices : Notices();
+  // Leaving out stock's allocator is the very point.
+  std::copy_if(notices.begin(), notices.end(), std::back_inserter(setup.notices),
+               [](const Notice& notice) { return notice.kind != Notice::kPreloadLeftOut; });
   if (!spec.is_stock()) note_pages(spec.backend, open_library(spec.backend));
-  add_variant({spec.text(), request_.command, spec});
+  add_variant({.name = spec.text(),
+               .command = request_.command,
+               .spec = spec,
+               .working_spec = without_idle_modifiers(spec, notices)});
+}
+
+// A line that is the same for several inputs runs once.
+void ComparisonSession::run_hook(std::string_view option, std::string ExecutionOptions::*line) {
+  std::set<std::string> done;
+  for (ProcessExecutor& executor : executors_) {
+    if (done.insert(executor.options().*line).second)
+      executors_[0].until_not_suspended([&] { executor.run_hook(option, executor.options().*line); });
+  }
 }
 
 void ComparisonSession::measure(Log& log, const std::function<Candidates(Log&, Workload&)>& find_candidates) {
@@ -111,10 +161,18 @@ void ComparisonSession::measure(Log& log, const std::function<Candidates(Log&, W
                        : seconds_spent / method.budget,
                    progress_line(comparison, seconds_left, lone));
   };
-  executor_.until_not_suspended([&] { executor_.run_hook("--setup", request_.execution.setup); });
+  run_hook("--setup", &ExecutionOptions::setup);
+  Executor& executor = each_input_ ? static_cast<Executor&>(*each_input_) : executors_[0];
   const std::unique_ptr<Workload> workload =
-      make_workload({log, executor_, workload_of(request_), std::random_device()(), show_progress});
-  decide(log, *workload, [&] { return find_candidates(log, *workload); });
+      make_workload({log, executor, workload_of(request_), std::random_device()(), show_progress});
+  const auto after_study = [&] {
+    if (!identity_.empty()) identity_.merge(identity_of_work(request_, comparison));
+    if (saved_) require_same(saved_->identity, identity_, request_.file_to_resume);
+    return find_candidates(log, *workload);
+  };
+  decide(log, *workload, after_study, saved_ ? &saved_->events : nullptr);
+  if (saved_ && !comparison.was_resumed())
+    fail("--resume: the budget leaves no room for a round; give a larger one");
   throw_if_interrupted();
 }
 
@@ -122,6 +180,12 @@ int ComparisonSession::run(const std::function<Candidates(Log&, Workload&)>& fin
   constexpr size_t kRowsOfASearch = 5;
   if (!request_.profile_folder.empty())
     setup.method.runs_afterwards = setup.is_search ? kRowsOfASearch : variants_.size();
+  setup.soak_line = request_.soak_line(setup.is_search ? "tune" : "compare");
+  if (setup.is_search) setup.file_to_resume.clear();
+  const bool exports_json = std::any_of(request_.exports.begin(), request_.exports.end(),
+                                        [](const Export& wanted) { return wanted.write == nullptr; });
+  if (saved_ || (exports_json && !setup.is_search)) identity_ = identity_of_request(request_, variants_);
+  if (saved_) require_same(saved_->identity, identity_, request_.file_to_resume);
   Log log(setup);
   const Comparison& comparison = log.comparison();
   for (const Variant& variant : variants_) log.append(Entered{variant});
@@ -147,13 +211,36 @@ int ComparisonSession::run(const std::function<Candidates(Log&, Workload&)>& fin
   log.append(Ended{stopped_by != 0 || failure});
   if (!comparison.interrupted) attempt([&] { save_profiles(log); });
   forget_interruption();
-  attempt([&] {
-    executor_.until_not_suspended([&] { executor_.run_hook("--cleanup", request_.execution.cleanup); });
-  });
-  if (!failure || comparison.rounds > 0) report(comparison);
+  attempt([&] { run_hook("--cleanup", &ExecutionOptions::cleanup); });
+  // An export may be the very file that has the earlier rounds.
+  if (saved_ ? comparison.was_resumed() : !failure || comparison.rounds > 0) report(log);
   if (failure) throw Error(failure->what(), failure->exit_code());
   if (stopped_by != 0) act_on_signal(stopped_by);
-  return 0;
+  return exit_code(comparison);
+}
+
+// A verdict counts in the table, in the JSON, or on any one input.
+int ComparisonSession::exit_code(const Comparison& comparison) const {
+  std::set<std::string> found;
+  const auto look_at = [&](const Comparison& part, const std::string& where) {
+    for (const Row& row : part.rows) {
+      for (const RunMetric* metric : {&part.goal_metric(), part.traits.metrics.data()}) {
+        if (const Verdict verdict = reported_verdict(part, row, *metric);
+            contains(request_.failing_verdicts, verdict))
+          found.insert(cat(row.variant.name, " has the verdict '", name_of(verdict), "'",
+                           row.is_disqualified() ? "" : where));
+      }
+    }
+  };
+  if (request_.failing_verdicts.empty()) return 0;
+  look_at(comparison, "");
+  for (size_t input = 0; input < comparison.inputs.size(); ++input)
+    look_at(comparison.on_input(input), cat(" with ", name_of_input(comparison.inputs[input])));
+  for (const std::string& line : found) warn(cat("--fail-on: ", line));
+  // A gate must not pass for want of time.
+  if (found.empty() && comparison.baseline().runs.empty())
+    fail("--fail-on: no round was played, so there is no verdict; give a larger --budget");
+  return found.empty() ? 0 : 1;
 }
 
 void ComparisonSession::save_profiles(Log& log) {
@@ -166,17 +253,22 @@ void ComparisonSession::save_profiles(Log& log) {
     const Row& row = comparison.rows[index];
     if (row.is_disqualified() || row.runs.empty()) continue;
     progress_.show(1, row.variant.name);
-    executor_.until_not_suspended([&] {
-      Recording recording(recording::Mode::kSample, shell_join(row.variant.command), row.variant.spec.text());
-      const RunResult result =
-          executor_.run_recorded({&row.variant, 0, 20 * row.expected_seconds + 10}, recording, true);
-      RunSummary summary = *result.summary;
-      if (result.failure) {
-        saved.failures.emplace(row.id, *result.failure);
-        summary.notes.push_back(note_on_partial_profile(row, *result.failure));
-      }
-      recorded.emplace_back(file_name_for(row, index), recording.read(Detail::kSites), summary);
-    });
+    for (size_t input = 0; input < executors_.size(); ++input) {
+      const Variant variant = each_input_ ? expand_input(row.variant, comparison.inputs[input]) : row.variant;
+      executors_[0].until_not_suspended([&] {
+        Recording recording(recording::Mode::kSample, shell_join(variant.command), variant.spec.text());
+        const RunResult result =
+            executors_[input].run_recorded({&variant, 0, 20 * row.expected_seconds + 10}, recording, true);
+        RunSummary summary = *result.summary;
+        if (result.failure) {
+          saved.failures.emplace(row.id, *result.failure);
+          summary.notes.push_back(note_on_partial_profile(row, *result.failure));
+        }
+        recorded.emplace_back(
+            cat(each_input_ ? cat("input-", input + 1, "-") : "", file_name_for(row, index)),
+            recording.read(Detail::kSites), summary);
+      });
+    }
   }
   Symbolizer symbolizer;
   for (const auto& [name, snapshot, summary] : recorded) {
@@ -187,7 +279,14 @@ void ComparisonSession::save_profiles(Log& log) {
 }
 
 // One output that fails must not cost the others.
-void ComparisonSession::report(const Comparison& comparison) {
+void ComparisonSession::report(const Log& log) {
+  const Comparison& comparison = log.comparison();
+  const auto json = [&] {
+    Json all = comparison_json(comparison);
+    if (!identity_.empty() && comparison.stage != Comparison::kStudy)
+      all["resume"] = saved_rounds_json(log, identity_);
+    return to_text(all);
+  };
   Strings problems;
   if (!write_all(report_descriptor_, comparison_text(comparison, Style::of(report_descriptor_))) &&
       errno != EPIPE) {
@@ -195,7 +294,8 @@ void ComparisonSession::report(const Comparison& comparison) {
   }
   for (size_t index = 0; index < outputs_.size(); ++index) {
     try {
-      outputs_[index].write(request_.exports[index].write(comparison));
+      const auto write = request_.exports[index].write;
+      outputs_[index].write(write != nullptr ? write(comparison) : json());
     } catch (const Error& error) {
       problems.emplace_back(error.what());
     }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "launcher/cli/comparison_options.h"
+#include "launcher/cli/identity.h"
 #include "launcher/measure/screen.h"
+#include "launcher/workload/each_input.h"
 #include "support/output_file.h"
 #include "support/terminal.h"
 
@@ -13,8 +15,9 @@ class ComparisonSession {
   // Checks the outputs, before anything runs.
   explicit ComparisonSession(const ComparisonRequest& request);
 
-  // The installed allocators that are compared by default. Takes note of those that are missing.
-  std::vector<Library> default_libraries();
+  // The installed allocators that are compared by default, and stock's. Takes note of those that are missing.
+  std::vector<std::pair<std::string, Library>> default_backends();
+  [[nodiscard]] const std::string& stock_backend() const { return stock_backend_; }
   // Takes note if the library uses huge pages unasked.
   void note_pages(const std::string& backend, const Library& library);
   // Fails if the spec is bad, and keeps its notices for the report. A repeat adds nothing.
@@ -29,13 +32,20 @@ class ComparisonSession {
  private:
   void measure(Log& log, const std::function<Candidates(Log&, Workload&)>& find_candidates);
   void save_profiles(Log& log);
-  void report(const Comparison& comparison);
+  void run_hook(std::string_view option, std::string ExecutionOptions::*line);
+  void report(const Log& log);
+  [[nodiscard]] int exit_code(const Comparison& comparison) const;
 
   std::vector<Variant> variants_;
   const ComparisonRequest& request_;
+  Target target_;  // Empty if --setup may have yet to build it.
+  std::string stock_backend_;
   std::vector<OutputFile> outputs_;
   int report_descriptor_ = STDOUT_FILENO;
-  ProcessExecutor executor_;
+  std::deque<ProcessExecutor> executors_;  // One for each input.
+  std::optional<EachInput> each_input_;
+  std::optional<SavedRounds> saved_;
+  Identity identity_;
   ProgressBar progress_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "support/error.h"
 #include "support/terminal.h"
@@ -81,6 +82,7 @@ Strings parse_options(const Usage& usage, const Strings& arguments) {
   words.push_back(nullptr);
 
   Strings operands;
+  std::map<std::string_view, std::string> first_values;
   optind = 0;
   for (int next = 1, code = 0;
        (code = getopt_long(count, words.data(), letters.c_str(), table.data(), nullptr)) != -1;
@@ -96,7 +98,15 @@ Strings parse_options(const Usage& usage, const Strings& arguments) {
       return code >= kFirstLongCode ? word.substr(2, word.find('=') - 2) == known.name : known.letter == code;
     });
     if (chosen == options.end()) reject(usage, options, word);
-    chosen->apply(optarg != nullptr ? optarg : "");
+    const std::string value = optarg != nullptr ? optarg : "";
+    const std::string& first = first_values.emplace(chosen->name, value).first->second;
+    if (first != value && !chosen->is_repeatable)
+      fail("option '--", chosen->name, "' is given twice, as '", first, "' and as '", value, "'; ",
+           std::string_view(chosen->value_name) == "COMMAND" ? "join the two with &&" : "keep one");
+    chosen->apply(value);
+    if (!chosen->takes_two_words) continue;
+    if (optind == count) fail("option '", word, "' needs two values: ", chosen->value_name);
+    chosen->apply(words[optind++]);
   }
   operands.insert(operands.end(), words.begin() + optind, words.end() - 1);
   if (usage.operands == Usage::kCommand && operands.empty()) fail_without_command(usage);

@@ -16,7 +16,14 @@ struct Option {
   const char* value_name;  // Null for a switch.
   const char* help;
   std::function<void(const std::string& value)> apply;
+  bool is_repeatable = false;    // Otherwise a second value is refused.
+  bool takes_two_words = false;  // They are applied one after the other.
 };
+
+inline Option repeatable(Option option) {
+  option.is_repeatable = true;
+  return option;
+}
 
 Option switch_option(const char* name, char letter, const char* help, bool& flag);
 Option text_option(const char* name, char letter, const char* value_name, const char* help,

@@ -16,11 +16,12 @@
 namespace allocswap {
 
 Option debug_folder_option(Strings& folders) {
-  return {"debug-dir", 0, "DIR", "also look for debug files in DIR and DIR/.build-id",
-          [&folders](const std::string& value) {
-            if (access(value.c_str(), X_OK) != 0) fail_with_errno("--debug-dir: cannot use '", value, "'");
-            folders.push_back(value);
-          }};
+  return repeatable({"debug-dir", 0, "DIR", "also look for debug files in DIR and DIR/.build-id",
+                     [&folders](const std::string& value) {
+                       if (access(value.c_str(), X_OK) != 0)
+                         fail_with_errno("--debug-dir: cannot use '", value, "'");
+                       folders.push_back(value);
+                     }});
 }
 
 Snapshot last_snapshot(const Recording& recording) {

@@ -42,15 +42,16 @@ SwapRequest parse_swap_request(Usage usage, const Strings& arguments) {
           switch_option("strict", 0, "refuse a program that the swap cannot reach", request.strict),
           switch_option("no-children", 0, "keep our variables from the programs that it starts",
                         request.launch.no_children),
-          {"only", 0, "PATTERN", "swap just the programs of the tree that match, such as 'cc1*'",
-           [&](const std::string& value) {
-             if (value.empty()) fail("--only needs a program's name, or a pattern such as 'python*'");
-             request.launch.only.push_back(value);
-             // A program may be started by another path to the same file.
-             if (const auto real = contains(value, "/") ? real_path(value) : std::nullopt;
-                 real && *real != value)
-               request.launch.only.push_back(*real);
-           }},
+          repeatable({"only", 0, "PATTERN", "swap just the programs of the tree that match, such as 'cc1*'",
+                      [&](const std::string& value) {
+                        if (value.empty())
+                          fail("--only needs a program's name, or a pattern such as 'python*'");
+                        request.launch.only.push_back(value);
+                        // A program may be started by another path to the same file.
+                        if (const auto real = contains(value, "/") ? real_path(value) : std::nullopt;
+                            real && *real != value)
+                          request.launch.only.push_back(*real);
+                      }}),
           switch_option("wait", 0, "report only when every descendant has ended, daemons too",
                         request.wait_for_descendants),
           text_option("listen", 0, "[HOST]:PORT",

@@ -44,9 +44,8 @@ int tune_command(const Strings& arguments) {
     session.note_pages(spec.backend, library);
     space.add(spec, library);
   }
-  for (const Library& library :
-       request.specs.empty() ? session.default_libraries() : std::vector<Library>()) {
-    space.add(Spec::of(library.description->name, {}), library);
+  if (request.specs.empty()) {
+    for (const auto& [name, library] : session.default_backends()) space.add(Spec::of(name, {}), library);
   }
   // If time is short, the likelier winners go first.
   std::reverse(space.backends.begin(), space.backends.end());

@@ -126,9 +126,8 @@ class LaunchBuilder {
   }
 
   void configure_allocator() {
-    const std::string own =
-        target_.linked_allocator.empty() ? std::string(glibc_backend().name) : target_.linked_allocator;
-    const Library& library = launch_.library.emplace(open_library(spec_.is_stock() ? own : spec_.backend));
+    const Library& library = launch_.library.emplace(
+        open_library(spec_.is_stock() ? stock_backend(target_, launch_.environment) : spec_.backend));
     const Description& description = *library.description;
     if (spec_.retention != Spec::Retention::kDefault && !description.has_keep_and_lean) {
       fail(
@@ -178,6 +177,7 @@ class LaunchBuilder {
       words_.emplace_back(settings::kAllowHugePages);
     }
     if (spec_.huge_pages != true) return;
+    launch_.wants_huge_pages = true;
     if (const std::string mode = kernel_huge_page_mode(); !offers_huge_pages(mode))
       return launch_.notices.push_back({Notice::kKernelHasNoHugePages, mode});
     if (const size_t mebibytes = processor::huge_page_size() >> 20; mebibytes > 32)
@@ -256,6 +256,16 @@ Command Launch::command(const Target& target) const {
       [&](shim::Variables changed) -> Command {
         return {target.path, target.arguments, {changed, changed + shim::count_variables(changed)}};
       });
+}
+
+std::string stock_backend(const Target& target, const Environment& environment) {
+  std::string path = preloaded_allocator(environment);
+  if (path.empty())
+    return target.linked_allocator.empty() ? std::string(glibc_backend().name) : target.linked_allocator;
+  const Library preloaded = open_library(path);
+  const std::optional<Library> installed = find_installed(*preloaded.description);
+  return installed && installed->real_path == preloaded.real_path ? std::string(preloaded.description->name)
+                                                                  : path;
 }
 
 Launch prepare_launch(const Spec& spec, const Target& target, const LaunchOptions& options,

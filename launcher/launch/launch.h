@@ -24,11 +24,16 @@ struct Launch {
   Strings preloads;                // The files that we add.
   Notices notices;
   std::optional<Obstacle> obstacle;
+  bool wants_huge_pages = false;
   bool is_match = false;  // Under --only, the command itself is to be swapped.
 
   [[nodiscard]] bool reaches_program() const { return !obstacle || obstacle->is_partial(); }
   [[nodiscard]] Command command(const Target& target) const;
 };
+
+// What the program runs on without us: the allocator that is preloaded, or linked, or else glibc's. It is a
+// path for a build that is not the installed one.
+std::string stock_backend(const Target& target, const Environment& environment = Environment::inherited());
 
 // Fails on a bad spec.
 Launch prepare_launch(const Spec& spec, const Target& target, const LaunchOptions& options = {},

@@ -15,8 +15,12 @@ namespace {
 using recording::is_own_library;
 using settings::is_shim;
 
+std::string path_of(const std::string& entry) {
+  return contains(entry, "/") ? entry : find_library(entry).value_or("");
+}
+
 bool is_allocator(const std::string& entry) {
-  const auto file = ElfFile::open(contains(entry, "/") ? entry : find_library(entry).value_or(""));
+  const auto file = ElfFile::open(path_of(entry));
   return file && identify_allocator(*file) != nullptr && file->defines("malloc");
 }
 
@@ -46,6 +50,14 @@ std::string preloadable(const std::string& path, Environment& environment) {
 }  // namespace
 
 std::string own_library_name(std::string_view job) { return cat(recording::kOwnLibraryPrefix, job, ".so"); }
+
+std::string preloaded_allocator(const Environment& environment) {
+  for (const std::string& entry :
+       split(environment.get("LD_PRELOAD").value_or(""), settings::kPreloadSeparators)) {
+    if (!is_own_library(entry) && is_allocator(entry)) return path_of(entry);
+  }
+  return "";
+}
 
 std::string set_preloads(const Strings& paths, bool swaps, Environment& environment, Notices& notices) {
   Strings entries;

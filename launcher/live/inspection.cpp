@@ -44,7 +44,8 @@ Inspection inspect_tree(pid_t root) {
     process.regions = memory.regions_of(found.processes.size() - 1,
                                         {process.allocator && process.allocator->description->is_libc()});
     process.regions.bytes[Regions::kOtherAnonymous] +=
-        std::exchange(process.regions.bytes[Regions::kProfiler], 0);
+        std::exchange(process.regions.bytes[Regions::kProfiler], 0) - process.regions.recording;
+    process.regions.bytes[Regions::kShared] += process.regions.recording;
     process.asks_for_huge_pages =
         process.regions.asks_for_huge_pages || (process.allocator && process.allocator->has_page_helper);
     Regions& sum = found.regions;

@@ -52,9 +52,9 @@ std::vector<double> Row::values(const RunMetric& metric) const {
   return all;
 }
 
-std::vector<double> Row::log_ratios(const RunMetric& metric) const {
+std::vector<double> Row::log_ratios(const RunMetric& metric, size_t first_run) const {
   std::vector<double> logs;
-  for (size_t index = counted_from; index < partners.size(); ++index) {
+  for (size_t index = first_run; index < partners.size(); ++index) {
     if (const double gain = metric.gain(runs[index], partners[index]); std::isfinite(gain))
       logs.push_back(gain);
   }
@@ -79,6 +79,35 @@ bool Comparison::is_tried(const Spec& spec) const {
   return row != nullptr && (is_baseline(*row) || row->is_disqualified() || !row->runs.empty());
 }
 
+Spec Comparison::spec_in_effect(const Row& row) const {
+  Spec spec = row.variant.working_spec.value_or(row.variant.spec);
+  const bool got_none = row.proof && row.proof->use.huge_page_share.value_or(1) < kLeastHugePageShare;
+  if (turns_huge_pages_off() || (spec.huge_pages == true && got_none)) {
+    spec.huge_pages.reset();
+    spec.prefault = false;
+  }
+  return spec.text() == traits.own_backend && spec.text() != row.variant.name ? Spec{} : spec;
+}
+
+// Only the second run was traced, and so knows of files.
+Digests Comparison::steady_outputs() const {
+  Digests outputs = first_run ? first_run->outputs : Digests();
+  if (baseline().proof) outputs.insert(baseline().proof->outputs.begin(), baseline().proof->outputs.end());
+  for (const std::string& name : quirks.varying_outputs) outputs.erase(name);
+  return outputs;
+}
+
+Comparison Comparison::on_input(size_t input) const {
+  Comparison part = *this;
+  part.inputs.clear();
+  for (Row& row : part.rows) {
+    for (std::vector<RunResult>* runs : {&row.runs, &row.partners, &row.rested_runs, &row.rested_partners}) {
+      for (RunResult& run : *runs) run = RunResult(run.parts.at(input));
+    }
+  }
+  return part;
+}
+
 Rows Comparison::open_rows() const {
   Rows open;
   for (const VariantId id : table) {
@@ -101,13 +130,20 @@ double Comparison::apparent_gain(const Row& row, const RunMetric& metric) const 
 }
 
 Verdict Comparison::verdict(const Row& row, const RunMetric& metric) const {
-  if (row.is_disqualified())
-    return row.failure ? Verdict::kFailed : row.obstacle ? Verdict::kNotSwapped : Verdict::kOutputDiffers;
+  if (row.failure)
+    return row.failure->kind == RunFailure::kCheck ? Verdict::kOutputDiffers : Verdict::kFailed;
+  if (row.obstacle || row.has_no_effect) return Verdict::kNotSwapped;
+  if (row.is_disqualified()) return Verdict::kOutputDiffers;
   if (is_baseline(row)) return Verdict::kBaseline;
   const auto gain = ratio(row, metric);
   if (!gain) return Verdict::kInconclusive;
-  if (gain->low >= 1 / (1 + goal.precision) && gain->high <= 1 + goal.precision) return Verdict::kSame;
-  return gain->low > 1 ? Verdict::kFaster : gain->high < 1 ? Verdict::kSlower : Verdict::kInconclusive;
+  // Memory that is still rising may pass any figure, so only the other side's can be shown to be the lower.
+  const bool own_is_known = metric.unit != RunMetric::kBytes || !row.is_still_rising();
+  const bool stocks_is_known = metric.unit != RunMetric::kBytes || !baseline().is_still_rising();
+  if (gain->low >= 1 / (1 + goal.precision) && gain->high <= 1 + goal.precision)
+    return own_is_known && stocks_is_known ? Verdict::kSame : Verdict::kInconclusive;
+  if (gain->low > 1 && own_is_known) return Verdict::kFaster;
+  return gain->high < 1 && stocks_is_known ? Verdict::kSlower : Verdict::kInconclusive;
 }
 
 }  // namespace allocswap

@@ -49,7 +49,8 @@ std::optional<Step> next_step(const Comparison& comparison, const Candidates& ca
   if (comparison.stage == Comparison::kScreen) return next_in_screen(comparison, candidates, costs);
   const Row& stock = comparison.baseline();
   if (comparison.method.runs > 0) {
-    if (comparison.rounds >= comparison.method.runs) return std::nullopt;
+    if (comparison.rounds >= comparison.earlier_rounds + comparison.method.runs)
+      return next_after_fixed_rounds(comparison, costs);
     return Play{Round::kFixed, &stock, comparison.open_rows()};
   }
   if (std::any_of(comparison.table.begin(), comparison.table.end(),
@@ -67,7 +68,8 @@ const Row& enter(Log& log, Workload& workload, const Spec& spec, double expected
   return comparison.rows.back();
 }
 
-void decide(Log& log, Workload& workload, const std::function<Candidates()>& find_candidates) {
+void decide(Log& log, Workload& workload, const std::function<Candidates()>& find_candidates,
+            const std::vector<Event>* earlier) {
   const Comparison& comparison = log.comparison();
   workload.plan();
   if (comparison.plan->seconds == 0) return;
@@ -78,6 +80,7 @@ void decide(Log& log, Workload& workload, const std::function<Candidates()>& fin
   warm_up(comparison, workload, rows);
   const Candidates candidates = find_candidates();
   log.append(ScreenBegan{candidates.openings});
+  if (earlier != nullptr) workload.resume(*earlier);
   while (const std::optional<Step> step = next_step(comparison, candidates, workload))
     std::visit([&](const auto& each) { take_step(log, workload, each); }, *step);
 }

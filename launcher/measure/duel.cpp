@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "launcher/measure/recommendation.h"
+#include "launcher/measure/rest.h"
+
 namespace allocswap {
 namespace {
 
@@ -34,6 +37,8 @@ class Duel {
   [[nodiscard]] std::optional<Step> next() const {
     Rows rows;
     if (const Row* favourite = pick_favourite()) {
+      if (rests_owed(*favourite, comparison_) > 0 && !favourite->runs.empty())
+        return rested_round(*favourite);
       if (may_enter(*favourite)) return DuelEntered{favourite->id};
       const Row* runner_up = pick_runner_up(*favourite);
       if (runner_up != nullptr && may_enter(*runner_up)) return DuelEntered{runner_up->id};
@@ -42,6 +47,7 @@ class Duel {
       std::erase(rows, nullptr);
     }
     if (rows.empty()) {
+      if (auto rested = spare_rested_round()) return rested;
       // If the time runs out within this round, it is those with the most rounds that can do without it.
       rows = open_;
       std::stable_sort(rows.begin(), rows.end(), [](const Row* left, const Row* right) {
@@ -56,7 +62,46 @@ class Duel {
     return Play{Round::kDuel, &comparison_.baseline(), rows, 1 + comparison_.rounds / kRoundsPerExtraRound};
   }
 
+  // For a row whose rested rounds could change the answer, or that the user has asked about.
+  [[nodiscard]] std::optional<Step> spare_rested_round() const {
+    const Method& method = comparison_.method;
+    for (const Row* row : standings_.order()) {
+      if (comparison_.is_baseline(*row) || length_of_rest(comparison_) == 0 || !wants_rest(*row)) continue;
+      const double each = cost_of_rested_round(*row, comparison_, costs_);
+      const double owed = cost_of_rests_owed(*row, comparison_, costs_);
+      const bool is_within_share =
+          row->rested_runs.size() == 1 ||
+          static_cast<double>(comparison_.rested_rounds) * each + std::max(each, owed) <=
+              kShareForRests * method.budget;
+      if (method.runs > 0 || (is_within_share && std::max(each, owed) <= costs_.time_left()))
+        return rested_round(*row);
+    }
+    return std::nullopt;
+  }
+
  private:
+  [[nodiscard]] Step rested_round(const Row& row) const {
+    return Play{Round::kRested, &comparison_.baseline(), {&row}};
+  }
+
+  [[nodiscard]] bool wants_rest(const Row& row) const {
+    const Method& method = comparison_.method;
+    const size_t rounds = row.rested_runs.size();
+    const bool is_first = &row == standings_.order()[0], needs = needs_rest(row, comparison_);
+    if (method.rest && (is_first || needs))
+      return rounds < (method.runs > 0 ? std::max(method.runs, kFewestRestedRounds)
+                       : is_first      ? kMostIfRestWasGiven
+                                       : kFewestRestedRounds);
+    if (!needs) return false;
+    if (rounds < kFewestRestedRounds) return rounds > 0 || lacks_only_rests(row, comparison_);
+    const double bar = bar_after_rest(row, comparison_);
+    const double noise = std::max(
+        standard_deviation(row.rested_as_row().log_ratios(comparison_.traits.metrics[0])), kLeastRestedNoise);
+    return rounds < kMostRestedRounds &&
+           gain_back_to_back(row.variant.spec, comparison_) > bar + comparison_.goal.precision &&
+           std::abs(rested_gain(row, comparison_) - bar) < 2 * noise / std::sqrt(rounds);
+  }
+
   [[nodiscard]] bool is_settled(const Row& row, const RunMetric& metric) const {
     const auto ratio = comparison_.ratio(row, metric);
     const double precision = comparison_.goal.precision;
@@ -82,13 +127,15 @@ class Duel {
   }
 
   [[nodiscard]] double rounds_left(const Rows& rows) const {
-    return std::floor(costs_.time_left() /
+    double seconds = costs_.time_left();
+    for (const Row* row : rows) seconds -= cost_of_rests_owed(*row, comparison_, costs_);
+    return std::floor(std::max(seconds, 0.0) /
                       costs_.cost_of_round(comparison_.baseline(), with_other_commands(rows)));
   }
 
   // By the model, if only `rows` play from now on. Its fresh rounds so far count as they fell.
   [[nodiscard]] double chance_of_proof(const Row& row, const Rows& rows) const {
-    const double risk = may_enter(row)     ? kRiskOfADuel
+    const double risk = may_enter(row)     ? kRiskOfADuel * comparison_.share_of_risks
                         : row.own_risk > 0 ? row.own_risk
                                            : comparison_.shared_risk;
     return chance_to_show(may_enter(row) ? std::vector<double>() : row.log_ratios(metric_),
@@ -101,7 +148,9 @@ class Duel {
     double best_promise = 0;
     for (const Row* row : standings_.contenders()) {
       const double gain = standings_.net_gain(*row);
-      if (gain + tolerance_ <= best_promise || std::isinf(standings_.rounds_to_confirm(*row))) continue;
+      if (gain + tolerance_ <= best_promise || std::isinf(standings_.rounds_to_confirm(*row)) ||
+          cost_of_rests_owed(*row, comparison_, costs_) > std::max(costs_.time_left(), 0.0))
+        continue;
       const double chance = chance_of_proof(*row, {row});
       // The leader may be a shorter spec than the best, and just as good.
       const double promise = chance * (gain + (row == &standings_.leader() ? tolerance_ : 0));
@@ -124,7 +173,7 @@ class Duel {
     double best_hope = tolerance_;
     double best_promise = chance_of_proof(favourite, {&favourite}) * favourites_gain + tolerance_ / 4;
     for (const Row* row : open_) {
-      if (row == &favourite || !standings_.is_contender(*row)) continue;
+      if (row == &favourite || !standings_.is_contender(*row) || rests_owed(*row, comparison_) > 0) continue;
       const Rows both{&favourite, row};
       const double gain = standings_.net_gain(*row);
       const double chance = chance_of_proof(*row, both), favourites_chance = chance_of_proof(favourite, both);
@@ -156,6 +205,10 @@ class Duel {
 };
 
 }  // namespace
+
+std::optional<Step> next_after_fixed_rounds(const Comparison& comparison, const Costs& costs) {
+  return Duel(comparison, costs).spare_rested_round();
+}
 
 std::optional<Step> next_in_duel(const Comparison& comparison, const Costs& costs) {
   const Duel duel(comparison, costs);

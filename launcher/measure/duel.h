@@ -8,5 +8,7 @@ namespace allocswap {
 
 // Empty once every row is settled, or the budget is spent.
 std::optional<Step> next_in_duel(const Comparison& comparison, const Costs& costs);
+// Under --runs there is no duel, but a row may still need its rested rounds.
+std::optional<Step> next_after_fixed_rounds(const Comparison& comparison, const Costs& costs);
 
 }  // namespace allocswap

@@ -15,6 +15,7 @@ struct Variant {
   Strings command;
   Spec spec = {};
   bool is_other_command = false;
+  std::optional<Spec> working_spec = {};  // Without the modifiers that are known to do nothing here.
 };
 
 using VariantId = size_t;  // In the order of their entry, which starts with stock.
@@ -38,6 +39,7 @@ struct Plan {
   double least_useful_seconds = 0;
   double seconds = 0;  // The most that it will take. 0 if the budget leaves no room for a round.
   bool raised_the_budget = false;
+  bool has_room_for_rests = true;
   double budget = 0;  // These two take the place of the method's.
   size_t runs = 0;
 };
@@ -48,13 +50,14 @@ struct Proved {
   RunResult run;
 };
 
-// Another command may print what it likes, so there `output_differs` is only noted.
+// Another command may print what it likes, so there `differing` is only noted.
 struct Disqualified {
   VariantId variant;
   std::optional<RunFailure> failure = {};
   std::optional<Obstacle> obstacle = {};
-  bool output_differs = false;
-  std::string log = {};  // The end of its stderr.
+  Strings differing = {};      // The names of its outputs that are not as stock's.
+  bool has_no_effect = false;  // Another row is the same in effect.
+  std::string log = {};        // The end of its stderr.
 };
 
 struct ScheduleReason {
@@ -68,15 +71,15 @@ struct ScheduleReason {
     kNoRoom,
     kServersFit,
     kSoak,
+    kFailsInLockstep,
+    kFailsBesideOthers,
+    kServesWhilePaused,
     // These are about one variant.
     kTooShort,
     kWaits,
     kQuota,
     kSideEffect,
     kFailsWhenTraced,
-    kFailsInLockstep,
-    kFailsBesideOthers,
-    kServesWhilePaused,
     kBentByStops,
     kEndsByClock,
     kPurgeTimers,
@@ -102,7 +105,7 @@ struct Sample {
 // Runs that met the same noise. A round that does not fit in memory is played in groups, each with the
 // reference.
 struct Round {
-  enum Purpose { kWarmUp, kScreen, kDuel, kFixed };
+  enum Purpose { kWarmUp, kScreen, kDuel, kFixed, kRested };
 
   double when;  // In seconds since the start.
   Purpose purpose;
@@ -128,6 +131,9 @@ struct Retired {
   VariantIds settled, clearly_behind;
 };
 
+// The events so far are those of an earlier comparison, which has been looked at.
+struct Resumed {};
+
 struct Ended {
   bool was_interrupted = false;
 };
@@ -137,7 +143,8 @@ struct ProfilesSaved {
   std::map<VariantId, RunFailure> failures;
 };
 
-using Event = std::variant<Entered, Traits, Quirks, RanAlone, Plan, Proved, Disqualified, ScheduleChanged,
-                           Round, ScreenBegan, ScreenEnded, DuelEntered, Retired, Ended, ProfilesSaved>;
+using Event =
+    std::variant<Entered, Traits, Quirks, RanAlone, Plan, Proved, Disqualified, ScheduleChanged, Round,
+                 ScreenBegan, ScreenEnded, DuelEntered, Retired, Resumed, Ended, ProfilesSaved>;
 
 }  // namespace allocswap

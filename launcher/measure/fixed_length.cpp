@@ -22,10 +22,9 @@ double work_of(const RunResult& run) {
 
 bool has_fixed_length(const Comparison& comparison) {
   const std::optional<RunResult>& second = comparison.baseline().proof;
-  if (second && !second->load.tool.empty()) {
-    const LoadReport& first = comparison.first_run->load;
-    return first.has_fixed_length || std::abs(first.requests / second->load.requests - 1) > kRoundingOfACount;
-  }
+  if (second && second->load.has_fixed_length) return true;
+  if (second && !std::isnan(second->load.requests))
+    return std::abs(comparison.first_run->load.requests / second->load.requests - 1) > kRoundingOfACount;
   std::vector<double> times;
   for (const Row& row : comparison.rows) {
     if (row.is_choice())

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "launcher/measure/expectations.h"
+#include "launcher/measure/limits.h"
+#include "launcher/measure/memory_trend.h"
 #include "launcher/measure/standings.h"
 
 namespace allocswap {
@@ -15,10 +17,10 @@ void forget_runs(Comparison& comparison) {
   for (Row& row : comparison.rows) {
     row.runs.clear();
     row.partners.clear();
-    row.counted_from = 0;
+    row.counted_from = row.rising_runs = 0;
     row.is_retired = row.dropped = false;
   }
-  comparison.rounds = comparison.duel_rounds = 0;
+  comparison.rounds = comparison.duel_rounds = comparison.earlier_rounds = 0;
   comparison.groups = 1;
 }
 
@@ -34,7 +36,15 @@ void take_in(Comparison& comparison, const Entered& entry) {
 
 void take_in(Comparison& comparison, const Traits& traits) { comparison.traits = traits; }
 
-void take_in(Comparison& comparison, const Quirks& quirks) { comparison.quirks = quirks; }
+// Stock may have made the same twice by chance.
+void take_in(Comparison& comparison, const Quirks& quirks) {
+  comparison.quirks = quirks;
+  for (Row& row : comparison.rows) {
+    std::erase_if(row.differing,
+                  [&](const std::string& name) { return quirks.varying_outputs.contains(name); });
+    if (!row.is_disqualified()) row.log.clear();
+  }
+}
 
 void take_in(Comparison& comparison, const RanAlone& lone) {
   Row& row = comparison.rows[lone.variant];
@@ -58,7 +68,8 @@ void take_in(Comparison& comparison, const Disqualified& fault) {
   Row& row = comparison.rows[fault.variant];
   row.failure = fault.failure;
   row.obstacle = fault.obstacle;
-  row.output_differs |= fault.output_differs;
+  row.has_no_effect = fault.has_no_effect;
+  if (!fault.differing.empty()) row.differing = fault.differing;
   if (row.is_disqualified()) row.log = fault.log;
 }
 
@@ -68,6 +79,7 @@ void take_in(Comparison& comparison, const ScheduleChanged& change) {
   comparison.schedule_reason = change.reason;
   comparison.largest_group = change.largest_group;
   forget_runs(comparison);
+  for (Row& row : comparison.rows) row.rested_runs.clear(), row.rested_partners.clear();
   if (comparison.stage == Comparison::kStudy) return;
   start_models(comparison);
   if (comparison.method.runs > 0) return;
@@ -79,6 +91,7 @@ void take_in(Comparison& comparison, const ScheduleChanged& change) {
 void add_run(Row& row, const RunResult& run, const RunResult& partner) {
   row.runs.push_back(run);
   row.partners.push_back(partner);
+  row.rising_runs += ended_on_the_way_up(run) ? 1 : 0;
   std::vector<double> recent;
   std::transform(row.runs.end() - std::min(std::ssize(row.runs), kRecentRuns), row.runs.end(),
                  std::back_inserter(recent), kTime.of);
@@ -95,11 +108,21 @@ void teach(Model& model, const RunMetric& metric, const Comparison& comparison, 
   model.learn(scores);
 }
 
+void add_rested_round(Comparison& comparison, const Round& round) {
+  ++comparison.rested_rounds;
+  for (size_t index = 1; index < round.samples.size(); ++index) {
+    Row& row = comparison.rows[round.samples[index].variant];
+    row.rested_runs.push_back(round.samples[index].run);
+    row.rested_partners.push_back(round.samples[0].run);
+  }
+}
+
 void take_in(Comparison& comparison, const Round& round) {
+  if (round.purpose == Round::kRested) return add_rested_round(comparison, round);
   for (const auto& [variant, run] : round.samples) {
     Row& row = comparison.rows[variant];
     if (!row.variant.is_other_command && !row.variant.spec.direct) comparison.plt.add(run.plt);
-    if (row.proof && !row.proof->use.huge_page_share)
+    if (row.proof && run.use.huge_page_share > row.proof->use.huge_page_share)
       row.proof->use.huge_page_share = run.use.huge_page_share;
     if (round.purpose != Round::kWarmUp) add_run(row, run, round.samples[0].run);
   }
@@ -124,19 +147,33 @@ void take_in(Comparison& comparison, const ScreenBegan& screen) {
 void share_out_risk(Comparison& comparison) {
   double specs = 0, commands = 0;
   for (const Row* row : comparison.open_rows()) ++(row->variant.is_other_command ? commands : specs);
-  comparison.shared_risk = kRiskOfTheTable / std::max(specs, 1.0);
+  comparison.shared_risk = comparison.share_of_risks * kRiskOfTheTable / std::max(specs, 1.0);
   for (const VariantId id : comparison.table) {
     Row& row = comparison.rows[id];
     if (comparison.method.runs > 0) {
-      row.own_risk = kRiskOfFixedRounds / static_cast<double>(comparison.table.size());
+      row.own_risk =
+          comparison.share_of_risks * kRiskOfFixedRounds / static_cast<double>(comparison.table.size());
     } else if (row.variant.is_other_command && !row.is_disqualified()) {
-      row.own_risk = kRiskOfADuel / commands;  // It was asked for by name, and so plays every round.
+      row.own_risk = comparison.share_of_risks * kRiskOfADuel /
+                     commands;  // It was asked for by name, and so plays every round.
     }
+  }
+}
+
+void note_trials(Comparison& comparison) {
+  const Standings standings = rank(comparison);
+  for (const Row* row : standings.order()) {
+    if (comparison.is_baseline(*row)) continue;
+    std::optional<Objection> objection = shown_objection(*row, comparison);
+    if (!objection && standings.room_to_slow_down(*row).gain < 0) objection = {Objection::kSlowdown};
+    comparison.trials.push_back({row->variant.name, row->runs.size(), std::exp(standings.gain(*row)),
+                                 row->typical(kPeakMemory), objection});
   }
 }
 
 // A search's screen paired its runs with the leader of the moment, so none of them is reported.
 void take_in(Comparison& comparison, const ScreenEnded& screen) {
+  if (comparison.is_search) note_trials(comparison);
   comparison.stage = Comparison::kConfirm;
   comparison.table = screen.table;
   if (comparison.is_search) forget_runs(comparison);
@@ -146,7 +183,7 @@ void take_in(Comparison& comparison, const ScreenEnded& screen) {
 void take_in(Comparison& comparison, const DuelEntered& duel) {
   Row& row = comparison.rows[duel.variant];
   ++comparison.duels;
-  row.own_risk = kRiskOfADuel;
+  row.own_risk = comparison.share_of_risks * kRiskOfADuel;
   row.counted_from = row.runs.size();
 }
 
@@ -154,6 +191,20 @@ void take_in(Comparison& comparison, const Retired& retired) {
   for (const VariantId id : retired.settled) comparison.rows[id].is_retired = true;
   for (const VariantId id : retired.clearly_behind)
     comparison.rows[id].is_retired = comparison.rows[id].dropped = true;
+}
+
+void take_in(Comparison& comparison, const Resumed& /*resumed*/) {
+  const double share = comparison.was_resumed() ? 0.5 : kRiskAfterResuming;
+  comparison.share_of_risks *= share;
+  comparison.shared_risk *= share;
+  // Its interval is wider now, and the precision may be another.
+  for (Row& row : comparison.rows) {
+    row.own_risk *= share;
+    row.is_retired = row.dropped;
+  }
+  comparison.duels = 0;
+  comparison.rested_rounds = 0;
+  comparison.earlier_rounds = comparison.rounds;
 }
 
 // A row that was left at a bad moment would look worse than it is, so it goes back to the table.
@@ -176,7 +227,7 @@ void take_in(Comparison& comparison, const Ended& end) {
   if (!comparison.is_search) return;
   comparison.candidates_tried = std::count_if(comparison.rows.begin() + 1, comparison.rows.end(),
                                               [](const Row& row) { return row.proof || row.failure; });
-  if (comparison.stage != Comparison::kConfirm) forget_runs(comparison);
+  if (comparison.stage != Comparison::kConfirm) note_trials(comparison), forget_runs(comparison);
   std::erase_if(comparison.rows, [&](const Row& row) {
     return row.id != 0 && row.id != leader && !row.is_disqualified() && row.runs.empty();
   });

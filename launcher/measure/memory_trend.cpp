@@ -28,6 +28,11 @@ Curve smoothed(const MemoryHistory& history, int windows = 2 * kWindowsOfACurve)
   return curve;
 }
 
+bool rises(const RunResult& run) {
+  const Curve curve = smoothed(*run.history, kMostMoments);  // As many points as a profile's curves have.
+  return find_rise(curve, std::max(kLeastGrowth, least_rise_beside(curve.bytes.back()))).has_value();
+}
+
 }  // namespace
 
 Mean memory_level(const MemoryHistory& history) {
@@ -48,11 +53,12 @@ Mean memory_growth(const std::vector<RunResult>& runs) {
   return estimate_mean(rates);
 }
 
+bool ended_on_the_way_up(const RunResult& run) {
+  return run.history && !run.is_soak() &&
+         run.held_bytes >= kNothingGivenBack * smoothed(*run.history).bytes.back() && rises(run);
+}
+
 bool is_still_growing(const std::vector<RunResult>& runs) {
-  const auto rises = [](const RunResult& run) {
-    const Curve curve = smoothed(*run.history, kMostMoments);  // As many points as a profile's curves have.
-    return find_rise(curve, std::max(kLeastGrowth, least_rise_beside(curve.bytes.back()))).has_value();
-  };
   return 2 * std::count_if(runs.begin(), runs.end(), rises) > std::ssize(runs);
 }
 

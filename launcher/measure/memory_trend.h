@@ -11,6 +11,10 @@ Mean memory_level(const MemoryHistory& history);
 // In bytes an hour. There must be a run, and each must have a history.
 Mean memory_growth(const std::vector<RunResult>& runs);
 
+// True if a server's figures say nothing of where it settles: it was still rising, and gave nothing back. A
+// soak has its growth to tell that.
+bool ended_on_the_way_up(const RunResult& run);
+
 // True if in most runs it was still rising when the load ended.
 bool is_still_growing(const std::vector<RunResult>& runs);
 

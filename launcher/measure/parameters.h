@@ -17,7 +17,10 @@ inline constexpr int kMostDuels = 3;                // Each one adds to the chan
 inline constexpr double kRiskOfTheTable = 0.01;     // The other rows share it. They may have been picked too.
 inline constexpr double kRiskOfFixedRounds = 0.05;  // All rows share it. Nothing was picked or stopped early.
 inline constexpr double kRiskInTheScreen =
-    0.001;                                    // Of each row, while it is not known how many there will be.
+    0.001;  // Of each row, while it is not known how many there will be.
+// Going on is a second chance to be misled. So the first time has this share of each risk, and each further
+// one half of the last.
+inline constexpr double kRiskAfterResuming = 0.25;
 inline constexpr double kRiskOfAMean = 0.05;  // Of a level or a growth, which decides nothing alone.
 
 // ---- Intervals.
@@ -107,6 +110,20 @@ inline constexpr double kNamedShare = 0.25;       // Of a gain: enough to be nam
 inline constexpr double kUsefulBound = 1.05;      // A user can live with missing a smaller gain.
 inline constexpr double kMostRoundsWorthAsking = 2000;  // Beyond it, the gain is too small for this machine.
 
+inline constexpr double kLeastHugePageShare = 0.01;   // Of the heap. With less, +thp did nothing.
+inline constexpr double kRiskOfALoss = 0.1;           // On one input. A false alarm only costs a gain.
+inline constexpr double kLargestUnprovenLoss = 0.02;  // On one input, beyond the precision.
+
+// ---- Rests.
+
+inline constexpr double kDefaultRest = 3;  // Linux gives free memory to its host after 2 s.
+inline constexpr double kRestsInABudget =
+    12;  // A longer rest is cut to this share, which leaves time for the rest.
+inline constexpr size_t kFewestRestedRounds = 2;  // One could be a hiccup.
+inline constexpr size_t kMostRestedRounds = 5, kMostIfRestWasGiven = 12;
+inline constexpr double kShareForRests = 0.4;      // Of the budget, for all but a favourite's fewest.
+inline constexpr double kLeastRestedNoise = 0.03;  // Of one round. Two can agree by chance.
+
 // ---- Signs that the runs do not measure the work.
 
 inline constexpr double kFarLess = 1.0 / 3;        // Noise can double a time, but hardly triples it.
@@ -156,6 +173,14 @@ inline constexpr double kServersSharingALoad = 3;  // In a typical round.
 // Slices distort latency, so whole loads get this share of the budget at once, and this share of the time
 // spent.
 inline constexpr double kAtFirstForLatency = 0.09, kLaterForLatency = 0.06;
+inline constexpr double kMostForLatency = 0.35;  // In place of the latter, while a row's latency is in doubt.
+inline constexpr double kWholeLoadsOfASoak = 4;
+inline constexpr double kMostLatencyGrowth = 0.25;  // Unless the user says otherwise.
+// A tail varies by about half from load to load, and a single hiccup can make it six times as long.
+inline constexpr double kTailNoise = 0.5, kHiccupOfATail = 1.8;
+inline constexpr double kFewestWholeLoads = 3, kMostWholeLoads = 12;
+inline constexpr size_t kStartsForOwnTailNoise = 4;
+inline constexpr double kNothingGivenBack = 0.9;    // It holds this share of what it had when its load ended.
 inline constexpr double kLeastStretch = 0.7;        // One quick round must not make the next look cheap.
 inline constexpr double kFarQuickerInSlices = 1.6;  // More than a warm server or a quiet moment explains.
 inline constexpr double kLongestSliceOfASoak =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/measure/rest.h"
 #include "support/error.h"
 
 namespace allocswap {
@@ -31,6 +32,10 @@ Plan make_plan(const Comparison& comparison, const Costs& costs) {
   const double spoken_for = method.budget - costs.time_left();
   const double least =
       comparison.is_search ? kFewestRunsOfASearch * each : commands + screen + kFewestDuelRounds * round;
+  const auto on_huge_pages = std::find_if(comparison.rows.begin(), comparison.rows.end(),
+                                          [&](const Row& row) { return needs_rest(row, comparison); });
+  const double rests =
+      on_huge_pages != comparison.rows.end() ? cost_of_rests_owed(*on_huge_pages, comparison, costs) : 0;
   Plan plan{.seconds_per_run = each,
             .seconds_per_round = round,
             .least_useful_seconds = spoken_for + kSlackOfAPlan * least,
@@ -41,7 +46,7 @@ Plan make_plan(const Comparison& comparison, const Costs& costs) {
     plan.seconds =
         spoken_for + commands + (commands + specs * each) * static_cast<double>(method.runs + method.warmup);
   } else if (!method.budget_was_given && plan.least_useful_seconds > method.budget) {
-    plan.budget = plan.seconds = plan.least_useful_seconds;
+    plan.budget = plan.seconds = plan.least_useful_seconds + rests;
     plan.raised_the_budget = true;
   } else if (comparison.is_search && least > method.budget) {
     fail("one run takes ", format_duration(each), ", so a budget of ", format_duration(method.budget),
@@ -50,6 +55,7 @@ Plan make_plan(const Comparison& comparison, const Costs& costs) {
   } else if (costs.time_left() < commands + round) {
     plan.seconds = 0;
   }
+  plan.has_room_for_rests = rests == 0 || method.runs > 0 || plan.budget >= plan.least_useful_seconds + rests;
   return plan;
 }
 
@@ -75,7 +81,9 @@ double time_to_keep_for_duel(const Comparison& comparison, const Standings& stan
       rounds = std::max(rounds, standings.rounds_to_confirm(*row));
   }
   const double most_share = comparison.is_search ? kMostShareInASearch : kMostShareInATable;
-  return std::max(std::clamp((rounds + 2) * round, least_share * budget, most_share * budget), fewest);
+  const double rests = cost_of_rests_owed(leader, comparison, costs);
+  return std::max(std::clamp((rounds + 2) * round + rests, least_share * budget, most_share * budget),
+                  fewest + rests);
 }
 
 }  // namespace allocswap

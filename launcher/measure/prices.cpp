@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "launcher/measure/rest.h"
+
 namespace allocswap {
 
 using namespace parameters;
@@ -18,7 +20,10 @@ double shown_gain(const Row& row, const Comparison& comparison) {
   const auto gain = comparison.ratio(row, comparison.goal_metric());
   if (!gain) return -std::numeric_limits<double>::infinity();
   const bool is_in_doubt = comparison.verdict(row, comparison.goal_metric()) == Verdict::kInconclusive;
-  return std::log(is_in_doubt ? gain->low : gain->estimate) - price_of_memory(row, comparison);
+  const double back_to_back = std::log(is_in_doubt ? gain->low : gain->estimate);
+  const bool goes_by_rest = comparison.goal.aim == Knob::kSpeed && needs_rest(row, comparison);
+  return std::fmin(back_to_back, goes_by_rest ? rested_gain(row, comparison) : NAN) -
+         price_of_memory(row, comparison);
 }
 
 double weighed_memory(const Row& row, const Comparison& comparison) {
@@ -29,8 +34,9 @@ double weighed_memory(const Row& row, const Comparison& comparison) {
 
 double growth_of_memory(const Row& row, const Comparison& comparison) {
   if (!comparison.goal.weighs_memory || row.runs.empty()) return 1;
-  return (weighed_memory(row, comparison) + kTrivialMemory) /
-         (weighed_memory(comparison.baseline(), comparison) + kTrivialMemory);
+  const double growth = (weighed_memory(row, comparison) + kTrivialMemory) /
+                        (weighed_memory(comparison.baseline(), comparison) + kTrivialMemory);
+  return row.is_still_rising() ? std::max(growth, 1.0) : growth;
 }
 
 bool fits_in_memory(const Row& row, const Comparison& comparison) {

@@ -8,7 +8,8 @@ namespace allocswap {
 
 double price_of_length(const Spec& spec, const Goal& goal);
 double price_of_memory(const Row& row, const Comparison& comparison);
-// What its own rounds show, less the price of its memory. Without a verdict, that is its worst case.
+// What its own rounds show, less the price of its memory. Without a verdict, that is its worst case. If it
+// needs a rest, it is the lower of its two figures.
 double shown_gain(const Row& row, const Comparison& comparison);
 
 // The bytes that are weighed against speed.

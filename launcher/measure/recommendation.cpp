@@ -1,9 +1,12 @@
 #include "launcher/measure/recommendation.h"
 
 #include <algorithm>
+#include <set>
 
 #include "launcher/measure/fixed_length.h"
+#include "launcher/measure/limits.h"
 #include "launcher/measure/prices.h"
+#include "launcher/measure/rest.h"
 #include "launcher/measure/standings.h"
 #include "profiler/analysis/costs.h"
 #include "support/quantity.h"
@@ -18,31 +21,27 @@ double apparent_gain(const Row& row, const Comparison& comparison) {
   return std::log(comparison.apparent_gain(row, comparison.goal_metric()));
 }
 
-// The rate is the noisier figure, and gets the benefit of the doubt.
-bool loses_rate(const Row& row, const Comparison& comparison) {
-  const std::optional<RunMetric>& rate = comparison.traits.rate;
-  if (!rate) return false;
-  if (comparison.goal.aim == Knob::kSpeed) return comparison.verdict(row, *rate) == Verdict::kSlower;
-  const double at_best = std::min(comparison.ratio(row, *rate).value_or(Ratio{1, 0, INFINITY}).high,
-                                  comparison.apparent_gain(row, *rate) * kNoiseOfOneRate);
-  return at_best * (1 + comparison.goal.max_slowdown) < 1;
+bool is_rival(const Row& row, const Comparison& comparison) {
+  return row.is_choice() && !comparison.is_baseline(row);
 }
 
-bool keeps_limits(const Row& row, const Comparison& comparison) {
-  return row.is_choice() && !comparison.is_baseline(row) && fits_in_memory(row, comparison) &&
-         comparison.apparent_gain(row, comparison.traits.metrics[0]) * (1 + comparison.goal.max_slowdown) >=
-             1 &&
-         !loses_rate(row, comparison);
+bool meets(Objection::Kind kind, const Row& row, const Comparison& comparison) {
+  const auto objection = final_objection(row, comparison);
+  return objection && objection->kind == kind;
 }
 
-// It keeps the limits, and has shown a gain over the baseline, or else the baseline breaks a limit.
-bool qualifies(const Row& row, const Comparison& comparison) {
-  if (!comparison.ratio(row, comparison.goal_metric()) || !keeps_limits(row, comparison)) return false;
+// It has shown a gain over the baseline, or else the baseline breaks a limit.
+bool beats_stock(const Row& row, const Comparison& comparison) {
+  if (!is_rival(row, comparison) || !comparison.ratio(row, comparison.goal_metric())) return false;
   const Verdict verdict = comparison.verdict(row, comparison.goal_metric());
   const bool is_better = verdict == Verdict::kFaster ||
                          (growth_of_memory(row, comparison) <= kClearSaving && verdict != Verdict::kSlower);
   return (is_better && shown_gain(row, comparison) > comparison.goal.least_gain()) ||
          !fits_in_memory(comparison.baseline(), comparison);
+}
+
+bool qualifies(const Row& row, const Comparison& comparison) {
+  return beats_stock(row, comparison) && !final_objection(row, comparison);
 }
 
 // Null if no row qualifies.
@@ -69,9 +68,39 @@ bool barely_allocates(const Comparison& comparison) {
   const Row& baseline = comparison.baseline();
   const Row timed{.runs =
                       comparison.traits.is_timed_whole ? baseline.runs : std::vector{*comparison.first_run}};
-  return calls_per_second(baseline) * counted_seconds(baseline) * kSecondsPerCall +
-             timed.typical(kFaults) * kSecondsPerFault <
+  if (baseline.summary() == nullptr) return false;
+  const Counts counts = total_counts(baseline.summary()->processes);
+  // The faults of its code, stacks and own mappings are not the allocator's.
+  const double faults =
+      std::min(timed.typical(kFaults), static_cast<double>(counts.allocated_bytes()) / (4 * kKiB));
+  return static_cast<double>(counts.allocations()) * kSecondsPerCall + faults * kSecondsPerFault <
          kNegligibleShare * timed.typical(kCpuTime);
+}
+
+// A row counts here if it has shown its gain, or cost rested rounds, or was dropped before it could show it.
+Rows find_held_back(const Comparison& comparison, const Row& choice) {
+  const double to_beat =
+      (comparison.is_baseline(choice) ? 0 : apparent_gain(choice, comparison)) + comparison.goal.least_gain();
+  std::multimap<double, const Row*, std::greater<>> by_gain;
+  for (const Row& row : comparison.rows) {
+    if (&row == &choice || !is_rival(row, comparison)) continue;
+    const bool counts = comparison.verdict(row, comparison.goal_metric()) == Verdict::kFaster ||
+                        shown_objection(row, comparison);
+    if (!row.rested_runs.empty()
+            ? final_objection(row, comparison) || apparent_gain(row, comparison) > to_beat
+            : counts && apparent_gain(row, comparison) > to_beat)
+      by_gain.emplace(apparent_gain(row, comparison), &row);
+  }
+  Rows rows;
+  std::set kinds{Objection::kSameAsShorter};
+  for (const auto& [gain, row] : by_gain) {
+    const auto objection = final_objection(*row, comparison);
+    // One that has had no rest is taken to lose as the others did.
+    if (objection && objection->kind == Objection::kNotRested && !lacks_only_rests(*row, comparison))
+      continue;
+    if (objection ? kinds.insert(objection->kind).second : !row->rested_runs.empty()) rows.push_back(row);
+  }
+  return rows;
 }
 
 Recommendation::Causes causes_of_gain(const Row& winner) {
@@ -96,11 +125,13 @@ void add_open_questions(const Comparison& comparison, const Row& leader, Recomme
   const auto promise = [&](const Row& row) -> std::optional<double> {
     if (row.runs.empty() || comparison.verdict(row, metric) != Verdict::kInconclusive) return std::nullopt;
     if (row.variant.is_other_command) return std::max(std::abs(apparent_gain(row, comparison)), least / 2);
-    const double lead = apparent_gain(row, comparison) - price_of_memory(row, comparison) - to_beat;
+    const double lead = apparent_gain(row, comparison) - price_of_memory(row, comparison) -
+                        price_of_rest(row.variant.spec, comparison) - to_beat;
     const bool was_outplayed =
         &row != &leader && found.choice == &leader && !comparison.is_baseline(*found.choice);
-    return keeps_limits(row, comparison) && lead > least && !was_outplayed ? std::optional(lead)
-                                                                           : std::nullopt;
+    const bool may_win = is_rival(row, comparison) &&
+                         (!final_objection(row, comparison) || meets(Objection::kNotRested, row, comparison));
+    return may_win && lead > least && !was_outplayed ? std::optional(lead) : std::nullopt;
   };
   found.unproven = best_by(
       comparison, [&](const Row& row) { return promise(row) && &row == &leader ? INFINITY : promise(row); });
@@ -149,8 +180,11 @@ Recommendation::Kind why_stock(const Comparison& comparison, const Recommendatio
     return Recommendation::kOneLook;
   if (!found.pitfalls.empty() && found.pitfalls[0].kind == Pitfall::kFixedLength)
     return Recommendation::kFixedLength;
+  if (comparison.goal.aim == Knob::kMemory && found.memory_is_still_rising && found.best_on_goal == nullptr)
+    return Recommendation::kMemoryStillRising;
   if (!fits_in_memory(comparison.baseline(), comparison)) return Recommendation::kOverMemoryLimit;
-  if (found.best_on_goal != nullptr && found.unproven == nullptr) return Recommendation::kGainCostsTooMuch;
+  if ((found.best_on_goal != nullptr || !found.held_back.empty()) && found.unproven == nullptr)
+    return Recommendation::kGainCostsTooMuch;
   if (found.largest_gain <= kUsefulBound && any(std::mem_fn(&Row::is_choice))) return Recommendation::kNoGain;
   if (comparison.goal.aim == Knob::kSpeed && barely_allocates(comparison))
     return Recommendation::kBarelyAllocates;
@@ -173,12 +207,7 @@ void add_caveats(const Comparison& comparison, Recommendation& found) {
         row.typical(kSystemTime) >
             baseline.typical(kSystemTime) + 2 * kNegligibleShare * baseline.typical(kCpuTime);
   }
-  found.huge_pages_are_costly &= !is_newly_on_huge_pages(choice);
-  // A run that follows another reuses its pages.
-  found.may_gain_less_after_a_pause =
-      comparison.huge_pages.go_back_to_host && comparison.traits.is_timed_whole &&
-      !found.huge_pages_are_costly && is_newly_on_huge_pages(choice) &&
-      kSecondsPerFreshByte * choice.typical(kPeakMemory) > kNegligibleShare * choice.typical(kTime);
+  found.huge_pages_are_costly &= !is_newly_on_huge_pages(choice) && found.held_back.empty();
 }
 
 }  // namespace
@@ -191,6 +220,17 @@ double calls_per_second(const Row& baseline) {
   if (baseline.summary() == nullptr) return NAN;
   return static_cast<double>(total_counts(baseline.summary()->processes).allocations()) /
          counted_seconds(baseline);
+}
+
+bool lacks_only_rests(const Row& row, const Comparison& comparison) {
+  if (!beats_stock(row, comparison) || !meets(Objection::kNotRested, row, comparison)) return false;
+  const auto worth = [&](const Row& each) {
+    const Spec& spec = each.variant.spec;
+    return shown_gain(each, comparison) - price_of_length(spec, comparison.goal) -
+           (each.rested_runs.empty() ? price_of_rest(spec, comparison) : 0);
+  };
+  const Row* choice = choose(comparison, rank(comparison));
+  return worth(row) > (choice != nullptr ? worth(*choice) : 0);
 }
 
 Recommendation recommend(const Comparison& comparison) {
@@ -206,8 +246,17 @@ Recommendation recommend(const Comparison& comparison) {
   }
   const bool is_stock = found.choice == nullptr;
   if (is_stock) found.choice = &comparison.baseline();
+  const Spec spec = comparison.spec_in_effect(*found.choice);
+  found.variant = {spec.text(), found.choice->variant.command, spec};
+  found.held_back = find_held_back(comparison, *found.choice);
+  found.memory_is_still_rising = comparison.baseline().is_still_rising() ||
+                                 (is_stock ? standings.leader() : *found.choice).is_still_rising();
+  // What it would gain after a rest is not known, or its gain is another row's.
+  const auto is_moot = [&](const Row& row) {
+    return meets(Objection::kNotRested, row, comparison) || meets(Objection::kSameAsShorter, row, comparison);
+  };
   found.best_on_goal = best_by(comparison, [&](const Row& row) {
-    return row.is_choice() && comparison.verdict(row, metric) == Verdict::kFaster &&
+    return row.is_choice() && comparison.verdict(row, metric) == Verdict::kFaster && !is_moot(row) &&
                    apparent_gain(row, comparison) > comparison.goal.least_gain()
                ? Score(comparison.ratio(row, metric)->low)
                : std::nullopt;
@@ -221,7 +270,10 @@ Recommendation recommend(const Comparison& comparison) {
     const double memory = weighed_memory(row, comparison);
     const bool saves_much = memory + kTrivialMemory <=
                             kClearSaving * (weighed_memory(*found.choice, comparison) + kTrivialMemory);
-    return row.is_choice() && !comparison.is_baseline(row) && saves_much ? Score(-memory) : std::nullopt;
+    return is_rival(row, comparison) && saves_much && !row.is_still_rising() &&
+                   !meets(Objection::kSameAsShorter, row, comparison)
+               ? Score(-memory)
+               : std::nullopt;
   });
   found.largest_gain = 1;
   for (const Row& row : comparison.rows) {
@@ -231,7 +283,10 @@ Recommendation recommend(const Comparison& comparison) {
   }
   add_open_questions(comparison, standings.leader(), found);
   if (is_stock) found.kind = why_stock(comparison, found);
-  if (found.kind == Recommendation::kBarelyAllocates || found.kind == Recommendation::kFixedLength)
+  const bool asks_about_a_command = found.unproven != nullptr && found.unproven->variant.is_other_command;
+  if (found.kind == Recommendation::kFixedLength || found.kind == Recommendation::kMemoryStillRising ||
+      (!asks_about_a_command && comparison.goal.aim == Knob::kSpeed && comparison.first_run &&
+       barely_allocates(comparison)))
     found.budget_to_settle = 0;
   if (found.kind == Recommendation::kProven && metric.unit == RunMetric::kSeconds &&
       comparison.traits.is_timed_whole && comparison.verdict(*found.choice) == Verdict::kFaster)

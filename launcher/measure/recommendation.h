@@ -17,6 +17,7 @@ struct Recommendation {
     kNoBackendRan,
     kOneLook,
     kFixedLength,
+    kMemoryStillRising,
     kOverMemoryLimit,
     kGainCostsTooMuch,
     kBarelyAllocates,
@@ -30,6 +31,8 @@ struct Recommendation {
 
   Kind kind = kNothingMeasured;
   const Row* choice = nullptr;
+  Variant variant = {};  // The choice's, without the modifiers that had no effect.
+  Rows held_back = {};   // They look better than the choice, but meet an objection. The best of each kind.
   const Row* best_on_goal = nullptr;  // Null unless a row is shown to be better than stock.
   const Row* leanest = nullptr;       // Null unless it saves much beside the choice.
   double largest_gain = INFINITY;     // The highest end of any row's interval.
@@ -42,7 +45,7 @@ struct Recommendation {
   std::optional<Causes> causes = {};
   std::vector<Pitfall> pitfalls = {};
   bool huge_pages_are_costly = false;
-  bool may_gain_less_after_a_pause = false;
+  bool memory_is_still_rising = false;  // Stock's, or that of the row that the answer is about.
   bool makes_many_library_calls = false;
 
   // Null where the report gives no verdict.
@@ -52,6 +55,8 @@ struct Recommendation {
 };
 
 Recommendation recommend(const Comparison& comparison);
+// True if it would be chosen, were it not for the rested rounds that it owes.
+bool lacks_only_rests(const Row& row, const Comparison& comparison);
 // A row's verdict, but none on the time of a command that ends by the clock.
 Verdict reported_verdict(const Comparison& comparison, const Row& row, const RunMetric& metric);
 

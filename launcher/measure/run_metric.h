@@ -62,6 +62,12 @@ inline const RunMetric kThroughput{"throughput", RunMetric::kPrinted,
 // Which latency there is depends on the load.
 inline constexpr const char* kLatencyName = "latency";
 
+// Of a run that has several inputs.
+inline RunMetric on_input(RunMetric metric, size_t input) {
+  metric.of = [of = metric.of, input](const RunResult& run) { return of(run.parts.at(input)); };
+  return metric;
+}
+
 // Null if it is not among them.
 inline const RunMetric* find_metric(const std::vector<RunMetric>& metrics, std::string_view name) {
   const auto found = std::find_if(metrics.begin(), metrics.end(),

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "launcher/measure/limits.h"
 #include "launcher/measure/plan.h"
-#include "launcher/measure/prices.h"
+#include "launcher/measure/rest.h"
 
 namespace allocswap {
 namespace {
@@ -25,7 +26,7 @@ std::vector<Spec> challengers(const Comparison& comparison, const Standings& sta
   std::erase_if(specs, [&](const Spec& spec) { return comparison.is_tried(spec); });
   for (const Row& row : comparison.rows) {
     if (row.is_choice() && standings.rounds_of(row.variant.spec) < kMostRoundsOfARow &&
-        fits_in_memory(row, comparison) && standings.room_to_slow_down(row).at_best() >= 0)
+        !shown_objection(row, comparison) && standings.room_to_slow_down(row).at_best() >= 0)
       specs.push_back(row.variant.spec);
   }
   // While huge pages are in doubt, so is every spec on the other side. Only the best of them should play.
@@ -104,6 +105,16 @@ Step next_in_screen(const Comparison& comparison, const Candidates& candidates, 
     return end_of_screen(comparison, standings, candidates);
   const Row &leader = standings.leader(), &reference = comparison.is_search ? leader : comparison.baseline();
   const double seconds = costs.time_left() - time_to_keep_for_duel(comparison, standings, costs);
+  // A search must soon know which side of huge pages is worth its time.
+  if (comparison.is_search && comparison.rounds > 1) {
+    for (const Row& row : comparison.rows) {
+      const bool is_first =
+          comparison.rested_rounds == row.rested_runs.size() && (&row == &leader || !row.rested_runs.empty());
+      const double rests =
+          is_first && !row.is_disqualified() ? cost_of_rests_owed(row, comparison, costs) : 0;
+      if (rests > 0 && rests < seconds / 2) return Play{Round::kRested, &comparison.baseline(), {&row}};
+    }
+  }
   Rows rows;
   Enter newcomers;
   if (&leader != &reference) rows.push_back(&leader);
@@ -125,12 +136,15 @@ Candidates listed_candidates(const Comparison& comparison) {
     if (!comparison.is_baseline(row) && !row.variant.is_other_command) specs.push_back(row.variant.spec);
   }
   if (!comparison.chose_its_own_specs) return {specs};
-  // The backends are listed from the least likely to win, and huge pages usually gain more than they cost.
+  // The backends are listed from the least likely to win, and huge pages usually gain more than they cost, if
+  // there is time to show that.
+  const bool huge_pages_first =
+      comparison.huge_pages.mode != "always" && (!comparison.plan || comparison.plan->has_room_for_rests);
   std::reverse(specs.begin(), specs.end());
   std::stable_partition(specs.begin(), specs.end(), [&](const Spec& spec) {
     return comparison.goal.aim == Knob::kMemory
                ? spec.retention == Spec::Retention::kLean || spec.trim_seconds
-               : comparison.huge_pages.differ_for(spec) != (comparison.huge_pages.mode == "always");
+               : comparison.huge_pages.differ_for(spec) == huge_pages_first;
   });
   return {specs};
 }

@@ -17,6 +17,8 @@ struct Goal {
   double max_memory_bytes = INFINITY;
   double max_memory_growth = INFINITY;  // As a share of stock's peak.
   double max_slowdown = INFINITY;
+  double max_latency_seconds = INFINITY;
+  double max_latency_growth = parameters::kMostLatencyGrowth;  // As a share of stock's.
   double precision = 0.01;
 
   // The gain that a modifier must bring, to be worth its place in a spec.
@@ -34,6 +36,7 @@ struct Method {
   size_t runs = 0;               // A fixed number of rounds, or 0 to adapt.
   size_t warmup = 0;
   double timeout = INFINITY;
+  std::optional<double> rest = {};  // Before each run of the real job, if the user has said.
   bool ignore_failure = false;
   bool check_output = true;
   bool has_prepare = false;
@@ -52,14 +55,27 @@ struct HugePages {
   }
 };
 
+// The value of each name that -L gave.
+using Input = Values;
+
+inline std::string name_of_input(const Input& input) {
+  Strings parts;
+  for (const auto& [name, value] : input) parts.push_back(cat(name, "=", value));
+  return join(parts, ", ");
+}
+
 struct Setup {
   Goal goal = {};
   Method method = {};
   bool is_search = false;  // As in `tune`. Otherwise all the specs are there from the start.
   bool chose_its_own_specs = false;
   HugePages huge_pages = {};
+  std::vector<Input> inputs = {};  // Empty without -L.
   // These are only for the report.
   bool left_a_pipe_unread = false;
+  std::string input_file = {};      // "-" for one that has no name.
+  std::string soak_line = {};       // The same comparison as a soak, if it can be one.
+  std::string file_to_resume = {};  // Where it will be saved.
   std::vector<const Description*> missing_backends = {};
   Notices notices = {};
 };

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "launcher/measure/limits.h"
 #include "launcher/measure/prices.h"
+#include "launcher/measure/rest.h"
 
 namespace allocswap {
 namespace {
@@ -33,7 +35,7 @@ Standings rank(const Comparison& comparison) {
   }
   for (const auto& [worth, row] : by_ratio.empty() ? by_model : by_ratio) standings.order_.push_back(row);
   for (const auto& [worth, row] : by_model) {
-    if (fits_in_memory(*row, comparison) && standings.room_to_slow_down(*row).gain >= 0)
+    if (!shown_objection(*row, comparison) && standings.room_to_slow_down(*row).gain >= 0)
       standings.contenders_.push_back(row);
   }
   standings.elect_leader();
@@ -58,7 +60,7 @@ void Standings::elect_leader() {
 Gap Standings::net_gap(const Spec& spec, const Spec& other) const {
   const auto price_of = [&](const Spec& which) {
     const Row* row = comparison_.goal.weighs_memory ? comparison_.find_row(which) : nullptr;
-    return price_of_length(which, comparison_.goal) +
+    return price_of_length(which, comparison_.goal) + price_of_rest(which, comparison_) +
            (row != nullptr ? price_of_memory(*row, comparison_) : 0);
   };
   Gap net = scores().gap(spec, other);

@@ -16,7 +16,8 @@ class Standings {
   [[nodiscard]] const Row& leader() const { return *leader_; }
   [[nodiscard]] bool is_contender(const Row& row) const { return contains(contenders_, &row); }
 
-  // On the goal's metric. The net figures also pay for each modifier, and for memory where that is weighed.
+  // On the goal's metric. The net figures also pay for each modifier, for a rest, and for memory where that
+  // is weighed.
   [[nodiscard]] double gain(const Row& row) const { return scores().gap(row.variant.spec, Spec{}).gain; }
   [[nodiscard]] double net_gain(const Row& row) const { return net_gap(row.variant.spec, Spec{}).gain; }
   [[nodiscard]] Gap net_gap(const Spec& spec, const Spec& other) const;

@@ -1,6 +1,8 @@
 // What the engine must know of a kind of workload. It never asks which kind that is.
 #pragma once
 
+#include <set>
+
 #include "launcher/measure/run_metric.h"
 #include "launcher/run/load_plan.h"
 
@@ -29,7 +31,8 @@ struct Traits {
 
 // What stock does by itself, and so no variant is blamed for.
 struct Quirks {
-  bool output_varies = false, status_varies = false, page_lengths_vary = false, has_load_errors = false;
+  std::set<std::string> varying_outputs;
+  bool status_varies = false, page_lengths_vary = false, has_load_errors = false;
 
   bool operator==(const Quirks&) const = default;
 };

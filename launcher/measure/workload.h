@@ -29,6 +29,8 @@ class Workload : public Costs {
   virtual void admit_finalist(const Row& row) = 0;
   // One run of each, in place of which it may disqualify a row or change the schedule.
   virtual void play(Round::Purpose purpose, const Row& reference, Rows rows) = 0;
+  // Takes over what an earlier comparison of the same variants found.
+  virtual void resume(const std::vector<Event>& earlier) = 0;
 };
 
 }  // namespace allocswap

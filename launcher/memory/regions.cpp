@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "launcher/memory/totals.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -85,14 +86,15 @@ Regions ResidentMemory::regions_of(size_t index, const Owners& owners) const {
   const auto& [pid, map] = maps_[index];
   const PageMap pages(pid);
   Regions regions;
-  if (map.empty())
-    regions.bytes[Regions::kUnknown] = read_process_status(pid).value_or(ProcessStatus{}).resident_bytes;
+  if (map.empty()) regions.bytes[Regions::kUnknown] = memory_in_status(read_status(pid)).resident;
   for (const Mapping nothing, *below = &nothing; const Mapping& mapping : map) {
     regions.anonymous += mapping.anonymous;
     regions.huge += mapping.huge;
     regions.asks_for_huge_pages |= mapping.asks_for_huge_pages;
     if (is_recording(mapping)) {
-      regions.bytes[Regions::kProfiler] += maps_.size() == 1 ? mapping.resident : mapping.share;
+      const double bytes = maps_.size() == 1 ? mapping.resident : mapping.share;
+      regions.bytes[Regions::kProfiler] += bytes;
+      regions.recording += bytes;
     } else if (is_ordinary_file(mapping)) {
       regions.bytes[Regions::kFiles] += mapping.resident - mapping.anonymous;
       regions.bytes[Regions::kStatic] += std::min(mapping.anonymous, mapping.share);

@@ -34,6 +34,8 @@ struct Regions {
   bool asks_for_huge_pages = false;
   // In these, shared pages count in full.
   double anonymous = 0, huge = 0;
+  double recording =
+      0;  // Of kProfiler. The rest of that is what stays out of forks, which may be the program's.
   double heap_resident = 0, heap_size = 0;
 
   [[nodiscard]] double resident() const;

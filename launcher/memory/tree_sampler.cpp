@@ -1,12 +1,19 @@
 #include "launcher/memory/tree_sampler.h"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 
 #include "launcher/memory/regions.h"
+#include "processor/processor.h"
 #include "support/clock.h"
 #include "support/quantity.h"
 
 namespace allocswap {
+
+TreeSampler::TreeSampler(bool reads_huge_pages)
+    : reads_huge_pages_(reads_huge_pages),
+      inherits_no_huge_pages_(prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0) {}
 
 TreeSampler::Sample TreeSampler::take(double interval) {
   const double started = now();
@@ -21,20 +28,28 @@ TreeSampler::Sample TreeSampler::take(double interval) {
 }
 
 // Walking page tables holds up the program's own mmap and brk. A lone process needs it only for the share on
-// huge pages, and so do several while they stay the same ones, since fresh anonymous memory is not shared. So
-// it waits until they have doubled, or the cost is 0.2%.
+// huge pages. So do several while they stay the same ones, and have had too few faults to copy much that they
+// share. So it waits until they have doubled, or the cost is 0.2%.
 MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
+  constexpr double kMostUnseenCopies = 0.05;
+  if (!reads_huge_pages_) return {resident_bytes(processes)};
   const bool is_lone = processes.size() == 1;
-  if (!reads_huge_pages_) return is_lone ? MemoryUse{processes[0].resident_bytes} : measure_memory(processes);
   std::vector<pid_t> pids;
-  double anonymous = 0;
+  double anonymous = 0, faults = 0, resident = 0;
   for (const ProcessStatus& process : processes) {
+    const std::string status = read_status(process.pid);
+    const MemoryUse own = memory_in_status(status);
     pids.push_back(process.pid);
-    anonymous += anonymous_bytes(process.pid);
+    anonymous += own.anonymous;
+    faults += process.minor_faults;
+    resident = is_lone ? own.resident : anonymous + beyond_anonymous_;
+    if (own.anonymous < largest_process_) continue;
+    largest_process_ = own.anonymous;
+    use_.turns_huge_pages_off = contains(status, "\nTHP_enabled:\t0") && !inherits_no_huge_pages_;
   }
-  const double resident = is_lone ? processes[0].resident_bytes : anonymous + beyond_anonymous_;
-  if ((is_lone || pids == walked_pids_) && now() < next_walk_ && resident < 2 * largest_.resident)
-    return {.resident = resident};
+  const double most_copied = (faults - walked_faults_) * static_cast<double>(processor::page_size());
+  const bool is_known = is_lone || (pids == walked_pids_ && most_copied < kMostUnseenCopies * resident);
+  if (is_known && now() < next_walk_ && resident < 2 * largest_.resident) return {.resident = resident};
   const double used = cpu_time();
   // Less than this is not worth explaining.
   const bool splits = splits_memory && anonymous > std::max(32.0 * kMiB, 2 * split_at_bytes_);
@@ -43,6 +58,7 @@ MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
   walked.resident = resident;
   if (!splits || !is_lone) walked = measure_memory(processes);
   walked_pids_ = pids;
+  walked_faults_ = faults;
   beyond_anonymous_ = walked.resident - anonymous;
   next_walk_ = now() + 500 * (cpu_time() - used);
   return walked;
@@ -59,7 +75,7 @@ MemoryUse TreeSampler::split_private_memory(const std::vector<ProcessStatus>& pr
     if (!memory.is_recorded(index)) continue;
     in_glibc_heaps += regions.in_heaps();
     bytes += regions.in_heaps() + regions.bytes[Regions::kOtherAnonymous] + regions.bytes[Regions::kStacks] +
-             regions.bytes[Regions::kStatic];
+             regions.bytes[Regions::kStatic] + regions.bytes[Regions::kProfiler] - regions.recording;
   }
   if (bytes > use_.private_bytes) {
     use_.private_bytes = bytes;

@@ -16,7 +16,7 @@ class TreeSampler {
     double resident_bytes = 0;
   };
 
-  explicit TreeSampler(bool reads_huge_pages) : reads_huge_pages_(reads_huge_pages) {}
+  explicit TreeSampler(bool reads_huge_pages);
 
   // The next is due after `interval`, or later if sampling would take over 2% of a processor.
   Sample take(double interval);
@@ -35,13 +35,14 @@ class TreeSampler {
   // Gives the anonymous and huge pages that it saw on the way.
   MemoryUse split_private_memory(const std::vector<ProcessStatus>& processes);
 
-  bool reads_huge_pages_;
+  bool reads_huge_pages_, inherits_no_huge_pages_;
   ResourceUse use_;
   MemoryUse largest_;
   double kernels_peak_ = 0;
   double last_cost_ = 0;
   double next_walk_ = 0;
   std::vector<pid_t> walked_pids_;
+  double walked_faults_ = 0, largest_process_ = 0;
   double beyond_anonymous_ = 0;  // What the last walk found, less the sum of their anonymous bytes.
   double split_at_bytes_ = 0;
 };

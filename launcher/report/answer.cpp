@@ -1,6 +1,7 @@
 // The recommendation in words.
 #include <algorithm>
 
+#include "launcher/measure/limits.h"
 #include "launcher/report/comparison.h"
 #include "support/escape.h"
 #include "support/quantity.h"
@@ -47,13 +48,15 @@ std::string describe_row(const Comparison& comparison, const Row& row) {
                format_bytes(comparison.baseline().typical(metric)));
   };
   const auto saving = comparison.ratio(row, comparison.traits.memory);
-  if (comparison.goal.aim == Knob::kMemory && saving) {
+  if (comparison.goal.aim == Knob::kMemory && saving && !row.is_still_rising()) {
     return cat("needs ", format_percent(std::abs(1 - 1 / saving->estimate)),
                saving->estimate >= 1 ? " less" : " more", " memory than stock (",
                against(comparison.traits.memory), ", ", against(kPeakMemory), "), and is ",
                describe_gain(comparison, row), ".");
   }
-  return cat("is ", describe_gain(comparison, row), ", with ",
+  if (row.is_still_rising() || comparison.baseline().is_still_rising())
+    return cat("is ", describe_gain(comparison, row), ".");
+  return cat("is ", describe_gain(comparison, row), row.rested_runs.empty() ? "" : " back to back", ", with ",
              comparison.traits.server ? cat(against(kHeldMemory), " and ") : "", against(kPeakMemory), ".");
 }
 
@@ -120,9 +123,9 @@ std::string headline_of(const Comparison& comparison, const Recommendation& foun
   const bool for_memory = comparison.goal.aim == Knob::kMemory;
   switch (found.kind) {
     case Recommendation::kProven:
-      return cat("Recommended: ", choice.variant.name, ". It ", describe_row(comparison, choice));
+      return cat("Recommended: ", found.variant.name, ". It ", describe_row(comparison, choice));
     case Recommendation::kUnconfirmed:
-      return cat("Best so far, unconfirmed: ", choice.variant.name, ".");
+      return cat("Best so far, unconfirmed: ", found.variant.name, ".");
     case Recommendation::kBudgetTooSmall:
       return cat("Nothing was compared: one round takes ",
                  format_duration(comparison.plan->seconds_per_round), ", and the budget of ",
@@ -142,12 +145,17 @@ std::string headline_of(const Comparison& comparison, const Recommendation& foun
     case Recommendation::kFixedLength:
       return cat("No verdict on speed: the ", comparison.traits.server ? "load" : "command",
                  " seems to run for a fixed time.");
+    case Recommendation::kMemoryStillRising:
+      return "No verdict on memory: it was still rising when the loads ended.";
     case Recommendation::kOverMemoryLimit:
       return stock("It is over --max-memory too, but nothing tried keeps within that.");
     case Recommendation::kGainCostsTooMuch:
-      return stock(for_memory                 ? "No saving is large enough, within --max-slowdown."
-                   : comparison.traits.server ? "No gain is worth what it costs in memory or throughput."
-                                              : "No gain in speed is worth what it costs in memory.");
+      for (const Row* row : found.best_on_goal != nullptr ? Rows{found.best_on_goal} : found.held_back) {
+        if (const auto objection = final_objection(*row, comparison)) return stock(headline_for(*objection));
+      }
+      if (found.best_on_goal == nullptr || !found.best_on_goal->rested_runs.empty())
+        return stock("No backend has been shown to be worth a swap, back to back and after a rest.");
+      return stock("No gain in speed is worth what it costs in memory.");
     case Recommendation::kBarelyAllocates:
       return stock("This program barely allocates (", format_count(calls_per_second(choice)),
                    " calls a second), so no backend will help.");
@@ -163,14 +171,25 @@ std::string headline_of(const Comparison& comparison, const Recommendation& foun
 }
 
 std::string next_step(const Comparison& comparison, const Recommendation& found) {
-  const Variant& choice = found.choice->variant;
+  constexpr double kClearlyMore = 1.5;
+  const Variant& choice = found.variant;
+  // The plan's own figure may be below a budget that has just proved too small.
+  const auto useful_budget = [&] {
+    const double planned = comparison.plan->least_useful_seconds;
+    return budget_option(planned > kClearlyMore * comparison.method.budget ? planned
+                                                                           : 2 * comparison.method.budget);
+  };
   if (found.kind == Recommendation::kBudgetTooSmall)
-    return cat("Next: give it ", budget_option(comparison.plan->least_useful_seconds),
-               " or more, or use a smaller input.");
+    return cat("Next: give it ", useful_budget(), " or more, or use a smaller input.");
   if (found.kind == Recommendation::kUnconfirmed)
     return cat("Next: confirm it with 'allocswap compare --backend ", choice.name,
                "', and any options that you gave here.");
   if (comparison.interrupted && found.kind != Recommendation::kProven) return "";
+  if (found.memory_is_still_rising)
+    return comparison.soak_line.empty()
+               ? "Next: to see where memory settles, give the load more work, or write {port} for the port "
+                 "and add --soak 5m."
+               : "Next: a soak shows where memory settles. Give it as long as you can spare:";
   const bool is_unsettled = std::any_of(comparison.rows.begin(), comparison.rows.end(), [&](const Row& row) {
     return !row.runs.empty() && comparison.verdict(row, comparison.goal_metric()) == Verdict::kInconclusive;
   });
@@ -183,13 +202,13 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
     return "Next: for a verdict on speed, leave out --soak; for one on memory, give --goal memory.";
   if (found.kind == Recommendation::kOneLook)
     return cat("Next: for a verdict, ",
-               comparison.method.runs > 0
-                   ? "leave out --runs"
-                   : cat("give it ", budget_option(comparison.plan->least_useful_seconds)),
-               ".");
+               comparison.method.runs > 0 ? "leave out --runs" : cat("give it ", useful_budget()), ".");
   if (found.budget_to_settle > 0 && !comparison.interrupted) {
-    const std::string more = comparison.method.runs > 0 ? cat("--runs ", found.rounds_to_settle)
-                                                        : budget_option(found.budget_to_settle);
+    const std::string more =
+        cat(comparison.file_to_resume.empty() ? ""
+                                              : cat("--resume ", shell_quote(comparison.file_to_resume), " "),
+            comparison.method.runs > 0 ? cat("--runs ", found.rounds_to_settle)
+                                       : budget_option(found.budget_to_settle));
     if (found.unproven == nullptr) return cat("Next: ", more, " would give every row a turn.");
     const Variant& open = found.unproven->variant;
     return cat("Next: ",
@@ -209,6 +228,34 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
              comparison.is_search ? "." : ", and 'allocswap tune' tries the allocators' settings too.");
 }
 
+std::string describe_other_row(const Comparison& comparison, const Row& row) {
+  Strings sentences{cat(row.variant.name, " ", describe_row(comparison, row)),
+                    describe_rested(row, comparison)};
+  if (const auto objection = final_objection(row, comparison))
+    sentences.push_back(cat("It is not recommended, since ", describe(*objection, row, comparison), "."));
+  std::erase(sentences, "");
+  return join(sentences, " ");
+}
+
+Strings caveats_on_choice(const Comparison& comparison, const Recommendation& found) {
+  const Row& choice = *found.choice;
+  Strings caveats;
+  if (!choice.rested_runs.empty()) caveats.push_back(describe_rested(choice, comparison));
+  if (found.variant.name != choice.variant.name)
+    caveats.push_back(cat("It was timed as ", choice.variant.name, ", the rest of which had no effect."));
+  if (const Tail tail = tail_of(choice, comparison); tail.seems_over_limit && !comparison.is_baseline(choice))
+    caveats.push_back(cat("Its latency was ", format_ratio(tail.growth), " stock's in ",
+                          plural(std::llround(tail.loads), "whole load"),
+                          ", which may be chance; --metric latency would settle that."));
+  if (found.memory_is_still_rising && found.kind != Recommendation::kMemoryStillRising)
+    caveats.emplace_back(
+        comparison.goal.aim == Knob::kMemory
+            ? "Stock's memory was still rising when the loads ended, so the saving may be larger."
+            : "Memory was still rising when the loads ended, so the figures below do not say where it "
+              "settles.");
+  return caveats;
+}
+
 }  // namespace
 
 std::string paste_line(const Variant& variant) {
@@ -220,7 +267,11 @@ std::string paste_line(const Variant& variant) {
 Answer answer_of(const Comparison& comparison, const Recommendation& found) {
   Answer answer{headline_of(comparison, found), {}, {}, next_step(comparison, found)};
   const auto say = [&](const auto&... parts) { answer.findings.push_back(cat(parts...)); };
-  if (!comparison.is_baseline(*found.choice)) answer.commands = {paste_line(found.choice->variant)};
+  if (found.memory_is_still_rising && answer.next.ends_with(':')) answer.next_command = comparison.soak_line;
+  const std::string& input = comparison.input_file;
+  if (!comparison.is_baseline(*found.choice))
+    answer.commands = {
+        cat(paste_line(found.variant), input.empty() || input == "-" ? "" : cat(" < ", shell_quote(input)))};
   for (const Row& row : comparison.rows) {
     if (row.variant.is_other_command && !row.is_disqualified() && !row.runs.empty())
       say("'", row.variant.name, "' ",
@@ -232,9 +283,12 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
                                               : join(answer.findings, " ");
     answer.findings.clear();
   }
-  if (!answer.commands.empty() && has_own_ports(comparison) &&
-      (contains(answer.commands[0], "{port}") || contains(answer.commands[0], "{dir}")))
+  if (!answer.commands.empty() &&
+      (!comparison.inputs.empty() || (has_own_ports(comparison) && (contains(answer.commands[0], "{port}") ||
+                                                                    contains(answer.commands[0], "{dir}")))))
     say("Put your own values in place of the braces.");
+  if (!answer.commands.empty() && input == "-") say("Give it its input on stdin, as you did here.");
+  for (const std::string& caveat : caveats_on_choice(comparison, found)) say(caveat);
   if (is_soak(comparison) && !found.choice->runs.empty() && is_still_growing(found.choice->runs))
     say("The memory of ", found.choice->variant.name,
         " was still growing at the end, so its level is not yet known: "
@@ -247,9 +301,11 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
   if (found.choice->variant.spec.direct && comparison.is_search)
     say("+direct rewrites calls in memory, and so needs the launcher. --no-direct searches without it.");
   for (const Pitfall& pitfall : found.pitfalls) say(describe(pitfall, comparison));
-  for (const Row* row : {found.best_on_goal, found.leanest != found.best_on_goal ? found.leanest : nullptr}) {
-    if (row != nullptr && row != found.choice) say(row->variant.name, " ", describe_row(comparison, *row));
+  Rows others = found.held_back;
+  for (const Row* row : {found.best_on_goal, found.leanest}) {
+    if (row != nullptr && row != found.choice && !contains(others, row)) others.push_back(row);
   }
+  for (const Row* row : others) say(describe_other_row(comparison, *row));
   if (found.kind != Recommendation::kBudgetTooSmall && !found.untried.empty()) {
     Strings names;
     for (const Row* row : found.untried) names.push_back(row->variant.name);
@@ -258,9 +314,6 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
   if (found.huge_pages_are_costly)
     say("Huge pages cut the faults but raised system time: here they are slow to come by, as on a VM that "
         "returns free memory to its host.");
-  if (found.may_gain_less_after_a_pause)
-    say("This VM returns idle memory to its host, so huge pages may gain less in a run that follows a pause. "
-        "To time such runs, use --prepare 'sleep 5'.");
   if (found.makes_many_library_calls)
     say("This program makes many calls through the PLT: add --direct to try binding them at load time.");
   return answer;

@@ -5,7 +5,9 @@
 #include <set>
 #include <thread>
 
+#include "launcher/measure/rest.h"
 #include "launcher/report/comparison.h"
+#include "launcher/workload/each_input.h"
 #include "profiler/format/summary_json.h"
 #include "support/escape.h"
 #include "support/quantity.h"
@@ -33,7 +35,8 @@ enum Shown : unsigned {
   kWideResources = 8,
   kServerResources = 16,
   kHistoryTable = 32,
-  kSoakResources = 64
+  kSoakResources = 64,
+  kRested = 128
 };
 
 struct Column {
@@ -45,11 +48,6 @@ struct Column {
   std::function<std::string(const Cell&)> text = {};
 };
 
-const char* name_of(Verdict verdict) {
-  return std::array{"baseline",     "faster", "slower",         "same",
-                    "inconclusive", "failed", "output-differs", "not-swapped"}[static_cast<size_t>(verdict)];
-}
-
 const char* stage_of(const Cell& cell) {
   return (cell.comparison.is_baseline(cell.row) ? cell.row.runs.size() > (is_soak(cell.comparison) ? 0 : 1)
                                                 : cell.row.is_confirmed())
@@ -58,9 +56,12 @@ const char* stage_of(const Cell& cell) {
 }
 
 std::string verdict_text(const Cell& cell) {
-  // Its stage says all that there is to say.
-  if (cell.verdict() == Verdict::kInconclusive && (!cell.row.is_confirmed() || !cell.metric.is_fair))
-    return "";
+  if (cell.row.has_no_effect) return "no effect";
+  if (cell.verdict() == Verdict::kInconclusive) {
+    if (cell.row.runs.empty()) return "untried";
+    if (!cell.metric.is_fair) return "";
+    if (!cell.row.is_confirmed()) return "only screened";
+  }
   const bool is_speed = cell.metric.name == kTime.name || is_server_cpu(cell.metric);
   if (cell.verdict() == Verdict::kFaster) return cell.style.good(is_speed ? "faster" : "better");
   if (cell.verdict() == Verdict::kSlower) return cell.style.bad(is_speed ? "slower" : "worse");
@@ -74,13 +75,12 @@ std::string ratio_text(const Cell& cell, bool as_interval) {
   if (!ratio) return as_interval ? "" : format_ratio(cell.comparison.apparent_gain(cell.row, cell.metric));
   const int decimals = ratio->estimate >= 10 ? 1 : ratio->half_width() < 0.01 && ratio->estimate < 2 ? 3 : 2;
   if (!as_interval) return format_ratio(ratio->estimate, decimals);
-  return ratio->high > 4 * ratio->low
-             ? "too few rounds"
-             : cat(format_fixed(ratio->low, decimals), " to ", format_fixed(ratio->high, decimals));
+  return ratio->high >= 1000 ? "unbounded"
+                             : cat(format_fixed(ratio->low, decimals), " to ",
+                                   format_fixed(ratio->high, ratio->high >= 10 ? 1 : decimals));
 }
 
-Json ratio_json(const Cell& cell) {
-  const auto ratio = cell.ratio();
+Json ratio_json(const std::optional<Ratio>& ratio) {
   return ratio ? Json{{"estimate", ratio->estimate},
                       {"low", ratio->low},
                       {"high", ratio->high},
@@ -96,8 +96,8 @@ std::string typical_text(const Cell& cell, const RunMetric& metric) {
 // The machine changes speed, so a median of some rounds cannot stand beside the baseline's median of all.
 std::string figure_text(const Cell& cell) {
   const Row& baseline = cell.comparison.baseline();
-  if (!cell.has_runs() || cell.row.counted_rounds() == baseline.runs.size() ||
-      cell.row.log_ratios(cell.metric).empty())
+  if (!cell.has_runs() || cell.metric.unit == RunMetric::kBytes ||
+      cell.row.counted_rounds() == baseline.runs.size() || cell.row.log_ratios(cell.metric).empty())
     return typical_text(cell, cell.metric);
   const double gain = cell.comparison.apparent_gain(cell.row, cell.metric);
   return formatter_of(cell.metric)(baseline.typical(cell.metric) *
@@ -194,7 +194,7 @@ const std::vector<Column>& columns() {
       {"parameters/backend", [](const Cell& cell) { return cell.row.variant.spec.text(); }},
       {"name", [](const Cell& cell) { return cell.row.variant.name; }, kCsv},
       {nullptr, {}, kRatioTable, "", 'r', [](const Cell& cell) { return figure_text(cell); }},
-      {"speedup", ratio_json, kRatioTable, "gain", 'r',
+      {"speedup", [](const Cell& cell) { return ratio_json(cell.ratio()); }, kRatioTable, "gain", 'r',
        [](const Cell& cell) { return ratio_text(cell, false); }},
       {"speedup/estimate", {}, kCsv},
       {"speedup/low",
@@ -206,13 +206,17 @@ const std::vector<Column>& columns() {
       {"speedup/high", {}, kCsv},
       {"verdict", [](const Cell& cell) { return name_of(cell.verdict()); }, kCsv | kRatioTable, "verdict",
        'l', verdict_text},
-      {"stage", [](const Cell& cell) { return stage_of(cell); }, kResources | kServerResources, "stage", 'l',
-       [](const Cell& cell) -> std::string {
-         return cell.verdict() == Verdict::kBaseline || cell.row.is_disqualified() ? ""
-                : cell.row.runs.empty()                                            ? "untried"
-                                                                                   : stage_of(cell);
+      {"rested_speedup",
+       [](const Cell& cell) { return ratio_json(rested_speedup(cell.row, cell.comparison)); }, kRested,
+       "rested", 'r',
+       [](const Cell& cell) {
+         return cell.has_runs() && !cell.row.rested_runs.empty()
+                    ? format_ratio(std::exp(rested_gain(cell.row, cell.comparison)))
+                    : "";
        }},
-      {"rounds", [](const Cell& cell) { return cell.row.counted_rounds(); }, kWideResources, "rounds", 'r',
+      {"stage", [](const Cell& cell) { return stage_of(cell); }},
+      {"rounds", [](const Cell& cell) { return cell.row.counted_rounds(); },
+       kWideResources | kServerResources, "rounds", 'r',
        [](const Cell& cell) { return cell.has_runs() ? cat(cell.row.counted_rounds()) : ""; }},
       {"note", [](const Cell& cell) { return note_on(cell.row); }},
       {"stderr_tail", [](const Cell& cell) { return cell.row.log; }},
@@ -269,10 +273,27 @@ Json result_of(const Comparison& comparison, const Row& row) {
   for (const RunMetric& metric : comparison.traits.metrics) {
     json["metrics"][metric.name] = {{"better", metric.higher_is_better ? "higher" : "lower"},
                                     {"values", row.values(metric)},
-                                    {"gain", ratio_json({comparison, row, metric})},
+                                    {"gain", ratio_json(comparison.ratio(row, metric))},
                                     {"verdict", name_of(reported_verdict(comparison, row, metric))}};
   }
   return json;
+}
+
+// With several inputs, each row has a result for each, as in hyperfine.
+Json results_of(const Comparison& comparison, const std::vector<Input>& inputs) {
+  Json results = Json::array();
+  if (inputs.empty()) {
+    for (const Row& row : comparison.rows) results.push_back(result_of(comparison, row));
+  }
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    Comparison part = comparison.on_input(input);
+    for (Row& row : part.rows) row.variant = expand_input(row.variant, inputs[input]);
+    for (Json& result : results_of(part, {})) {
+      for (const auto& [name, value] : inputs[input]) result["parameters"][name] = value;
+      results.push_back(std::move(result));
+    }
+  }
+  return results;
 }
 
 // A spec stays whole, to be pasted. Another command is shortened, and its sentence has all of it.
@@ -299,6 +320,30 @@ std::vector<Column> columns_of(unsigned shown) {
   return chosen;
 }
 
+// A row for each input, of the variant that the answer is about.
+Table table_of_inputs(const Comparison& comparison, const Row* winner, const Style& style,
+                      size_t name_width) {
+  const auto order = [&](const Row& row) {
+    return std::tuple(&row == winner, !row.is_disqualified() && !row.runs.empty(),
+                      comparison.apparent_gain(row, comparison.goal_metric()));
+  };
+  const auto shown =
+      std::max_element(comparison.rows.begin() + 1, comparison.rows.end(),
+                       [&](const Row& left, const Row& right) { return order(left) < order(right); });
+  if (shown == comparison.rows.end() || shown->is_disqualified() || shown->runs.empty())
+    return {{"input"}, "l"};
+  Table table({"input", "stock", label_of(comparison, *shown, name_width), "gain", "interval", "verdict"},
+              "lrrrll");
+  for (size_t input = 0; input < comparison.inputs.size(); ++input) {
+    const Comparison part = comparison.on_input(input);
+    const Cell cell{part, part.rows[shown - comparison.rows.begin()], part.goal_metric(), style};
+    table.add({shorten(printable(name_of_input(comparison.inputs[input])), name_width),
+               figure_text({part, part.baseline(), cell.metric}), figure_text(cell), ratio_text(cell, false),
+               ratio_text(cell, true), verdict_text(cell)});
+  }
+  return table;
+}
+
 // The figure of another metric than the table's, and if wanted its gain.
 void add_columns_of(const RunMetric& metric, bool with_gain, std::vector<Column>& chosen) {
   const auto about = [&metric](auto text) {
@@ -311,6 +356,11 @@ void add_columns_of(const RunMetric& metric, bool with_gain, std::vector<Column>
 }
 
 }  // namespace
+
+const char* name_of(Verdict verdict) {
+  return std::array{"baseline",     "faster", "slower",         "same",
+                    "inconclusive", "failed", "output-differs", "not-swapped"}[static_cast<size_t>(verdict)];
+}
 
 Formatter formatter_of(const RunMetric& metric) {
   const Formatter printed = [](double value) {
@@ -350,10 +400,13 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
   };
 
   const bool is_wide = style.width >= 100;
-  std::vector<Column> chosen = columns_of(kRatioTable | (is_soak(comparison)        ? kSoakResources
-                                                         : comparison.traits.server ? kServerResources
-                                                         : is_wide ? kResources | kWideResources
-                                                                   : kResources));
+  const bool has_rested = std::any_of(comparison.rows.begin(), comparison.rows.end(),
+                                      [](const Row& row) { return !row.rested_runs.empty(); });
+  std::vector<Column> chosen = columns_of(kRatioTable | (has_rested ? kRested : kRatioTable) |
+                                          (is_soak(comparison)        ? kSoakResources
+                                           : comparison.traits.server ? kServerResources
+                                           : is_wide                  ? kResources | kWideResources
+                                                                      : kResources));
   std::vector<Column> history = columns_of(kHistoryTable);
   if (!with_sparklines) history.pop_back();
   if (is_soak(comparison) && !is_wide) {
@@ -383,6 +436,10 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
   }
   add_table(chosen);
 
+  if (!comparison.inputs.empty()) {
+    if (Table inputs = table_of_inputs(comparison, winner, style, name_width); !inputs.empty())
+      tables.push_back(inputs);
+  }
   const size_t per_table = is_wide ? 3 : 2;
   for (size_t first = 0; first < others.size(); first += per_table) {
     chosen.clear();
@@ -394,10 +451,12 @@ std::vector<Table> comparison_tables(const Comparison& comparison, const Row* wi
   return tables;
 }
 
-std::string comparison_json(const Comparison& comparison) {
+Json comparison_json(const Comparison& comparison) {
   const Recommendation found = recommend(comparison);
   Answer answer = answer_of(comparison, found);
-  if (!answer.next.empty()) answer.findings.push_back(answer.next);
+  if (!answer.next.empty())
+    answer.findings.push_back(answer.next_command.empty() ? answer.next
+                                                          : cat(answer.next, " ", answer.next_command));
   answer.findings.push_back(answer.headline);
   const RunSummary* summary = comparison.baseline().summary();
   utsname system{};
@@ -410,7 +469,7 @@ std::string comparison_json(const Comparison& comparison) {
             {"rounds", comparison.rounds},
             {"precision", comparison.goal.precision},
             {"interrupted", comparison.interrupted},
-            {"recommended", found.choice->variant.name},
+            {"recommended", found.variant.name},
             {"advice", answer.findings},
             {"notes", notes_on(comparison)},
             {"host",
@@ -420,21 +479,31 @@ std::string comparison_json(const Comparison& comparison) {
               {"huge_page_mode", comparison.huge_pages.mode},
               {"libraries", Json::object()}}},
             {"totals", summary != nullptr ? totals_to_json(total_counts(summary->processes)) : Json()}};
-  for (const Row& row : comparison.rows) {
-    json["host"]["libraries"].update(served_by(row));
-    json["results"].push_back(result_of(comparison, row));
-  }
-  return to_text(json);
+  for (const Row& row : comparison.rows) json["host"]["libraries"].update(served_by(row));
+  json["results"] = results_of(comparison, comparison.inputs);
+  if (!comparison.inputs.empty()) json["overall"] = results_of(comparison, {});
+  if (!comparison.is_search) return json;
+  json["rejected"] = Json::array();
+  for (const auto& [trial, reason, note] : rejected_by_search(comparison, found))
+    json["rejected"].push_back({{"name", trial.name},
+                                {"reason", reason},
+                                {"rounds", trial.rounds},
+                                {"gain", trial.gain},
+                                {"peak_bytes", trial.peak_bytes}});
+  return json;
 }
 
 std::string comparison_csv(const Comparison& comparison) {
-  std::vector<Strings> lines(comparison.rows.size() + 1);
-  std::vector<Json> results;
-  for (const Row& row : comparison.rows) results.push_back(result_of(comparison, row));
-  for (const Column& column : columns()) {
-    if ((column.shown & kCsv) == 0) continue;
-    lines[0].push_back(replace_all(column.field, "/", "_"));
-    const Json::json_pointer pointer(cat("/", column.field));
+  const Json results = results_of(comparison, comparison.inputs);
+  std::vector<Strings> lines(results.size() + 1);
+  Values fields;
+  for (const Column& column : columns_of(kCsv))
+    fields.emplace_back(replace_all(column.field, "/", "_"), column.field);
+  for (const auto& [name, value] : comparison.inputs.empty() ? Input() : comparison.inputs[0])
+    fields.emplace_back(cat("parameter_", name), cat("parameters/", name));
+  for (const auto& [title, field] : fields) {
+    lines[0].push_back(title);
+    const Json::json_pointer pointer(cat("/", field));
     for (size_t index = 0; index < results.size(); ++index) {
       const Json value = results[index].contains(pointer) ? results[index].at(pointer) : Json();
       lines[index + 1].push_back(value.is_string() ? escape_csv(value.get<std::string>())

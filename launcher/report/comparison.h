@@ -3,6 +3,7 @@
 
 #include "launcher/measure/recommendation.h"
 #include "launcher/workload/run_checker.h"
+#include "support/json.h"
 #include "support/table.h"
 
 namespace allocswap {
@@ -10,7 +11,7 @@ namespace allocswap {
 std::string comparison_text(const Comparison& comparison, const Style& style);
 std::string comparison_markdown(const Comparison& comparison);
 std::string comparison_html(const Comparison& comparison);
-std::string comparison_json(const Comparison& comparison);
+Json comparison_json(const Comparison& comparison);
 std::string comparison_csv(const Comparison& comparison);
 
 // What is said before, during and in place of a report.
@@ -39,10 +40,28 @@ struct Answer {
   Strings commands;  // Lines to paste.
   Strings findings;  // The reason, and the caveats that apply.
   std::string next;
+  std::string next_command = {};
 };
 Answer answer_of(const Comparison& comparison, const Recommendation& found);
 // The shell line that runs the variant.
 std::string paste_line(const Variant& variant);
+
+// Why the row is not recommended, as a clause.
+std::string describe(const Objection& objection, const Row& row, const Comparison& comparison);
+// The same as a whole answer, where it is why stock is recommended.
+std::string headline_for(const Objection& objection);
+// Empty for a row with no rested round.
+std::string describe_rested(const Row& row, const Comparison& comparison);
+
+// A spec that a search has tried and not chosen.
+struct Rejected {
+  Trial trial;
+  const char* reason;  // As in the JSON.
+  const char* note;
+};
+std::vector<Rejected> rejected_by_search(const Comparison& comparison, const Recommendation& found);
+
+const char* name_of(Verdict verdict);
 
 struct Remark {
   std::string sentence;

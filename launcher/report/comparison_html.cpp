@@ -66,6 +66,18 @@ std::string charts(const Comparison& comparison, const Row* winner) {
              is_soak(comparison) ? "" : memory);
 }
 
+std::string rejected_section(const Comparison& comparison, const Recommendation& found) {
+  Table table({"spec", "rough gain", "peak mem", "rounds", "why not"}, "lrrrl");
+  for (const auto& [trial, reason, note] : rejected_by_search(comparison, found)) {
+    table.add(trial.rounds == 0 ? Strings{trial.name, "", "", "", note}
+                                : Strings{trial.name, format_ratio(trial.gain),
+                                          format_bytes(trial.peak_bytes), cat(trial.rounds), note});
+  }
+  return table.empty() ? ""
+                       : html_section("Tried and rejected", table.to_html(),
+                                      "A gain from the screen rests on few rounds, and has no interval.");
+}
+
 }  // namespace
 
 std::string comparison_html(const Comparison& comparison) {
@@ -78,6 +90,7 @@ std::string comparison_html(const Comparison& comparison) {
     body += table.to_html();
   if (comparison.rounds > 0)
     body += cat("<div class=\"pair\">", charts(comparison, found.winner()), "</div>");
+  if (comparison.is_search) body += rejected_section(comparison, found);
   body +=
       cat("<h2>Method</h2><pre>", escape_html(shell_join(comparison.baseline().variant.command)), "</pre>");
   for (const Remark& remark : remarks_on(comparison)) {
@@ -85,7 +98,9 @@ std::string comparison_html(const Comparison& comparison) {
     for (const std::string& line : split(remark.log, "\n"))
       body += cat("<pre class=\"log\">", escape_html(line), "</pre>");
   }
-  return html_page("allocswap comparison", body + html_paragraphs({answer.next}));
+  return html_page("allocswap comparison",
+                   cat(body, html_paragraphs({answer.next}),
+                       answer.next_command.empty() ? "" : html_command(answer.next_command)));
 }
 
 }  // namespace allocswap

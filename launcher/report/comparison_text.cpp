@@ -25,6 +25,7 @@ std::string comparison_text(const Comparison& comparison, const Style& style) {
   }
   add_part(remarks);
   if (!answer.next.empty()) add_part(style.paragraph(printable(answer.next), "  "));
+  if (!answer.next_command.empty()) add_part(cat("  ", answer.next_command, "\n"));
   return text;
 }
 
@@ -42,7 +43,8 @@ std::string comparison_markdown(const Comparison& comparison) {
     text += cat(table.to_markdown(), "\n");
   for (const Remark& remark : remarks_on(comparison))
     add(cat(remark.sentence, " ", replace_all(remark.log, "\n", " / ")));
-  return cat(text, escape_markdown(answer.next), "\n");
+  return cat(text, escape_markdown(answer.next), "\n",
+             answer.next_command.empty() ? "" : cat("\n    ", answer.next_command, "\n"));
 }
 
 }  // namespace allocswap

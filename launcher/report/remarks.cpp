@@ -3,6 +3,7 @@
 #include <map>
 
 #include "launcher/backend/packages.h"
+#include "launcher/measure/rest.h"
 #include "launcher/measure/standings.h"
 #include "launcher/report/comparison.h"
 #include "launcher/report/launch_text.h"
@@ -11,10 +12,65 @@
 #include "launcher/system/huge_page_mode.h"
 #include "profiler/export/summary_text.h"
 #include "support/escape.h"
+#include "support/file.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
+
+// The first few, and how many more there are.
+std::string list_of(Strings names, size_t most = 3) {
+  const std::string here = cat(real_path(".").value_or(""), "/");
+  const size_t more = names.size() - std::min(names.size(), most);
+  names.resize(names.size() - more);
+  for (std::string& name : names) name.erase(0, name.starts_with(here) ? here.size() : 0);
+  return cat(join(names, ", "), more > 0 ? cat(" and ", format_exact_count(more), " more") : "");
+}
+
+// A file that is the same for each input is named for each.
+std::string describe_checks(const Comparison& comparison) {
+  Strings kinds{comparison.traits.server ? "the load's errors" : "the exit status"}, files;
+  for (const auto& [name, digest] : comparison.steady_outputs()) {
+    const std::string kind = name.starts_with(kStdout) ? kStdout : kOutputOfCheck;
+    if (name.starts_with('/')) {
+      files.push_back(name);
+    } else if (!contains(kinds, kind)) {
+      kinds.push_back(kind);
+    }
+  }
+  if (!files.empty()) kinds.push_back(cat(plural(files.size(), "file"), " (", list_of(files), ")"));
+  std::string text = cat("Checked against stock: ", join(kinds, ", "), ".");
+  if (const std::set<std::string>& varying = comparison.quirks.varying_outputs; !varying.empty())
+    text += cat(" Not compared, since stock's own varies: ", list_of({varying.begin(), varying.end()}), ".");
+  const RunResult& traced = *comparison.baseline().proof;
+  if (comparison.traits.server || !comparison.method.check_output) return text;
+  if (!traced.written_files)
+    return text + " The command could not be traced, so its files are unknown; --check can cover them.";
+  return traced.unlisted_files > 0
+             ? cat(text, " The list had no room for ", plural(traced.unlisted_files, "more file"),
+                   "; --check can cover them.")
+             : text;
+}
+
+// The busiest program, and then the others from the one that allocates most.
+std::string describe_coverage(const RunSummary& summary, const std::string& busiest) {
+  constexpr size_t kMostNamed = 8;
+  std::map<std::string, uint64_t> calls;
+  uint64_t processes = 0;
+  for (const ProcessSummary& process : summary.processes) {
+    calls[std::string(base_name(process.program))] += process.counts.allocations();
+    processes += process.count;
+  }
+  if (const auto first = calls.find(std::string(base_name(busiest))); first != calls.end())
+    first->second = UINT64_MAX;
+  Strings programs;
+  for (const auto& [program, count] : calls) programs.push_back(program);
+  std::stable_sort(programs.begin(), programs.end(), [&](const std::string& left, const std::string& right) {
+    return calls[left] > calls[right];
+  });
+  return cat("Covered: ", list_of(programs, kMostNamed),
+             processes > 1 ? cat(" (", plural(processes, "process"), ").") : ".");
+}
 
 std::string describe_rounds(const Comparison& comparison) {
   const std::string groups = comparison.groups > 1 ? cat(" in ", comparison.groups, " groups") : "";
@@ -55,8 +111,12 @@ Strings notes_on_loads(const Comparison& comparison) {
         cat("The load's figures are from ", first.load.tool, "'s output.",
             first.load.tail == "max" ? " Give it --latency for a percentile." : "",
             std::isnan(first.load.requests) ? " Without -q and --csv, it would count its requests." : ""));
+  if (first.load.ends_on_a_tick)
+    notes.emplace_back(
+        "With --threads, the load's time moves in steps of 250 ms, so neither it nor the throughput was "
+        "judged.");
   if (const RunMetric* latency = find_metric(comparison.traits.metrics, kLatencyName);
-      latency != nullptr && comparison.schedule == Schedule::kLockstep)
+      latency != nullptr && comparison.traits.server->loads.slice > 0)
     notes.emplace_back(
         baseline.typical(*latency) > 0
             ? "Latency is from a few further loads that ran whole; --metric latency judges by it."
@@ -134,6 +194,8 @@ std::string describe(const FirstRunDiffers& runs, const Comparison& comparison) 
 }
 
 std::string describe(const BaselineFailed& failed, const Comparison& comparison) {
+  if (failed.failure.kind == RunFailure::kCheck)
+    return cat("stock itself ", describe(failed.failure), "; mend the check\n", failed.log);
   const char* cure = failed.worked_at_first && failed.failure.kind == RunFailure::kStatus
                          ? ", though it worked the first time; if a run changes its "
                            "files, put them back with --prepare 'COMMAND'"
@@ -192,7 +254,10 @@ std::string describe_schedule(const Comparison& comparison) {
     case ScheduleReason::kFailsWhenTraced:
       return cat(who, " fails when traced, so we cannot tell what it touches");
     case ScheduleReason::kFailsInLockstep:
-      return cat(who, " failed or changed its output in lockstep, but not alone");
+      return comparison.traits.server
+                 ? "our pauses between slices upset the load, as they do one with a timeout, and it ran well "
+                   "without them"
+                 : "lockstep upset a run that then went well alone, which is no fault of its allocator";
     case ScheduleReason::kPurgeTimers:
       return cat(who, " depends on purge timers");
     default:
@@ -205,10 +270,13 @@ std::string describe_schedule(const Comparison& comparison) {
 std::string note_on(const Row& row) {
   if (row.failure) return describe(*row.failure);
   if (row.obstacle) return describe(*row.obstacle);
-  if (!row.output_differs)
+  if (row.has_no_effect) return "not played, since the program turns huge pages off";
+  if (row.differing.empty())
     return row.runs.empty() ? "not tried" : row.dropped ? "dropped early, being clearly behind" : "";
   return cat("its output differs from the baseline's",
-             row.is_disqualified() ? ", which is the same each time; --no-check-output allows that" : "");
+             row.is_disqualified() ? cat(", which is the same each time: ", list_of(row.differing),
+                                         "; --no-check-output allows that")
+                                   : "");
 }
 
 std::string note_on_partial_profile(const Row& row, const RunFailure& failure) {
@@ -227,8 +295,17 @@ Strings notes_on(const Comparison& comparison) {
   if (comparison.chose_its_own_specs && !offers_huge_pages(comparison.huge_pages.mode))
     say("Huge pages were not tried: the kernel's mode is '", comparison.huge_pages.mode, "'.");
   for (const Notice& notice : comparison.notices) say("Note: ", describe(notice), ".");
-  if (comparison.quirks.output_varies)
-    say("The command's output varies from run to run by itself, so it was not compared.");
+  if (comparison.turns_huge_pages_off() &&
+      (comparison.is_search ||
+       std::any_of(comparison.rows.begin(), comparison.rows.end(),
+                   [](const Row& row) { return row.variant.spec.huge_pages == true; })))
+    say(kTurnsHugePagesOff);
+  if (comparison.baseline().proof) say(describe_checks(comparison));
+  if (comparison.method.rest > length_of_rest(comparison))
+    say("The rests were cut to ", format_duration(length_of_rest(comparison)), " to fit the budget.");
+  if (comparison.was_resumed())
+    say("Resumed with ", plural(comparison.earlier_rounds, "earlier round"),
+        ". The intervals are wider, to allow for the earlier look.");
   if (comparison.candidates_tried > 0)
     say("Tried ", plural(comparison.candidates_tried, "candidate"),
         comparison.rounds > 0 ? ". The figures come from fresh rounds alone." : ".");
@@ -247,35 +324,31 @@ std::vector<Remark> remarks_on(const Comparison& comparison) {
   const bool is_uneven = std::any_of(comparison.rows.begin(), comparison.rows.end(), [&](const Row& row) {
     return row.is_choice() && row.counted_rounds() != baseline.runs.size();
   });
-  const bool is_screened = std::any_of(comparison.rows.begin() + 1, comparison.rows.end(),
-                                       [](const Row& row) { return row.is_choice() && !row.is_confirmed(); });
-  std::vector<Remark> remarks{{cat(
-      comparison.interrupted ? "Interrupted after " : "", describe_rounds(comparison), ": ",
-      describe_schedule(comparison), ". Gains are taken within each round. Other figures are medians",
-      is_uneven ? ", scaled to stock's for a row that sat out some rounds. " : ". ",
-      is_screened ? "A screened row had only a few rounds, and gets a verdict only if it is far off. " : "",
-      describe_confidence(comparison), "Memory is ",
-      is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
+  const bool is_screened =
+      std::any_of(comparison.rows.begin() + 1, comparison.rows.end(), [&](const Row& row) {
+        return row.is_choice() && !row.is_confirmed() &&
+               comparison.verdict(row, comparison.goal_metric()) == Verdict::kInconclusive;
+      });
+  std::vector<Remark> remarks{
+      {cat(comparison.interrupted ? "Interrupted after " : "", describe_rounds(comparison), ": ",
+           describe_schedule(comparison), ". Gains are taken within each round. Other figures are medians",
+           is_uneven ? ", and a time is scaled to stock's for a row that sat out some rounds. " : ". ",
+           comparison.inputs.empty() ? "" : "A run is one of each input, and the first table adds them up. ",
+           is_screened ? "A row that was only screened had too few rounds for a verdict. " : "",
+           describe_confidence(comparison), "Memory is ",
+           is_tree ? "the tree's proportional set size, polled." : "the process's RSS.")}};
   if (comparison.rounds == 0 && !comparison.interrupted) remarks.clear();
   if (const RunSummary* summary = baseline.summary(); summary != nullptr && !summary->processes.empty()) {
-    Strings programs;
-    for (const ProcessSummary& process : summary->processes) {
-      if (programs.size() < 8 && !contains(programs, base_name(process.program)))
-        programs.emplace_back(base_name(process.program));
-    }
-    remarks.push_back(
-        {cat("The program makes ",
-             allocation_sentence(total_counts(summary->processes), counted_seconds(baseline)),
-             ". Covered: ", join(programs, ", "),
-             summary->processes.size() > 1 ? cat(" (", plural(summary->processes.size(), "process"), ").")
-                                           : ".")});
+    remarks.push_back({cat("The program makes ",
+                           allocation_sentence(total_counts(summary->processes), counted_seconds(baseline)),
+                           ". ", describe_coverage(*summary, baseline.proof->busiest_program))});
     for (const std::string& note : notes_on_reach(*summary, baseline.variant.command))
       remarks.push_back({note});
   }
   for (const std::string& note : notes_on(comparison)) remarks.push_back({note});
   std::map<std::pair<std::string, std::string>, Strings> names_by_note;
   for (const Row& row : comparison.rows) {
-    if (row.is_disqualified() || row.output_differs)
+    if (row.is_disqualified() || !row.differing.empty())
       names_by_note[{note_on(row), row.log}].push_back(row.variant.name);
   }
   for (const auto& [note, names] : names_by_note) {

@@ -34,6 +34,8 @@ std::string describe(const RunFailure& failure) {
       return cat("had a load that failed with ", status);
     case RunFailure::kLoadErrors:
       return cat("had a load that reported ", plural(std::llround(failure.errors), "error"));
+    case RunFailure::kCheck:
+      return cat("did not pass --check, which ended with ", status);
     case RunFailure::kNoRequests:
       return "had a load that completed no request";
     default:
@@ -81,8 +83,9 @@ Strings notes_on_reach(const RunSummary& summary, const Strings& command) {
   const bool python_hides = hides_objects_in_python(summary, command);
   // A profile has a finding for it.
   if (summary.outside_malloc_bytes > 0 && summary.use.private_bytes > 0) {
+    const double share = summary.outside_malloc_bytes / summary.use.private_bytes;
     notes.push_back(cat(
-        "At least ", format_percent(summary.outside_malloc_bytes / summary.use.private_bytes),
+        share >= 0.99 ? "Nearly all" : cat("At least ", format_percent(share)),
         " of the program's private memory never passed through malloc, so no allocator can change that part.",
         python_hides
             ? ""
@@ -114,6 +117,7 @@ Strings notes_on_run(const RunSummary& summary, const Launch& launch, const Stri
                         running.size() > 1 ? " and more" : "",
                         ") outlived the command, and counted only up to now; --wait waits for daemons."));
   }
+  if (summary.use.turns_huge_pages_off && launch.wants_huge_pages) notes.emplace_back(kTurnsHugePagesOff);
   const int signal = summary.exit_code.value_or(0) - 128;
   if ((signal == SIGSEGV || signal == SIGABRT) && launch.reaches_program() && launch.library &&
       !launch.library->description->is_libc()) {

@@ -7,6 +7,9 @@
 namespace allocswap {
 
 // Both are clauses about the command: "timed out after 10 s", "writes /tmp/x".
+inline constexpr const char* kTurnsHugePagesOff =
+    "The program turns huge pages off for itself, with prctl, so +thp can have no effect.";
+
 std::string describe(const RunFailure& failure);
 std::string describe(const SideEffect& effect);
 

@@ -42,6 +42,12 @@ void ReplayedInput::copy_from(int source, const std::string& path) {
   }
 }
 
+std::string ReplayedInput::name() const {
+  if (!file_) return named_file_;
+  const std::string path = read_link(cat("/proc/self/fd/", file_.get()));
+  return start_ == 0 && is_regular_file(path) ? path : "-";
+}
+
 Descriptor ReplayedInput::open() const {
   if (!named_file_.empty()) {
     Descriptor fresh = open_file(named_file_, O_RDONLY);

@@ -18,6 +18,8 @@ class ReplayedInput {
 
   // A descriptor with a position of its own. Closed if there is no input.
   [[nodiscard]] Descriptor open() const;
+  // The file's path, "-" if it has none, and empty if there is no input.
+  [[nodiscard]] std::string name() const;
   [[nodiscard]] bool left_a_pipe_unread() const { return left_unread_; }
 
  private:

@@ -43,7 +43,7 @@ RunResult Load::finish(const PrintedMetrics& metrics) {
   result.cpu_seconds_under_load = server_.cpu_seconds() - cpu_before_;
   const int status = run_.abandon().wait_status;
   const std::string output = run_.log();
-  LoadReport& report = result.load = read_load_report(output);
+  LoadReport& report = result.load = read_load_report(output, server_.load_line());
   if (was_paused_) {
     // The tool's own clock ran on through the pauses.
     report.throughput *= result.span_seconds / seconds_;

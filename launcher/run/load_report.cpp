@@ -37,6 +37,7 @@ struct LoadOutput {
   }
 
   const std::string& text;
+  std::string_view command;
 };
 
 constexpr double kMillisecond = 1e-3;
@@ -117,6 +118,13 @@ LoadReport read_redis_benchmark(const LoadOutput& output) {
   };
   report.mean_latency = latency(0, 2);
   report.tail_latency = latency(4, 6);
+  report.has_fixed_length = contains(output.command, "--duration");
+  // With threads it sees its end only at a timer of 250 ms, which is 1% of this time.
+  constexpr double kLongEnough = 25;
+  report.ends_on_a_tick =
+      (contains(output.command, "--threads") || contains(output.text, "multi-thread: yes")) &&
+      !report.has_fixed_length && !(report.requests / report.throughput >= kLongEnough);
+  if (report.ends_on_a_tick) report.throughput = NAN;
   report.tail = "p99";
   return report;
 }
@@ -151,10 +159,10 @@ constexpr std::array<LoadTool, 6> kLoadTools{{
 
 }  // namespace
 
-LoadReport read_load_report(const std::string& output) {
+LoadReport read_load_report(const std::string& output, std::string_view command) {
   for (const LoadTool& tool : kLoadTools) {
     if (!RE2::PartialMatch(output, cat("(?m)", tool.mark))) continue;
-    LoadReport report = tool.read({output});
+    LoadReport report = tool.read({output, command});
     report.tool = tool.name;
     // A figure that was rounded to nothing gives no ratio.
     for (double* figure : {&report.throughput, &report.mean_latency, &report.tail_latency})

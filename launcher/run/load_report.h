@@ -18,11 +18,13 @@ struct LoadReport {
   double mean_latency = NAN;
   double tail_latency = NAN;
   std::string tail = {};          // Which one that is, such as "p99". Empty if it is too coarse to use.
-  bool has_fixed_length = false;  // It says that it ran by the clock. Not all tools do.
+  bool has_fixed_length = false;  // It is known to run by the clock. Not all tools tell.
+  bool ends_on_a_tick =
+      false;  // Its time moves in steps too coarse to judge by, and so would its throughput.
 };
 
 // If the tool ran several times or several tests, they are added up, and the latencies are the highest.
-LoadReport read_load_report(const std::string& output);
+LoadReport read_load_report(const std::string& output, std::string_view command = "");
 Strings known_load_tools();
 
 }  // namespace allocswap

@@ -62,9 +62,22 @@ class Monitor {
     report_.output_hash = XXH3_64bits_digest(hash_.get());
     report_.side_effect =
         plan_.trace && !report_.tracing ? SideEffect{SideEffect::kUntraceable} : tracer_.first_effect();
+    list_written_files();
   }
 
  private:
+  void list_written_files() {
+    size_t used = 0;
+    for (const std::string& path : tracer_.written_files()) {
+      if (!is_regular_file(path)) continue;
+      if (used + path.size() + 2 > report_.written_files.size()) {
+        ++report_.unlisted_files;
+      } else {
+        used += path.copy(&report_.written_files[used], path.size()) + 1;
+      }
+    }
+  }
+
   void become_command(int gate) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, plan_.stop_signal.value_or(SIGKILL));

@@ -55,7 +55,9 @@ struct MonitorReport {
   std::array<char, 256> busiest_program;
   size_t curve_size;
   std::array<std::pair<double, double>, 512> curve;  // The monotonic clock, and resident bytes.
-  std::array<char, 1 << 20> log;                     // A ring.
+  size_t unlisted_files;
+  std::array<char, 1 << 20> written_files;  // Each path ends with a zero, and so does the list.
+  std::array<char, 1 << 20> log;            // A ring.
 };
 
 // The monitor's whole life. It writes a byte to `channel` when the command waits at `gate`, and the

@@ -22,7 +22,8 @@ struct RunFailure {
     kLoadStatus,
     kLoadErrors,
     kNoRequests,
-    kNoMetric
+    kNoMetric,
+    kCheck
   };
 
   Kind kind;
@@ -61,6 +62,10 @@ struct PltSamples {
   }
 };
 
+// What a run made, by name: each file under its path, and these two.
+using Digests = std::map<std::string, uint64_t>;
+inline constexpr const char *kStdout = "stdout", *kOutputOfCheck = "the output of --check";
+
 struct RunResult {
   // For a server, the times and printed figures are the means of its loads, and `use` is of its whole life.
   double seconds = 0;
@@ -72,12 +77,15 @@ struct RunResult {
   std::shared_ptr<const MemoryHistory> history;
   LoadReport load;  // Its errors are those of all the loads.
   size_t loads = 1;
+  size_t whole_loads = 1;  // Those that its latency is the mean of.
   double cpu_seconds_under_load = NAN;
 
   int wait_status = 0;
   std::optional<RunFailure> failure;  // Never kStatus: whether a status is a failure is judged later.
   std::string log;                    // Its last lines.
   uint64_t output_hash = 0;
+  Digests outputs;  // Those that are to be compared.
+  int check_status = 0;
 
   std::optional<SideEffect> side_effect;
   double idle_share = 0;                     // NaN if it was too short to tell.
@@ -90,9 +98,15 @@ struct RunResult {
   std::string busiest_program;
   bool busiest_has_file = false;
   std::map<std::string, std::string> served_by;  // The title of each allocator, by its path.
+  // From a traced run: the files that it wrote and left, and how many more there was no room for.
+  std::optional<Strings> written_files;
+  size_t unlisted_files = 0;
+
   // From a counted run.
   std::shared_ptr<const RunSummary> summary;
   std::optional<Obstacle> obstacle;
+
+  std::vector<RunResult> parts;  // With several inputs, a run is one of each.
 
   [[nodiscard]] bool is_soak() const { return history && history->is_soak; }
   [[nodiscard]] bool ended_by(MemoryHistory::Ending ending) const {

@@ -20,7 +20,7 @@ struct Readiness {
 };
 
 struct ServerOptions {
-  std::string load;
+  std::string load, check;
   std::string ready;  // As Readiness reads it, once it has been expanded.
   double ready_timeout = 30;
   double idle = 0;
@@ -44,8 +44,11 @@ class Server {
 
   // Starts it again if someone else took its port.
   void await_readiness();
+  // Fills in its port and its folder.
+  [[nodiscard]] std::string expand(std::string_view text) const;
   // A plan for one load against it.
   [[nodiscard]] RunPlan load_plan() const;
+  [[nodiscard]] const std::string& load_line() const { return options_.load; }
   // False once it has failed. If it ends within `seconds`, that is a failure of this kind.
   bool survives(double seconds, RunFailure::Kind kind);
   [[nodiscard]] double cpu_seconds() { return run_->cpu_seconds(); }
@@ -60,7 +63,6 @@ class Server {
 
  private:
   void start();
-  [[nodiscard]] std::string expand(std::string_view text) const;
   [[nodiscard]] bool is_ready() const;
   bool has_lost_its_port();
 

@@ -21,15 +21,25 @@ struct Member {
   double timeout;
   std::optional<Load> load;
   std::vector<RunResult> timed;
-  std::optional<LoadReport> whole;
+  std::vector<RunResult> whole;
+  RunResult check;
   double errors = 0, odd_lengths = 0;
   std::string load_log;
-  double load_start = NAN, load_end = NAN;
+  std::vector<std::pair<double, double>> load_spans;  // When each of its loads began and ended.
+  double load_end = NAN;                              // Of its load in the present pass.
   std::optional<double> held;
   double held_at = 0;
 
   void read_held_memory() { held = server.resident_bytes(), held_at = now(); }
 };
+
+double mean_under_load(const MemoryHistory& history) {
+  constexpr int kReadings = 100;
+  double sum = 0;
+  for (int reading = 0; reading < kReadings; ++reading)
+    sum += history.curve.at(std::lerp(history.load_start, history.load_end, (reading + 0.5) / kReadings));
+  return sum / kReadings;
+}
 
 struct OutOfMemory {};
 constexpr double kShareOfMemoryToLeave = 0.1;
@@ -44,6 +54,7 @@ class ServerGroup {
 
   std::vector<RunResult> run() {
     for (Member& member : members_) member.server.await_readiness();
+    ready_at_ = now();
     if (plan_.soak > 0) {
       soak();
     } else {
@@ -56,6 +67,7 @@ class ServerGroup {
         if (!member.held) member.server.survives(0.01, RunFailure::kEndedWhileIdle);
       }
     }
+    if (ending_ == MemoryHistory::kAsPlanned) play_last_loads_and_checks();
     for (Member& member : members_) member.server.ask_to_stop();
     std::vector<RunResult> results;
     for (Member& member : members_) results.push_back(result_of(member));
@@ -65,8 +77,17 @@ class ServerGroup {
  private:
   enum Use { kWarmUp, kTimed, kLatency };
 
+  // Memory has been read by now, so that it does not depend on whether these are played.
+  void play_last_loads_and_checks() {
+    for (size_t pass = 0; pass < plan_.whole_loads && available_memory() > least_memory_; ++pass)
+      play_whole(kLatency);
+    for (Member& member : members_) {
+      if (!member.server.failure) run_check(member.server.expand(options_.check), member.check);
+    }
+  }
+
   void play_loads() {
-    const size_t passes = plan_.warmups + plan_.loads + (plan_.adds_whole_load ? 1 : 0);
+    const size_t passes = plan_.warmups + plan_.loads;
     double memory_before = available_memory();
     for (size_t pass = 0; pass < passes; ++pass) {
       // Servers that grow with each load get no more loads than there is room for.
@@ -76,11 +97,9 @@ class ServerGroup {
         pass = plan_.warmups;
       }
       is_last_pass_ = pass + 1 == passes;
-      const Use use = pass < plan_.warmups                     ? kWarmUp
-                      : is_last_pass_ && plan_.adds_whole_load ? kLatency
-                                                               : kTimed;
-      if (plan_.slice > 0 && use != kLatency) {
-        play_together(use, [] {});
+      const Use use = pass < plan_.warmups ? kWarmUp : kTimed;
+      if (plan_.slice > 0) {
+        play_together(use, [&] { read_idle_memory(); });
       } else {
         play_whole(use);
       }
@@ -114,8 +133,9 @@ class ServerGroup {
     for (bool is_over = false; !is_over;) {
       is_over = true;
       for (Member* member : members) {
+        if (member->load && !member->load->is_active()) finish_load(*member, use);
+        if (!member->load) continue;
         Load& load = *member->load;
-        if (!load.is_active()) continue;
         is_over = false;
         if (plan_.slice > 0 || !load.has_begun()) load.resume();
         load.wait(plan_.slice > 0 ? plan_.slice : 0.005);
@@ -123,7 +143,6 @@ class ServerGroup {
         after_turn();
       }
     }
-    for (Member* member : members) finish_load(*member, use);
     return !members.empty();
   }
 
@@ -167,7 +186,7 @@ class ServerGroup {
     ending_ = ending;
     for (Member& member : members_) {
       member.load.reset();
-      member.load_end = now();
+      if (!member.load_spans.empty()) member.load_spans.back().second = now();
       member.read_held_memory();
     }
     return std::all_of(members_.begin(), members_.end(),
@@ -177,14 +196,15 @@ class ServerGroup {
   void finish_load(Member& member, Use use) {
     RunResult result = member.load->finish(metrics_);
     member.load_end = member.load->last_seen_running();
-    member.load_start = std::fmin(member.load_start, member.load_end - result.span_seconds);
+    if (use != kLatency)
+      member.load_spans.emplace_back(member.load_end - result.span_seconds, member.load_end);
     member.load.reset();
     member.errors += result.load.errors;
     member.odd_lengths += result.load.odd_lengths;
     if (!result.log.empty()) member.load_log = std::exchange(result.log, {});
     if (member.server.failure) return;
     if (use == kTimed) member.timed.push_back(result);
-    if (use == kLatency) member.whole = result.load;
+    if (use == kLatency) member.whole.push_back(result);
     read_idle_memory();
   }
 
@@ -195,6 +215,21 @@ class ServerGroup {
           member.server.survives(0, RunFailure::kEndedWhileIdle))
         member.read_held_memory();
     }
+  }
+
+  // Leaves out the time in which it waited for its turn.
+  void put_on_own_clock(const Member& member, MemoryHistory& history) const {
+    const Curve polled = std::exchange(history.curve, {});
+    double clock = 0;
+    const auto add_span = [&](double begin, double end) {
+      const auto first = std::lower_bound(polled.seconds.begin(), polled.seconds.end(), begin);
+      for (auto time = first; time != polled.seconds.end() && *time < end; ++time)
+        history.curve.add(clock + *time - begin, polled.bytes[time - polled.seconds.begin()]);
+      return clock += end - begin;
+    };
+    history.load_start = add_span(member.started, ready_at_);
+    for (const auto& [begin, end] : member.load_spans) history.load_end = add_span(begin, end);
+    history.curve.add(add_span(member.load_spans.back().second, member.held_at), *member.held);
   }
 
   RunResult result_of(Member& member) const {
@@ -213,19 +248,20 @@ class ServerGroup {
     result.load.errors = member.errors;
     result.load.odd_lengths = member.odd_lengths;
     result.loads = member.timed.size();
-    if (member.whole) {
-      result.load.mean_latency = member.whole->mean_latency;
-      result.load.tail_latency = member.whole->tail_latency;
+    const std::vector<RunResult>& unsliced = plan_.slice > 0 ? member.whole : member.timed;
+    result.whole_loads = unsliced.size();
+    if (!unsliced.empty()) {
+      const LoadReport whole = mean_of_loads(unsliced).load;
+      result.load.mean_latency = whole.mean_latency;
+      result.load.tail_latency = whole.tail_latency;
     }
-
+    result.check_status = member.check.check_status;
+    result.outputs = member.check.outputs;
+    if (!member.check.log.empty()) result.log = member.check.log;
+    put_on_own_clock(member, *history);
     result.held_bytes = *member.held;
+    result.mean_bytes = mean_under_load(*history);
     result.use.peak_resident_bytes = std::max(result.use.peak_resident_bytes, result.held_bytes);
-    const Curve polled = std::exchange(history->curve, {});
-    for (size_t index = 0; index < polled.seconds.size() && polled.seconds[index] < member.held_at; ++index)
-      history->curve.add(polled.seconds[index] - member.started, polled.bytes[index]);
-    history->curve.add(member.held_at - member.started, result.held_bytes);
-    history->load_start = member.load_start - member.started;
-    history->load_end = member.load_end - member.started;
     history->ending = ending_;
     history->is_soak = plan_.soak > 0;
     result.history = std::move(history);
@@ -240,6 +276,7 @@ class ServerGroup {
   const double least_memory_ = kShareOfMemoryToLeave * available_memory();
   std::deque<Member> members_;
   std::minstd_rand random_{std::random_device()()};
+  double ready_at_ = 0;
   bool is_last_pass_ = false;
   MemoryHistory::Ending ending_ = MemoryHistory::kAsPlanned;
 };

@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
 
+#include <climits>
 #include <span>
 
 #include "support/file.h"
@@ -22,7 +23,8 @@ struct Rule {
   const char* calls;  // Names, or numbers for the calls that an old libseccomp has no name for.
   SideEffect::Kind effect;
   std::optional<scmp_arg_cmp> condition = std::nullopt;
-  bool (*is_harmless)(pid_t thread, Arguments arguments) = nullptr;  // For what the filter cannot see.
+  bool (*is_harmless)(pid_t thread, Arguments arguments) = nullptr;    // For what the filter cannot see.
+  enum Naming { kNone, kByPaths, kByFoldersAndPaths } naming = kNone;  // If it gives a file a new name.
 };
 
 constexpr scmp_arg_cmp has_bits(unsigned argument, uint64_t bits, uint64_t mask = 0) {
@@ -61,8 +63,12 @@ constexpr std::array kRules{
     Rule{"openat", kWritesFile, has_bits(2, O_TRUNC)},
     Rule{"creat", kWritesFile},
     Rule{"openat2", kWritesFile, std::nullopt, opens_only_to_read},
-    Rule{"rename renameat renameat2 unlink unlinkat rmdir", kRemovesFiles},
-    Rule{"mkdir mkdirat mknod mknodat link linkat symlink symlinkat", kCreatesFiles},
+    Rule{.calls = "rename", .effect = kRemovesFiles, .naming = Rule::kByPaths},
+    Rule{.calls = "renameat renameat2", .effect = kRemovesFiles, .naming = Rule::kByFoldersAndPaths},
+    Rule{"unlink unlinkat rmdir", kRemovesFiles},
+    Rule{.calls = "link", .effect = kCreatesFiles, .naming = Rule::kByPaths},
+    Rule{.calls = "linkat", .effect = kCreatesFiles, .naming = Rule::kByFoldersAndPaths},
+    Rule{"mkdir mkdirat mknod mknodat symlink symlinkat", kCreatesFiles},
     Rule{"truncate chmod fchmod fchmodat chown fchown lchown fchownat utime utimes utimensat futimesat "
          "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr mount umount2",
          kChangesFiles},
@@ -89,20 +95,44 @@ bool is_stateless_device(const struct stat& status) {
          (number == 3 || number == 5 || (number >= 7 && number <= 9));
 }
 
+// The absolute form of a path that the thread gives to a call. Its last part is not followed.
+std::string path_in_call(pid_t thread, uint64_t folder, uint64_t address) {
+  std::array<char, PATH_MAX + 1> text{};
+  const Descriptor memory = open_file(cat("/proc/", thread, "/mem"), O_RDONLY);
+  if (pread(memory.get(), text.data(), PATH_MAX, static_cast<off_t>(address)) <= 0) return "";
+  const auto descriptor = static_cast<int>(folder);
+  const std::string start = descriptor == AT_FDCWD ? cat("/proc/", thread, "/cwd/")
+                                                   : cat("/proc/", thread, "/fd/", descriptor, "/");
+  std::string path = cat(text[0] == '/' ? "" : start, text.data());
+  while (path.ends_with('/')) path.pop_back();
+  return cat(real_path(directory_of(path)).value_or(""), "/", base_name(path));
+}
+
+}  // namespace
+
 // The pipes and the recording that it got from us are harmless too.
-std::optional<SideEffect> effect_of_opening(pid_t thread, int64_t descriptor) {
+std::optional<SideEffect> SideEffectTracer::note_opening(pid_t thread, int64_t descriptor) {
   const std::string link = cat("/proc/", thread, "/fd/", descriptor);
   const std::string path = read_link(link);
   struct stat status {};
   if (stat(link.c_str(), &status) != 0) return SideEffect{kUntraceable};
-  const bool harmless = is_stateless_device(status) || path.starts_with("pipe:") ||
-                        path.starts_with("/memfd:") || path.starts_with("/proc/");
+  if (is_stateless_device(status) || path.starts_with("pipe:") || path.starts_with("/memfd:") ||
+      path.starts_with("/proc/"))
+    return std::nullopt;
+  if (S_ISREG(status.st_mode) && !path.starts_with("/sys/")) written_.insert(path);
   SideEffect effect{kWritesFile};
   path.copy(effect.path.data(), effect.path.size() - 1);
-  return harmless ? std::nullopt : std::optional(effect);
+  return effect;
 }
 
-}  // namespace
+// It may be a folder, which takes its files along.
+void SideEffectTracer::note_new_name(const Call& call) {
+  Strings moved{call.new_path};
+  const std::string inside = call.old_path + "/";
+  for (auto file = written_.lower_bound(inside); file != written_.end() && file->starts_with(inside); ++file)
+    moved.push_back(call.new_path + file->substr(call.old_path.size()));
+  written_.insert(moved.begin(), moved.end());
+}
 
 bool SideEffectTracer::attach(pid_t child) {
   constexpr long kOptions = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK |
@@ -134,23 +164,37 @@ void SideEffectTracer::on_stop(pid_t thread, int wait_status) {
   const int event = wait_status >> 16;
   const bool is_call_exit = WSTOPSIG(wait_status) == (SIGTRAP | 0x80);
   __ptrace_syscall_info info{};
-  if ((event == PTRACE_EVENT_SECCOMP || is_call_exit) && !first_effect_) {
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof info, &info) <= 0) first_effect_ = {kUntraceable};
-  }
+  if ((event == PTRACE_EVENT_SECCOMP || is_call_exit) &&
+      ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof info, &info) <= 0 && !first_effect_)
+    first_effect_ = {kUntraceable};
   if (info.op == PTRACE_SYSCALL_INFO_SECCOMP) {
-    const size_t index = rules_in_progress_[thread] =
-        std::min<size_t>(info.seccomp.ret_data, kRules.size() - 1);
-    const auto is_harmless = kRules[index].is_harmless;
-    const bool lets_pass = is_harmless != nullptr && is_harmless(thread, std::span(info.seccomp.args));
+    Call& call = calls_in_progress_[thread] = {std::min<size_t>(info.seccomp.ret_data, kRules.size() - 1)};
+    const Rule& rule = kRules[call.rule];
+    const Arguments arguments(info.seccomp.args);
+    const auto path = [&](size_t index) {
+      return rule.naming == Rule::kByPaths
+                 ? path_in_call(thread, AT_FDCWD, arguments[index])
+                 : path_in_call(thread, arguments[2 * index], arguments[2 * index + 1]);
+    };
+    if (rule.naming != Rule::kNone) call = {call.rule, path(0), path(1)};
+    // After the first effect, only the files are still of interest.
+    const bool lets_pass = (first_effect_ && rule.effect != kWritesFile && rule.naming == Rule::kNone) ||
+                           (rule.is_harmless != nullptr && rule.is_harmless(thread, arguments));
     ptrace(lets_pass ? PTRACE_CONT : PTRACE_SYSCALL, thread, nullptr, nullptr);
     return;
   }
   // A failed call changed nothing. libc tries to connect to nscd, for one, in many programs.
   if (info.op == PTRACE_SYSCALL_INFO_EXIT &&
       (info.exit.is_error == 0 || info.exit.rval == -EINPROGRESS || info.exit.rval == -EEXIST)) {
-    const Rule& rule = kRules[rules_in_progress_[thread]];
-    first_effect_ =
-        rule.effect == kWritesFile ? effect_of_opening(thread, info.exit.rval) : SideEffect{rule.effect};
+    const Call& call = calls_in_progress_[thread];
+    const Rule& rule = kRules[call.rule];
+    const bool has_failed = info.exit.is_error != 0;
+    if (rule.naming != Rule::kNone && !has_failed) note_new_name(call);
+    const std::optional<SideEffect> effect =
+        rule.effect == kWritesFile && !has_failed
+            ? note_opening(thread, info.exit.rval)
+            : SideEffect{has_failed && rule.effect == kWritesFile ? kCreatesFiles : rule.effect};
+    if (!first_effect_) first_effect_ = effect;
   }
   const long passed_on = event == 0 && !is_call_exit ? WSTOPSIG(wait_status) : 0;
   ptrace(PTRACE_CONT, thread, nullptr, passed_on);

@@ -1,4 +1,5 @@
-// Finds out whether copies of a command could get in each other's way, by tracing one run of it.
+// Finds out whether copies of a command could get in each other's way, and which files it writes, by tracing
+// one run of it.
 #pragma once
 
 #include <sys/types.h>
@@ -6,6 +7,8 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
+#include <string>
 
 namespace allocswap {
 
@@ -38,8 +41,20 @@ class SideEffectTracer {
   void on_stop(pid_t thread, int wait_status);
   [[nodiscard]] const std::optional<SideEffect>& first_effect() const { return first_effect_; }
 
+  // Under the names that they were given last. Some may be gone.
+  [[nodiscard]] const std::set<std::string>& written_files() const { return written_; }
+
  private:
-  std::map<pid_t, size_t> rules_in_progress_;
+  struct Call {
+    size_t rule = 0;
+    std::string old_path = {}, new_path = {};
+  };
+
+  std::optional<SideEffect> note_opening(pid_t thread, int64_t descriptor);
+  void note_new_name(const Call& call);
+
+  std::map<pid_t, Call> calls_in_progress_;
+  std::set<std::string> written_;
   std::optional<SideEffect> first_effect_;
 };
 

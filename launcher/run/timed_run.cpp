@@ -42,6 +42,11 @@ RunResult collect(MonitoredRun& run, double seconds, bool ended) {
   result.busiest_has_file = report.busiest_has_file;
   result.most_processes = report.most_processes;
   result.most_threads = report.most_threads;
+  if (!report.tracing) return result;
+  result.unlisted_files = report.unlisted_files;
+  Strings& files = result.written_files.emplace();
+  for (const char* path = report.written_files.data(); *path != '\0'; path += files.back().size() + 1)
+    files.emplace_back(path);
   return result;
 }
 
@@ -57,6 +62,14 @@ RunResult run_to_end(RunPlan plan, const PrintedMetrics& metrics) {
     if (result.failure) result.failure->wait_status = result.wait_status;
   }
   return result;
+}
+
+void run_check(const std::string& line, RunResult& checked) {
+  if (line.empty()) return;
+  const RunResult check = run_to_end({.command = Command::shell(line), .sample_interval = 1});
+  checked.check_status = check.wait_status;
+  checked.outputs[kOutputOfCheck] = check.output_hash;
+  if (check.wait_status != 0 && !check.log.empty()) checked.log = check.log;
 }
 
 std::unique_ptr<MonitoredRun> run_shell_hook(std::string_view option, const std::string& line, int claim) {

@@ -25,6 +25,8 @@ Mapping from_heading(std::string_view line) {
   mapping.is_executable = line[3] == 'x';
   mapping.file_offset = std::strtoull(rest + std::strlen(" rw-p"), nullptr, 16);
   mapping.name = line.substr(std::min(line.find_first_of("/["), line.size()));
+  // A private mapping of reserved huge pages is no file's, whatever it is called.
+  if (line[4] == 'p' && mapping.name == "/anon_hugepage (deleted)") mapping.name.clear();
   return mapping;
 }
 
@@ -39,19 +41,23 @@ std::vector<Mapping> read_mappings(pid_t pid, std::string_view list) {
       map.push_back(from_heading(line));
       continue;
     }
-    const auto read = [&](std::string_view field, double& bytes) {
+    const auto add = [&](std::string_view field, auto&... sums) {
       if (line.starts_with(field))
-        bytes = static_cast<double>(std::strtoll(&text[at + field.size()], nullptr, 10) * kKiB);
+        ((sums += static_cast<double>(std::strtoll(&text[at + field.size()], nullptr, 10) * kKiB)), ...);
     };
-    read("Rss:", map.back().resident);
-    read("Pss:", map.back().share);
-    read("Anonymous:", map.back().anonymous);
-    read("AnonHugePages:", map.back().huge);
+    Mapping& last = map.back();
+    add("Rss:", last.resident);
+    add("Pss:", last.share);
+    add("Anonymous:", last.anonymous);
+    add("AnonHugePages:", last.huge);
+    // Reserved huge pages are in none of those.
+    add("Private_Hugetlb:", last.resident, last.share, last.anonymous, last.huge);
+    add("Shared_Hugetlb:", last.resident, last.share);
     if (!line.starts_with("VmFlags:")) continue;
-    map.back().asks_for_huge_pages = contains(line, " hg");
-    map.back().refuses_huge_pages = contains(line, " nh");
-    map.back().has_inner_guards = contains(line, " gu");
-    map.back().stays_out_of_forks = contains(line, " dc") || contains(line, " wf");
+    last.asks_for_huge_pages = contains(line, " hg");
+    last.refuses_huge_pages = contains(line, " nh");
+    last.has_inner_guards = contains(line, " gu");
+    last.stays_out_of_forks = contains(line, " dc") || contains(line, " wf");
   }
   return map;
 }

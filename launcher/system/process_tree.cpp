@@ -32,6 +32,7 @@ std::optional<ProcessStatus> parse_stat_file(const std::string& path) {
                        .state = fields[0][0],
                        .threads = number(17),
                        .resident_bytes = static_cast<double>(number(21) * sysconf(_SC_PAGESIZE)),
+                       .minor_faults = static_cast<double>(number(7)),
                        .childrens_cpu_seconds = static_cast<double>(number(13) + number(14)) /
                                                 static_cast<double>(sysconf(_SC_CLK_TCK)),
                        .ignores_children = (number(30) >> (SIGCHLD - 1) & 1) != 0,
@@ -49,7 +50,6 @@ int count_threads(const ProcessStatus& process, bool (*counts)(const ProcessStat
   return count;
 }
 
-// From a line such as "Pss_Anon:   1234 kB".
 }  // namespace
 
 std::set<pid_t> list_processes() {

@@ -18,7 +18,8 @@ struct ProcessStatus {
   std::string name = {};
   char state = '?';
   long threads = 0;
-  double resident_bytes = 0;
+  double resident_bytes = 0;  // Rough: it lacks what each processor has batched, and reserved huge pages.
+  double minor_faults = 0;
   double childrens_cpu_seconds = 0;  // Of those that it has waited for, in whole clock ticks.
   bool ignores_children = false;     // The kernel then keeps no account of them.
   int processor = 0;                 // The one that it last ran on.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "launcher/measure/expectations.h"
+#include "launcher/measure/rest.h"
 #include "profiler/analysis/costs.h"
 #include "support/quantity.h"
 
@@ -63,6 +64,8 @@ Rows alternatives(const Comparison& comparison, const Standings& standings) {
   };
   // Only a spec without +direct can be deployed with no launcher.
   add_best([&](const Row* row) { return !leader.variant.spec.direct || !row->variant.spec.direct; });
+  // The leader may yet lose after a rest.
+  if (needs_rest(leader, comparison)) add_best([&](const Row* row) { return !needs_rest(*row, comparison); });
   std::erase_if(ranking,
                 [&](const Row* row) { return standings.gain(*row) < 4 * comparison.goal.tolerance(); });
   const auto is_much_faster = [&](const Row* row, const Row& other) {
@@ -102,7 +105,8 @@ Candidates search_candidates(Log& log, Workload& workload, SearchSpace space) {
   std::erase_if(space.backends, [&](const SearchSpace::Backend& backend) {
     return enter(log, workload, backend.start).is_disqualified();
   });
-  space.prefault = may_gain_by_prefault(comparison, space.processors);
+  if (comparison.turns_huge_pages_off()) space.huge_page_mode = "never";
+  space.prefault = !comparison.turns_huge_pages_off() && may_gain_by_prefault(comparison, space.processors);
   const AllocationPattern pattern = allocation_pattern_of(comparison);
   return {as_run(space.openings(comparison.goal.aim, pattern), comparison),
           [space, pattern](const Comparison& so_far, const Standings& standings) {

@@ -33,7 +33,7 @@ bool is_bent(const RunResult& run, const RunResult& lone) {
 
 class CommandWorkload : public LocalWorkload {
  public:
-  explicit CommandWorkload(const WorkloadMeans& means) : LocalWorkload(means, {}) {}
+  explicit CommandWorkload(const WorkloadMeans& means) : LocalWorkload(means, false) {}
 
  private:
   [[nodiscard]] Traits traits() const override {
@@ -48,9 +48,10 @@ class CommandWorkload : public LocalWorkload {
       throw FirstRunDiffers{first.seconds, second.seconds};
   }
 
-  [[nodiscard]] bool needs_trace(const RunResult& plain) const override {
+  [[nodiscard]] bool needs_trace(const Row& row, const RunResult& plain) const override {
+    if (comparison_.is_baseline(row) && comparison_.method.check_output) return true;
     return comparison_.method.schedule == Schedule::kAuto &&
-           choose_schedule(comparison_.baseline(), plain, nullptr).schedule == Schedule::kLockstep;
+           choose_schedule(row, plain, nullptr).schedule == Schedule::kLockstep;
   }
 
   [[nodiscard]] ScheduleChanged choose_schedule(const Row& row, const RunResult& plain,
@@ -89,7 +90,7 @@ class CommandWorkload : public LocalWorkload {
     if (run.failure && comparison_.method.schedule == Schedule::kAuto) return std::nullopt;
     if (checker_.is_suspect(row, run) && checker_.accept(row, runner_.run_alone(row)) &&
         checker_.is_suspect(row, run))
-      return {{blame(ScheduleReason::kFailsInLockstep, row)}};
+      return {{{ScheduleReason::kFailsInLockstep}}};
     if (row.is_disqualified()) return std::nullopt;
     if (ends_by_clock(row, run, round)) return {{blame(ScheduleReason::kEndsByClock, row)}};
     if (!is_bent_by_stops(row, run)) return std::nullopt;
@@ -115,7 +116,7 @@ class CommandWorkload : public LocalWorkload {
         !did_less_work(run, run_alone_again(row)))
       return false;
     // A shared processor can be half as fast again for the length of a round, so it must happen twice.
-    return did_less_work(run_together(round)[std::find(round.begin(), round.end(), &row) - round.begin()],
+    return did_less_work(run_together(round, 0)[std::find(round.begin(), round.end(), &row) - round.begin()],
                          *row.lone);
   }
 

@@ -22,6 +22,7 @@ struct Entrant {
   const Variant* variant;
   double expected_seconds;
   double timeout;
+  double rest = 0;           // How long the machine is to idle first. That is no part of the run's time.
   bool wants_proof = false;  // Look from outside for who serves malloc, and for huge pages.
 };
 
@@ -37,7 +38,7 @@ class Executor {
                                                   const std::function<void()>& on_soak) = 0;
   // Why the variant cannot take effect, if that is known without running it.
   virtual std::optional<Obstacle> known_obstacle(const Variant& variant) = 0;
-  // The name of the backend that its command has without us.
+  // The backend that its command has without us.
   virtual std::string own_backend(const Variant& variant) = 0;
   virtual void begin_round() = 0;
   // Seconds, without the time that we spent suspended.

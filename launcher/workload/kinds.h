@@ -17,6 +17,7 @@ struct WorkloadRequest {
   // The rest is for servers.
   bool has_load = false;
   Judge judge = kAuto;
+  bool limits_latency = false;
   bool side_by_side = false;
   double soak = 0;
   double idle = 0;

@@ -3,8 +3,21 @@
 #include <algorithm>
 
 #include "launcher/measure/plan.h"
+#include "launcher/measure/rest.h"
 
 namespace allocswap {
+
+namespace {
+
+// Thousands are kept, so what has been checked is left out.
+RunResult figures_of(RunResult run) {
+  run.log.clear();
+  run.outputs.clear();
+  for (RunResult& part : run.parts) part = figures_of(part);
+  return run;
+}
+
+}  // namespace
 
 void LocalWorkload::publish_traits() {
   Traits found = traits();
@@ -36,23 +49,48 @@ void LocalWorkload::plan() {
   log_.append(make_plan());
 }
 
-std::optional<RunResult> LocalWorkload::count(const Row& row, bool trace) {
-  const RunResult result = runner_.run_alone(row, {.calls = true, .side_effects = trace});
+bool LocalWorkload::accept_counted(const Row& row, const RunResult& result) {
   // Only the deployed form may be blamed, and the counted one is not that.
   const bool try_again = checker_.is_suspect(row, result) && !result.failure;
-  return checker_.accept(row, try_again ? runner_.run_alone(row) : result) ? std::optional(result)
-                                                                           : std::nullopt;
+  return checker_.accept(row, try_again ? runner_.run_alone(row) : result);
 }
 
 // One run counts the calls, traces the side effects, and shows whether the command does the same twice.
 void LocalWorkload::study() {
   const Row& baseline = comparison_.baseline();
   const RunResult& first = *comparison_.first_run;
-  const RunResult second = *count(baseline, needs_trace(first));
+  const bool traces = needs_trace(baseline, first);
+  const RunResult traced = runner_.run_alone(baseline, {.calls = true, .side_effects = traces});
+  // Tracing upsets a debugger, for one, and keeps a program from gaining privileges.
+  const RunResult second =
+      traces && checker_.failure_of(baseline, traced) ? runner_.run_alone(baseline, {.calls = true}) : traced;
+  accept_counted(baseline, second);
   log_.append(RanAlone{baseline.id, second});
   log_.append(Proved{baseline.id, second});
   learn_from(first, second);
-  change_schedule(choose_schedule(baseline, first, &second));
+  change_schedule(choose_schedule(baseline, first, &traced));
+}
+
+// What is safe to run together was settled just now, and an earlier schedule can only narrow that.
+void LocalWorkload::resume(const std::vector<Event>& earlier) {
+  const ScheduleChanged present{comparison_.schedule_reason, comparison_.schedule, comparison_.largest_group};
+  for (Event event : earlier) {
+    if (const auto* change = std::get_if<ScheduleChanged>(&event)) {
+      change_schedule(present.schedule == Schedule::kLockstep ? *change : present);
+      continue;
+    }
+    if (auto* quirks = std::get_if<Quirks>(&event))
+      quirks->varying_outputs.insert(comparison_.quirks.varying_outputs.begin(),
+                                     comparison_.quirks.varying_outputs.end());
+    // Only rounds that are not fixed teach the model, which ranks the rows where the method adapts.
+    if (auto* round = std::get_if<Round>(&event); round != nullptr && round->purpose != Round::kRested)
+      round->purpose = comparison_.method.runs > 0       ? Round::kFixed
+                       : round->purpose == Round::kFixed ? Round::kDuel
+                                                         : round->purpose;
+    log_.append(std::move(event));
+  }
+  log_.append(Resumed{});
+  end_round();
 }
 
 void LocalWorkload::admit(const Row& row) {
@@ -60,14 +98,17 @@ void LocalWorkload::admit(const Row& row) {
     // What keeps the counting preload from the program keeps any other from it too.
     std::optional<Obstacle> obstacle = executor_.known_obstacle(row.variant);
     if (!obstacle) obstacle = comparison_.baseline().proof->obstacle;
-    if (obstacle) log_.append(Disqualified{.variant = row.id, .obstacle = obstacle});
+    if (obstacle) return log_.append(Disqualified{.variant = row.id, .obstacle = obstacle});
+    if (comparison_.turns_huge_pages_off() && row.variant.spec.huge_pages == true &&
+        comparison_.find_row(comparison_.spec_in_effect(row)) != nullptr)
+      log_.append(Disqualified{.variant = row.id, .has_no_effect = true});
     return;
   }
   const RunResult plain = row.lone.value();
   if (!checker_.accept(row, plain)) return;
   log_.append(Proved{row.id, plain});
   if (comparison_.schedule != Schedule::kLockstep) return;
-  const RunResult traced = needs_trace(plain) ? runner_.run_alone(row, {.side_effects = true}) : plain;
+  const RunResult traced = needs_trace(row, plain) ? runner_.run_alone(row, {.side_effects = true}) : plain;
   if (const ScheduleChanged change = choose_schedule(row, plain, &traced);
       change.schedule != Schedule::kLockstep)
     change_schedule(change);
@@ -80,10 +121,15 @@ void LocalWorkload::admit_finalist(const Row& row) {
 
 // A counted run is spent only where the timed one was too short to look at, or did not show the library.
 void LocalWorkload::prove(const Row& row, const RunResult& result) {
-  const std::optional<RunResult> proof =
-      result.served_by.empty() && !result.ended_by(MemoryHistory::kInterrupted) ? count(row, false) : result;
-  if (proof) log_.append(Proved{row.id, *proof});
-  if (proof && proof->obstacle) log_.append(Disqualified{.variant = row.id, .obstacle = proof->obstacle});
+  const bool is_unseen = result.served_by.empty() && !result.ended_by(MemoryHistory::kInterrupted);
+  const RunResult proof = is_unseen ? runner_.run_alone(row, {.calls = true}) : result;
+  if (is_unseen && !accept_counted(row, proof)) return;
+  log_.append(Proved{row.id, proof});
+  if (proof.obstacle) return log_.append(Disqualified{.variant = row.id, .obstacle = proof.obstacle});
+  // Copies in lockstep write over each other, so only a lone run shows a row's own files.
+  if (proof.outputs.size() < comparison_.baseline().proof->outputs.size() &&
+      comparison_.traits.is_timed_whole)
+    checker_.accept(row, runner_.run_alone(row));
 }
 
 std::vector<Rows> LocalWorkload::make_groups(const Row& reference, const Rows& rows) const {
@@ -115,8 +161,8 @@ double LocalWorkload::cost_of_round(const Row& reference, const Rows& rows) cons
   return seconds;
 }
 
-std::vector<RunResult> LocalWorkload::run_together(const Rows& rows) {
-  return runner_.run_round(rows, [&](const std::vector<Entrant>& entrants) {
+std::vector<RunResult> LocalWorkload::run_together(const Rows& rows, double rest) {
+  return runner_.run_round(rows, rest, [&](const std::vector<Entrant>& entrants) {
     const double before = executor_.clock();
     std::vector<RunResult> results;
     if (comparison_.schedule == Schedule::kLockstep) results = executor_.run_in_lockstep(entrants);
@@ -124,7 +170,7 @@ std::vector<RunResult> LocalWorkload::run_together(const Rows& rows) {
       results.push_back(executor_.run_alone(entrants[results.size()], {}));
     double own_seconds = 0;
     for (const RunResult& result : results) own_seconds += result.seconds + runner_.overhead();
-    runner_.stretch = std::max((executor_.clock() - before) / own_seconds, 1.0);
+    if (rest == 0) runner_.stretch = std::max((executor_.clock() - before) / own_seconds, 1.0);
     return results;
   });
 }
@@ -135,17 +181,18 @@ void LocalWorkload::play(Round::Purpose purpose, const Row& reference, Rows rows
   const std::vector<Rows> groups = make_groups(reference, rows);
   if (groups.empty()) return change_schedule({{ScheduleReason::kNoRoom}});
   for (size_t group = 0; group < groups.size(); ++group) {
-    std::optional<std::vector<Sample>> samples = play_group(reference, groups[group]);
+    std::optional<std::vector<Sample>> samples =
+        play_group(reference, groups[group], purpose == Round::kRested ? length_of_rest(comparison_) : 0);
     if (!samples) return;
     log_.append(Round{runner_.elapsed(), purpose, std::move(*samples), group, groups.size()});
   }
   end_round();
 }
 
-std::optional<std::vector<Sample>> LocalWorkload::play_group(const Row& reference, Rows group) {
+std::optional<std::vector<Sample>> LocalWorkload::play_group(const Row& reference, Rows group, double rest) {
   const size_t place = random_() % (group.size() + 1);
   group.insert(group.begin() + static_cast<ptrdiff_t>(place), &reference);
-  const std::vector<RunResult> results = run_together(group);
+  const std::vector<RunResult> results = run_together(group, rest);
   const auto any_ended_by = [&](MemoryHistory::Ending ending) {
     return std::any_of(results.begin(), results.end(),
                        [&](const RunResult& run) { return run.ended_by(ending); });
@@ -163,8 +210,7 @@ std::optional<std::vector<Sample>> LocalWorkload::play_group(const Row& referenc
     const Row& row = *group[index];
     if (checker_.accept(row, results[index]) && !row.proof) prove(row, results[index]);
     if (!row.is_disqualified())
-      samples.insert(index == place ? samples.begin() : samples.end(), {row.id, results[index]})
-          ->run.log.clear();
+      samples.insert(index == place ? samples.begin() : samples.end(), {row.id, figures_of(results[index])});
   }
   return samples;
 }

@@ -15,18 +15,19 @@ class LocalWorkload : public Workload {
   void admit(const Row& row) override;
   void admit_finalist(const Row& row) final;
   void play(Round::Purpose purpose, const Row& reference, Rows rows) final;
+  void resume(const std::vector<Event>& earlier) final;
 
   [[nodiscard]] double time_left() const final { return runner_.time_left(); }
   [[nodiscard]] double cost_of(const Row& row) const override { return runner_.cost_of_lone_run(row); }
   [[nodiscard]] double cost_of_round(const Row& reference, const Rows& rows) const override;
 
  protected:
-  LocalWorkload(const WorkloadMeans& means, RunChecker::Rules rules)
+  LocalWorkload(const WorkloadMeans& means, bool excuses_few_errors)
       : log_(means.log),
         executor_(means.executor),
         request_(means.request),
         runner_(means),
-        checker_(log_, runner_, rules),
+        checker_(log_, runner_, excuses_few_errors),
         random_(means.seed) {}
 
   // As they are now. They are asked for again whenever they may have changed.
@@ -35,14 +36,16 @@ class LocalWorkload : public Workload {
   // The baseline's first run, and its counted one. It may refuse the comparison.
   virtual void learn_from(const RunResult& first, const RunResult& second) = 0;
   // Given a plain run: true if a traced one should follow.
-  [[nodiscard]] virtual bool needs_trace(const RunResult& /*plain*/) const { return false; }
+  [[nodiscard]] virtual bool needs_trace(const Row& /*row*/, const RunResult& /*plain*/) const {
+    return false;
+  }
   // For a variant that ran so. Without `traced`, it is the best that can be hoped for.
   [[nodiscard]] virtual ScheduleChanged choose_schedule(const Row& row, const RunResult& plain,
                                                         const RunResult* traced) const = 0;
   // True while the runs of a round are in memory at the same time.
   [[nodiscard]] virtual bool are_together() const { return comparison_.schedule == Schedule::kLockstep; }
   // By the comparison's schedule, and in this order.
-  virtual std::vector<RunResult> run_together(const Rows& rows);
+  virtual std::vector<RunResult> run_together(const Rows& rows, double rest);
   // After runs that were together: what to do instead, if this one shows that they were not fair.
   virtual std::optional<ScheduleChanged> find_trouble(const Row& /*row*/, const RunResult& /*run*/,
                                                       const Rows& /*round*/) {
@@ -66,11 +69,11 @@ class LocalWorkload : public Workload {
 
  private:
   void change_schedule(const ScheduleChanged& change);
-  // A lone, counted run. Empty if it disqualifies the row.
-  std::optional<RunResult> count(const Row& row, bool trace);
+  // False if this counted run disqualifies the row.
+  bool accept_counted(const Row& row, const RunResult& result);
   void prove(const Row& row, const RunResult& result);
   // Empty if the round is void.
-  std::optional<std::vector<Sample>> play_group(const Row& reference, Rows group);
+  std::optional<std::vector<Sample>> play_group(const Row& reference, Rows group, double rest);
 
   std::mt19937_64 random_;
 };

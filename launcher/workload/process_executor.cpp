@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
 #include "launcher/run/run_summary.h"
 #include "launcher/run/server_group.h"
@@ -40,6 +41,11 @@ std::optional<Obstacle> obstacle_seen(const std::optional<Library>& library, con
   return std::nullopt;
 }
 
+void rest(double seconds) {
+  for (const double end = now() + seconds; now() < end; throw_if_interrupted())
+    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(end - now(), 0.1)));
+}
+
 }  // namespace
 
 const ProcessExecutor::Prepared& ProcessExecutor::prepared(const Variant& variant) {
@@ -58,15 +64,14 @@ std::optional<Obstacle> ProcessExecutor::known_obstacle(const Variant& variant) 
 }
 
 std::string ProcessExecutor::own_backend(const Variant& variant) {
-  const std::string& linked = prepared(variant).target.linked_allocator;
-  return linked.empty() ? std::string(glibc_backend().name) : linked;
+  return stock_backend(prepared(variant).target);
 }
 
 // The environment's length moves the stack, which can change a program's speed by itself. So within a
 // round all variants start at the same offset in a page, and from round to round that offset varies.
 RunPlan ProcessExecutor::prepare_run(const Entrant& entrant, const Launch& launch, Descriptor& input) {
   if (!options_.server.side_by_side) run_hook("--prepare", options_.prepare);
-  input = input_.open();
+  input = input_->open();
   Command command = launch.command(prepared(*entrant.variant).target);
   size_t length = 0;
   for (const std::string& entry : command.environment) length += entry.size() + 1 + sizeof(char*);
@@ -96,9 +101,22 @@ void ProcessExecutor::run_hook(std::string_view option, const std::string& line)
   if (auto hook = run_shell_hook(option, line)) hooks_with_daemons_.push_back(std::move(hook));
 }
 
-RunResult ProcessExecutor::run_one(const RunPlan& plan) const {
-  return options_.is_server() ? run_servers({plan}, {}, options_.server, options_.metrics)[0]
-                              : run_to_end(plan, options_.metrics);
+void ProcessExecutor::add_stdout(RunResult& result) const {
+  if (options_.compares_output && options_.metrics.empty()) result.outputs[kStdout] = result.output_hash;
+}
+
+RunResult ProcessExecutor::run_one(const Entrant& entrant, const RunPlan& plan) {
+  if (options_.is_server()) return run_servers({plan}, {}, options_.server, options_.metrics)[0];
+  output_files_.before_run();
+  rest(entrant.rest);
+  RunResult result = run_to_end(plan, options_.metrics);
+  if (!entrant.variant->is_other_command && !result.failure) {
+    if (result.written_files && options_.compares_output) output_files_ = OutputFiles(*result.written_files);
+    result.outputs = output_files_.after_run();
+    run_check(options_.check, result);
+  }
+  add_stdout(result);
+  return result;
 }
 
 RunResult ProcessExecutor::run_alone(const Entrant& entrant, Watch watch) {
@@ -108,7 +126,7 @@ RunResult ProcessExecutor::run_alone(const Entrant& entrant, Watch watch) {
   Descriptor input;
   RunPlan plan = prepare_run(entrant, prepared(*entrant.variant).launch, input);
   plan.trace = watch.side_effects;
-  RunResult result = run_one(plan);
+  RunResult result = run_one(entrant, plan);
   add_proof(entrant, result);
   return result;
 }
@@ -123,7 +141,7 @@ RunResult ProcessExecutor::run_recorded(const Entrant& entrant, const Recording&
   plan.sample_closely = true;
   plan.wanted_file = recording::kOwnLibraryPrefix;
   plan.trace = trace;
-  RunResult result = run_one(plan);
+  RunResult result = run_one(entrant, plan);
   auto summary = std::make_shared<RunSummary>(summarise(recording.read(Detail::kProcesses)));
   add_resource_use(*summary, result.use, result.wait_status);
   result.obstacle = obstacle_seen(spec.is_stock() ? std::nullopt : launch.library, *summary, result);
@@ -150,8 +168,12 @@ std::vector<RunResult> ProcessExecutor::run_in_lockstep(const std::vector<Entran
   std::vector<double> expected_seconds(entrants.size());
   std::transform(entrants.begin(), entrants.end(), expected_seconds.begin(),
                  std::mem_fn(&Entrant::expected_seconds));
-  return run_all(entrants,
-                 [&](const auto& plans) { return run_in_turns(plans, expected_seconds, options_.slice); });
+  return run_all(entrants, [&](const auto& plans) {
+    rest(entrants[0].rest);
+    std::vector<RunResult> results = run_in_turns(plans, expected_seconds, options_.slice);
+    for (RunResult& result : results) add_stdout(result);
+    return results;
+  });
 }
 
 std::vector<RunResult> ProcessExecutor::run_side_by_side(const std::vector<Entrant>& entrants,

@@ -7,6 +7,7 @@
 #include "launcher/launch/launch.h"
 #include "launcher/run/input.h"
 #include "launcher/run/lockstep.h"
+#include "launcher/run/output_files.h"
 #include "launcher/run/server.h"
 #include "launcher/system/control_group.h"
 #include "launcher/workload/executor.h"
@@ -16,7 +17,8 @@
 namespace allocswap {
 
 struct ExecutionOptions {
-  std::string setup, prepare, cleanup, input;
+  std::string setup, prepare, cleanup, check, input;
+  bool compares_output = true;
   std::optional<cpu_set_t> cpus;
   double slice = kDefaultSlice;
   PrintedMetrics metrics;
@@ -28,9 +30,8 @@ struct ExecutionOptions {
 // Runs real processes.
 class ProcessExecutor : public Executor {
  public:
-  explicit ProcessExecutor(ExecutionOptions options)
-      : options_(std::move(options)),
-        input_(options_.input, !options_.setup.empty() || !options_.prepare.empty()) {}
+  ProcessExecutor(ExecutionOptions options, std::shared_ptr<const ReplayedInput> input)
+      : options_(std::move(options)), input_(std::move(input)) {}
 
   RunResult run_alone(const Entrant& entrant, Watch watch) override;
   std::vector<RunResult> run_in_lockstep(const std::vector<Entrant>& entrants) override;
@@ -51,7 +52,7 @@ class ProcessExecutor : public Executor {
   // Runs --setup, --prepare or --cleanup, if it is set. Fails if the command does. A daemon that it
   // starts lives as long as we do.
   void run_hook(std::string_view option, const std::string& line);
-  [[nodiscard]] const ReplayedInput& input() const { return input_; }
+  [[nodiscard]] const ExecutionOptions& options() const { return options_; }
 
  private:
   struct Prepared {
@@ -63,13 +64,15 @@ class ProcessExecutor : public Executor {
   // Runs --prepare. `input` must outlive the run.
   RunPlan prepare_run(const Entrant& entrant, const Launch& launch, Descriptor& input);
   void add_proof(const Entrant& entrant, RunResult& result);
-  [[nodiscard]] RunResult run_one(const RunPlan& plan) const;
+  void add_stdout(RunResult& result) const;
+  RunResult run_one(const Entrant& entrant, const RunPlan& plan);
   std::vector<RunResult> run_all(
       const std::vector<Entrant>& entrants,
       const std::function<std::vector<RunResult>(const std::vector<RunPlan>&)>& run);
 
   ExecutionOptions options_;
-  ReplayedInput input_;
+  std::shared_ptr<const ReplayedInput> input_;
+  OutputFiles output_files_;  // Those of stock's traced run.
   std::map<std::pair<std::string, Strings>, Prepared> prepared_;
   std::list<std::unique_ptr<MonitoredRun>> hooks_with_daemons_;
   std::mt19937 random_{std::random_device()()};

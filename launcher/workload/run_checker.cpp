@@ -8,7 +8,7 @@ namespace allocswap {
 double RunChecker::unexpected_errors(const Row& row, const RunResult& result) const {
   const bool is_baseline = comparison_.is_baseline(row);
   const bool are_few =
-      rules_.excuses_few_errors &&
+      excuses_few_errors_ &&
       result.load.errors < parameters::kFewErrors * result.load.requests * static_cast<double>(result.loads);
   const bool is_excused =
       (comparison_.method.ignore_failure || are_few) && (is_baseline || quirks_.has_load_errors);
@@ -26,12 +26,19 @@ std::optional<RunFailure> RunChecker::failure_of(const Row& row, const RunResult
   if (result.failure) return result.failure;
   if (const double errors = unexpected_errors(row, result); errors > 0)
     return RunFailure{.kind = RunFailure::kLoadErrors, .errors = errors};
-  return is_expected ? std::nullopt : std::optional(RunFailure{RunFailure::kStatus, status});
+  if (!is_expected) return RunFailure{RunFailure::kStatus, status};
+  if (result.check_status != 0 && !row.variant.is_other_command)
+    return RunFailure{RunFailure::kCheck, result.check_status};
+  return std::nullopt;
 }
 
-bool RunChecker::output_differs(const RunResult& result) const {
-  return rules_.compares_output && comparison_.method.check_output && !quirks_.output_varies &&
-         comparison_.first_run && result.output_hash != comparison_.first_run->output_hash;
+Strings RunChecker::differences(const RunResult& result) const {
+  Strings names;
+  for (const auto& [name, digest] : comparison_.steady_outputs()) {
+    const auto found = result.outputs.find(name);
+    if (found != result.outputs.end() && found->second != digest) names.push_back(name);
+  }
+  return names;
 }
 
 void RunChecker::accept_stock(const RunResult& result) {
@@ -41,7 +48,7 @@ void RunChecker::accept_stock(const RunResult& result) {
   quirks.status_varies |= comparison_.first_run && result.wait_status != comparison_.first_run->wait_status;
   quirks.page_lengths_vary |= result.load.odd_lengths > 0;
   quirks.has_load_errors |= result.load.errors > 0;
-  quirks.output_varies |= output_differs(result);
+  for (const std::string& name : differences(result)) quirks.varying_outputs.insert(name);
   if (quirks != quirks_) log_.append(quirks);
 }
 
@@ -51,11 +58,11 @@ bool RunChecker::accept(const Row& row, const RunResult& result) {
     accept_stock(result);
   } else if (const auto failure = failure_of(row, result)) {
     log_.append(Disqualified{.variant = row.id, .failure = failure, .log = result.log});
-  } else if (output_differs(result) && !row.output_differs) {
-    // A backend is blamed only if the baseline still prints what it did at first.
+  } else if (row.differing.empty() && !differences(result).empty()) {
+    // A backend is blamed only if the baseline still makes what it did at first.
     if (!row.variant.is_other_command) accept_stock(runner_.run_alone(comparison_.baseline()));
-    if (!quirks_.output_varies)
-      log_.append(Disqualified{.variant = row.id, .output_differs = true, .log = result.log});
+    if (Strings names = differences(result); !names.empty())
+      log_.append(Disqualified{.variant = row.id, .differing = std::move(names), .log = result.log});
   }
   return !row.is_disqualified();
 }

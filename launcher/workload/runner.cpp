@@ -43,7 +43,10 @@ RunResult Runner::run_alone(const Row& row, Watch watch) {
   return executor.until_not_suspended([&] {
     const double before = executor.clock();
     executor.begin_round();
-    RunResult result = executor.run_alone(entrant(row), watch);
+    Entrant lone = entrant(row);
+    if (watch.side_effects)
+      lone.timeout = std::min(lone.timeout, kHungFactor * lone.expected_seconds + kHungSlack);
+    RunResult result = executor.run_alone(lone, watch);
     if (!watch.calls && !watch.side_effects)
       overhead_ = std::max(executor.clock() - before - result.seconds, 0.0);
     return result;
@@ -51,14 +54,21 @@ RunResult Runner::run_alone(const Row& row, Watch watch) {
 }
 
 std::vector<RunResult> Runner::run_round(
-    const Rows& rows, const std::function<std::vector<RunResult>(const std::vector<Entrant>&)>& run) {
+    const Rows& rows, double rest,
+    const std::function<std::vector<RunResult>(const std::vector<Entrant>&)>& run) {
   show_progress();
   // Looking costs a little, so all of a round are looked at, or none.
   const bool wants_proof = std::any_of(rows.begin(), rows.end(), [](const Row* row) {
-    return !row->proof || (!row->proof->use.huge_page_share && row->runs.size() < kLooksForHugePages);
+    if (!row->proof) return true;
+    const std::optional<double>& share = row->proof->use.huge_page_share;
+    const bool is_in_doubt = !share || (row->variant.spec.huge_pages == true && *share < kLeastHugePageShare);
+    return is_in_doubt && row->runs.size() < kLooksForHugePages;
   });
   std::vector<Entrant> entrants;
-  for (const Row* row : rows) entrants.emplace_back(entrant(*row)).wants_proof = wants_proof;
+  for (const Row* row : rows) {
+    entrants.emplace_back(entrant(*row)).wants_proof = wants_proof;
+    entrants.back().rest = rest;
+  }
   return means_.executor.until_not_suspended([&] {
     means_.executor.begin_round();
     return run(entrants);

@@ -12,7 +12,8 @@ class Runner {
   RunResult run_alone(const Row& row, Watch watch = {});
   // `run` gets an entrant for each row. It is called again if a suspension cuts it short.
   std::vector<RunResult> run_round(
-      const Rows& rows, const std::function<std::vector<RunResult>(const std::vector<Entrant>&)>& run);
+      const Rows& rows, double rest,
+      const std::function<std::vector<RunResult>(const std::vector<Entrant>&)>& run);
   void show_progress(const Row* lone = nullptr) const;
 
   [[nodiscard]] double elapsed() const { return means_.executor.clock() - started_; }

@@ -19,8 +19,10 @@ std::optional<RunMetric> latency_of(const LoadReport& report) {
 }
 
 // In a fixed time a faster server does more, so whatever is counted for each load is unfair to it.
-bool is_counted_for_each_load(const std::string& metric) {
-  return contains(Strings{kTime.name, kCpuTime.name, kCpuPerLoad.name}, metric);
+bool is_fair(const std::string& metric, const Comparison& comparison) {
+  if (metric == kTime.name && comparison.first_run && comparison.first_run->load.ends_on_a_tick) return false;
+  return !contains(Strings{kTime.name, kCpuTime.name, kCpuPerLoad.name}, metric) ||
+         !has_fixed_length(comparison);
 }
 
 Strings names_for(WorkloadRequest::Judge judge) {
@@ -30,7 +32,11 @@ Strings names_for(WorkloadRequest::Judge judge) {
                                                : kTime.name};
 }
 
-[[noreturn]] void refuse(WorkloadRequest::Judge judge) {
+[[noreturn]] void refuse(WorkloadRequest::Judge judge, const LoadReport& load) {
+  if (load.ends_on_a_tick && (judge == WorkloadRequest::kLoadTime || judge == WorkloadRequest::kRate))
+    fail(
+        "--metric: with --threads, the load's time moves in steps of 250 ms; leave that out, or judge by "
+        "cpu");
   if (judge == WorkloadRequest::kLoadTime)
     fail("--metric time: the load runs for a fixed time; judge by throughput or cpu");
   if (judge == WorkloadRequest::kCpu)
@@ -42,8 +48,7 @@ Strings names_for(WorkloadRequest::Judge judge) {
 }  // namespace
 
 ServerWorkload::ServerWorkload(const WorkloadMeans& means, bool excuses_few_errors)
-    : LocalWorkload(means, {.compares_output = false, .excuses_few_errors = excuses_few_errors}),
-      metrics_(request_.printed_metrics) {
+    : LocalWorkload(means, excuses_few_errors), metrics_(request_.printed_metrics) {
   if (metrics_.empty()) metrics_.push_back(kTime);
   metrics_.insert(metrics_.end(), {kCpuTime, kHeldMemory});
 }
@@ -55,8 +60,7 @@ Traits ServerWorkload::traits() const {
                 .is_timed_whole = false,
                 .has_fixed_length = has_fixed_length(comparison_),
                 .server = {{.loads = {}, .idle = request_.idle}}};
-  for (RunMetric& metric : traits.metrics)
-    metric.is_fair = !traits.has_fixed_length || !is_counted_for_each_load(metric.name);
+  for (RunMetric& metric : traits.metrics) metric.is_fair = is_fair(metric.name, comparison_);
   // A server can save CPU time by waiting.
   for (const std::string& name : {kThroughput.name, kTime.name}) {
     const RunMetric* rate = find_metric(traits.metrics, name);
@@ -75,6 +79,9 @@ void ServerWorkload::learn_from(const RunResult& first, const RunResult& /*secon
   if (!std::isnan(first.cpu_seconds_under_load)) add(first.load.requests > 0 ? kCpuPerRequest : kCpuPerLoad);
   if (first.load.throughput > 0) add(kThroughput);
   if (const auto latency = latency_of(first.load)) add(*latency);
+  if (request_.limits_latency && find_metric(metrics_, kLatencyName) == nullptr)
+    fail("--max-latency: the load prints no latency that allocswap knows; use one of ",
+         join(known_load_tools(), ", "), ", or give --metric 'latency:lower:REGEX'");
   if (request_.judge == WorkloadRequest::kLoadTime) add(kTime);
   add(comparison_.traits.memory);
 
@@ -83,12 +90,11 @@ void ServerWorkload::learn_from(const RunResult& first, const RunResult& /*secon
   for (const std::string& name : is_chosen ? names_for(request_.judge) : usual_judges()) {
     const auto found = std::find_if(metrics_.begin(), metrics_.end(),
                                     [&](const RunMetric& metric) { return metric.name == name; });
-    if (found == metrics_.end() || (is_counted_for_each_load(name) && has_fixed_length(comparison_)))
-      continue;
+    if (found == metrics_.end() || !is_fair(name, comparison_)) continue;
     std::rotate(metrics_.begin(), found, found + 1);
     return;
   }
-  if (is_chosen) refuse(request_.judge);
+  if (is_chosen) refuse(request_.judge, first.load);
 }
 
 // Of a load that gives no count of its requests, only the times tell.

@@ -20,7 +20,7 @@ class ServerWorkload : public LocalWorkload {
   void end_round() final;
   // The names of the metrics to decide by, unless the user chooses. The best comes first.
   [[nodiscard]] virtual Strings usual_judges() const {
-    return {kTime.name, kThroughput.name, kCpuPerRequest.name};
+    return {kTime.name, kThroughput.name, kCpuPerRequest.name, kCpuPerLoad.name};
   }
 
   std::vector<RunMetric> metrics_;

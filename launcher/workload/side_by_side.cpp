@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launcher/measure/fixed_length.h"
+#include "launcher/measure/limits.h"
 
 namespace allocswap {
 
@@ -97,20 +98,33 @@ double SideBySideWorkload::cost_of_round(const Row& reference, const Rows& rows)
   return cost_in_groups(reference, rows, groups > 0 ? groups : rows.size() + 1);
 }
 
-// Slices distort latency, so a small part of the time goes to whole loads.
-std::vector<RunResult> SideBySideWorkload::run_together(const Rows& rows) {
-  return runner_.run_round(rows, [&](const std::vector<Entrant>& entrants) {
-    const Method& method = comparison_.method;
+// Slices distort latency, so a small part of the time goes to whole loads, and more while a row's is in
+// doubt.
+size_t SideBySideWorkload::count_whole_loads(const Rows& rows, double seconds_each,
+                                             double seconds_of_round) const {
+  const Method& method = comparison_.method;
+  const LoadPlan& plan = comparison_.traits.server->loads;
+  if (plan.slice == 0 || find_metric(metrics_, kLatencyName) == nullptr) return 0;
+  if (plan.soak > 0)
+    return static_cast<size_t>(
+        std::clamp(kLaterForLatency * plan.soak / seconds_each, 1.0, kWholeLoadsOfASoak));
+  if (method.runs == 0 && seconds_of_round + seconds_each >= time_left()) return 0;
+  const bool is_in_doubt = std::any_of(
+      rows.begin(), rows.end(), [&](const Row* row) { return latency_is_in_doubt(*row, comparison_); });
+  const double allowed = kAtFirstForLatency * method.budget +
+                         (is_in_doubt ? kMostForLatency : kLaterForLatency) * runner_.elapsed();
+  return spent_on_latency_ + seconds_each <= allowed ? 1 : 0;
+}
+
+std::vector<RunResult> SideBySideWorkload::run_together(const Rows& rows, double rest) {
+  return runner_.run_round(rows, rest, [&](const std::vector<Entrant>& entrants) {
     const double before = executor_.clock();
     const double expected = cost_in_groups(*rows[0], {rows.begin() + 1, rows.end()}, 1);
     double whole = 0;
     for (const Row* row : rows) whole += runner_.expected_seconds(*row);
     LoadPlan plan = comparison_.traits.server->loads;
-    plan.adds_whole_load = plan.slice > 0 && plan.soak == 0 && comparison_.first_run->load.mean_latency > 0 &&
-                           (method.runs > 0 || expected + whole < time_left()) &&
-                           spent_on_latency_ + whole <=
-                               kAtFirstForLatency * method.budget + kLaterForLatency * runner_.elapsed();
-    if (!plan.adds_whole_load) whole = 0;
+    plan.whole_loads = count_whole_loads(rows, whole, expected);
+    whole *= static_cast<double>(plan.whole_loads);
     spent_on_latency_ += whole;
     plan.reference =
         static_cast<size_t>(std::find(rows.begin(), rows.end(), &comparison_.baseline()) - rows.begin());
@@ -138,8 +152,7 @@ std::optional<ScheduleChanged> SideBySideWorkload::find_trouble(const Row& row, 
                              failure->kind == RunFailure::kNoRequests;
     if (!(did_not_start || (load_failed && is_sliced)) || !checker_.accept(row, runner_.run_alone(row)))
       return std::nullopt;
-    return {
-        {blame(did_not_start ? ScheduleReason::kFailsBesideOthers : ScheduleReason::kFailsInLockstep, row)}};
+    return {{{did_not_start ? ScheduleReason::kFailsBesideOthers : ScheduleReason::kFailsInLockstep}}};
   }
   if (!is_sliced || !comparison_.is_baseline(row) || row.runs.size() > 1 ||
       comparison_.method.schedule != Schedule::kAuto)
@@ -151,7 +164,7 @@ std::optional<ScheduleChanged> SideBySideWorkload::find_trouble(const Row& row, 
   if (rate(run) < kFarQuickerInSlices * std::max(rate(first), rate(*row.lone)) ||
       rate(run) < kFarQuickerInSlices * rate(runner_.run_alone(row)))
     return std::nullopt;
-  const bool ends_by_clock = first.load.tool.empty() && ended_on_time_with_less_work(run, first);
+  const bool ends_by_clock = std::isnan(first.load.requests) && ended_on_time_with_less_work(run, first);
   return {{{ends_by_clock ? ScheduleReason::kEndsByClock : ScheduleReason::kServesWhilePaused}}};
 }
 

@@ -24,7 +24,7 @@ class SideBySideWorkload : public ServerWorkload {
   [[nodiscard]] ScheduleChanged choose_schedule(const Row& row, const RunResult& plain,
                                                 const RunResult* traced) const override;
   [[nodiscard]] bool are_together() const final;
-  std::vector<RunResult> run_together(const Rows& rows) final;
+  std::vector<RunResult> run_together(const Rows& rows, double rest) final;
   std::optional<ScheduleChanged> find_trouble(const Row& row, const RunResult& run,
                                               const Rows& round) override;
   [[nodiscard]] Strings usual_judges() const final {
@@ -42,6 +42,9 @@ class SideBySideWorkload : public ServerWorkload {
   [[nodiscard]] double cost_in_groups(const Row& reference, const Rows& rows, size_t groups) const;
 
  private:
+  [[nodiscard]] size_t count_whole_loads(const Rows& rows, double seconds_each,
+                                         double seconds_of_round) const;
+
   double spent_on_latency_ = 0;
 };
 

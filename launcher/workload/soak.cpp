@@ -28,9 +28,12 @@ class SoakWorkload : public SideBySideWorkload {
     const bool is_search = comparison_.is_search;
     const Row& baseline = comparison_.baseline();
     const double each = runner_.cost_of_lone_run(baseline);
+    const size_t rivals = is_search ? kServersInASoak : comparison_.rows.size() - 1;
     const double soak =
-        kSlackOfAPlan *
-        cost_of_round(baseline, Rows(is_search ? kServersInASoak : comparison_.rows.size() - 1, &baseline));
+        kSlackOfAPlan * (cost_of_round(baseline, Rows(rivals, &baseline)) +
+                         (comparison_.first_run->load.mean_latency > 0
+                              ? static_cast<double>(rivals + 1) * comparison_.first_run->seconds
+                              : 0));
     const double spoken_for = method.budget - time_left() + each;
     const bool keeps_budget = method.budget_was_given && (method.runs == 0 || is_search);
     const size_t runs = method.runs > 0 ? method.runs

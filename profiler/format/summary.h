@@ -18,6 +18,7 @@ struct ResourceUse {
   std::optional<double> huge_page_share;  // Of anonymous memory. Empty if it was not sampled.
   // At one moment near the peak: memory that is no file's, and the part of it in glibc's heaps. Not saved.
   double private_bytes = 0, glibc_heap_bytes = 0;
+  bool turns_huge_pages_off = false;  // Its largest process does. Not saved.
 
   [[nodiscard]] double cpu_seconds() const { return user_seconds + system_seconds; }
   [[nodiscard]] double faults() const { return minor_faults + major_faults; }

@@ -9,6 +9,7 @@
 
 #include "check.h"
 #include "machine_code.h"
+#include "waiting.h"
 
 namespace {
 
@@ -77,12 +78,39 @@ void mostly_kept() {
   usleep(500'000);
 }
 
+void no_huge_pages() {
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  std::memset(make<8'000'000>(), 1, 8'000'000);
+  if (std::getenv("ALLOCSWAP_RECORDING") != nullptr) await_readings(4, {"status"});
+}
+
+// Three children share 32 MiB with their parent, until they have been seen so. Then each writes to all of it.
+void copied() {
+  constexpr size_t kSize = 32 << 20;
+  void* block = std::memset(make<kSize>(), 1, kSize);
+  std::array<int, 2> go{}, done{};
+  EXPECT(pipe(go.data()) == 0 && pipe(done.data()) == 0);
+  char byte = 0;
+  for (int child = 0; child < 3; ++child) {
+    if (fork() != 0) continue;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    EXPECT(read(go[0], &byte, 1) == 1);
+    opaque(std::memset(block, 2, kSize));
+    EXPECT(write(done[1], "", 1) == 1);
+    pause();
+  }
+  await_readings(2, {"status"});
+  EXPECT(write(go[1], "abc", 3) == 3);
+  for (int child = 0; child < 3; ++child) EXPECT(read(done[0], &byte, 1) == 1);
+  await_readings(4, {"status"});
+}
+
 // Three children hold 10 MB each, in turn.
 void in_turn() {
   for (int child = 0; child < 3; ++child) {
     if (fork() == 0) {
       make<10'000'000>();
-      usleep(50'000);
+      await_look();
       _exit(0);
     }
     wait(nullptr);
@@ -156,6 +184,8 @@ int main(int argc, char** argv) {
                        {"threads", many_threads},
                        {"mostly-kept", mostly_kept},
                        {"in-turn", in_turn},
+                       {"no-huge-pages", no_huge_pages},
+                       {"copied", copied},
                        {"late-heir", late_heir},
                        {"workers", short_workers},
                        {"stacks", many_stacks},

@@ -131,7 +131,7 @@ TEST_CASE("compare: a backend that fails, hangs or changes the output gets no ra
     CHECK(result_of(comparison, name)["speedup"].is_null());
   CHECK(result_of(comparison, "glibc+arena_max=1")["speedup"].is_object());
 
-  CHECK_HAS(compare("-b jemalloc date +%N")["notes"].dump(), "varies");
+  CHECK_HAS(compare("-b jemalloc date +%N")["notes"].dump(), "stock's own varies: stdout");
   CHECK(
       compare("--no-check-output -b jemalloc sh -c 'echo $LD_PRELOAD'")["results"][1]["speedup"].is_object());
   const Json other = compare("--vs 'echo \"b c\"' echo a")["results"];
@@ -207,6 +207,15 @@ TEST_CASE("compare: memory is the tree's, with shared pages counted once") {
   CHECK(results[0]["memory"]["peak_bytes"].get<double>() / (1 << 20) == doctest::Approx(105).epsilon(0.15));
   CHECK(results[1]["memory"]["peak_bytes"] < 10 << 20);
   CHECK(compare("--vs true head -c 1G /dev/zero")["results"][0]["memory"]["peak_bytes"] < 10 << 20);
+}
+
+TEST_CASE("compare: pages from the reserved pool count, and shared ones once") {
+  const std::string status = "\nVmRSS: 3 kB\nRssAnon: 1 kB\nRssFile: 2 kB\nHugetlbPages: 6144 kB\n";
+  const MemoryFiles worker{
+      status, "\nPss_Anon: 1 kB\nAnonymous: 1 kB\nShared_Hugetlb: 4096 kB\nPrivate_Hugetlb: 2048 kB\n"};
+  CHECK(memory_in_status(status).resident == 6147 * kKiB);
+  CHECK(add_up_memory({worker, worker}).resident == (2 + 2 + 4096 + 2 * 2048) * kKiB);
+  CHECK(add_up_memory({worker, worker}).huge == 4096 * kKiB);
 }
 
 TEST_CASE("compare: a process that ends during a reading does not make its shared pages count twice") {

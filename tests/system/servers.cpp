@@ -42,13 +42,16 @@ TEST_CASE("servers: each way to fail is told, with the log, and leaves no proces
   check_refusal(compare + "--load true -- sh -c 'echo bad config; exit 2'",
                 {"exit status 2", "before it was ready", "bad config"});
   check_refusal(cat("allocswap compare --ready cmd:false --ready-timeout 200ms --load true", kServer),
-                {"not ready", "serving"});
+                {"not ready", "--ready-timeout"});
   check_refusal(cat(compare, "--load 'echo refused; exit 7'", kServer), {"exit status 7", "refused"});
   check_refusal(cat(compare, "--load 'echo words' --metric 'tps:higher:tps (.*)'", kServer),
                 {"--metric tps", "words"});
   check_refusal(cat(compare, "--load 'echo delta=-5' --metric 'delta:lower:delta=(.*)'", kServer),
                 {"--metric delta"});
-  check_refusal(compare + "--load 'sleep 100.5' -- sh -c 'echo serving; sleep 0.2'", {"under the load"});
+  check_refusal(compare +
+                    "--load 'touch loaded; sleep 100.5' -- sh -c 'echo serving; until test -e loaded; do "
+                    "sleep 0.01; done'",
+                {"under the load"});
   check_refusal(
       compare + "--load true --stop-timeout 200ms -- sh -c 'trap \"\" TERM; echo serving; sleep 100.5'",
       {"was killed", "--stop-signal"});

@@ -48,11 +48,12 @@ struct Tally {
   }
 };
 
+int trials() { return std::getenv("FUZZ_ROUNDS") != nullptr ? std::stoi(std::getenv("FUZZ_ROUNDS")) : 400; }
+
 // `noise` is that of a ratio in one round, and a budget is a number of runs.
 Tally simulate(const Times& seconds_of, Method method, double noise, double huge_page_noise) {
-  const int trials = std::getenv("FUZZ_ROUNDS") != nullptr ? std::stoi(std::getenv("FUZZ_ROUNDS")) : 400;
   Tally tally;
-  for (int seed = 0; seed < trials; ++seed) {
+  for (int seed = 0; seed < trials(); ++seed) {
     SimulatedMachine machine(seed, [&](const std::string& name) { return Truth{seconds_of(name)}; });
     machine.noise = noise / std::sqrt(2.0);
     machine.huge_page_noise = huge_page_noise;
@@ -94,6 +95,32 @@ TEST_CASE("deciding: identical variants are rarely told apart") {
                                Method{.schedule = Schedule::kSequential, .budget = 100}}) {
     const Tally tally = simulate([](const std::string&) { return 1; }, method, 0.03, 0.065);
     tally.show(cat("identical, ", method.budget, " runs"));
+    CHECK(tally.not_stock <= 0.05 * tally.trials);
+    CHECK(tally.any_false_verdict <= 0.05 * tally.trials);
+  }
+}
+
+TEST_CASE("deciding: a given rest, several inputs and resuming add no false verdicts") {
+  require_real_speed();
+  const Times same = [](const std::string&) { return 1; };
+  std::map<std::string, Tally> tallies;
+  for (int seed = 0; seed < trials(); ++seed) {
+    SimulatedMachine machine(seed, [](const std::string&) { return Truth{}; });
+    machine.noise = 0.03 / std::sqrt(2.0);
+    machine.huge_page_noise = 0.065;
+    tallies["a given rest"].add(compared(machine, kSeven, {.budget = 60, .rest = 5}, seed), same, 0);
+    const Setup setup{.method = {.budget = 150}, .inputs = inputs_named({"a", "b", "c"})};
+    tallies["three inputs"].add(log_of(machine, setup, kSeven, seed)->comparison(), same, 0);
+    // The user goes on for as long as the answer is stock, and keeps the first other one.
+    auto log = log_of(machine, {.method = {.budget = 30}}, kSeven, seed);
+    for (int looks = 1; looks < 4 && recommend(log->comparison()).choice->id == 0; ++looks) {
+      const std::vector<Event> earlier = events_to_resume(*log);
+      log = log_of(machine, {.method = {.budget = 40}}, kSeven, seed, {}, as_listed, &earlier);
+    }
+    tallies["resumed up to three times"].add(log->comparison(), same, 0);
+  }
+  for (const auto& [title, tally] : tallies) {
+    tally.show(title);
     CHECK(tally.not_stock <= 0.05 * tally.trials);
     CHECK(tally.any_false_verdict <= 0.05 * tally.trials);
   }
@@ -199,7 +226,7 @@ TEST_CASE("deciding: the budget is kept, and a small one goes to the likeliest")
   }
   SimulatedMachine machine(1, truth);
   machine.has_outliers = false;  // Over ten seconds they average out.
-  const std::string text = comparison_text(compared(machine, kSeven, {.budget = 120}), {});
+  const std::string text = comparison_text(compared(machine, kSeven, {.budget = 120, .rest = 0}), {});
   for (const char* part :
        {"Recommended: mimalloc+thp", "left these untried: glibc+thp", "would give every row a turn"})
     CHECK_HAS(text, part);

@@ -32,6 +32,22 @@ TEST_CASE("log: its events alone give the same report, and a next step from any 
   CHECK(recommend(copy.comparison()).choice->variant.name == "mimalloc");
 }
 
+TEST_CASE("log: what is saved of it gives the same figures, and goes on with less risk") {
+  SimulatedMachine machine(1, mimalloc_gains);
+  const auto first = log_of(machine, {.method = {.runs = 5}}, {"jemalloc", "mimalloc"});
+  const std::vector<Event> earlier = events_to_resume(*first);
+  for (const Method& method : {Method{.runs = 3}, Method{.budget = 30}}) {
+    const auto log =
+        log_of(machine, {.method = method}, {"jemalloc", "mimalloc"}, 1, {}, as_listed, &earlier);
+    const Comparison& comparison = log->comparison();
+    const std::vector<double> times = comparison.rows[2].values(kTime);
+    CHECK(std::vector(times.begin(), times.begin() + 5) == first->comparison().rows[2].values(kTime));
+    CHECK((method.runs > 0 ? times.size() == 8 : times.size() > 8));
+    CHECK(comparison.speedup(comparison.rows[2])->confidence > 0.989);
+    CHECK(recommend(comparison).variant.name == "mimalloc");
+  }
+}
+
 TEST_CASE("log: rounds that lockstep has bent do not pick the leader") {
   for (int seed = 0; seed < 20; ++seed) {
     SimulatedMachine machine(seed, mimalloc_gains);
@@ -60,7 +76,7 @@ TEST_CASE("log: each interval is given with its own confidence") {
   for (const char* part : {"; 96% interval", "96% for mimalloc", "99.85% for the others"})
     CHECK_HAS(text, part);
   CHECK_LACKS(text + comparison_html(comparison), "95% interval");
-  const Json results = Json::parse(comparison_json(comparison))["results"];
+  const Json results = comparison_json(comparison)["results"];
   CHECK(item_with(results, "name", "mimalloc")["speedup"]["confidence"] == doctest::Approx(0.96));
   CHECK(item_with(results, "name", "tcmalloc")["speedup"]["confidence"] == doctest::Approx(1 - 0.01 / 7));
   CHECK_HAS(comparison_text(compared(machine, {"mimalloc", "jemalloc"}, {.runs = 5}), {}),

@@ -147,16 +147,4 @@ TEST_CASE("recommendation: very short runs, and runs that keep growing, are poin
   CHECK(kinds(comparison) == std::vector{Pitfall::kRunsChange});
 }
 
-TEST_CASE("recommendation: a win on huge pages has a caveat where the host takes free memory back") {
-  const auto has_caveat = [](const char* spec, double mebibytes, bool returns_huge_pages) {
-    Comparison comparison = comparison_of({{spec, 0.7, mebibytes}}, {}, {.mebibytes = mebibytes});
-    comparison.huge_pages.go_back_to_host = returns_huge_pages;
-    return recommend(comparison).may_gain_less_after_a_pause;
-  };
-  CHECK(has_caveat("mimalloc+thp", 200, true));
-  CHECK_FALSE(has_caveat("mimalloc+thp", 200, false));
-  CHECK_FALSE(has_caveat("mimalloc+thp", 2, true));
-  CHECK_FALSE(has_caveat("mimalloc", 200, true));
-}
-
 }  // namespace allocswap::testing

@@ -12,7 +12,8 @@ struct Tuned {
   Ratio speedup;
 };
 
-Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goal = {}, bool direct = false) {
+Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goal = {}, bool direct = false,
+               std::optional<double> rest = {}) {
   goal.weighs_memory = false;
   SearchSpace space{{}, "madvise", direct};
   space.may_add_direct = machine.plt.all > 0;
@@ -23,8 +24,8 @@ Tuned tuned_on(SimulatedMachine& machine, uint64_t seed, double budget, Goal goa
                                          {&mimalloc_backend(), {2, 0, 9}}})
     space.backends.push_back({Spec::of(backend->name, {}), backend, version});
   const auto log =
-      log_of(machine, {.goal = goal, .method = {.budget = budget}, .is_search = true}, {}, seed, {},
-             [&](Log& own, Workload& workload) { return search_candidates(own, workload, space); });
+      log_of(machine, {.goal = goal, .method = {.budget = budget, .rest = rest}, .is_search = true}, {}, seed,
+             {}, [&](Log& own, Workload& workload) { return search_candidates(own, workload, space); });
   const Comparison& comparison = log->comparison();
   CHECK(machine.clock() <= budget * 1.05);
   const Row& winner = *recommend(comparison).choice;
@@ -50,14 +51,16 @@ TEST_CASE("tune: with no true difference it recommends stock") {
 
 TEST_CASE("tune: the reported interval covers the true gain, although the winner was picked from many") {
   require_real_speed();
-  int covered = 0;
-  for (int seed = 0; seed < 200; ++seed) {
+  int covered = 0, found = 0;
+  for (int seed = 0; seed < 1000; ++seed) {
     const Ratio speedup =
         tuned(seed, 200, [](const std::string& name) { return Truth{name == "stock" ? 1.2 : 1}; }).speedup;
     covered += speedup.low <= 1.2 && 1.2 <= speedup.high ? 1 : 0;
+    found += speedup.low > 1 ? 1 : 0;
   }
-  MESSAGE("covered in ", covered, " of 200");
-  CHECK(covered >= 186);
+  MESSAGE("covered in ", covered, " of 1,000");
+  CHECK(covered >= 930);
+  CHECK(found >= 995);
 }
 
 TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memory") {
@@ -88,8 +91,10 @@ TEST_CASE("tune: huge pages that are slow in some rounds do not hide the best se
     return Truth{.seconds = 0.35 * share, .cold_seconds = huge ? 0.11 : 0};
   };
   int best = 0;
-  for (int seed = 0; seed < 100; ++seed)
-    best += tuned(seed, 60, truth).spec.starts_with("mimalloc+thp+keep") ? 1 : 0;
+  for (int seed = 0; seed < 100; ++seed) {
+    SimulatedMachine machine(seed, truth);
+    best += tuned_on(machine, seed, 60, {}, false, 0).spec.starts_with("mimalloc+thp+keep") ? 1 : 0;
+  }
   MESSAGE("the best in ", best, " of 100");
   CHECK(best >= 75);
 }

@@ -127,6 +127,15 @@ TEST_CASE("workloads: a load of fixed length is known by its tool, its counts or
   CHECK_FALSE(time_is_fair([](RunResult& run) { run.load = {.tool = "wrk", .has_fixed_length = true}; }));
   CHECK_FALSE(time_is_fair([](RunResult& run) { run.load = {"ab", 1000 / run.seconds}; }));
   CHECK_FALSE(time_is_fair([](RunResult& run) { run.seconds = 2.001; }));
+  CHECK_FALSE(time_is_fair([](RunResult& run) { run.seconds = 2.001, run.load = {"redis-benchmark"}; }));
+  const auto redis = [](const char* command) {
+    return [command](RunResult& run) {
+      run.load = read_load_report("SET: 1000.00 requests per second, p50=0.1 msec\n", command);
+    };
+  };
+  CHECK(time_is_fair(redis("redis-benchmark -q")));
+  CHECK_FALSE(time_is_fair(redis("redis-benchmark -q --threads 2")));
+  CHECK_FALSE(time_is_fair(redis("valkey-benchmark -q --duration 1")));
 }
 
 TEST_CASE("workloads: it stops when later runs would skip the work, unless they are what is meant") {
