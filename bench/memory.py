@@ -35,7 +35,7 @@ def burst() -> str:
     stock, trimmed = compare_specs(busy, ["glibc+trim=1"], 40)["results"]
     cpu = [row["user"] + row["system"] for row in [stock, trimmed]]
     rows.append(["glibc's CPU time, with work in the burst", f"{cpu[0]:.2f} s", "", f"{cpu[1]:.2f} s"])
-    return table(["Resident after 3 s of idling", "Plain", "`+lean`", "`+trim=1`"], rows)
+    return table(["After 3 s of idling", "Plain", "`+lean`", "`+trim=1`"], rows)
 
 
 def frames() -> str:

@@ -102,6 +102,7 @@ tools = static_library(
   'run/monitored_run.cpp',
   'run/output_files.cpp',
   'run/printed_metric.cpp',
+  'run/rested_machine.cpp',
   'run/run_summary.cpp',
   'run/server.cpp',
   'run/server_group.cpp',

@@ -118,8 +118,9 @@ inline constexpr double kLargestUnprovenLoss = 0.02;  // On one input, beyond th
 
 inline constexpr double kDefaultRest = 3;  // Linux gives free memory to its host after 2 s.
 inline constexpr double kRestsInABudget =
-    12;  // A longer rest is cut to this share, which leaves time for the rest.
-inline constexpr size_t kFewestRestedRounds = 2;  // One could be a hiccup.
+    12;  // A longer rest is cut to this share, so that other rounds fit.
+inline constexpr double kShareForWarmPages = 0.25;  // Of the memory to spare. The runs need some too.
+inline constexpr size_t kFewestRestedRounds = 2;    // One could be a hiccup.
 inline constexpr size_t kMostRestedRounds = 5, kMostIfRestWasGiven = 12;
 inline constexpr double kShareForRests = 0.4;      // Of the budget, for all but a favourite's fewest.
 inline constexpr double kLeastRestedNoise = 0.03;  // Of one round. Two can agree by chance.

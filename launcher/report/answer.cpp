@@ -231,6 +231,12 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
 std::string describe_other_row(const Comparison& comparison, const Row& row) {
   Strings sentences{cat(row.variant.name, " ", describe_row(comparison, row)),
                     describe_rested(row, comparison)};
+  const RunMetric& metric = comparison.goal_metric();
+  if (comparison.goal.aim == Knob::kSpeed && comparison.verdict(row) == Verdict::kInconclusive &&
+      comparison.apparent_gain(row, metric) > 1 && final_objection(row, comparison))
+    sentences[0] =
+        cat(row.variant.name, " seemed to gain ", format_ratio(comparison.apparent_gain(row, metric)),
+            row.rested_runs.empty() ? "." : " back to back.");
   if (const auto objection = final_objection(row, comparison))
     sentences.push_back(cat("It is not recommended, since ", describe(*objection, row, comparison), "."));
   std::erase(sentences, "");

@@ -75,7 +75,7 @@ std::string ratio_text(const Cell& cell, bool as_interval) {
   if (!ratio) return as_interval ? "" : format_ratio(cell.comparison.apparent_gain(cell.row, cell.metric));
   const int decimals = ratio->estimate >= 10 ? 1 : ratio->half_width() < 0.01 && ratio->estimate < 2 ? 3 : 2;
   if (!as_interval) return format_ratio(ratio->estimate, decimals);
-  return ratio->high >= 1000 ? "unbounded"
+  return ratio->high >= 1000 ? "very wide"
                              : cat(format_fixed(ratio->low, decimals), " to ",
                                    format_fixed(ratio->high, ratio->high >= 10 ? 1 : decimals));
 }
@@ -86,6 +86,13 @@ Json ratio_json(const std::optional<Ratio>& ratio) {
                       {"high", ratio->high},
                       {"confidence", ratio->confidence}}
                : Json();
+}
+
+// A single round has no interval.
+Json rested_json(const Cell& cell) {
+  if (cell.row.rested_runs.empty() || cell.row.is_disqualified()) return {};
+  const Ratio alone{std::exp(rested_gain(cell.row, cell.comparison)), NAN, NAN, NAN};
+  return ratio_json(rested_speedup(cell.row, cell.comparison).value_or(alone));
 }
 
 std::string typical_text(const Cell& cell, const RunMetric& metric) {
@@ -206,9 +213,7 @@ const std::vector<Column>& columns() {
       {"speedup/high", {}, kCsv},
       {"verdict", [](const Cell& cell) { return name_of(cell.verdict()); }, kCsv | kRatioTable, "verdict",
        'l', verdict_text},
-      {"rested_speedup",
-       [](const Cell& cell) { return ratio_json(rested_speedup(cell.row, cell.comparison)); }, kRested,
-       "rested", 'r',
+      {"rested_speedup", [](const Cell& cell) { return rested_json(cell); }, kRested, "rested", 'r',
        [](const Cell& cell) {
          return cell.has_runs() && !cell.row.rested_runs.empty()
                     ? format_ratio(std::exp(rested_gain(cell.row, cell.comparison)))

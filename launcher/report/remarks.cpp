@@ -111,6 +111,10 @@ Strings notes_on_loads(const Comparison& comparison) {
         cat("The load's figures are from ", first.load.tool, "'s output.",
             first.load.tail == "max" ? " Give it --latency for a percentile." : "",
             std::isnan(first.load.requests) ? " Without -q and --csv, it would count its requests." : ""));
+  if (const MemoryHistory& history = *baseline.runs.back().history; !history.is_soak)
+    notes.push_back(cat("Each server lived through only ",
+                        format_duration(history.load_end - history.load_start),
+                        " of load. What memory does over longer, only --soak can show."));
   if (first.load.ends_on_a_tick)
     notes.emplace_back(
         "With --threads, the load's time moves in steps of 250 ms, so neither it nor the throughput was "
@@ -270,7 +274,7 @@ std::string describe_schedule(const Comparison& comparison) {
 std::string note_on(const Row& row) {
   if (row.failure) return describe(*row.failure);
   if (row.obstacle) return describe(*row.obstacle);
-  if (row.has_no_effect) return "not played, since the program turns huge pages off";
+  if (row.has_no_effect) return "not played, since +thp has no effect on this program";
   if (row.differing.empty())
     return row.runs.empty() ? "not tried" : row.dropped ? "dropped early, being clearly behind" : "";
   return cat("its output differs from the baseline's",

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
 
 #include "launcher/run/run_summary.h"
 #include "launcher/run/server_group.h"
@@ -39,11 +38,6 @@ std::optional<Obstacle> obstacle_seen(const std::optional<Library>& library, con
   if (served == 0) return {{Obstacle::kNoProcessTookIt}};
   if (!busiest_has_it) return {{Obstacle::kWorkerLacksIt, busiest}};
   return std::nullopt;
-}
-
-void rest(double seconds) {
-  for (const double end = now() + seconds; now() < end; throw_if_interrupted())
-    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(end - now(), 0.1)));
 }
 
 }  // namespace
@@ -101,6 +95,12 @@ void ProcessExecutor::run_hook(std::string_view option, const std::string& line)
   if (auto hook = run_shell_hook(option, line)) hooks_with_daemons_.push_back(std::move(hook));
 }
 
+// After a shorter rest, the real job would find warm pages too.
+RestedMachine ProcessExecutor::rest(double seconds) const {
+  return {seconds,
+          seconds >= parameters::kDefaultRest ? parameters::kShareForWarmPages * memory_to_spare() : 0};
+}
+
 void ProcessExecutor::add_stdout(RunResult& result) const {
   if (options_.compares_output && options_.metrics.empty()) result.outputs[kStdout] = result.output_hash;
 }
@@ -108,7 +108,7 @@ void ProcessExecutor::add_stdout(RunResult& result) const {
 RunResult ProcessExecutor::run_one(const Entrant& entrant, const RunPlan& plan) {
   if (options_.is_server()) return run_servers({plan}, {}, options_.server, options_.metrics)[0];
   output_files_.before_run();
-  rest(entrant.rest);
+  const RestedMachine rested = rest(entrant.rest);
   RunResult result = run_to_end(plan, options_.metrics);
   if (!entrant.variant->is_other_command && !result.failure) {
     if (result.written_files && options_.compares_output) output_files_ = OutputFiles(*result.written_files);
@@ -169,7 +169,7 @@ std::vector<RunResult> ProcessExecutor::run_in_lockstep(const std::vector<Entran
   std::transform(entrants.begin(), entrants.end(), expected_seconds.begin(),
                  std::mem_fn(&Entrant::expected_seconds));
   return run_all(entrants, [&](const auto& plans) {
-    rest(entrants[0].rest);
+    const RestedMachine rested = rest(entrants[0].rest);
     std::vector<RunResult> results = run_in_turns(plans, expected_seconds, options_.slice);
     for (RunResult& result : results) add_stdout(result);
     return results;

@@ -8,6 +8,7 @@
 #include "launcher/run/input.h"
 #include "launcher/run/lockstep.h"
 #include "launcher/run/output_files.h"
+#include "launcher/run/rested_machine.h"
 #include "launcher/run/server.h"
 #include "launcher/system/control_group.h"
 #include "launcher/workload/executor.h"
@@ -64,6 +65,7 @@ class ProcessExecutor : public Executor {
   // Runs --prepare. `input` must outlive the run.
   RunPlan prepare_run(const Entrant& entrant, const Launch& launch, Descriptor& input);
   void add_proof(const Entrant& entrant, RunResult& result);
+  [[nodiscard]] RestedMachine rest(double seconds) const;
   void add_stdout(RunResult& result) const;
   RunResult run_one(const Entrant& entrant, const RunPlan& plan);
   std::vector<RunResult> run_all(

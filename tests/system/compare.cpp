@@ -185,6 +185,8 @@ TEST_CASE("compare: what a hook makes is there for the runs") {
 
 TEST_CASE("compare: stock's settings are those of the allocator that the program links") {
   CHECK(compare("-b stock+narenas=1 own_api")["results"][1]["speedup"].is_object());
+  run("cp $(allocswap env -b jemalloc | grep -om1 '/[^ ]*libjemalloc.so.2') . && allocswap --strict -b "
+      "./libjemalloc.so.2 own_api");
   check_refusal("allocswap compare -b stock+narenas=1 true", {"glibc", "no setting"});
 }
 

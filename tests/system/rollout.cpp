@@ -1,4 +1,5 @@
 // What someone who decides on a rollout needs of compare: true rows, several inputs, a gate, and going on.
+#include "launcher/report/saved_rounds.h"
 #include "launcher/system/huge_page_mode.h"
 #include "tests/harness.h"
 
@@ -142,6 +143,16 @@ TEST_CASE("rollout: a server's rounds can be resumed, and its figures of memory 
     CHECK(row["memory"]["held_bytes"] <= row["memory"]["peak_bytes"]);
     CHECK(row["memory"]["curve"].back()[1] == row["metrics"]["held memory"]["values"].back());
   }
+}
+
+TEST_CASE("rollout: the rounds that a release saved can still be read") {
+  const SavedRounds saved = read_saved_rounds(SOURCE_DIR "/tests/samples/rounds-1.json");
+  const auto is_round = [](const Event& event) { return std::holds_alternative<Round>(event); };
+  const auto first = std::find_if(saved.events.begin(), saved.events.end(), is_round);
+  REQUIRE(first != saved.events.end());
+  CHECK(std::get<Round>(*first).purpose == Round::kFixed);
+  CHECK(std::get<Round>(*first).samples.at(1).run.seconds > 0);
+  CHECK(std::get<Round>(saved.events.back()).purpose == Round::kRested);
 }
 
 TEST_CASE("rollout: the line to paste keeps the input") {
