@@ -123,7 +123,7 @@ TEST_CASE("rollout: --resume keeps the rounds, and refuses what has changed") {
   check_refusal(cat(resume, " true"), {"the command"});
   check_refusal(cat("echo other >in; ", resume, kScored), {"the file /"});
   run("cmp r.json kept.json");
-  check_refusal(cat("jq '.resume.identity.\"the kernel\" = \"1\"' kept.json >r.json; ", resume, kScored),
+  check_refusal(cat(R"(jq '.resume.identity."the kernel" = "1"' kept.json >r.json; )", resume, kScored),
                 {"edited or damaged"});
   check_refusal(cat("head -c 999 kept.json >r.json; ", resume, kScored), {"not a whole export"});
   check_refusal(cat("cp $SOURCE/tests/samples/version-1.json r.json; ", resume, kScored),

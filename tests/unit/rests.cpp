@@ -28,6 +28,7 @@ TEST_CASE("rests: by default, the choice loses neither way") {
   for (const auto& [cost, best] : {std::pair{0.0, "mimalloc+thp"}, {0.22, "mimalloc"}, {0.7, "mimalloc"}}) {
     for (const Method& method : {Method{}, Method{.runs = 12}, Method{.rest = 5},
                                  Method{.schedule = Schedule::kSequential, .budget = 200}}) {
+      const std::string about = cat(cost, " ", method.budget, " ", method.runs);
       int right = 0, late = 0;
       for (int seed = 0; seed < 40; ++seed) {
         SimulatedMachine machine = machine_where_a_rest_costs(cost, seed);
@@ -35,8 +36,7 @@ TEST_CASE("rests: by default, the choice loses neither way") {
         late += method.runs == 0 && machine.clock() > 1.1 * method.budget ? 1 : 0;
       }
       // One run after another meets the drift of the machine, which is as large as the second loss.
-      CHECK_MESSAGE(right >= (method.schedule == Schedule::kSequential ? 22 : 34), cost, " ", method.budget,
-                    " ", method.runs);
+      CHECK_MESSAGE(right >= (method.schedule == Schedule::kSequential ? 22 : 34), about);
       CHECK(late == 0);
     }
   }
