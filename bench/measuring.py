@@ -109,7 +109,9 @@ def pauses() -> str:
     rows = {
         "Beside stock alone": compare_specs(command, ["mimalloc+thp"], 16),
         "Beside stock and five others": compare_specs(command, ["mimalloc+thp", *others], 16),
-        "Each run after 5 s of rest": compare_specs(command, ["mimalloc+thp"], 10, "--prepare", "sleep 5", "--rest", 0),
+        "Each run after 5 s of rest": compare_specs(
+            command, ["mimalloc+thp"], 10, "--prepare", "sleep 5", "--rest", 0
+        ),
     }
     return table(
         ["jq on `mimalloc+thp`", "Speedup", "System time"],

@@ -159,6 +159,7 @@ tools = static_library(
   'cli/comparison_options.cpp',
   'cli/comparison_session.cpp',
   'cli/env.cpp',
+  'cli/gate.cpp',
   'cli/identity.cpp',
   'cli/inspect.cpp',
   'cli/profile.cpp',

@@ -1,8 +1,8 @@
 #include "launcher/cli/commands.h"
 #include "launcher/cli/comparison_session.h"
+#include "launcher/cli/gate.h"
 #include "launcher/measure/decide.h"
 #include "launcher/measure/screen.h"
-#include "launcher/report/comparison.h"
 #include "support/error.h"
 
 namespace allocswap {
@@ -26,23 +26,6 @@ std::vector<Spec> default_specs(const ComparisonRequest& request, ComparisonSess
     specs.push_back(Spec::of(name, {"lean"}));
   }
   return specs;
-}
-
-// The table says "better" and "worse" of a figure that is no time.
-void add_verdicts(const std::string& list, std::vector<Verdict>& verdicts) {
-  const std::array all{Verdict::kFailed, Verdict::kOutputDiffers, Verdict::kNotSwapped,
-                       Verdict::kSlower, Verdict::kInconclusive,  Verdict::kSame,
-                       Verdict::kFaster};
-  Strings names;
-  for (const Verdict verdict : all) names.emplace_back(name_of(verdict));
-  if (split(list, ", ").empty()) fail("--fail-on needs a verdict; choose from ", join(names, ", "));
-  for (const std::string& word : split(replace_all(lower_case(list), "_", "-"), ", ")) {
-    const std::string name = choose_one(word == "worse"    ? "slower"
-                                        : word == "better" ? "faster"
-                                                           : word,
-                                        names, "--fail-on");
-    verdicts.push_back(all[std::find(names.begin(), names.end(), name) - names.begin()]);
-  }
 }
 
 }  // namespace
@@ -69,6 +52,9 @@ int compare_command(const Strings& arguments) {
       arguments, 60);
   request.file_to_resume = file_to_resume;
   request.failing_verdicts = failing_verdicts;
+  if (contains(failing_verdicts, Verdict::kOutputDiffers) && !request.method.check_output &&
+      !request.method.has_check)
+    fail("--fail-on output-differs could never fail under --no-check-output; leave one out, or add --check");
   for (Variant& other : others) {
     other.command = request.command_for(other.name);
     if (request.execution.setup.empty()) std::ignore = request.inspect(other.command);

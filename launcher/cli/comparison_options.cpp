@@ -383,6 +383,7 @@ ComparisonRequest parse_comparison_request(Usage usage, const Strings& arguments
     };
   }
   request.given_command = request.command = parse_options(usage, arguments);
+  request.method.has_check = !request.execution.check.empty();
   request.method.has_prepare = !request.execution.prepare.empty();
   if (request.workload.slice > 0) request.execution.slice = request.workload.slice;
   settle_server_options(request);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "launcher/cli/gate.h"
 #include "launcher/measure/decide.h"
 #include "launcher/report/comparison.h"
 #include "launcher/system/huge_page_mode.h"
@@ -185,7 +186,10 @@ int ComparisonSession::run(const std::function<Candidates(Log&, Workload&)>& fin
   const bool exports_json = std::any_of(request_.exports.begin(), request_.exports.end(),
                                         [](const Export& wanted) { return wanted.write == nullptr; });
   if (saved_ || (exports_json && !setup.is_search)) identity_ = identity_of_request(request_, variants_);
-  if (saved_) require_same(saved_->identity, identity_, request_.file_to_resume);
+  if (saved_) {
+    drop_other_rests(*saved_, identity_);
+    require_same(saved_->identity, identity_, request_.file_to_resume);
+  }
   Log log(setup);
   const Comparison& comparison = log.comparison();
   for (const Variant& variant : variants_) log.append(Entered{variant});
@@ -216,31 +220,7 @@ int ComparisonSession::run(const std::function<Candidates(Log&, Workload&)>& fin
   if (saved_ ? comparison.was_resumed() : !failure || comparison.rounds > 0) report(log);
   if (failure) throw Error(failure->what(), failure->exit_code());
   if (stopped_by != 0) act_on_signal(stopped_by);
-  return exit_code(comparison);
-}
-
-// A verdict counts in the table, in the JSON, or on any one input.
-int ComparisonSession::exit_code(const Comparison& comparison) const {
-  std::set<std::string> found;
-  const auto look_at = [&](const Comparison& part, const std::string& where) {
-    for (const Row& row : part.rows) {
-      for (const RunMetric* metric : {&part.goal_metric(), part.traits.metrics.data()}) {
-        if (const Verdict verdict = reported_verdict(part, row, *metric);
-            contains(request_.failing_verdicts, verdict))
-          found.insert(cat(row.variant.name, " has the verdict '", name_of(verdict), "'",
-                           row.is_disqualified() ? "" : where));
-      }
-    }
-  };
-  if (request_.failing_verdicts.empty()) return 0;
-  look_at(comparison, "");
-  for (size_t input = 0; input < comparison.inputs.size(); ++input)
-    look_at(comparison.on_input(input), cat(" with ", name_of_input(comparison.inputs[input])));
-  for (const std::string& line : found) warn(cat("--fail-on: ", line));
-  // A gate must not pass for want of time.
-  if (found.empty() && comparison.baseline().runs.empty())
-    fail("--fail-on: no round was played, so there is no verdict; give a larger --budget");
-  return found.empty() ? 0 : 1;
+  return apply_gate(request_.failing_verdicts, comparison);
 }
 
 void ComparisonSession::save_profiles(Log& log) {
@@ -284,7 +264,7 @@ void ComparisonSession::report(const Log& log) {
   const auto json = [&] {
     Json all = comparison_json(comparison);
     if (!identity_.empty() && comparison.stage != Comparison::kStudy)
-      all["resume"] = saved_rounds_json(log, identity_);
+      all["resume"] = saved_rounds_json(log, without_varying_outputs(identity_, comparison.quirks));
     return to_text(all);
   };
   Strings problems;

@@ -34,7 +34,6 @@ class ComparisonSession {
   void save_profiles(Log& log);
   void run_hook(std::string_view option, std::string ExecutionOptions::*line);
   void report(const Log& log);
-  [[nodiscard]] int exit_code(const Comparison& comparison) const;
 
   std::vector<Variant> variants_;
   const ComparisonRequest& request_;

@@ -33,7 +33,7 @@ int env_command(const Strings& arguments) {
   if (spec->direct)
     fail("+direct needs the launcher; leave it out, or start the program with: allocswap --backend ",
          shell_quote(spec->text()));
-  if (spec->is_stock()) spec->backend = glibc_backend().name;
+  if (spec->is_stock()) spec->backend = stock_backend(Target{});
 
   // The deployment has an environment of its own, so nothing of ours is merged in.
   const Launch launch = prepare_launch(*spec, Target{}, {}, Environment());

@@ -5,6 +5,8 @@
 #include <sys/utsname.h>
 #include <xxhash.h>
 
+#include <algorithm>
+
 #include "launcher/system/huge_page_mode.h"
 #include "launcher/workload/each_input.h"
 #include "support/error.h"
@@ -14,6 +16,8 @@
 namespace allocswap {
 namespace {
 
+constexpr const char* kRestInIdentity = "--rest";
+
 std::string digest_of_text(std::string_view text) { return cat(XXH3_64bits(text.data(), text.size())); }
 
 // An input may be vast, so its size stands for all but its start.
@@ -21,6 +25,20 @@ std::string digest_of_start(const std::string& path) {
   struct stat status {};
   stat(path.c_str(), &status);
   return digest_of_text(cat(status.st_size, " ", read_file(path, 16 * kMiB).value_or("")));
+}
+
+std::string variables_of_allocators() {
+  Strings entries = Environment::inherited().entries();
+  std::erase_if(entries, [](const std::string& entry) {
+    const std::string name = upper_case(entry.substr(0, entry.find('=')));
+    return !contains(name, "MALLOC") && name != "GLIBC_TUNABLES";
+  });
+  std::sort(entries.begin(), entries.end());
+  return join(entries, "\n");
+}
+
+std::string name_of_output(const std::string& output) {
+  return cat("stock's output (", printable(output), ")");
 }
 
 std::string processor_model() {
@@ -45,14 +63,16 @@ Identity identity_of_request(const ComparisonRequest& request, const std::vector
                                            {"LD_PRELOAD", std::string(inherited_variable("LD_PRELOAD"))}};
   // The other options only say how long to go on, and how to judge and report.
   for (const char* name :
-       {"goal", "metric", "schedule", "slice", "pin", "setup", "prepare", "input", "check", "no-check-output",
+       {"metric", "schedule", "slice", "pin", "setup", "prepare", "input", "check", "no-check-output",
         "ignore-failure", "parameter-list", "load", "ready", "side-by-side", "soak", "idle"})
     texts[cat("--", name)];
   for (const auto& [name, value] : request.given_options) {
     if (const auto text = texts.find(cat("--", name)); text != texts.end())
       text->second += cat(shell_quote(value.value_or("")), " ");
   }
-  texts["--rest"] = request.method.rest ? cat(*request.method.rest) : "";
+  texts["--goal"] = request.goal.aim == Knob::kSpeed ? "time" : "memory";
+  texts[kRestInIdentity] = request.method.rest ? cat(*request.method.rest) : "";
+  texts["the allocators' variables"] = variables_of_allocators();
   for (const Variant& variant : variants) {
     texts["the list of variants"] += cat(shell_quote(variant.name), " ");
     if (!variant.spec.is_stock())
@@ -66,8 +86,10 @@ Identity identity_of_request(const ComparisonRequest& request, const std::vector
 
 Identity identity_of_work(const ComparisonRequest& request, const Comparison& comparison) {
   Identity identity;
-  for (const auto& [name, digest] : comparison.steady_outputs())
-    identity[cat("stock's output (", printable(name), ")")] = cat(digest);
+  // A file that it writes often has the date in it.
+  for (const auto& [name, digest] : comparison.steady_outputs()) {
+    if (!name.starts_with('/')) identity[name_of_output(name)] = cat(digest);
+  }
   const RunResult& traced = *comparison.baseline().proof;
   for (size_t index = 0; index < std::max<size_t>(comparison.inputs.size(), 1); ++index) {
     const Input input = comparison.inputs.empty() ? Input() : comparison.inputs[index];
@@ -80,12 +102,27 @@ Identity identity_of_work(const ComparisonRequest& request, const Comparison& co
       for (std::string& piece : split(word, " \t\n|&;<>()'\"=")) files.push_back(std::move(piece));
     }
     for (const std::string& file : files) {
-      const std::string path = real_path(expand_input(file, input)).value_or("");
+      const std::string word = expand_input(file, input), path = real_path(word).value_or("");
       if (is_regular_file(path) && !contains(written.value_or(Strings()), path))
-        identity[cat("the file ", printable(path))] = digest_of_start(path);
+        identity[cat("the file ", printable(word))] = digest_of_start(path);
     }
   }
   return identity;
+}
+
+Identity without_varying_outputs(Identity identity, const Quirks& quirks) {
+  for (const std::string& name : quirks.varying_outputs) identity.erase(name_of_output(name));
+  return identity;
+}
+
+void drop_other_rests(SavedRounds& saved, const Identity& present) {
+  if (std::exchange(saved.identity[kRestInIdentity], present.at(kRestInIdentity)) ==
+      present.at(kRestInIdentity))
+    return;
+  std::erase_if(saved.events, [](const Event& event) {
+    const auto* round = std::get_if<Round>(&event);
+    return round != nullptr && round->purpose == Round::kRested;
+  });
 }
 
 void require_same(const Identity& saved, const Identity& present, const std::string& path) {

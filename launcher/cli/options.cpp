@@ -105,7 +105,8 @@ Strings parse_options(const Usage& usage, const Strings& arguments) {
            std::string_view(chosen->value_name) == "COMMAND" ? "join the two with &&" : "keep one");
     chosen->apply(value);
     if (!chosen->takes_two_words) continue;
-    if (optind == count) fail("option '", word, "' needs two values: ", chosen->value_name);
+    if (optind == count || std::string_view(words[optind]) == "--")
+      fail("option '", word, "' needs two values: ", chosen->value_name);
     chosen->apply(words[optind++]);
   }
   operands.insert(operands.end(), words.begin() + optind, words.end() - 1);

@@ -83,6 +83,7 @@ struct ScheduleReason {
     kBentByStops,
     kEndsByClock,
     kPurgeTimers,
+    kCheck,  // About no variant.
   };
   Kind kind = kAsked;
   std::string variant = {};  // Empty for the baseline.

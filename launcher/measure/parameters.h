@@ -146,12 +146,15 @@ inline constexpr double kRoundingOfACount = 0.001;  // A tool's count of a fixed
 // ---- Runs, and the fairness of lockstep.
 
 inline constexpr double kHungFactor = 10, kHungSlack = 5;  // No healthy allocator is this much slower.
-inline constexpr ptrdiff_t kRecentRuns = 5;                // They forecast the next, as the machine drifts.
-inline constexpr size_t kLooksForHugePages = 3;            // A short run may end before it is looked at.
-inline constexpr double kShareOfFreeMemory = 0.7;          // The rest of the machine needs some too.
-inline constexpr double kGrowthOfUnknownRow = 1.5;         // Of stock's peak, which few allocators exceed.
-inline constexpr double kShortestForLockstep = 0.03;       // A run needs a few turns to share the noise.
-inline constexpr double kBusyWithoutSamples = 0.75;        // Of a processor, where samples are too few.
+// Before a backend is blamed for an output. A time that stock logs can round to the same figure a few times.
+inline constexpr int kRunsToSeeStockVary = 6;
+inline constexpr double kSecondsToSeeStockVary = 4;
+inline constexpr ptrdiff_t kRecentRuns = 5;           // They forecast the next, as the machine drifts.
+inline constexpr size_t kLooksForHugePages = 3;       // A short run may end before it is looked at.
+inline constexpr double kShareOfFreeMemory = 0.7;     // The rest of the machine needs some too.
+inline constexpr double kGrowthOfUnknownRow = 1.5;    // Of stock's peak, which few allocators exceed.
+inline constexpr double kShortestForLockstep = 0.03;  // A run needs a few turns to share the noise.
+inline constexpr double kBusyWithoutSamples = 0.75;   // Of a processor, where samples are too few.
 // It may be found idle in this share of the samples, or in the larger one if it is this busy all the same.
 inline constexpr double kMostIdle = 0.02, kMostIdleIfBusy = 0.15, kBusy = 0.85;
 inline constexpr double kQuotaUsedUp = 0.9;  // From this share on, a quota's pauses are likely.

@@ -45,6 +45,11 @@ Plan make_plan(const Comparison& comparison, const Costs& costs) {
   if (method.runs > 0 && !comparison.is_search) {
     plan.seconds =
         spoken_for + commands + (commands + specs * each) * static_cast<double>(method.runs + method.warmup);
+    const auto resting = std::count_if(comparison.rows.begin(), comparison.rows.end(),
+                                       [&](const Row& row) { return needs_rest(row, comparison); });
+    if (method.rest > 0)
+      plan.seconds += static_cast<double>(std::max<size_t>(resting, 1) * method.runs) *
+                      (round + resting_in_a_round(comparison));
   } else if (!method.budget_was_given && plan.least_useful_seconds > method.budget) {
     plan.budget = plan.seconds = plan.least_useful_seconds + rests;
     plan.raised_the_budget = true;

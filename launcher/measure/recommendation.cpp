@@ -283,6 +283,14 @@ Recommendation recommend(const Comparison& comparison) {
   }
   add_open_questions(comparison, standings.leader(), found);
   if (is_stock) found.kind = why_stock(comparison, found);
+  for (const Row* row : found.held_back) {
+    if (!meets(Objection::kNotRested, *row, comparison) || !comparison.plan) continue;
+    const double rests =
+        kFewestRestedRounds * (resting_in_a_round(comparison) + comparison.plan->seconds_per_round);
+    found.unproven = row;
+    found.budget_to_settle =
+        std::max({found.budget_to_settle, 2 * comparison.method.budget, rests / kShareForRests});
+  }
   const bool asks_about_a_command = found.unproven != nullptr && found.unproven->variant.is_other_command;
   if (found.kind == Recommendation::kFixedLength || found.kind == Recommendation::kMemoryStillRising ||
       (!asks_about_a_command && comparison.goal.aim == Knob::kSpeed && comparison.first_run &&

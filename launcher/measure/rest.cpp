@@ -83,11 +83,14 @@ size_t rests_owed(const Row& row, const Comparison& comparison) {
 }
 
 // In lockstep, the row and stock start after the same rest.
-double cost_of_rested_round(const Row& row, const Comparison& comparison, const Costs& costs) {
+double resting_in_a_round(const Comparison& comparison) {
   const size_t rests =
       std::max<size_t>(comparison.inputs.size(), 1) * (comparison.schedule == Schedule::kLockstep ? 1 : 2);
-  return costs.cost_of_round(comparison.baseline(), {&row}) +
-         static_cast<double>(rests) * length_of_rest(comparison);
+  return static_cast<double>(rests) * length_of_rest(comparison);
+}
+
+double cost_of_rested_round(const Row& row, const Comparison& comparison, const Costs& costs) {
+  return costs.cost_of_round(comparison.baseline(), {&row}) + resting_in_a_round(comparison);
 }
 
 double cost_of_rests_owed(const Row& row, const Comparison& comparison, const Costs& costs) {

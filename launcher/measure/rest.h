@@ -22,6 +22,7 @@ double bar_after_rest(const Row& row, const Comparison& comparison);
 
 // The rounds that it must yet play before it can be recommended.
 size_t rests_owed(const Row& row, const Comparison& comparison);
+double resting_in_a_round(const Comparison& comparison);
 double cost_of_rested_round(const Row& row, const Comparison& comparison, const Costs& costs);
 double cost_of_rests_owed(const Row& row, const Comparison& comparison, const Costs& costs);
 

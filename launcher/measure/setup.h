@@ -39,7 +39,7 @@ struct Method {
   std::optional<double> rest = {};  // Before each run of the real job, if the user has said.
   bool ignore_failure = false;
   bool check_output = true;
-  bool has_prepare = false;
+  bool has_prepare = false, has_check = false;
   size_t runs_afterwards = 0;  // For --profile. The budget must cover them too.
 };
 

@@ -209,12 +209,15 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
                                               : cat("--resume ", shell_quote(comparison.file_to_resume), " "),
             comparison.method.runs > 0 ? cat("--runs ", found.rounds_to_settle)
                                        : budget_option(found.budget_to_settle));
-    if (found.unproven == nullptr) return cat("Next: ", more, " would give every row a turn.");
+    const char* in_place = comparison.method.runs > 0           ? ", in place of your --runs"
+                           : comparison.method.budget_was_given ? ", in place of your --budget"
+                                                                : "";
+    if (found.unproven == nullptr) return cat("Next: ", more, " would give every row a turn", in_place, ".");
     const Variant& open = found.unproven->variant;
     return cat("Next: ",
                open.is_other_command ? cat("'", open.name, "' is not settled")
                                      : cat(open.name, " may be better, but that is not proven"),
-               "; ", more, " should tell.");
+               "; ", more, " should tell", in_place, ".");
   }
   if (found.kind != Recommendation::kProven)
     return found.kind >= Recommendation::kGainCostsTooMuch && found.pitfalls.empty() &&
@@ -281,8 +284,9 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
   for (const Row& row : comparison.rows) {
     if (row.variant.is_other_command && !row.is_disqualified() && !row.runs.empty())
       say("'", row.variant.name, "' ",
-          is_soak(comparison) ? describe_row(comparison, row)
-                              : cat("is ", describe_gain(comparison, row), "."));
+          is_soak(comparison) || comparison.goal.aim == Knob::kMemory
+              ? describe_row(comparison, row)
+              : cat("is ", describe_gain(comparison, row), "."));
   }
   if (found.kind == Recommendation::kOnlyCommands) {
     answer.headline = answer.findings.empty() ? "No other command could be timed; the notes below say why."

@@ -329,7 +329,7 @@ std::vector<Column> columns_of(unsigned shown) {
 Table table_of_inputs(const Comparison& comparison, const Row* winner, const Style& style,
                       size_t name_width) {
   const auto order = [&](const Row& row) {
-    return std::tuple(&row == winner, !row.is_disqualified() && !row.runs.empty(),
+    return std::tuple(&row == winner, row.is_choice(), !row.is_disqualified() && !row.runs.empty(),
                       comparison.apparent_gain(row, comparison.goal_metric()));
   };
   const auto shown =

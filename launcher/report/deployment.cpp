@@ -1,6 +1,7 @@
 #include "launcher/report/deployment.h"
 
 #include "launcher/backend/packages.h"
+#include "launcher/launch/preload.h"
 #include "profiler/recording/layout.h"
 #include "support/error.h"
 #include "support/escape.h"
@@ -33,6 +34,8 @@ Strings requirements(const Spec& spec, const Launch& launch) {
                         : is_packaged ? cat(" (package ", package, ")")
                                       : ""));
   }
+  if (launch.library->description->is_libc() && !preloaded_allocator(Environment::inherited()).empty())
+    lines.emplace_back("Needs the allocator that is in LD_PRELOAD now to be taken out of it");
   if (spec.huge_pages == true)
     lines.emplace_back("Needs the host's transparent huge pages set to madvise or always");
   return lines;

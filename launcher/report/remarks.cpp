@@ -3,6 +3,7 @@
 #include <map>
 
 #include "launcher/backend/packages.h"
+#include "launcher/measure/limits.h"
 #include "launcher/measure/rest.h"
 #include "launcher/measure/standings.h"
 #include "launcher/report/comparison.h"
@@ -115,6 +116,8 @@ Strings notes_on_loads(const Comparison& comparison) {
     notes.push_back(cat("Each server lived through only ",
                         format_duration(history.load_end - history.load_start),
                         " of load. What memory does over longer, only --soak can show."));
+  if (tail_of(baseline, comparison).seems_over_limit)
+    notes.emplace_back("Stock's own latency is over --max-latency.");
   if (first.load.ends_on_a_tick)
     notes.emplace_back(
         "With --threads, the load's time moves in steps of 250 ms, so neither it nor the throughput was "
@@ -167,8 +170,9 @@ std::string plan_line(const Comparison& comparison) {
   if (comparison.is_search)
     return cat(start, "Plan: search, then confirm the best against stock, in at most ", time, ".");
   if (comparison.method.runs > 0)
-    return cat(start, "Plan: ", plural(comparison.method.runs, "round"), " of ", rivals + 1,
-               " variants, in about ", time, ".");
+    return cat(start, "Plan: ", plural(comparison.method.runs, "round"), " of ", rivals + 1, " variants",
+               comparison.method.rest > 0 ? ", and as many after a rest, in up to " : ", in about ", time,
+               ".");
   const auto specs = std::count_if(comparison.rows.begin() + 1, comparison.rows.end(),
                                    [](const Row& row) { return !row.variant.is_other_command; });
   return cat(start, "Plan: ",
@@ -239,6 +243,8 @@ std::string describe_schedule(const Comparison& comparison) {
       return "the load or its server gets on with its work while the load is paused";
     case ScheduleReason::kPrepare:
       return "--prepare suggests that runs share state";
+    case ScheduleReason::kCheck:
+      return "--check looks at each run by itself";
     case ScheduleReason::kMemoryGoal:
       return "how much memory is held depends on timers, which lockstep would stretch";
     case ScheduleReason::kPrintedMetric:
@@ -277,10 +283,13 @@ std::string note_on(const Row& row) {
   if (row.has_no_effect) return "not played, since +thp has no effect on this program";
   if (row.differing.empty())
     return row.runs.empty() ? "not tried" : row.dropped ? "dropped early, being clearly behind" : "";
-  return cat("its output differs from the baseline's",
-             row.is_disqualified() ? cat(", which is the same each time: ", list_of(row.differing),
-                                         "; --no-check-output allows that")
-                                   : "");
+  if (!row.is_disqualified()) return "its output differs from the baseline's";
+  const bool is_only_the_check =
+      std::all_of(row.differing.begin(), row.differing.end(),
+                  [](const std::string& name) { return name.starts_with(kOutputOfCheck); });
+  return cat(
+      "its output differs from the baseline's, which is the same each time: ", list_of(row.differing),
+      is_only_the_check ? "" : "; if that may differ, give --no-check-output, and --check for what must not");
 }
 
 std::string note_on_partial_profile(const Row& row, const RunFailure& failure) {
@@ -292,6 +301,8 @@ Strings notes_on(const Comparison& comparison) {
   const auto say = [&](const auto&... parts) {
     if (!contains(notes, cat(parts...))) notes.push_back(cat(parts...));
   };
+  if (comparison.traits.own_backend != glibc_backend().name)
+    say("Stock is ", comparison.traits.own_backend, ", which the program links or LD_PRELOAD names.");
   if (comparison.left_a_pipe_unread)
     say("Stdin is a pipe, and was left unread; --input - gives it to every run.");
   for (const Description* missing : comparison.missing_backends)

@@ -61,6 +61,7 @@ class CommandWorkload : public LocalWorkload {
     if (!request_.printed_metrics.empty()) return {{ScheduleReason::kPrintedMetric}};
     if (method.schedule != Schedule::kAuto) return {{ScheduleReason::kAsked}, method.schedule};
     if (method.has_prepare) return {{ScheduleReason::kPrepare}};
+    if (method.has_check) return {{ScheduleReason::kCheck}};
     if (plain.seconds < kShortestForLockstep) return {blame(ScheduleReason::kTooShort, row)};
     for (const RunResult* run : {&plain, traced}) {
       if (run != nullptr && run->side_effect) return blame_side_effect(row, *run);

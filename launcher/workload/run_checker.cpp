@@ -60,7 +60,11 @@ bool RunChecker::accept(const Row& row, const RunResult& result) {
     log_.append(Disqualified{.variant = row.id, .failure = failure, .log = result.log});
   } else if (row.differing.empty() && !differences(result).empty()) {
     // A backend is blamed only if the baseline still makes what it did at first.
-    if (!row.variant.is_other_command) accept_stock(runner_.run_alone(comparison_.baseline()));
+    const double until = runner_.elapsed() + parameters::kSecondsToSeeStockVary;
+    for (int runs = 0; !row.variant.is_other_command && runs < parameters::kRunsToSeeStockVary &&
+                       runner_.elapsed() < until && !differences(result).empty();
+         ++runs)
+      accept_stock(runner_.run_alone(comparison_.baseline()));
     if (Strings names = differences(result); !names.empty())
       log_.append(Disqualified{.variant = row.id, .differing = std::move(names), .log = result.log});
   }

@@ -22,6 +22,8 @@ TEST_CASE("rollout: an allocator that the environment preloads is stock") {
   CHECK_HAS(rows[0]["served_by"].dump(), "jemalloc");
   CHECK_HAS(item_with(rows, "name", "glibc")["served_by"].dump(), "glibc");
   for (const Json& row : rows) CHECK(row["name"] != "jemalloc");
+  CHECK_HAS(compare_once("-b glibc true", preload)["notes"].dump(), "Stock is jemalloc");
+  CHECK_HAS(run(preload, " allocswap env -b glibc").out, "taken out");
   CHECK_HAS(run(preload, " allocswap -b stock+lean env").out, "dirty_decay_ms:0");
   CHECK_HAS(compare_once("-b stock+narenas=1 probe spin", preload)["results"][1]["served_by"].dump(),
             "jemalloc");
@@ -88,7 +90,7 @@ TEST_CASE("rollout: -L gives a result for each input, with its own files and hoo
   CHECK_HAS(run("head -1 r.csv").out, ",parameter_file,parameter_n");
   run("echo needle | allocswap compare -r 1 -b jemalloc -L word need,dle --input - grep -q {word}");
   check_refusal("allocswap compare -L file a,b cat", {"no {file}"});
-  check_refusal("allocswap compare -L file", {"two values"});
+  check_refusal("allocswap compare -L file -- cat {file}", {"two values"});
   check_refusal("allocswap compare -L a 1 -L a 2 echo {a}", {"twice"});
   check_refusal("allocswap compare -L a $(seq -s, 65) echo {a}", {"at most 64"});
 }
@@ -102,7 +104,7 @@ TEST_CASE("rollout: --fail-on is a gate") {
                 {"mimalloc has the verdict 'failed'"}, 1);
   CHECK(json_file("r.json")["results"].size() == 3);
   check_refusal("allocswap compare --fail-on faild true", {"did you mean 'failed'"});
-  check_refusal("allocswap compare --fail-on failed --budget 1ms sleep 0.01", {"no round was played"});
+  check_refusal("allocswap compare --fail-on failed --budget 1ms sleep 0.01", {"left no verdict on stock"});
 }
 
 TEST_CASE("rollout: --resume keeps the rounds, and refuses what has changed") {
@@ -120,14 +122,23 @@ TEST_CASE("rollout: --resume keeps the rounds, and refuses what has changed") {
   run("cp r.json kept.json");
   check_refusal(cat(resume, " -b tcmalloc", kScored), {"the list of variants"});
   check_refusal(cat(resume, " --prepare true", kScored), {"--prepare"});
+  check_refusal(cat("MALLOC_ARENA_MAX=1 ", resume, kScored), {"the allocators' variables"});
+  check_refusal(cat("echo other >linked; ln -sf linked in; ", resume, kScored), {"the file in"});
   check_refusal(cat(resume, " true"), {"the command"});
-  check_refusal(cat("echo other >in; ", resume, kScored), {"the file /"});
   run("cmp r.json kept.json");
   check_refusal(cat(R"(jq '.resume.identity."the kernel" = "1"' kept.json >r.json; )", resume, kScored),
                 {"edited or damaged"});
   check_refusal(cat("head -c 999 kept.json >r.json; ", resume, kScored), {"not a whole export"});
   check_refusal(cat("cp $SOURCE/tests/samples/version-1.json r.json; ", resume, kScored),
                 {"earlier release"});
+}
+
+TEST_CASE("rollout: --resume allows another rest, and a file with the date in it") {
+  const std::string line = " -r 2 -b jemalloc --export-json r.json 'echo $TODAY >out'";
+  run("TODAY=1 allocswap compare --rest 10ms", line);
+  run("TODAY=2 allocswap compare --resume r.json --rest 0 --goal time", line);
+  CHECK(json_file("r.json")["results"][1]["times"].size() == 4);
+  CHECK(json_file("r.json")["results"][1]["rested_speedup"].is_null());
 }
 
 TEST_CASE("rollout: a server's rounds can be resumed, and its figures of memory agree") {

@@ -109,7 +109,7 @@ TEST_CASE("limits: a row is blamed for its output only for as long as stock's st
     run.outputs["/out"] = name == "mimalloc" || (name == "stock" && ++runs_of_stock > steady_runs) ? 2 : 1;
   };
   CHECK(choice_of(compared(machine, {"jemalloc", "mimalloc"}, {})) == "jemalloc");
-  runs_of_stock = 0, steady_runs = 6;
+  runs_of_stock = 0, steady_runs = 12;
   CHECK(choice_of(compared(machine, {"jemalloc", "mimalloc"}, {})) == "mimalloc");
 }
 

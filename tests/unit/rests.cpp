@@ -1,4 +1,5 @@
 // Huge pages, on a simulated machine where they cost more after a rest.
+#include "launcher/cli/gate.h"
 #include "launcher/report/comparison.h"
 #include "launcher/tune/search.h"
 #include "tests/harness.h"
@@ -65,7 +66,16 @@ TEST_CASE("rests: --rest 0 plays none, and without time for them huge pages are 
   SimulatedMachine quick(1, [](const std::string& name) { return Truth{name == "stock" ? 0.1 : 0.07}; });
   const Comparison hurried = compared(quick, {"glibc+thp"}, {.budget = 5});
   CHECK(recommend(hurried).variant.name == "stock");
-  CHECK_HAS(comparison_text(hurried, {}), "no time to try them after a rest");
+  for (const char* part : {"no time to try them after a rest", "--budget 16s"})
+    CHECK_HAS(comparison_text(hurried, {}), part);
+}
+
+TEST_CASE("rests: the gate sees a loss after a rest, and does not pass a row that was left untried") {
+  SimulatedMachine machine = machine_where_a_rest_costs(0.7);
+  machine.has_outliers = false;
+  CHECK(apply_gate({Verdict::kSlower}, compared(machine, {"glibc+thp"}, {.runs = 5, .rest = 3})) == 1);
+  CHECK(apply_gate({Verdict::kSlower}, compared(machine, {"glibc+thp"}, {.runs = 5, .rest = 0})) == 0);
+  CHECK_THROWS_AS(apply_gate({Verdict::kFailed}, compared(machine, kSeven, {.budget = 10})), Error);
 }
 
 TEST_CASE("rests: a server has none, and a long one is cut to fit the budget") {
