@@ -5,6 +5,7 @@
 #include <random>
 
 #include "launcher/run/load.h"
+#include "launcher/run/timed_run.h"
 #include "launcher/system/interruption.h"
 #include "support/clock.h"
 #include "support/error.h"
