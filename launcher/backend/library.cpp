@@ -64,10 +64,10 @@ const Description* identify_allocator(const ElfFile& file) {
   return nullptr;
 }
 
-std::string allocator_title(const std::string& path) {
+Library library_at(const std::string& path) {
   const auto file = ElfFile::open(path);
   const Description* known = file ? identify_allocator(*file) : nullptr;
-  return Library{known != nullptr ? known : &unknown_backend(), path, path}.title();
+  return {known != nullptr ? known : &unknown_backend(), path, real_path(path).value_or(path)};
 }
 
 std::optional<Library> find_installed(const Description& description) {

@@ -26,7 +26,7 @@ std::optional<Library> find_installed(const Description& description);
 Library open_library(const std::string& backend);
 // Null if the file is none of the allocators that we know.
 const Description* identify_allocator(const ElfFile& file);
-// The title of the allocator in the file at `path`, or else the file's name.
-std::string allocator_title(const std::string& path);
+// An allocator that the program runs on without us. It need not be fit to be swapped in.
+Library library_at(const std::string& path);
 
 }  // namespace allocswap

@@ -63,7 +63,7 @@ std::vector<std::pair<std::string, Library>> ComparisonSession::default_backends
       setup.missing_backends.push_back(description);
     }
   }
-  if (contains(stock_backend_, "/")) backends.emplace_back(stock_backend_, open_library(stock_backend_));
+  if (contains(stock_backend_, "/")) backends.emplace_back(stock_backend_, library_at(stock_backend_));
   for (const auto& [name, library] : backends) note_pages(name, library);
   return backends;
 }

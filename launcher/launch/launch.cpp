@@ -126,8 +126,10 @@ class LaunchBuilder {
   }
 
   void configure_allocator() {
+    const std::string backend =
+        spec_.is_stock() ? stock_backend(target_, launch_.environment) : spec_.backend;
     const Library& library = launch_.library.emplace(
-        open_library(spec_.is_stock() ? stock_backend(target_, launch_.environment) : spec_.backend));
+        spec_.is_stock() && contains(backend, "/") ? library_at(backend) : open_library(backend));
     const Description& description = *library.description;
     if (spec_.retention != Spec::Retention::kDefault && !description.has_keep_and_lean) {
       fail(
@@ -262,7 +264,7 @@ std::string stock_backend(const Target& target, const Environment& environment) 
   std::string path = preloaded_allocator(environment);
   if (path.empty())
     return target.linked_allocator.empty() ? std::string(glibc_backend().name) : target.linked_allocator;
-  const Library preloaded = open_library(path);
+  const Library preloaded = library_at(path);
   const std::optional<Library> installed = find_installed(*preloaded.description);
   return installed && installed->real_path == preloaded.real_path ? std::string(preloaded.description->name)
                                                                   : path;

@@ -59,7 +59,10 @@ bool ended_on_the_way_up(const RunResult& run) {
 }
 
 bool is_still_growing(const std::vector<RunResult>& runs) {
-  return 2 * std::count_if(runs.begin(), runs.end(), rises) > std::ssize(runs);
+  const auto grows = [](const RunResult& run) {
+    return run.is_soak() ? rises(run) : ended_on_the_way_up(run);
+  };
+  return 2 * std::count_if(runs.begin(), runs.end(), grows) > std::ssize(runs);
 }
 
 }  // namespace allocswap

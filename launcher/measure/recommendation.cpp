@@ -194,20 +194,19 @@ Recommendation::Kind why_stock(const Comparison& comparison, const Recommendatio
 void add_caveats(const Comparison& comparison, Recommendation& found) {
   const Row& baseline = comparison.baseline();
   const Row& choice = *found.choice;
-  const auto is_newly_on_huge_pages = [&](const Row& row) {
-    return comparison.huge_pages.mode != "always" && comparison.huge_pages.differ_for(row.variant.spec);
-  };
   // A search tries +direct by itself, unless it was told not to.
   found.makes_many_library_calls = !comparison.is_search && comparison.plt.is_hot();
   for (const Row& row : comparison.rows) {
     if (row.variant.spec.direct) found.makes_many_library_calls = false;
     found.huge_pages_are_costly |=
-        row.is_choice() && !comparison.traits.is_timed_warm && is_newly_on_huge_pages(row) &&
+        row.is_choice() && !comparison.traits.is_timed_warm &&
+        brings_huge_pages(row.variant.spec, comparison) &&
         row.typical(kFaults) < baseline.typical(kFaults) / 2 &&
         row.typical(kSystemTime) >
             baseline.typical(kSystemTime) + 2 * kNegligibleShare * baseline.typical(kCpuTime);
   }
-  found.huge_pages_are_costly &= !is_newly_on_huge_pages(choice) && found.held_back.empty();
+  found.huge_pages_are_costly &=
+      !brings_huge_pages(choice.variant.spec, comparison) && found.held_back.empty();
 }
 
 }  // namespace

@@ -4,24 +4,20 @@
 #include <cmath>
 
 namespace allocswap {
-namespace {
-
 using namespace parameters;
 
-// Where the kernel gives them to all, stock meets the same cost.
+namespace {
+
+std::vector<double> rested_logs(const Row& row, const Comparison& comparison) {
+  return row.rested_as_row().log_ratios(comparison.traits.metrics[0]);
+}
+
+}  // namespace
+
 bool brings_huge_pages(const Spec& spec, const Comparison& comparison) {
   return comparison.huge_pages.mode != "always" && comparison.huge_pages.differ_for(spec) &&
          !comparison.turns_huge_pages_off();
 }
-
-std::vector<double> rested_logs(const Row& row, const Comparison& comparison) {
-  std::vector<double> logs(row.rested_runs.size());
-  for (size_t index = 0; index < logs.size(); ++index)
-    logs[index] = comparison.traits.metrics[0].gain(row.rested_runs[index], row.rested_partners[index]);
-  return logs;
-}
-
-}  // namespace
 
 double length_of_rest(const Comparison& comparison) {
   const Method& method = comparison.method;

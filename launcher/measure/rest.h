@@ -7,6 +7,8 @@
 
 namespace allocswap {
 
+// False where the kernel gives them to all, since stock then meets the same cost.
+bool brings_huge_pages(const Spec& spec, const Comparison& comparison);
 // 0 if there are to be no rests.
 double length_of_rest(const Comparison& comparison);
 bool needs_rest(const Row& row, const Comparison& comparison);

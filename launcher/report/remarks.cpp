@@ -316,7 +316,9 @@ Strings notes_on(const Comparison& comparison) {
                    [](const Row& row) { return row.variant.spec.huge_pages == true; })))
     say(kTurnsHugePagesOff);
   if (comparison.baseline().proof) say(describe_checks(comparison));
-  if (comparison.method.rest > length_of_rest(comparison))
+  if (comparison.method.rest > length_of_rest(comparison) &&
+      std::any_of(comparison.rows.begin(), comparison.rows.end(),
+                  [](const Row& row) { return !row.rested_runs.empty(); }))
     say("The rests were cut to ", format_duration(length_of_rest(comparison)), " to fit the budget.");
   if (comparison.was_resumed())
     say("Resumed with ", plural(comparison.earlier_rounds, "earlier round"),

@@ -44,7 +44,7 @@ class Supervisor {
                                                                                 : 3;
     }
     run_.use = sampler_.result(now() - started);
-    if (notify_relay_.is_needed() && !sampler_.tree.descendants().empty()) notify_relay_.bind_operators();
+    if (notify_relay_.is_needed() && !sampler_.tree.descendants().empty()) notify_relay_.step_aside();
     return run_;
   }
 

@@ -77,7 +77,7 @@ RunSummary summarise(const Snapshot& snapshot) {
     if (summary.allocator_titles.contains(process.allocator)) continue;
     const bool built_in = process.allocator == process.program;
     summary.allocator_titles[process.allocator] =
-        built_in ? kOwnMallocTitle : allocator_title(process.allocator);
+        built_in ? kOwnMallocTitle : library_at(process.allocator).title();
   }
   return summary;
 }

@@ -169,13 +169,13 @@ void NotifyRelay::pass_on(pid_t program) {
       std::erase_if(lines, starts("MAINPID"));
       message->text = cat(join(lines, "\n"), "\nMAINPID=", getpid());
     } else if (is_programs && std::any_of(lines.begin(), lines.end(), starts("MAINPID="))) {
-      bind_operators();
+      step_aside();
     }
     is_programs ? send(outlet.get(), *message, managers_address_) : send(to_stand_in_.get(), *message);
   }
 }
 
-void NotifyRelay::bind_operators() {
+void NotifyRelay::step_aside() {
   const std::string link = folder_ + "/link";
   if (!folder_.empty() && managers_address_.starts_with('/') &&
       symlink(managers_address_.c_str(), link.c_str()) == 0)

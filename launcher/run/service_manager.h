@@ -29,7 +29,7 @@ class NotifyRelay {
   void start(pid_t program);
   // From now on our address leads to systemd itself, for a daemon that outlives us or is the new main
   // process.
-  void bind_operators();
+  void step_aside();
 
  private:
   void pass_on(pid_t program);

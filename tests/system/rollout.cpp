@@ -33,6 +33,9 @@ TEST_CASE("rollout: an allocator that the environment preloads is stock") {
   const Json own = compare_once("--goal memory true", "LD_PRELOAD=$PWD/own.so")["results"];
   CHECK(item_with(own, "name", "jemalloc")["rounds"] == 1);
   CHECK_HAS(own.dump(), "own.so+lean");
+
+  // What is unfit to be swapped in still serves as stock.
+  CHECK(compare_once("-b glibc true", "LD_PRELOAD=$P/liblibc_wrapper.so")["results"].size() == 2);
 }
 
 TEST_CASE("rollout: where the program turns huge pages off, their rows are not played") {
