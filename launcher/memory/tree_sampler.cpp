@@ -20,9 +20,10 @@ TreeSampler::Sample TreeSampler::take(double interval) {
   const double used = cpu_time();
   std::vector<ProcessStatus> processes = tree.descendants();
   const MemoryUse memory = measure(processes);
+  // Those that find a new height go free: they are few, and a pause after one could hide the peak.
+  const double cost = memory.resident > 1.25 * use_.peak_resident_bytes ? 0 : cpu_time() - used;
   add_memory(memory);
   // One slow sample must not leave a short run unseen.
-  const double cost = cpu_time() - used;
   next_due = started + std::max(interval, 50 * std::min(cost, std::exchange(last_cost_, cost)));
   return {std::move(processes), memory.resident};
 }
