@@ -28,7 +28,7 @@ _allocswap() {
     -b:* | --backend:*) choices=$(printf "${word%"$last"}%s " stock glibc tcmalloc jemalloc mimalloc tbbmalloc) ;;
     --format:env:*) choices='sh systemd docker kubernetes' ;;
     --format:*) choices='text json html pprof folded' ;;
-    --metric:report:*) choices='allocations bytes peak leaked temporary' ;;
+    --metric:report:*) choices='allocations bytes peak leaked temporary lost' ;;
     --metric:*) choices='cpu throughput latency time' ;;
     --schedule:*) choices='auto lockstep sequential' ;;
     help:help:*) choices=${commands% help} ;;

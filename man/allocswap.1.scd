@@ -109,6 +109,9 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *--exact*
 	Record every call, not a sample.
 
+*--leaks*
+	As *--exact*, and each process waits at its exit for a census. Every block that is lost is then a leak, however small.
+
 *--sample-interval* _SIZE_
 	Take a sample once in _SIZE_ bytes, on average. By default the interval adapts to the program.
 
@@ -131,7 +134,7 @@ why memory grew. Several files are summed.
 *-o*, *--output* _FILE_
 	Where to write it. The default is stdout.
 
-*--metric* allocations|bytes|peak|leaked|temporary
+*--metric* allocations|bytes|peak|leaked|temporary|lost
 	What to rank the sites by.
 
 *--top* _N_
@@ -139,6 +142,16 @@ why memory grew. Several files are summed.
 
 *--focus* _REGEX_, *--ignore* _REGEX_
 	Keep, or drop, the call stacks in which a function, a source file or a library matches. Repeatable.
+
+*--process* _PID_|_REGEX_
+	Keep only this process, or those whose program's name matches. Repeatable.
+
+*--from* _TIME_, *--to* _TIME_
+	Keep only this part of the run. Both count from its start.
+
+*--fail-on* _KIND_[,_KIND_]...
+	Exit with 1 if there is a finding of such a kind: leak, growing, copied, held-memory, outside-malloc, file-pages,
+	finished, large-blocks, realloc-growth or temporaries. Repeatable.
 
 *--diff* _BASE_
 	Show what grew and what shrank since the profile _BASE_. Repeatable, to sum several.
@@ -149,8 +162,8 @@ why memory grew. Several files are summed.
 *--debug-dir* _DIR_
 	As for *profile*. It adds the names that the saved profile lacks.
 
-*top* watches a program that runs under *profile*. _PID_ is allocswap's or any descendant's. On a
-terminal, it attaches to any other process until you quit.
+*top* watches a program that runs under *profile*. _PID_ is allocswap's or any descendant's. It
+attaches to any other process: on a terminal until you quit, and otherwise for 3 seconds.
 
 *--snapshot* _FILE_
 	Save a profile of the run so far, without a terminal.
@@ -161,7 +174,8 @@ terminal, it attaches to any other process until you quit.
 # INSPECT
 
 *inspect* shows which allocator serves a running process and its descendants, its settings, its huge pages,
-and where the resident memory is. It only reads /proc.
+and where the resident memory is. It splits a glibc heap into live, lost, free and returnable, and lists what holds
+most. It only reads /proc.
 
 *--export-json* _FILE_
 	Save it as JSON too.

@@ -89,7 +89,7 @@ foreach name, build : {
   'cxx': {'sources': on_others + 'swap/bind_operators.cpp', 'flags': ['-DALLOCSWAP_BINDS_OPERATORS'], 'link': first + '-Wl,-z,separate-code'},
   'route': {'sources': routing, 'flags': routes, 'link': first},
   'count': {'sources': counting, 'flags': records, 'link': first},
-  'profile': {'sources': counting + ['record/mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
+  'profile': {'sources': counting + ['record/leak_check.cpp', 'record/mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
   'attach': {'sources': ['attach/gate.cpp', 'attach/hooks.cpp', 'attach/visit.cpp', 'attach/wiring.cpp'], 'flags': ['-DALLOCSWAP_SAMPLES'], 'link': ['-Wl,-e,allocswap_visit']},
   'guide': {'sources': checking_children + 'startup_for_children.cpp', 'flags': ['-DALLOCSWAP_ONLY_CHECKS_CHILDREN']},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},

@@ -12,6 +12,7 @@
 #include "shim/confinement.h"
 #include "shim/loader/environment.h"
 #include "shim/loader/settings.h"
+#include "shim/record/leak_check.h"
 #include "shim/record/second_unwinder.h"
 #include "shim/route/own_api.h"
 #include "shim/swap/backend.h"
@@ -47,6 +48,9 @@ void start_after_libraries() {
 #ifdef ALLOCSWAP_RECORDS
   capture::finish_startup();
   recording = capture::header;
+#endif
+#ifdef ALLOCSWAP_SAMPLES
+  prepare_leak_check();
 #endif
 #ifdef ALLOCSWAP_USES_LIBUNWIND
   if (recording != nullptr && is_libunwind_worth_loading(*recording)) {
@@ -96,6 +100,9 @@ void start_after_libraries() {
 extern "C" ALLOCSWAP_EXPORT int __libc_start_main(void* program, int count, char** arguments, void* first,
                                                   void* last, void* loaders_last, void* stack_end) {
   start_after_libraries();
+#ifdef ALLOCSWAP_SAMPLES
+  program = main_for_leak_check(program);
+#endif
   return reinterpret_cast<decltype(&__libc_start_main)>(find_later(kStartMain))(
       program, count, arguments, first, last, loaders_last, stack_end);
 }

@@ -54,6 +54,11 @@ void require_real_speed() {
   if (std::getenv("TEST_EMULATED") != nullptr) skip("an emulated processor is too slow for the rest of this");
 }
 
+void require_census() {
+  require_real_speed();
+  if (access("/proc/self/pagemap", R_OK) != 0) skip("the kernel has no pagemap");
+}
+
 void require_fast_unwinder() {
   if (!processor::kHasFastUnwinder) skip("this processor has stacks from libunwind alone");
 }

@@ -41,6 +41,9 @@ void require_fast_unwinder();
 // Skips the rest of the test where a program cannot install a seccomp filter.
 void require_filters();
 
+// Skips the rest of the test where a process's pages cannot be read as its own, as under emulation.
+void require_census();
+
 // Requires exit status 0.
 template <typename... Parts>
 Outcome run(const Parts&... parts) {

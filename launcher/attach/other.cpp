@@ -13,4 +13,6 @@ VisitResult begin_recording_in(pid_t /*pid*/, int /*library*/, int /*recording*/
 }
 VisitResult end_recording_in(pid_t /*pid*/, Patience /*patience*/) { return {}; }
 
+std::vector<uint64_t> read_registers(pid_t /*pid*/, pid_t /*thread*/) { return {}; }
+
 }  // namespace allocswap

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "launcher/attach/call_filter.h"
+#include "launcher/attach/register_set.h"
 #include "launcher/attach/safe_point.h"
 #include "launcher/system/own_files.h"
 #include "launcher/system/process_tree.h"
@@ -213,5 +214,19 @@ VisitResult begin_recording_in(pid_t pid, int library, int recording, Patience p
 }
 
 VisitResult end_recording_in(pid_t pid, Patience patience) { return visit(pid, std::nullopt, patience); }
+
+std::vector<uint64_t> read_registers(pid_t pid, pid_t thread) {
+  try {
+    const RunningProcess process(pid);
+    BorrowedThread borrowed(process, thread);
+    const std::string bytes = borrowed.stop(true) ? read_register_set(thread, NT_PRSTATUS).value_or("") : "";
+    std::vector<uint64_t> words(bytes.size() / sizeof(uint64_t));
+    for (size_t index = 0; index < words.size(); ++index)
+      words[index] = ElfView::read<uint64_t>(bytes, index * sizeof(uint64_t));
+    return words;
+  } catch (const Refusal&) {
+    return {};
+  }
+}
 
 }  // namespace allocswap

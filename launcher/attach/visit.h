@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <vector>
+
 #include "launcher/attach/refusal.h"
 #include "support/file.h"
 
@@ -24,5 +26,8 @@ struct Patience {
 // SIGCHLD must be blocked for both.
 VisitResult begin_recording_in(pid_t pid, int library, int recording, Patience patience);
 VisitResult end_recording_in(pid_t pid, Patience patience);
+
+// It stops the thread for a moment. Empty if it cannot.
+std::vector<uint64_t> read_registers(pid_t pid, pid_t thread);
 
 }  // namespace allocswap

@@ -39,6 +39,7 @@ AttachedRun::AttachedRun(pid_t pid, const RecordingPlan& plan)
   sampler_.tree = ProcessTree(pid, ProcessTree::kWithRoot);
   sampler_.tree.ignore(getpid());
   sampler_.splits_memory = false;
+  census_.start();
 }
 
 size_t AttachedRun::processes() const {
@@ -65,11 +66,21 @@ bool AttachedRun::look() {
   const Snapshot snapshot = recording_.read(Detail::kProcesses);
   watch_.look(sample, snapshot);
   plan_.on_look(recording_, snapshot);
-  archivist_.look();
+  census_.look(sample.processes, sample.resident_bytes, watch_.saw_it_waiting());
+  if (const std::unique_lock idle(census_.records(), std::try_to_lock); idle) archivist_.look();
   return true;
 }
 
+void AttachedRun::watch(double seconds, const sigset_t& endings) {
+  for (const double end = now() + seconds; look() && now() < end;) {
+    const double wait = std::clamp(std::min(sampler_.next_due, end) - now(), 0.0, 0.9);
+    const timespec pause{0, static_cast<long>(wait * 1e9)};
+    if (sigtimedwait(&endings, nullptr, &pause) > 0) break;
+  }
+}
+
 RecordedRun AttachedRun::finish() {
+  census_.take_last();
   const double ended = now();
   const std::vector<VisitResult> departures = attachment_->detach();
   RecordedRun recorded;
@@ -84,6 +95,17 @@ RecordedRun AttachedRun::finish() {
   }
   summary.notes = notes_on_visits(attachment_->results(), departures);
   return recorded;
+}
+
+RecordedRun record_attached(pid_t pid, const RecordingPlan& plan, double seconds) {
+  sigset_t endings;
+  sigemptyset(&endings);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&endings, number);
+  sigprocmask(SIG_BLOCK, &endings, nullptr);
+  AttachedRun run(pid, plan);
+  warn(attached_line(pid, run.processes(), seconds));
+  run.watch(seconds, endings);
+  return run.finish();
 }
 
 }  // namespace allocswap

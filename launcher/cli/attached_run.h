@@ -1,7 +1,10 @@
 // Records a process that was running already, for profile --pid and top.
 #pragma once
 
+#include <csignal>
+
 #include "launcher/attach/attachment.h"
+#include "launcher/census/census_taker.h"
 #include "launcher/cli/recorded_run.h"
 #include "launcher/live/allocator_in_use.h"
 #include "launcher/memory/memory_watch.h"
@@ -16,7 +19,8 @@ class AttachedRun {
 
   // Samples the tree's memory. False once the process has ended.
   bool look();
-  [[nodiscard]] double next_look() const { return sampler_.next_due; }
+  // Looks until the time is up, the process ends, or one of these blocked signals comes.
+  void watch(double seconds, const sigset_t& endings);
   [[nodiscard]] const Recording& recording() const { return recording_; }
   [[nodiscard]] size_t processes() const;
   // Detaches.
@@ -34,8 +38,12 @@ class AttachedRun {
   TreeSampler sampler_{true};
   MemoryWatch watch_{recording_};
   Archivist archivist_{recording_};
+  census::CensusTaker census_{recording_, plan_.debug_folders};
   double started_ = now();
   size_t translated_images_ = 0;
 };
+
+// Until the time is up, or we are told to end.
+RecordedRun record_attached(pid_t pid, const RecordingPlan& plan, double seconds);
 
 }  // namespace allocswap

@@ -3,7 +3,6 @@
 #include "launcher/cli/attached_run.h"
 #include "launcher/cli/checkpoints.h"
 #include "launcher/cli/commands.h"
-#include "launcher/report/attach_text.h"
 #include "launcher/system/signal_relay.h"
 #include "profiler/analysis/raw_profile.h"
 #include "profiler/analysis/selection.h"
@@ -19,7 +18,6 @@ struct ProfileRequest {
   SwapRequest swap;
   RecordingPlan plan;
   std::string path;
-  Strings debug_folders;
   pid_t pid = 0;
   double duration = INFINITY;
 };
@@ -54,6 +52,8 @@ ProfileRequest parse_profile_request(const Strings& arguments) {
              if (request.duration <= 0) fail("--duration must be above 0, such as 30s");
            }},
           switch_option("exact", 0, "record every call, not a sample (slower)", exact),
+          switch_option("leaks", 0, "that, and find every block that is lost at the exit",
+                        request.plan.checks_leaks),
           {"sample-interval", 0, "SIZE", "sample once in so many bytes (default: it adapts)",
            [&](const std::string& value) {
              const int64_t interval = parse_bytes(value, "--sample-interval");
@@ -63,7 +63,7 @@ ProfileRequest parse_profile_request(const Strings& arguments) {
            }},
           text_option("output", 'o', "FILE", "where to save (default: allocswap.NAME.PID.profile)",
                       request.path),
-          debug_folder_option(request.debug_folders),
+          debug_folder_option(request.plan.debug_folders),
       }};
   request.swap = parse_swap_request(usage, arguments);
   if (!pid.empty()) request.pid = parse_pid(pid);
@@ -71,26 +71,15 @@ ProfileRequest parse_profile_request(const Strings& arguments) {
   if (request.pid == 0 && std::isfinite(request.duration))
     fail("--duration is for --pid; to end a command after a time, put 'timeout TIME' in front of it");
   if (request.pid != 0) check_attaching(request);
+  if (request.pid != 0 && request.plan.checks_leaks)
+    fail("--leaks must see a program from its start to its exit; with --pid, give --exact instead");
+  exact = exact || request.plan.checks_leaks;
   if (exact && request.plan.sample_interval != 0)
-    fail("--exact records every call, so leave out either it or --sample-interval");
+    fail(request.plan.checks_leaks ? "--leaks" : "--exact",
+         " records every call, so leave out either it or --sample-interval");
   request.plan.mode = exact ? recording::Mode::kExact : recording::Mode::kSample;
   request.plan.listen = ListenAddress::parse(request.swap.listen);
   return request;
-}
-
-RecordedRun record_attached(const ProfileRequest& request) {
-  sigset_t endings;
-  sigemptyset(&endings);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&endings, number);
-  sigprocmask(SIG_BLOCK, &endings, nullptr);
-  AttachedRun run(request.pid, request.plan);
-  warn(attached_line(request.pid, run.processes(), request.duration));
-  for (const double end = now() + request.duration; run.look() && now() < end;) {
-    const double wait = std::clamp(std::min(run.next_look(), end) - now(), 0.0, 0.9);
-    const timespec pause{0, static_cast<long>(wait * 1e9)};
-    if (sigtimedwait(&endings, nullptr, &pause) > 0) break;
-  }
-  return run.finish();
 }
 
 }  // namespace
@@ -108,12 +97,12 @@ int profile_command(const Strings& arguments) {
   ProfileHome home(request.path,
                    request.pid == 0 ? target.files() : Strings{cat("/proc/", request.pid, "/exe")},
                    base_name(target.path));
-  Symbolizer symbolizer(request.debug_folders);
+  Symbolizer symbolizer(request.plan.debug_folders);
   Checkpoints checkpoints(symbolizer, home);
   request.plan.on_start = std::bind_front(&ProfileHome::note_pid, &home);
   request.plan.on_look = std::bind_front(&Checkpoints::look, &checkpoints);
-  RecordedRun recorded =
-      request.pid == 0 ? record_run(request.swap, target, request.plan) : record_attached(request);
+  RecordedRun recorded = request.pid == 0 ? record_run(request.swap, target, request.plan)
+                                          : record_attached(request.pid, request.plan, request.duration);
   return report_and_end(recorded, [&] {
     // Nothing that can stall, such as a server of debug files or stderr, comes before the first save.
     if (checkpoints.has_left_symbolizer()) symbolizer.hold_files(recorded.snapshot);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "launcher/census/census_taker.h"
 #include "launcher/memory/memory_watch.h"
 #include "launcher/report/launch_text.h"
 #include "launcher/report/run_text.h"
@@ -36,8 +37,9 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   try {
     recording.emplace(plan.mode, shell_join(request.command), request.spec.text());
     recording->header().sample_interval = plan.sample_interval;
+    recording->header().leak_checkers_pulse = recording->header().checks_leaks = plan.checks_leaks ? 1 : 0;
   } catch (const Error& error) {
-    if (request.strict || plan.listen) throw;
+    if (request.strict || plan.listen || plan.checks_leaks) throw;
     warn(cat(error.what(), "; the program runs unrecorded"));
   }
   LaunchOptions options = request.launch;
@@ -52,17 +54,24 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   RecordedRun recorded;
   MemoryWatch watch(*recording);
   Archivist archivist(*recording);
+  census::CensusTaker census(*recording, plan.debug_folders);
+  const auto start = [&](pid_t program) {
+    plan.on_start(program);
+    if (options.sample) census.start();
+  };
   const auto look = [&](const TreeSampler::Sample& sample) {
     if (options.sample && sample.resident_bytes != 0 && recording->is_intact()) {
       const Snapshot snapshot = recording->read(Detail::kProcesses);
       watch.look(sample, snapshot);
       plan.on_look(*recording, snapshot);
     }
-    archivist.look();
+    census.look(sample.processes, sample.resident_bytes, watch.saw_it_waiting());
+    if (const std::unique_lock idle(census.records(), std::try_to_lock); idle) archivist.look();
     return watch.saw_it_waiting();
   };
-  recorded.run = run_in_foreground(launch.command(target), request.wait_for_descendants,
-                                   {plan.on_start, look, options.sample});
+  recorded.run =
+      run_in_foreground(launch.command(target), request.wait_for_descendants, {start, look, options.sample});
+  census.stop();
   if (server) recorded.failure = server->stop();
   recorded.snapshot = last_snapshot(*recording);
   recorded.summary = summarise(recorded.snapshot);

@@ -19,6 +19,8 @@ struct RecordedRun {
 struct RecordingPlan {
   recording::Mode mode = recording::Mode::kCount;
   uint64_t sample_interval = 0;
+  bool checks_leaks = false;
+  Strings debug_folders = {};
   std::function<void(pid_t program)> on_start = [](pid_t) {};
   // While call stacks are recorded: the recording, and a fresh snapshot of its processes.
   std::function<void(const Recording&, const Snapshot&)> on_look = {};

@@ -1,4 +1,8 @@
 #include "profiler/export/report.h"
+#include "profiler/analysis/findings.h"
+#include "profiler/analysis/narrowing.h"
+#include "profiler/export/census_text.h"
+#include "support/escape.h"
 
 #include <algorithm>
 
@@ -83,11 +87,46 @@ Option pattern_option(const char* name, const char* help, Matcher& matcher) {
           }};
 }
 
+void add_kinds(const std::string& list, Strings& kinds) {
+  Strings names(Cause::kNames.begin(), Cause::kNames.end());
+  names.insert(names.end(), Finding::kNames.begin(), Finding::kNames.end());
+  if (split(list, ", ").empty()) fail("--fail-on needs a kind of finding; choose from ", join(names, ", "));
+  for (const std::string& word : split(replace_all(lower_case(list), "_", "-"), ", "))
+    kinds.push_back(choose_one(word == "leaks" ? "leak" : word, names, "--fail-on"));
+}
+
+// A line for each finding of these kinds.
+std::string findings_among(const Strings& kinds, const Profile& profile, std::optional<Diagnosis> diagnosis) {
+  const ReportRequest request{.profile = profile, .diagnosed = std::move(diagnosis)};
+  std::string lines;
+  for (const auto& findings : {worded_verdict(request), worded_findings(request)}) {
+    for (const WordedFinding& finding : findings) {
+      if (contains(kinds, finding.kind))
+        lines += cat("allocswap: --fail-on ", finding.kind, ": ", printable(finding.evidence), "\n");
+    }
+  }
+  if (!lines.empty() || !contains(kinds, "leak") || profile.census().is_examined()) return lines;
+  const std::string reason = why_not_examined(profile.census());
+  if (profile.checks_leaks)
+    fail("--fail-on leak could never fail: the program was not examined, as ", reason);
+  warn(
+      cat("--fail-on leak has no census to go by, as ", reason, "; 'profile --leaks' takes one at the exit"));
+  return lines;
+}
+
+void require_census(const Profile& profile, const std::string& path) {
+  if (!profile.census().is_examined())
+    fail("'", path, "' does not know what was lost, as ", why_not_examined(profile.census()),
+         "; make it with 'allocswap profile --leaks'");
+}
+
 // Loads the profiles of one side of a report, as one.
 class Loader {
  public:
   Strings debug_folders;
-  Matcher focus, ignore;
+  Matcher focus, ignore, programs;
+  std::vector<int> pids;
+  double from = 0, to = INFINITY;
 
   std::pair<Profile, std::optional<Diagnosis>> load(const Strings& paths) {
     Profile sum = load_one(paths[0]);
@@ -109,8 +148,25 @@ class Loader {
                                         !inherited_variable("DEBUGINFOD_URLS").empty());
     profile.summary.traits = traits_of(profile.summary.spec);
     set_aside_runtime(profile);
+    if (programs || !pids.empty()) choose_processes(profile, path);
+    if (from > 0 || std::isfinite(to)) keep_time(profile, from, to);
     filter_sites(profile, focus, ignore);
     return profile;
+  }
+
+  void choose_processes(Profile& profile, const std::string& path) const {
+    constexpr size_t kMostListed = 10;
+    Strings choices;
+    for (const ProcessSummary& process : profile.summary.processes) {
+      if (choices.size() < kMostListed)
+        choices.push_back(cat(printable(base_name(process.program)), " (", process.pid, ")"));
+    }
+    if (profile.summary.processes.size() > kMostListed) choices.emplace_back("and more");
+    keep_processes(profile, [&](const ProcessSummary& process) {
+      return contains(pids, process.pid) || (programs && programs(std::string(base_name(process.program))));
+    });
+    if (profile.summary.processes.empty())
+      fail("--process matches nothing in '", path, "', which has ", join(choices, ", "));
   }
 
   std::optional<Symbolizer> symbolizer_;
@@ -122,7 +178,7 @@ int report_command(const Strings& arguments) {
   const Format* format = nullptr;
   const SiteMetric* metric = nullptr;
   size_t top = 0;
-  Strings base_files;
+  Strings base_files, failing_kinds;
   std::vector<GrowthLimit> limits;
   std::string output_path = "-";
   Loader loader;
@@ -135,7 +191,7 @@ int report_command(const Strings& arguments) {
            {"format", 0, "FORMAT",
             "text, json, html, pprof or folded (default: by the ending of -o, else text)",
             [&](const std::string& value) { format = &named(kFormats, value, "--format"); }},
-           {"metric", 0, "METRIC", "allocations, bytes, peak, leaked or temporary",
+           {"metric", 0, "METRIC", "allocations, bytes, peak, leaked, temporary or lost",
             [&](const std::string& value) { metric = &named(kSiteMetrics, value, "--metric"); }},
            {"top", 0, "N", "list at most N sites in each table",
             [&](const std::string& value) { top = parse_integer(value, "--top", 1, INT32_MAX); }},
@@ -143,6 +199,19 @@ int report_command(const Strings& arguments) {
                                      loader.focus)),
            repeatable(pattern_option("ignore", "drop the stacks with a function or file that matches",
                                      loader.ignore)),
+           repeatable(
+               {"process", 0, "PID|REGEX", "keep only this process, or the programs whose name matches",
+                [&](const std::string& value) {
+                  if (value.empty() || value.find_first_not_of("0123456789") != std::string::npos)
+                    return pattern_option("process", "", loader.programs).apply(value);
+                  loader.pids.push_back(static_cast<int>(parse_integer(value, "--process", 1, INT32_MAX)));
+                }}),
+           {"from", 0, "TIME", "keep only what came after this much of the run",
+            [&](const std::string& value) { loader.from = parse_duration(value, "--from"); }},
+           {"to", 0, "TIME", "keep only what came before",
+            [&](const std::string& value) { loader.to = parse_duration(value, "--to"); }},
+           repeatable({"fail-on", 0, "KIND,...", "exit with 1 if there is such a finding, as in leak,growing",
+                       [&](const std::string& value) { add_kinds(value, failing_kinds); }}),
            repeatable({"diff", 0, "BASE", "show what grew and what shrank since the profile BASE",
                        [&](const std::string& value) { base_files.push_back(value); }}),
            repeatable({"fail-above", 0, "LIMIT",
@@ -156,6 +225,7 @@ int report_command(const Strings& arguments) {
   if (files.empty()) fail("report needs a profile; write: allocswap report FILE... [--diff BASE]");
   if (!limits.empty() && base_files.empty())
     fail("--fail-above needs a profile to compare with; add --diff BASE");
+  if (loader.to <= loader.from) fail("--to must be later than --from; both count from the start of the run");
   if (format == nullptr) format = &format_for(output_path);
   Strings inputs = files;
   inputs.insert(inputs.end(), base_files.begin(), base_files.end());
@@ -165,11 +235,20 @@ int report_command(const Strings& arguments) {
     fail("the pprof format is binary; name a file with -o");
   }
   auto [profile, diagnosis] = loader.load(files);
+  if (!failing_kinds.empty() && profile.lacks_sites && profile.sites.empty() && profile.mappings.empty())
+    fail("--focus and --ignore leave no site, so --fail-on could never fail; check the patterns");
+  const std::string found = failing_kinds.empty() ? "" : findings_among(failing_kinds, profile, diagnosis);
   std::optional<Profile> base;
   if (!base_files.empty())
     profile = with_base(std::move(profile), base.emplace(loader.load(base_files).first));
+  const SiteMetric* const lost = &kSiteMetrics.back();
+  if (metric == lost || std::any_of(limits.begin(), limits.end(),
+                                    [&](const GrowthLimit& limit) { return limit.metric == lost; })) {
+    require_census(profile, files[0]);
+    if (base) require_census(*base, base_files[0]);
+  }
   // A gate that has nothing to look at must not pass.
-  if (!limits.empty() && profile.is_filtered && profile.sites.empty())
+  if (!limits.empty() && profile.lacks_sites && profile.sites.empty())
     fail(
         "--focus and --ignore leave no site in either profile, so --fail-above could never fail; check the "
         "patterns");
@@ -180,7 +259,7 @@ int report_command(const Strings& arguments) {
                               metric,  output.is_stdout() ? Style::of(STDOUT_FILENO) : Style(),
                               top,     std::move(diagnosis)};
   output.write(format->write(request));
-  const std::string failure = gate_failure(request, limits);
+  const std::string failure = found + gate_failure(request, limits);
   print_to_stderr(failure);
   return failure.empty() ? 0 : 1;
 }

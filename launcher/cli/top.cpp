@@ -118,7 +118,7 @@ bool watch(const Recording& recording, Symbolizer& symbolizer, const std::functi
   for (char key = 0; key != 'q'; key = screen.next_key()) {
     if (!is_running()) return true;
     for (const SiteMetric& candidate : kSiteMetrics) {
-      if (key == candidate.name[0]) metric = &candidate;
+      if (key == (candidate.name == "lost" ? 'o' : candidate.name[0])) metric = &candidate;
     }
     const Profile profile = profile_to_show(recording, symbolizer);
     const std::string text = top_screen({profile, nullptr, metric, Style::of(STDOUT_FILENO)}, earlier);
@@ -128,10 +128,15 @@ bool watch(const Recording& recording, Symbolizer& symbolizer, const std::functi
   return false;
 }
 
-void attach_and_watch(pid_t pid, Symbolizer& symbolizer) {
-  AttachedRun run(
-      pid, {.mode = recording::Mode::kSample,
-            .on_look = [&](const Recording&, const Snapshot& snapshot) { symbolizer.hold_files(snapshot); }});
+Profile profile_of_short_visit(pid_t pid, const RecordingPlan& plan, Symbolizer& symbolizer) {
+  constexpr double kSeconds = 3;
+  RecordedRun recorded = record_attached(pid, plan, kSeconds);
+  symbolizer.hold_files(recorded.snapshot);
+  return symbolizer.make_profile(std::move(recorded.snapshot), std::move(recorded.summary));
+}
+
+void attach_and_watch(pid_t pid, const RecordingPlan& plan, Symbolizer& symbolizer) {
+  AttachedRun run(pid, plan);
   watch(run.recording(), symbolizer, [&] { return run.look(); });
   for (const std::string& sentence : caveats(run.finish().summary))
     print(Style::of(STDOUT_FILENO).paragraph(printable(sentence)));
@@ -156,24 +161,25 @@ int top_command(const Strings& arguments) {
   const std::optional<Watched> found = pid == 0 ? find_only_profile() : find_by_pid(pid);
   const bool is_live = snapshot_path.empty() && isatty(STDOUT_FILENO) != 0;
   Symbolizer symbolizer(debug_folders);
-  if (!found && is_live) return attach_and_watch(pid, symbolizer), 0;
-  if (!found) {
-    fail("process ", pid,
-         " does not run under 'allocswap profile', or belongs to another user; to record it "
-         "now, run: allocswap profile --pid ",
-         pid, " --duration 30s");
-  }
-  const Watched& watched = *found;
-  if (!snapshot_path.empty()) {
-    OutputFile(snapshot_path).write(encode_profile(profile_now(watched.recording, symbolizer)));
-  } else if (is_live) {
+  const RecordingPlan plan{
+      .mode = recording::Mode::kSample,
+      .debug_folders = debug_folders,
+      .on_look = [&](const Recording&, const Snapshot& snapshot) { symbolizer.hold_files(snapshot); }};
+  if (is_live && !found) return attach_and_watch(pid, plan, symbolizer), 0;
+  if (is_live) {
     const auto is_running = [&] {
-      return read_process_status(watched.launcher).value_or(ProcessStatus{.state = 'Z'}).state != 'Z';
+      return read_process_status(found->launcher).value_or(ProcessStatus{.state = 'Z'}).state != 'Z';
     };
-    if (watch(watched.recording, symbolizer, is_running)) print(kEndOfWatching);
-  } else {
-    print(text_report({profile_to_show(watched.recording, symbolizer)}));
+    if (watch(found->recording, symbolizer, is_running)) print(kEndOfWatching);
+    return 0;
   }
+  std::optional<OutputFile> file;
+  if (!snapshot_path.empty()) file.emplace(snapshot_path);
+  Profile profile =
+      found ? profile_now(found->recording, symbolizer) : profile_of_short_visit(pid, plan, symbolizer);
+  if (file) return file->write(encode_profile(profile)), 0;
+  set_aside_runtime(profile);
+  print(text_report({profile}));
   return 0;
 }
 

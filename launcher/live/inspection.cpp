@@ -2,11 +2,59 @@
 
 #include <algorithm>
 
+#include "launcher/census/census.h"
 #include "launcher/system/huge_page_mode.h"
 #include "support/error.h"
 #include "support/escape.h"
 
 namespace allocswap {
+
+namespace {
+
+std::optional<InspectedHeap> examine_heaps(const Inspection& inspection) {
+  std::map<const InspectedProcess*, census::Examiner> examiners;
+  std::map<const InspectedProcess*, std::optional<census::Census>> censuses;
+  census::GlobalNames names;
+  // The first passes all come before the second, which have to wait.
+  for (const bool is_second : {false, true}) {
+    for (const InspectedProcess& process : inspection.processes) {
+      std::optional<census::Census>& census = censuses[&process];
+      if (process.allocator && process.allocator->description->is_libc() &&
+          (!is_second || (census && census->wants_second_pass)))
+        census = examiners[&process].pass({process.status.pid, {}}, names);
+    }
+  }
+  InspectedHeap heap;
+  census::Holders holders;
+  double unknown = 0, largest_unexamined = -1;
+  for (const auto& [process, census] : censuses) {
+    const Regions& regions = process->regions;
+    unknown += census && census->walked > 0 ? census->unwalked
+                                            : regions.in_heaps() + regions.bytes[Regions::kOtherAnonymous] +
+                                                  regions.bytes[Regions::kUnknown];
+    if (!census) continue;
+    const double share = census->own_share;
+    heap.live += share * census->live;
+    heap.free += share * census->figures.free;
+    heap.returnable += share * census->figures.returnable;
+    heap.walked += share * census->walked;
+    heap.lost += share * census->lost;
+    heap.possibly_lost += share * census->possibly_lost;
+    for (const auto& [name, bytes] : census->holders) holders[name] += share * bytes;
+    heap.has_examined = heap.has_examined || census->figures.is_examined();
+    if (!census->figures.is_examined() && regions.anonymous > largest_unexamined) {
+      largest_unexamined = regions.anonymous;
+      heap.not_examined = census->figures;
+    }
+  }
+  heap.holders.assign(holders.begin(), holders.end());
+  std::stable_sort(heap.holders.begin(), heap.holders.end(),
+                   [](const auto& left, const auto& right) { return left.second > right.second; });
+  return heap.walked > 0 && unknown <= inspection.regions.resident() / 20 ? std::optional(heap)
+                                                                          : std::nullopt;
+}
+
+}  // namespace
 
 const InspectedProcess& Inspection::largest() const {
   const auto size_of = [](const InspectedProcess& process) {
@@ -61,6 +109,7 @@ Inspection inspect_tree(pid_t root) {
     fail("process ", root, " hides its memory from you; run this as its user, or with sudo");
   }
   found.regions.bytes[Regions::kFiles] = memory.file_bytes();
+  found.heap = examine_heaps(found);
   return found;
 }
 

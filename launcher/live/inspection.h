@@ -15,11 +15,22 @@ struct InspectedProcess {
   bool asks_for_huge_pages = false, has_huge_pages_off = false;
 };
 
+// Of the processes on glibc, in resident bytes. Pages that they share count once.
+struct InspectedHeap {
+  double live = 0, free = 0, returnable = 0;
+  double walked = 0;  // With headers.
+  double lost = 0, possibly_lost = 0;
+  std::optional<CensusOfProcess> not_examined;  // The largest whose pointers were not.
+  bool has_examined = false;
+  std::vector<std::pair<std::string, double>> holders;  // Largest first.
+};
+
 struct Inspection {
   std::string command;
   std::vector<InspectedProcess> processes;  // The root comes first.
   Regions regions;
   std::string huge_page_mode;
+  std::optional<InspectedHeap> heap = {};  // Empty unless nearly all the tree's heaps could be walked.
 
   // The one with the most anonymous memory, of those that we can see.
   [[nodiscard]] const InspectedProcess& largest() const;

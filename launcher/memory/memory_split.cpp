@@ -1,45 +1,23 @@
 #include "launcher/memory/memory_split.h"
 
 #include <algorithm>
+#include <numeric>
 
-#include "launcher/backend/description.h"
-#include "launcher/memory/regions.h"
+#include "launcher/memory/recorded_process.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
-
-using recording::Range;
-
-// Gives an owner to what has none yet.
-void claim(std::vector<Piece>& pieces, const std::vector<Range>& ranges, size_t process) {
-  std::vector<Piece> claimed;
-  for (Piece rest : pieces) {
-    auto range = std::partition_point(ranges.begin(), ranges.end(),
-                                      [&](const Range& each) { return each.end <= rest.start; });
-    for (; rest.owner == Range::kNobody && range != ranges.end() && range->start < rest.end; ++range) {
-      if (range->start > rest.start) claimed.push_back({rest.start, range->start});
-      claimed.push_back(
-          {std::max(rest.start, range->start), std::min(rest.end, range->end), range->owner, process});
-      rest.start = claimed.back().end;
-    }
-    if (rest.start < rest.end) claimed.push_back(rest);
-  }
-  pieces = std::move(claimed);
-}
 
 // What the recording knows of one process. What was mapped or unmapped while the kernel was asked is in one
 // of the two snapshots.
 class RecordedProcess {
  public:
   RecordedProcess(size_t index, const Snapshot& before, const Snapshot& after)
-      : before_(before), after_(after) {
-    for (; index != SIZE_MAX; index = after.images[index].forked_from) lineage_.push_back(index);
-  }
+      : before_(before), after_(after), lineage_(lineage_of(index, after)) {}
 
   [[nodiscard]] Owners owners() const {
-    return {base_name(after_.processes[lineage_[0]].allocator) == glibc_backend().sonames[0],
-            [this](std::vector<Piece>& pieces) {
+    return {runs_on_glibc(after_.processes[lineage_[0]]), [this](std::vector<Piece>& pieces) {
               for (const size_t index : lineage_) {
                 claim(pieces, after_.images[index].ranges, index);
                 if (index < before_.images.size()) claim(pieces, before_.images[index].ranges, index);
@@ -75,24 +53,47 @@ class RecordedProcess {
 
  private:
   const Snapshot &before_, &after_;
-  std::vector<size_t> lineage_;  // It, and then the images that it was forked from.
+  std::vector<size_t> lineage_;
 };
 
+// A large block is resident only as far as it has been written. Returns the rest, in all.
+double add_unwritten(MemorySplit& split, size_t index, const Snapshot& snapshot,
+                     const std::vector<Mapping>& map) {
+  constexpr size_t kLargeBlock = 128 * kKiB, kMostSamples = 200'000;
+  const auto& sizes = snapshot.processes[index].counts.sizes;
+  if (std::reduce(sizes.begin() + recording::size_class(kLargeBlock + 1), sizes.end()) == 0) return 0;
+  ProcessMemory memory(snapshot.processes[index].pid);
+  double sum = 0;
+  for (const SampledBlock& block : read_samples(memory, map, snapshot.images[index], kMostSamples)
+                                       .value_or(std::vector<SampledBlock>())) {
+    if (block.size <= kLargeBlock) continue;
+    const double unwritten = memory.untouched_bytes(block.address, block.address + block.size) * block.weight;
+    split.sites.unwritten[block.site] += unwritten;
+    sum += unwritten;
+  }
+  return sum;
+}
+
 // Returns the resident bytes that it surely has live, shared or not.
-double add_process(MemorySplit& split, const Regions& regions, const RecordedProcess& process, bool is_copy) {
+double add_process(MemorySplit& split, const Regions& regions, const RecordedProcess& process, bool is_copy,
+                   double unwritten) {
   auto& parts = split.parts;
   for (const auto& [part, kind] : {std::pair{MemorySample::kMapped, Regions::kProgramsMappings},
                                    {MemorySample::kStacks, Regions::kStacks},
                                    {MemorySample::kShared, Regions::kShared},
                                    {MemorySample::kProfiler, Regions::kProfiler}})
     parts[part] += regions.bytes[kind];
-  for (const auto& [owner, bytes] : regions.mapped) split.mapped[owner] += bytes;
+  for (const auto& [owner, mapped] : regions.mapped) {
+    split.sites.mapped[owner].bytes += mapped.bytes;
+    split.sites.mapped[owner].traits |= mapped.traits;
+  }
   const bool shows_heap = process.shows_its_heap(regions);
   parts[shows_heap ? MemorySample::kUnseen : MemorySample::kUnknown] +=
       regions.bytes[Regions::kOtherAnonymous];
   if (!shows_heap) parts[MemorySample::kUnknown] += regions.in_heaps();
   if (!shows_heap || regions.heap_resident == 0) return 0;
-  const auto [live, given] = process.live_and_given(is_copy);
+  const auto [asked, all_given] = process.live_and_given(is_copy);
+  const double live = std::max(asked - unwritten, 0.0), given = std::max(all_given - unwritten, 0.0);
   const auto share_of = [&](double bytes) {
     return regions.in_heaps() * std::min(bytes / regions.heap_resident, 1.0);
   };
@@ -122,7 +123,8 @@ MemorySplit split_memory(const std::vector<ProcessStatus>& processes, const Reco
     const Regions regions = memory.regions_of(index, recorded ? recorded->owners() : Owners{false});
     split.parts[MemorySample::kStatic] += regions.bytes[Regions::kStatic];
     if (recorded) {
-      most_live = std::max(most_live, add_process(split, regions, *recorded, is_copy));
+      const double unwritten = is_copy ? 0 : add_unwritten(split, image->second, after, memory.map_of(index));
+      most_live = std::max(most_live, add_process(split, regions, *recorded, is_copy, unwritten));
     } else {
       split.parts[MemorySample::kUnknown] +=
           regions.resident() - regions.bytes[Regions::kStatic] - regions.bytes[Regions::kFiles];

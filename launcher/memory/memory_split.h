@@ -9,8 +9,8 @@ namespace allocswap {
 
 struct MemorySplit {
   std::array<double, MemorySample::kParts> parts{};
-  Recording::MappedBytes mapped = {};
-  std::string largest_file;
+  Recording::ResidentSites sites = {};
+  LargestFile largest_file;
 };
 
 // Pages that its processes share count once.

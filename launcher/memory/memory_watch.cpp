@@ -58,7 +58,7 @@ void MemoryWatch::look(const TreeSampler::Sample& sample, const Snapshot& snapsh
   moment.given_bytes = std::max(moment.given_bytes, moment.live_bytes);
   moment.calls = static_cast<double>(total_counts(snapshot.processes).allocations());
   for (const ProcessStatus& process : sample.processes) moment.cpu_seconds += own_cpu_seconds(process.pid);
-  if (find_parts(moment, sample)) recording_.add_moment(moment, running, split_.mapped);
+  if (find_parts(moment, sample)) recording_.add_moment(moment, running, split_.sites);
   // A look that was held up once must not leave a long gap.
   const double cost = cpu_time() - used;
   credit_ -= std::min(cost, 2 * costliest_);

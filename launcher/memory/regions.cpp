@@ -1,9 +1,13 @@
 #include "launcher/memory/regions.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "launcher/memory/totals.h"
+#include "launcher/system/elf_file.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -11,12 +15,10 @@ namespace {
 
 using recording::Range;
 
-bool is_recording(const Mapping& mapping) { return contains(mapping.name, recording::kNamePrefix); }
-
 bool is_ordinary_file(const Mapping& mapping) { return mapping.is_file() && !mapping.is_shared_memory(); }
 
 // A piece with no owner goes by the ways of libc, the loader and the kernel.
-Regions::Kind kind_of(pid_t pid, const Piece& piece, const Mapping& mapping, const Mapping& below,
+Regions::Kind kind_of(ProcessMemory& memory, const Piece& piece, const Mapping& mapping, const Mapping& below,
                       bool is_glibc) {
   // glibc's ranges outlive their blocks, and it never maps one in these ways.
   const bool is_stale = is_glibc && (mapping.stays_out_of_forks || mapping.is_shared_memory() ||
@@ -29,18 +31,36 @@ Regions::Kind kind_of(pid_t pid, const Piece& piece, const Mapping& mapping, con
   if (mapping.name == "[heap]") return Regions::kMainHeap;
   if (mapping.name == "[stack]") return Regions::kStacks;
   if (mapping.stays_out_of_forks) return Regions::kProfiler;
-  if (is_glibc && is_start_of_thread_heap(pid, piece.start)) return Regions::kThreadHeaps;
+  // Where we cannot read its header, its address must do.
+  if (is_glibc && could_start_thread_heap(piece.start) &&
+      (!memory.is_open() || memory.state_at(piece.start, 0).is_swapped() ||
+       thread_heap_at(memory, piece.start)))
+    return Regions::kThreadHeaps;
   if (has_guard ||
       (mapping.refuses_huge_pages && (mapping.has_inner_guards || (touches && !below.is_accessible))))
     return Regions::kStacks;
   return touches && below.is_file() && below.anonymous > 0 ? Regions::kStatic : Regions::kOtherAnonymous;
 }
 
-// The kernel joins mappings that lie side by side, so one may have several owners.
-void add_pieces(Regions& regions, pid_t pid, const PageMap& pages, const Mapping& mapping,
-                const Mapping& below, const Owners& owners) {
-  std::vector<Piece> pieces{{mapping.start, mapping.end}};
-  if (owners.claim) owners.claim(pieces);
+// The part of a file's static data that starts as zeros follows its last mapping, and has no name. Empty if
+// that file cannot be read.
+std::optional<uint64_t> end_of_static_data(pid_t pid, const Mapping& last) {
+  const std::optional<ElfFile> file = ElfFile::open(cat("/proc/", pid, "/root", last.name));
+  if (!file) return std::nullopt;
+  uint64_t zeros = 0;
+  for (const Elf64_Phdr& segment : file->segments()) {
+    if (segment.p_type == PT_LOAD)
+      zeros = processor::whole_pages(segment.p_vaddr + segment.p_memsz) -
+              processor::whole_pages(segment.p_vaddr + segment.p_filesz);
+  }
+  return last.end + zeros;
+}
+
+uint32_t traits_of(const Mapping& mapping) {
+  return (mapping.is_shared ? kIsShared : 0U) | (mapping.is_locked ? kIsLocked : 0U);
+}
+
+void add_pieces(Regions& regions, std::vector<Piece> pieces, ProcessMemory& pages, const Mapping& mapping) {
   // The longest gets what the others leave, and so is never read.
   const auto longest = std::max_element(
       pieces.begin(), pieces.end(),
@@ -53,9 +73,12 @@ void add_pieces(Regions& regions, pid_t pid, const PageMap& pages, const Mapping
                                 : std::min(pages.resident_bytes(piece.start, piece.end), left);
     left -= resident;
     const double share = resident > 0 ? resident * mapping.share / mapping.resident : 0;
-    const Regions::Kind kind = kind_of(pid, piece, mapping, below, owners.is_glibc);
+    const Regions::Kind kind = piece.kind;
     regions.bytes[kind] += share;
-    if (kind == Regions::kProgramsMappings) regions.mapped[{piece.process, piece.owner}] += share;
+    if (kind == Regions::kProgramsMappings) {
+      regions.mapped[{piece.process, piece.owner}].bytes += share;
+      regions.mapped[{piece.process, piece.owner}].traits |= traits_of(mapping);
+    }
     if (kind == Regions::kThreadHeaps && mapping.is_accessible) ++regions.thread_heaps;
     if (kind != Regions::kMainHeap && kind != Regions::kThreadHeaps && kind != Regions::kAllocatorsRanges)
       continue;
@@ -65,6 +88,26 @@ void add_pieces(Regions& regions, pid_t pid, const PageMap& pages, const Mapping
 }
 
 }  // namespace
+
+bool is_recording(const Mapping& mapping) { return contains(mapping.name, recording::kNamePrefix); }
+
+std::vector<Piece> pieces_of(ProcessMemory& memory, pid_t pid, const Mapping& mapping, const Mapping& below,
+                             const Owners& owners) {
+  constexpr uint64_t kLeastMappedBlock = 128 * kKiB;
+  if (is_ordinary_file(mapping))
+    return {{.start = mapping.start, .end = mapping.end, .kind = Regions::kStatic}};
+  std::vector<Piece> pieces{{mapping.start, mapping.end}};
+  if (owners.claim) owners.claim(pieces);
+  for (Piece& piece : pieces) piece.kind = kind_of(memory, piece, mapping, below, owners.is_glibc);
+  if (const Piece first = pieces[0];
+      first.kind == Regions::kStatic && first.end - first.start > kLeastMappedBlock) {
+    const uint64_t end = end_of_static_data(pid, below).value_or(first.end);
+    if (end < first.end) pieces[0] = {end, first.end};
+    if (end < first.end && end > first.start)
+      pieces.insert(pieces.begin(), {.start = first.start, .end = end, .kind = Regions::kStatic});
+  }
+  return pieces;
+}
 
 double Regions::resident() const { return std::reduce(bytes.begin(), bytes.end()); }
 
@@ -84,7 +127,7 @@ bool ResidentMemory::is_recorded(size_t index) const {
 
 Regions ResidentMemory::regions_of(size_t index, const Owners& owners) const {
   const auto& [pid, map] = maps_[index];
-  const PageMap pages(pid);
+  ProcessMemory pages(pid);
   Regions regions;
   if (map.empty()) regions.bytes[Regions::kUnknown] = memory_in_status(read_status(pid)).resident;
   for (const Mapping nothing, *below = &nothing; const Mapping& mapping : map) {
@@ -99,7 +142,7 @@ Regions ResidentMemory::regions_of(size_t index, const Owners& owners) const {
       regions.bytes[Regions::kFiles] += mapping.resident - mapping.anonymous;
       regions.bytes[Regions::kStatic] += std::min(mapping.anonymous, mapping.share);
     } else {
-      add_pieces(regions, pid, pages, mapping, *below, owners);
+      add_pieces(regions, pieces_of(pages, pid, mapping, *below, owners), pages, mapping);
     }
     below = &mapping;
   }
@@ -112,11 +155,23 @@ double ResidentMemory::file_bytes() const {
   return sum;
 }
 
-std::string ResidentMemory::largest_file() const {
+LargestFile ResidentMemory::largest_file() const {
   const auto largest =
       std::max_element(files_.begin(), files_.end(),
                        [](const auto& left, const auto& right) { return left.second < right.second; });
-  return largest != files_.end() ? largest->first : "";
+  if (largest == files_.end()) return {};
+  LargestFile file{largest->first};
+  for (const auto& [pid, map] : maps_) {
+    const auto is_of_it = [&](const Mapping& mapping) { return mapping.name == file.path; };
+    for (const Mapping& mapping : map) file.traits |= is_of_it(mapping) ? traits_of(mapping) : 0;
+    // Its folder is still there if it has been removed.
+    if (struct statfs system{};
+        std::any_of(map.begin(), map.end(), is_of_it) &&
+        statfs(cat("/proc/", pid, "/root", directory_of(file.path)).c_str(), &system) == 0 &&
+        (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC))
+      file.traits |= kIsInMemoryOnly;
+  }
+  return file;
 }
 
 }  // namespace allocswap

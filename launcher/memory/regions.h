@@ -29,7 +29,7 @@ struct Regions {
   };
 
   std::array<double, kKinds> bytes{};
-  Recording::MappedBytes mapped;  // The program's mappings, by their sites.
+  Recording::MappedSites mapped;  // The program's mappings, by their sites.
   int thread_heaps = 0;
   bool asks_for_huge_pages = false;
   // In these, shared pages count in full.
@@ -49,6 +49,7 @@ struct Piece {
   uint64_t start, end;
   uint32_t owner = recording::Range::kNobody;
   size_t process = 0;
+  Regions::Kind kind = Regions::kOtherAnonymous;
 };
 
 // What is known of a process beyond /proc.
@@ -57,6 +58,11 @@ struct Owners {
   std::function<void(std::vector<Piece>& pieces)> claim = {};  // Cuts up those that have no owner yet.
 };
 
+bool is_recording(const Mapping& mapping);
+// The kernel joins mappings that lie side by side, so one may have several owners. `below` is the one before.
+std::vector<Piece> pieces_of(ProcessMemory& memory, pid_t pid, const Mapping& mapping, const Mapping& below,
+                             const Owners& owners);
+
 class ResidentMemory {
  public:
   // Walks their page tables, which takes about 5 ms for each GiB of small pages.
@@ -64,11 +70,12 @@ class ResidentMemory {
 
   // The index is one of `processes`.
   [[nodiscard]] bool is_recorded(size_t index) const;
+  [[nodiscard]] const std::vector<Mapping>& map_of(size_t index) const { return maps_[index].second; }
   [[nodiscard]] Regions regions_of(size_t index, const Owners& owners) const;
 
   // Of each file, the most that one process has. A share would shrink with every stranger that maps it.
   [[nodiscard]] double file_bytes() const;
-  [[nodiscard]] std::string largest_file() const;
+  [[nodiscard]] LargestFile largest_file() const;
 
  private:
   std::vector<std::pair<pid_t, std::vector<Mapping>>> maps_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launcher/system/huge_page_mode.h"
+#include "profiler/export/census_text.h"
 #include "profiler/export/summary_text.h"
 #include "profiler/format/summary_json.h"
 #include "support/escape.h"
@@ -77,12 +78,19 @@ Strings advice_on(const Inspection& inspection) {
     advice.push_back(cat(allocator.path, " has been replaced or removed since the process loaded it."));
   if (regions.bytes[Regions::kUnknown] > 0)
     advice.emplace_back("Some processes hide their memory from you; use sudo to see it.");
-  if (is_large(Regions::kThreadHeaps) && inspection.largest().regions.thread_heaps > 2) {
+  const InspectedHeap heap = inspection.heap.value_or(InspectedHeap{});
+  if (heap.returnable > std::max(kLeastWorthAdvice, regions.resident() / 10))
+    advice.emplace_back(
+        "Much is free, and malloc_trim would return it. Start the program with: allocswap --backend "
+        "glibc+trim -- COMMAND");
+  if (is_large(Regions::kThreadHeaps) && inspection.largest().regions.thread_heaps > 2 &&
+      (!inspection.heap || heap.free > heap.live / 4)) {
     advice.emplace_back(
         "Much is in glibc's thread arenas, which keep what is freed in them. See whether a setting gives it "
         "back: allocswap compare --goal memory -b glibc+arena_max=2,glibc+trim,jemalloc+lean -- COMMAND");
   }
-  if (is_large(Regions::kOtherAnonymous) && allocator.description->is_libc()) {
+  if (is_large(Regions::kOtherAnonymous) && allocator.description->is_libc() &&
+      heap.walked < regions.in_heaps() + regions.bytes[Regions::kOtherAnonymous] / 2) {
     ProcessSummary program;
     program.program = inspection.largest().program;
     advice.push_back(
@@ -146,9 +154,16 @@ Json regions_to_json(const Regions& regions) {
   return json;
 }
 
-// From outside, live blocks and the allocator's spare memory look alike. So do large blocks and the program's
-// own mappings.
-MemoryParts parts_of(const Regions& regions) {
+// Unless the heap was walked, live blocks and the allocator's spare memory look alike. So do large blocks and
+// the program's own mappings.
+MemoryParts parts_of(const Inspection& inspection) {
+  const Regions& regions = inspection.regions;
+  if (const std::optional<InspectedHeap>& heap = inspection.heap) {
+    const double files = regions.bytes[Regions::kFiles],
+                 walked = std::min(heap->walked, regions.resident() - files);
+    const double live = std::min(heap->live, walked);
+    return {regions.resident(), live, walked - live, regions.resident() - files - walked, files};
+  }
   const auto& bytes = regions.bytes;
   const auto unless_much = [&](double doubtful, double known) {
     return doubtful <= regions.resident() / 20 ? std::optional(known) : std::nullopt;
@@ -159,6 +174,50 @@ MemoryParts parts_of(const Regions& regions) {
           unless_much(bytes[Regions::kOtherAnonymous] + bytes[Regions::kUnknown],
                       bytes[Regions::kStacks] + bytes[Regions::kStatic] + bytes[Regions::kShared]),
           unless_much(bytes[Regions::kUnknown], bytes[Regions::kFiles])};
+}
+
+auto largest_holders(const InspectedHeap& heap) {
+  constexpr size_t kMostHolders = 10;
+  return std::span(heap.holders).first(std::min(kMostHolders, heap.holders.size()));
+}
+
+Json heap_to_json(const InspectedHeap& heap) {
+  const auto if_examined = [&](double bytes) {
+    return heap.has_examined ? Json(std::llround(bytes)) : Json();
+  };
+  Json holders = Json::array();
+  for (const auto& [name, bytes] : largest_holders(heap))
+    holders.push_back({{"name", name}, {"bytes", std::llround(bytes)}});
+  return {{"lost_bytes", if_examined(heap.lost)},
+          {"possibly_lost_bytes", if_examined(heap.possibly_lost)},
+          {"free_bytes", std::llround(heap.free)},
+          {"returnable_bytes", std::llround(heap.returnable)},
+          {"holders", holders},
+          {"not_examined", heap.not_examined ? Json(why_not_examined(*heap.not_examined)) : Json()}};
+}
+
+std::string lost_words(const InspectedHeap& heap) {
+  Strings parts;
+  if (heap.has_examined) {
+    parts.push_back(cat(heap.lost > 0 ? format_bytes(heap.lost) : "none", " of what is live",
+                        heap.possibly_lost > 0 ? cat(", and possibly ", format_bytes(heap.possibly_lost),
+                                                     " whose pointers may be in registers")
+                                               : ""));
+  }
+  if (heap.not_examined)
+    parts.push_back(cat(heap.has_examined ? "some processes " : "",
+                        "not examined: ", why_not_examined(*heap.not_examined)));
+  return join(parts, "; ");
+}
+
+Table holder_table(const InspectedHeap& heap, const Style& style) {
+  Table table({"live", "share", "held by"}, "rrl");
+  for (const auto& [name, bytes] : largest_holders(heap)) {
+    if (bytes >= heap.live / 100)
+      table.add({format_bytes(bytes), format_percent(bytes / heap.live),
+                 shorten(printable(name), std::max<size_t>(style.width, 40) - 20)});
+  }
+  return table;
 }
 
 Json inspected_to_json(const InspectedProcess& process) {
@@ -198,7 +257,15 @@ std::string inspection_text(const Inspection& inspection, const Style& style) {
   add("memory      ",
       cat(format_bytes(inspection.regions.resident()), " resident",
           is_tree ? cat(" in ", inspection.processes.size(), " processes; shared pages count once") : ""));
+  const std::optional<InspectedHeap>& heap = inspection.heap;
+  if (heap) {
+    add("heap        ", cat(format_bytes(heap->live), " live, and ", format_bytes(heap->free),
+                            " free, of which ", format_bytes(heap->returnable), " can be returned now"));
+    add("lost        ", lost_words(*heap));
+  }
   text += cat("\n", region_table(inspection.regions, allocator, style).to_text(style), "\n");
+  if (const Table holders = holder_table(heap.value_or(InspectedHeap{}), style); !holders.empty())
+    text += cat(holders.to_text(style), "\n");
   if (is_tree) text += cat(tree_table(inspection).to_text(style), "\n");
   for (const std::string& sentence : advice_on(inspection))
     text += style.paragraph(printable(sentence), "  ");
@@ -211,7 +278,8 @@ std::string inspection_json(const Inspection& inspection) {
             {"pid", inspection.processes[0].status.pid},
             {"command", inspection.command},
             {"served_by", Json::object()},
-            {"memory", parts_to_json(parts_of(regions))},
+            {"memory", parts_to_json(parts_of(inspection))},
+            {"heap", inspection.heap ? heap_to_json(*inspection.heap) : Json()},
             {"regions", regions_to_json(regions)},
             {"huge_page_mode", inspection.huge_page_mode},
             {"huge_page_share", regions.huge / std::max(regions.anonymous, 1.0)},

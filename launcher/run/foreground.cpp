@@ -35,6 +35,8 @@ class Supervisor {
     for (sampler_.next_due = started + 0.002; !is_over();) {
       if (const auto signal = relay_.next(sampler_.next_due - now())) handle(*signal);
       if (now() < sampler_.next_due) continue;
+      // A census that waits for a thread of the program's to stop may have taken our SIGCHLD.
+      if (watchers.splits_memory) reap();
       const TreeSampler::Sample sample =
           sampler_.take(std::clamp((now() - started) / samples_in_age, 0.004, 0.1));
       own_group_.share_terminal();
@@ -83,7 +85,7 @@ class Supervisor {
   void reap() {
     int status = 0;
     rusage usage{};
-    for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0;) {
+    for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG | WUNTRACED | __WNOTHREAD, &usage)) > 0;) {
       if (WIFSTOPPED(status)) {
         if (pid == run_.pid) stop_with_program(WSTOPSIG(status));
       } else if (pid == run_.pid || !sampler_.tree.ignores(pid)) {

@@ -10,9 +10,10 @@ namespace allocswap {
 namespace {
 
 // Our groups for `controller`, and all above them. A container may have only the top one of a path.
-Strings group_folders(std::string_view root, std::string_view controller) {
+Strings group_folders(std::string_view root, std::string_view controller, int pid = 0) {
   Strings folders;
-  for (const std::string& line : split(read_file(cat(root, "/proc/self/cgroup")).value_or(""), "\n")) {
+  for (const std::string& line :
+       split(read_file(cat(root, "/proc/", pid != 0 ? cat(pid) : "self", "/cgroup")).value_or(""), "\n")) {
     // "ID:CONTROLLERS:PATH", with no controllers in version 2.
     const size_t start = line.find(':') + 1;
     const size_t end = line.find(':', start);
@@ -35,9 +36,9 @@ double limit_at(const Strings& words, size_t index) {
 
 }  // namespace
 
-double memory_left_in_control_groups(std::string_view root) {
+double memory_left_in_control_groups(std::string_view root, int pid) {
   double least = INFINITY;
-  for (const std::string& folder : group_folders(root, "memory")) {
+  for (const std::string& folder : group_folders(root, "memory", pid)) {
     double room = INFINITY;
     for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"})
       room = std::min(room, limit_at(words_in(folder + name), 0));

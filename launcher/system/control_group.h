@@ -6,8 +6,9 @@
 
 namespace allocswap {
 
-// The bytes that can still be taken before a group is throttled or killed. Infinite with no limit.
-double memory_left_in_control_groups(std::string_view root = "");
+// The bytes that can still be taken before a group is throttled or killed. Infinite with no limit. A `pid`
+// asks for that process's groups.
+double memory_left_in_control_groups(std::string_view root = "", int pid = 0);
 // In processors. Infinite with no limit.
 double cpu_quota(std::string_view root = "");
 

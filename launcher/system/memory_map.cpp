@@ -22,7 +22,9 @@ Mapping from_heading(std::string_view line) {
   Mapping mapping{.start = std::strtoull(line.data(), &rest, 16), .end = std::strtoull(rest + 1, &rest, 16)};
   line.remove_prefix(rest - line.data());
   mapping.is_accessible = !line.starts_with(" ---");
+  mapping.is_writable = line[2] == 'w';
   mapping.is_executable = line[3] == 'x';
+  mapping.is_shared = line[4] == 's';
   mapping.file_offset = std::strtoull(rest + std::strlen(" rw-p"), nullptr, 16);
   mapping.name = line.substr(std::min(line.find_first_of("/["), line.size()));
   // A private mapping of reserved huge pages is no file's, whatever it is called.
@@ -50,12 +52,14 @@ std::vector<Mapping> read_mappings(pid_t pid, std::string_view list) {
     add("Pss:", last.share);
     add("Anonymous:", last.anonymous);
     add("AnonHugePages:", last.huge);
+    add("Swap:", last.swapped);
     // Reserved huge pages are in none of those.
     add("Private_Hugetlb:", last.resident, last.share, last.anonymous, last.huge);
     add("Shared_Hugetlb:", last.resident, last.share);
     if (!line.starts_with("VmFlags:")) continue;
     last.asks_for_huge_pages = contains(line, " hg");
     last.refuses_huge_pages = contains(line, " nh");
+    last.is_locked = contains(line, " lo");
     last.has_inner_guards = contains(line, " gu");
     last.stays_out_of_forks = contains(line, " dc") || contains(line, " wf");
   }
@@ -69,6 +73,10 @@ bool Mapping::is_shared_memory() const {
          name.starts_with("/dev/shm/");
 }
 
+bool Mapping::is_too_sparse_to_read() const {
+  return static_cast<double>(end - start) - resident > 256.0 * kGiB;
+}
+
 std::vector<Mapping> read_memory_map(pid_t pid) { return read_mappings(pid, "smaps"); }
 std::vector<Mapping> read_address_space(pid_t pid) { return read_mappings(pid, "maps"); }
 
@@ -79,35 +87,18 @@ std::string read_memory(pid_t pid, uint64_t address, size_t size) {
                                                                                                    : "";
 }
 
-// Runtimes put their own aligned heaps at low addresses. The kernel aligns any large mapping to 2 MiB, so one
-// in 32 is aligned like a heap by chance, and only the header tells.
-bool is_start_of_thread_heap(pid_t pid, uint64_t address) {
-  constexpr uint64_t kHeapSize = 64 * kMiB;
-  if (address % kHeapSize != 0 || address < 1024 * kGiB) return false;
-  struct {
-    uint64_t arena, previous_heap, size;
-  } header{};
-  const std::string bytes = read_memory(pid, address, sizeof header);
-  if (bytes.empty()) return true;
-  std::memcpy(&header, bytes.data(), sizeof header);
-  return header.arena != 0 && header.previous_heap % kHeapSize == 0 && header.size > 0 &&
-         header.size <= kHeapSize;
+// Runtimes put their own aligned heaps at low addresses.
+bool could_start_thread_heap(uint64_t address) {
+  return address % kThreadHeapSize == 0 && address >= 1024 * kGiB;
 }
 
-PageMap::PageMap(pid_t pid) : file_(open_file(cat("/proc/", pid, "/pagemap"), O_RDONLY)) {}
-
-double PageMap::resident_bytes(uint64_t start, uint64_t end) const {
-  const auto page = static_cast<uint64_t>(getpagesize());
-  std::array<uint64_t, 2048> entries;
-  uint64_t present = 0;
-  for (uint64_t at = start / page; at < end / page; at += entries.size()) {
-    const size_t wanted = std::min<uint64_t>(entries.size(), end / page - at);
-    const ssize_t got = pread(file_.get(), entries.data(), wanted * sizeof(uint64_t),
-                              static_cast<off_t>(at * sizeof(uint64_t)));
-    if (got <= 0) break;
-    for (const uint64_t entry : std::span(entries).first(got / sizeof(uint64_t))) present += entry >> 63;
-  }
-  return static_cast<double>(present * page);
+// The kernel aligns any large mapping to 2 MiB, so one in 32 is aligned like a heap by chance.
+std::optional<ThreadHeap> thread_heap_at(ProcessMemory& memory, uint64_t address) {
+  ThreadHeap heap{};
+  if (could_start_thread_heap(address)) memory.copy(address, &heap, sizeof heap);
+  const bool is_one = heap.arena != 0 && heap.previous_heap % kThreadHeapSize == 0 && heap.size > 0 &&
+                      heap.size <= kThreadHeapSize;
+  return is_one ? std::optional(heap) : std::nullopt;
 }
 
 }  // namespace allocswap

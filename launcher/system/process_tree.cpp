@@ -11,6 +11,7 @@
 
 #include "launcher/system/control_group.h"
 #include "shim/loader/settings.h"
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/quantity.h"
@@ -18,25 +19,37 @@
 namespace allocswap {
 namespace {
 
+double seconds_suspended() {
+  timespec since_boot{};
+  clock_gettime(CLOCK_BOOTTIME, &since_boot);
+  return static_cast<double>(since_boot.tv_sec) + static_cast<double>(since_boot.tv_nsec) / 1e9 - now();
+}
+
 std::optional<ProcessStatus> parse_stat_file(const std::string& path) {
+  constexpr long kForkedWithoutExec = 0x40;
   const std::string text = read_file(path).value_or("");
   // The name, in brackets, may hold anything.
   const size_t name_start = text.find('(') + 1, name_end = text.rfind(')');
   const Strings fields = name_end == std::string::npos ? Strings() : split(text.substr(name_end + 1), " ");
   if (fields.size() < 37) return std::nullopt;
   const auto number = [&](size_t index) { return std::strtol(fields[index].c_str(), nullptr, 10); };
-  return ProcessStatus{.pid = static_cast<pid_t>(std::strtol(text.c_str(), nullptr, 10)),
-                       .parent = static_cast<pid_t>(number(1)),
-                       .group = static_cast<pid_t>(number(2)),
-                       .name = text.substr(name_start, name_end - name_start),
-                       .state = fields[0][0],
-                       .threads = number(17),
-                       .resident_bytes = static_cast<double>(number(21) * sysconf(_SC_PAGESIZE)),
-                       .minor_faults = static_cast<double>(number(7)),
-                       .childrens_cpu_seconds = static_cast<double>(number(13) + number(14)) /
-                                                static_cast<double>(sysconf(_SC_CLK_TCK)),
-                       .ignores_children = (number(30) >> (SIGCHLD - 1) & 1) != 0,
-                       .processor = static_cast<int>(number(36))};
+  return ProcessStatus{
+      .pid = static_cast<pid_t>(std::strtol(text.c_str(), nullptr, 10)),
+      .parent = static_cast<pid_t>(number(1)),
+      .group = static_cast<pid_t>(number(2)),
+      .name = text.substr(name_start, name_end - name_start),
+      .state = fields[0][0],
+      .threads = number(17),
+      .resident_bytes = static_cast<double>(number(21) * sysconf(_SC_PAGESIZE)),
+      .minor_faults = static_cast<double>(number(7)),
+      .childrens_cpu_seconds =
+          static_cast<double>(number(13) + number(14)) / static_cast<double>(sysconf(_SC_CLK_TCK)),
+      .ignores_children = (number(30) >> (SIGCHLD - 1) & 1) != 0,
+      .processor = static_cast<int>(number(36)),
+      .is_unchanged_fork = (number(6) & kForkedWithoutExec) != 0,
+      .started = static_cast<double>(number(19) + 1) / static_cast<double>(sysconf(_SC_CLK_TCK)) -
+                 seconds_suspended(),
+      .heap_start = fields.size() > 44 ? static_cast<uint64_t>(number(44)) : 0};
 }
 
 int count_threads(const ProcessStatus& process, bool (*counts)(const ProcessStatus&), int most) {

@@ -23,6 +23,9 @@ struct ProcessStatus {
   double childrens_cpu_seconds = 0;  // Of those that it has waited for, in whole clock ticks.
   bool ignores_children = false;     // The kernel then keeps no account of them.
   int processor = 0;                 // The one that it last ran on.
+  bool is_unchanged_fork = false;    // It has not called exec.
+  double started = 0;                // No later than this, on the monotonic clock.
+  uint64_t heap_start = 0;           // 0 if it hides that.
 };
 
 std::set<pid_t> list_processes();

@@ -47,7 +47,9 @@ std::optional<std::string> rebuilt_without_names(const Profile& newer, const Pro
 Estimate total_of(const Profile& profile, const SiteMetric& metric) {
   if (metric.figure == &SiteFigures::peak) return profile.summed_peaks();
   if (metric.figure == &SiteFigures::leaked) return profile.leaked();
-  if (profile.is_filtered || metric.figure == &SiteFigures::temporary) return profile.total().*metric.figure;
+  if (profile.goes_by_sites() || metric.figure == &SiteFigures::temporary ||
+      metric.figure == &SiteFigures::lost)
+    return profile.total().*metric.figure;
   const Counts counts = total_counts(profile.summary.processes);
   return {static_cast<double>(metric.is_bytes ? counts.allocated_bytes() : counts.allocations())};
 }

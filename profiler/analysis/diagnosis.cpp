@@ -6,12 +6,13 @@
 
 namespace allocswap {
 
-Finder find_heap_growth, find_outside_malloc, find_held_memory, find_uneven_growth, find_file_pages;
+Finder find_lost_blocks, find_heap_growth, find_outside_malloc, find_copied_pages, find_held_memory,
+    find_uneven_growth, find_file_pages;
 
 namespace {
 
-constexpr std::array kFinders{find_heap_growth, find_outside_malloc, find_held_memory, find_uneven_growth,
-                              find_file_pages};
+constexpr std::array kFinders{find_lost_blocks, find_heap_growth,   find_outside_malloc, find_copied_pages,
+                              find_held_memory, find_uneven_growth, find_file_pages};
 
 // The last moment before the program let go of its memory and ended.
 size_t before_exit(const std::vector<MemorySample>& moments) {
@@ -29,10 +30,11 @@ size_t before_exit(const std::vector<MemorySample>& moments) {
 }
 
 // All but the causes.
-Diagnosis outline_of(const Profile& profile) {
+Diagnosis outline_of(const Profile& profile, const HotSpots& mappings) {
   constexpr double kShortestForTrend = 0.3;
   Diagnosis outline;
-  outline.last_moment = profile.summary.exit_code ? before_exit(profile.moments) : profile.moments.size() - 1;
+  const bool has_exit = profile.summary.exit_code && !(profile.window && profile.window->ends_early);
+  outline.last_moment = has_exit ? before_exit(profile.moments) : profile.moments.size() - 1;
   const MemorySample& end = profile.moments[outline.last_moment];
   outline.end = MemoryParts::at(end, profile.summary.is_attached);
   outline.shows_trend =
@@ -42,7 +44,7 @@ Diagnosis outline_of(const Profile& profile) {
     outline.lowest = std::min(outline.lowest, profile.moments[index].resident());
     outline.highest = std::max(outline.highest, profile.moments[index].resident());
   }
-  for (const HotSpot& spot : HotSpots(profile, profile.mappings, false).ranked(kSiteMetrics[1]))
+  for (const HotSpot& spot : mappings.ranked(kSiteMetrics[1]))
     outline.mappings.emplace_back(spot, spot.figures.bytes_at(outline.last_moment));
   std::stable_sort(outline.mappings.begin(), outline.mappings.end(),
                    [](const auto& left, const auto& right) { return left.second > right.second; });
@@ -55,41 +57,76 @@ bool stands(const Lead& lead, const std::vector<Lead>& all) {
   });
 }
 
-// Certain growth comes first. Doubtful growth that is slight beside another cause only distracts.
+// A job neither waits for work nor has to be stopped. Format 1 recorded neither.
+bool is_job(const Evidence& evidence) {
+  constexpr double kShareOfWaiting = 0.3;
+  const Profile& profile = evidence.profile;
+  double waits = 0;
+  for (const MemorySample& moment : evidence.moments) waits += moment.waiting;
+  return profile.has_site_history && profile.summary.exit_code && !profile.summary.was_stopped &&
+         waits < kShareOfWaiting * static_cast<double>(evidence.moments.size());
+}
+
+Cause finished(const Evidence& evidence) {
+  Cause cause{Cause::kFinished, evidence.profile.peak().value};
+  for (HotSpot& spot : evidence.spots.ranked(kSiteMetrics[2], 1)) {
+    if (spot.figures.peak.value > 0) cause.spot = std::move(spot);
+  }
+  return cause;
+}
+
+// What is proven comes first, and then what goes on. Growth that is slight beside other growth only
+// distracts.
 std::vector<Cause> rank(const std::vector<Lead>& leads) {
   std::vector<Cause> causes;
+  double most = 0;
   for (const Lead& lead : leads) {
-    if (stands(lead, leads)) causes.push_back(lead.cause);
+    if (!stands(lead, leads)) continue;
+    causes.push_back(lead.cause);
+    if (lead.cause.rise) most = std::max(most, lead.cause.size());
   }
-  const auto size_of = [](const Cause& cause) { return cause.rise ? cause.rise->bytes.value : cause.bytes; };
-  const auto weight = [&](const Cause& cause) {
-    return std::pair(cause.rise && cause.doubt == Cause::kNone, size_of(cause));
+  std::erase_if(causes, [&](const Cause& cause) {
+    return cause.rise && cause.kind != Cause::kLeak && cause.size() < most / 20;
+  });
+  const auto weight = [](const Cause& cause) {
+    return std::tuple(cause.kind == Cause::kLeak,
+                      cause.rises_steadily() && !cause.rise.value_or(Rise{}).is_slowing, cause.size());
   };
   std::stable_sort(causes.begin(), causes.end(),
                    [&](const Cause& left, const Cause& right) { return weight(left) > weight(right); });
-  double most = 0;
-  for (const Cause& cause : causes) most = std::max(most, cause.rise ? size_of(cause) : 0);
-  std::erase_if(
-      causes, [&](const Cause& cause) { return cause.doubt != Cause::kNone && size_of(cause) < most / 10; });
   return causes;
 }
 
 }  // namespace
 
-Diagnosis diagnose(const Profile& profile, const std::vector<HotSpot>& spots) {
-  if (profile.moments.empty()) return {};
-  Diagnosis diagnosis = outline_of(profile);
-  const Evidence evidence{profile, spots, diagnosis,
-                          std::span(profile.moments).first(diagnosis.last_moment + 1)};
+std::optional<double> Cause::seconds_to_limit() const {
+  if (!rise || memory_limit == 0 || rise->until < moment.seconds || processes > 1 || is_being_written)
+    return std::nullopt;
+  return std::max(memory_limit - moment.resident(), 0.0) / rise->rate().value;
+}
+
+// A run too short for any moment may still have had its census at the exit.
+Diagnosis diagnose(const Profile& profile, const HotSpots& spots) {
+  const HotSpots mappings(profile, profile.mappings, false);
+  const bool has_moments = !profile.moments.empty();
+  const MemorySample start;
+  Diagnosis diagnosis = has_moments ? outline_of(profile, mappings) : Diagnosis{};
+  const Evidence evidence{
+      profile, spots, mappings, diagnosis,
+      std::span(has_moments ? profile.moments.data() : &start, diagnosis.last_moment + 1)};
   std::vector<Lead> leads;
   for (Finder* find : kFinders) {
     for (Lead& lead : find(evidence)) leads.push_back(std::move(lead));
   }
+  const bool has_finished = is_job(evidence);
+  std::erase_if(leads, [&](const Lead& lead) { return has_finished && lead.cause.kind == Cause::kGrowing; });
   diagnosis.causes = rank(leads);
+  if (has_finished && diagnosis.causes.empty() && diagnosis.shows_trend && !profile.sites.empty())
+    diagnosis.causes.push_back(finished(evidence));
   for (Cause& cause : diagnosis.causes) {
     cause.moment = evidence.end();
+    cause.memory_limit = profile.memory_limit;
     cause.command = profile.summary.command;
-    if (cause.spot && cause.rise) cause.spot->callers = cause.spot->growing_callers;
   }
   return diagnosis;
 }
@@ -112,6 +149,8 @@ void merge(Diagnosis& sum, const Diagnosis& more) {
   }
   std::stable_sort(sum.causes.begin(), sum.causes.end(),
                    [](const Cause& left, const Cause& right) { return left.kind < right.kind; });
+  if (!sum.causes.empty() && sum.causes[0].kind != Cause::kFinished)
+    std::erase_if(sum.causes, [](const Cause& cause) { return cause.kind == Cause::kFinished; });
   for (const auto& [spot, bytes] : more.mappings) {
     const auto same =
         std::find_if(sum.mappings.begin(), sum.mappings.end(),

@@ -8,9 +8,9 @@
 namespace allocswap {
 
 struct Cause {
-  enum Kind { kLeak, kOutsideMalloc, kHeldMemory, kGrowing, kFilePages };
-  // Why growth is not called a leak.
-  enum Doubt { kNone, kNeverPaused, kSlowing, kUneven, kShortRun, kWentIdle, kNoSiteHistory };
+  enum Kind { kLeak, kOutsideMalloc, kCopied, kHeldMemory, kGrowing, kFilePages, kFinished };
+  static constexpr std::array kNames{"leak",    "outside-malloc", "copied",  "held-memory",
+                                     "growing", "file-pages",     "finished"};
 
   Kind kind;
   double bytes = 0;  // What it amounts to at the end.
@@ -18,12 +18,24 @@ struct Cause {
   std::optional<HotSpot> spot = {};
   bool is_spread = false;  // The spot is only the largest of many.
   MemorySample::Part part = MemorySample::kLive;
-  Doubt doubt = kNone;
+  bool is_uneven = false;         // It rose in leaps.
+  bool is_being_written = false;  // Nothing more was allocated or mapped while it rose.
+  size_t processes = 1;           // Above 1, the rise is the sum of so many, each over its own life.
+  std::string holder = {};
+  CensusOfProcess census = {};            // Of the process that has most of it.
+  std::optional<double> returnable = {};  // Of held memory.
+  std::vector<std::pair<HotSpot, double>> shares =
+      {};  // The sites that pin it, or were copied. Largest first.
   MemorySample moment = {};
-  std::string file = {}, command = {};
+  double memory_limit = 0;
+  LargestFile file = {};
+  std::string command = {};
   size_t runs = 1;  // In how many of several it was found.
 
-  [[nodiscard]] bool rises_steadily() const { return rise && doubt != kUneven; }
+  [[nodiscard]] bool rises_steadily() const { return rise && !is_uneven; }
+  [[nodiscard]] double size() const { return rise && kind != kLeak ? rise->bytes.value : bytes; }
+  // Empty if there is no limit, or the rise has ended or will by itself.
+  [[nodiscard]] std::optional<double> seconds_to_limit() const;
 };
 
 struct Diagnosis {
@@ -37,8 +49,7 @@ struct Diagnosis {
   std::vector<std::pair<HotSpot, double>> mappings;  // With their resident bytes at the end. Largest first.
 };
 
-// `spots` are all of the profile's.
-Diagnosis diagnose(const Profile& profile, const std::vector<HotSpot>& spots);
+Diagnosis diagnose(const Profile& profile, const HotSpots& spots);
 // For runs that are merged.
 void merge(Diagnosis& sum, const Diagnosis& more);
 

@@ -7,6 +7,7 @@ namespace allocswap {
 
 struct Finding {
   enum Kind { kLargeBlocks, kReallocGrowth, kTemporaries };
+  static constexpr std::array kNames{"large-blocks", "realloc-growth", "temporaries"};
 
   Kind kind;
   const HotSpot* spot = nullptr;

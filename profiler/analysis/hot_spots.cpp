@@ -5,18 +5,12 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/inlined_vector.h>
 
 #include "profiler/analysis/names.h"
 
 namespace allocswap {
 namespace {
-
-struct Step {
-  uint32_t name;
-  const SourceLine* line;
-  const Location* location;
-  bool is_wrapper;
-};
 
 // In a stripped file a wrapper has no name to go by. It is short, and several functions call it.
 absl::flat_hash_set<std::string_view> find_unnamed_wrappers(const Profile& profile) {
@@ -36,14 +30,22 @@ absl::flat_hash_set<std::string_view> find_unnamed_wrappers(const Profile& profi
   return wrappers;
 }
 
+}  // namespace
+
+struct Step {
+  uint32_t name;
+  const SourceLine* line;
+  const Location* location;
+  bool is_wrapper;
+};
+
 // Shortens each name once, and only when it is needed: that is most of the cost of a report.
 class Steps {
  public:
-  Steps(const Profile& profile, Strings& names)
+  explicit Steps(const Profile& profile)
       : profile_(profile),
         unnamed_wrappers_(find_unnamed_wrappers(profile)),
-        steps_(profile.locations.size()),
-        names_(names) {}
+        steps_(profile.locations.size()) {}
 
   // The location's functions, from the innermost out.
   const std::vector<Step>& at(uint32_t index) {
@@ -57,8 +59,8 @@ class Steps {
         std::string name = is_symbol ? short_name(line.function) : line.function;
         const bool is_wrapper =
             is_symbol ? is_allocation_wrapper(line.function, name) : unnamed_wrappers_.contains(name);
-        const auto [number, is_first] = numbers_.try_emplace(name, names_.size());
-        if (is_first) names_.push_back(std::move(name));
+        const auto [number, is_first] = numbers_.try_emplace(name, names.size());
+        if (is_first) names.push_back(std::move(name));
         known->second = {number->second, is_wrapper};
       }
       const bool in_library = contains(line.file, "/include/c++/") || line.file.starts_with("/rustc/");
@@ -69,27 +71,31 @@ class Steps {
   }
 
   // The first steps that are no wrappers. If all are, as in the runtime's own start-up, the innermost.
-  std::array<const Step*, 4> blame(const Profile::Site& site) {
-    std::array<const Step*, 4> blamed{};
-    size_t count = 0;
-    for (size_t level = 0; level < site.stack.size() && count < blamed.size(); ++level) {
+  using Blamed = absl::InlinedVector<const Step*, 1>;
+  Blamed blame(const Profile::Site& site, size_t most) {
+    Blamed blamed;
+    for (size_t level = 0; level < site.stack.size() && blamed.size() < most; ++level) {
       for (const Step& step : at(site.stack[level])) {
-        const bool is_code = names_[step.name] != "_start" && (count > 0 || names_[step.name] != kCutName);
-        if (!step.is_wrapper && is_code && count < blamed.size()) blamed[count++] = &step;
+        const bool is_code =
+            names[step.name] != "_start" && (!blamed.empty() || names[step.name] != kCutName);
+        if (!step.is_wrapper && is_code && blamed.size() < most) blamed.push_back(&step);
       }
     }
-    if (count == 0) blamed[0] = &at(site.stack[0]).back();
+    if (blamed.empty()) blamed.push_back(&at(site.stack[0]).back());
     return blamed;
   }
+
+  Strings names;
 
  private:
   const Profile& profile_;
   absl::flat_hash_set<std::string_view> unnamed_wrappers_;
   std::vector<std::vector<Step>> steps_;
-  Strings& names_;
   absl::flat_hash_map<std::string, uint32_t> numbers_;
   absl::flat_hash_map<std::string_view, std::pair<uint32_t, bool>> by_function_;
 };
+
+namespace {
 
 // A site is also the heap less all other sites, which says more of one that is most of the heap.
 void narrow_by_total(Estimate& site, const Estimate& all_sites, const Estimate& heap) {
@@ -113,8 +119,8 @@ void widen_for_few_samples(SiteFigures& figures, const SiteFigures& total) {
 
 }  // namespace
 
-HotSpots::HotSpots(const Profile& profile, const std::vector<Profile::Site>& sites, bool by_name) {
-  Steps steps(profile, names_);
+HotSpots::HotSpots(const Profile& profile, const std::vector<Profile::Site>& sites, bool by_name)
+    : sites_(&sites), steps_(std::make_shared<Steps>(profile)) {
   absl::flat_hash_map<std::pair<uint32_t, std::string>, size_t> by_place;
   absl::flat_hash_map<const Step*, size_t> by_step;
   const auto entry_for = [&](const Step& step) {
@@ -126,67 +132,90 @@ HotSpots::HotSpots(const Profile& profile, const std::vector<Profile::Site>& sit
       place = base_name(module);
     }
     const auto [known, is_new] =
-        by_place.try_emplace(std::pair(step.name, by_name ? "" : place), entries_.size());
-    if (is_new) entries_.push_back({{names_[step.name], place, {}, module, step.location->named, {}}});
+        by_place.try_emplace(std::pair(step.name, by_name ? "" : place), spots_.size());
+    if (is_new)
+      spots_.push_back({.function = steps_->names[step.name],
+                        .place = place,
+                        .module = module,
+                        .named = step.location->named});
     return known->second;
   };
-  const size_t middle =
-      moment_at(profile.moments, profile.moments.empty() ? 0 : profile.moments.back().seconds / 2);
   for (const Profile::Site& site : sites) {
-    const std::array<const Step*, 4> blamed = steps.blame(site);
-    const auto [known, is_new] = by_step.try_emplace(blamed[0], 0);
-    if (is_new) known->second = entry_for(*blamed[0]);
-    Entry& entry = entries_[known->second];
-    (site.is_base ? entry.spot.before : entry.spot.figures) += site.figures;
-    const auto challenge = [&](Leader& leader, double amount) {
-      if (amount <= leader.amount) return;
-      leader.amount = amount;
-      std::transform(blamed.begin() + 1, blamed.end(), leader.callers.begin(),
-                     [](const Step* step) { return step != nullptr ? step->name : 0; });
-    };
-    for (size_t metric = 0; metric < kSiteMetrics.size(); ++metric)
-      challenge(entry.largest[metric], (site.figures.*kSiteMetrics[metric].figure).value);
-    if (const std::vector<float>& history = site.figures.history; middle < history.size())
-      challenge(entry.growing, *std::max_element(history.begin() + middle, history.end()) - history[middle]);
+    const Step* blamed = steps_->blame(site, 1)[0];
+    const auto [known, is_new] = by_step.try_emplace(blamed, 0);
+    if (is_new) known->second = entry_for(*blamed);
+    HotSpot& spot = spots_[known->second];
+    (site.is_base ? spot.before : spot.figures) += site.figures;
+    spot.members.push_back(&site - sites.data());
   }
   if (&sites != &profile.sites) return;  // Only the heap is sampled.
   const SiteFigures total = profile.total(), total_before = profile.total(true);
   const Estimate peak = profile.summed_peaks(), leaked = profile.leaked();
-  for (Entry& entry : entries_) {
-    narrow_by_total(entry.spot.figures.peak, total.peak, peak);
-    narrow_by_total(entry.spot.figures.leaked, total.leaked, leaked);
-    widen_for_few_samples(entry.spot.figures, total);
-    widen_for_few_samples(entry.spot.before, total_before);
+  for (HotSpot& spot : spots_) {
+    narrow_by_total(spot.figures.peak, total.peak, peak);
+    narrow_by_total(spot.figures.leaked, total.leaked, leaked);
+    widen_for_few_samples(spot.figures, total);
+    widen_for_few_samples(spot.before, total_before);
   }
 }
 
-Strings HotSpots::callers_of(const Leader& leader) const {
-  Strings callers;
-  for (const uint32_t name : leader.callers) {
-    if (name != 0) callers.push_back(names_[name]);
+HotSpot HotSpots::with_callers(HotSpot spot,
+                               const std::function<double(const Profile::Site&)>& amount_of) const {
+  constexpr size_t kMostCallers = 12, kMostShares = 4;
+  constexpr double kLeastShare = 0.05;
+  std::vector<std::pair<Steps::Blamed, double>> stacks;
+  double total = 0;
+  for (const uint32_t member : spot.members) {
+    const double amount = amount_of((*sites_)[member]);
+    if (amount != 0) stacks.emplace_back(steps_->blame((*sites_)[member], 1 + kMostCallers), amount);
+    total += amount;
   }
-  return callers;
+  for (size_t level = 1; total != 0; ++level) {
+    std::map<uint32_t, double> by_name;
+    for (const auto& [steps, amount] : stacks) {
+      if (level < steps.size()) by_name[steps[level]->name] += amount / total;
+    }
+    std::vector<std::pair<uint32_t, double>> shares(by_name.begin(), by_name.end());
+    std::erase_if(shares, [](const auto& caller) { return caller.second < kLeastShare; });
+    std::stable_sort(shares.begin(), shares.end(),
+                     [](const auto& left, const auto& right) { return left.second > right.second; });
+    if (shares.empty()) break;
+    if (spot.fork.empty() && by_name.size() > 1 && shares[0].second < 1 - kLeastShare) {
+      spot.common_callers = spot.callers.size();
+      for (const auto& [name, share] : std::span(shares).first(std::min(kMostShares, shares.size())))
+        spot.fork.push_back({steps_->names[name], share});
+    }
+    if (shares[0].second <= 0.5) break;
+    spot.callers.push_back(steps_->names[shares[0].first]);
+    std::erase_if(stacks, [&](const auto& stack) {
+      return level >= stack.first.size() || stack.first[level]->name != shares[0].first;
+    });
+  }
+  return spot;
 }
 
 std::vector<HotSpot> HotSpots::ranked(const SiteMetric& metric, size_t most) const {
-  std::vector<const Entry*> order;
-  order.reserve(entries_.size());
-  for (const Entry& entry : entries_) order.push_back(&entry);
-  std::stable_sort(order.begin(), order.end(), [&](const Entry* left, const Entry* right) {
-    return left->spot.change(metric).value > right->spot.change(metric).value;
+  std::vector<const HotSpot*> order;
+  order.reserve(spots_.size());
+  for (const HotSpot& spot : spots_) order.push_back(&spot);
+  std::stable_sort(order.begin(), order.end(), [&](const HotSpot* left, const HotSpot* right) {
+    return left->change(metric).value > right->change(metric).value;
   });
   std::vector<HotSpot> spots;
-  for (const Entry* entry : std::span(order).first(std::min(most, order.size()))) {
-    spots.push_back(entry->spot);
-    spots.back().callers = callers_of(entry->largest.at(&metric - kSiteMetrics.data()));
-    spots.back().growing_callers = callers_of(entry->growing);
+  for (const HotSpot* spot : std::span(order).first(std::min(most, order.size()))) {
+    // One that has none of this figure, or no change in it, goes by its calls.
+    const bool has_change = std::abs(spot->change(metric).value) >= 0.5;
+    spots.push_back(with_callers(*spot, [&](const Profile::Site& site) {
+      return has_change ? (site.is_base ? -1 : 1) * (site.figures.*metric.figure).value
+                        : site.figures.allocations.value;
+    }));
   }
   return spots;
 }
 
 NamedStacks name_stacks(const Profile& profile) {
   NamedStacks named;
-  Steps steps(profile, named.names);
+  Steps steps(profile);
   std::map<std::vector<uint32_t>, std::array<SiteFigures, 2>> sums;
   for (const Profile::Site& site : profile.sites) {
     std::vector<uint32_t> functions;
@@ -199,12 +228,13 @@ NamedStacks name_stacks(const Profile& profile) {
   for (const auto& [functions, figures] : sums) named.stacks.push_back({functions, figures[0], figures[1]});
   for (uint32_t location = 0; location < profile.locations.size(); ++location) {
     for (const Step& step : steps.at(location)) {
-      named.files.resize(named.names.size());
+      named.files.resize(steps.names.size());
       const std::string& file = step.line->file;
       named.files[step.name].emplace(
           base_name(file.empty() ? profile.modules[step.location->module].path : file));
     }
   }
+  named.names = std::move(steps.names);
   return named;
 }
 

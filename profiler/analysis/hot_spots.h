@@ -1,6 +1,8 @@
 // Sites, gathered by the code that a user can act on.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,14 +12,23 @@
 namespace allocswap {
 
 struct HotSpot {
+  struct Share {
+    std::string function;
+    double share;
+  };
+
   std::string function;
   std::string place;  // "file.c:12", or the library's name.
-  Strings callers;    // Of its largest stack, nearest first.
+  // Nearest first, for as long as one carries most of the figure that they were asked for.
+  Strings callers = {};
+  // Where its stacks first part, which is after `common_callers` of those. Largest first.
+  std::vector<Share> fork = {};
+  size_t common_callers = 0;
   std::string module;
   bool named = false;
-  SiteFigures figures;
-  SiteFigures before = {};       // In the older run, in a comparison of two.
-  Strings growing_callers = {};  // Of the stack that grew most.
+  SiteFigures figures = {};
+  SiteFigures before = {};             // In the older run, in a comparison of two.
+  std::vector<uint32_t> members = {};  // Its sites.
 
   [[nodiscard]] Estimate change(const SiteMetric& metric) const {
     return figures.*metric.figure - before.*metric.figure;
@@ -25,29 +36,25 @@ struct HotSpot {
   [[nodiscard]] const SiteFigures& latest() const { return figures.samples > 0 ? figures : before; }
 };
 
+class Steps;
+
+// `profile` must outlive it.
 class HotSpots {
  public:
   // The calls in one function are told apart, except where builds are compared or merged, since lines move.
   HotSpots(const Profile& profile, const std::vector<Profile::Site>& sites, bool by_name);
+  // These have no callers.
+  [[nodiscard]] const std::vector<HotSpot>& all() const { return spots_; }
   // By their change, which with no older run is the whole amount. Largest first.
   [[nodiscard]] std::vector<HotSpot> ranked(const SiteMetric& metric, size_t most = SIZE_MAX) const;
+  // `amount_of` gives each of its sites' part in the figure to explain.
+  [[nodiscard]] HotSpot with_callers(HotSpot spot,
+                                     const std::function<double(const Profile::Site&)>& amount_of) const;
 
  private:
-  struct Leader {
-    double amount = -1;
-    std::array<uint32_t, 3> callers{};
-  };
-  struct Entry {
-    HotSpot spot;
-    // The stacks that are largest in each metric, and that grew most.
-    std::array<Leader, kSiteMetrics.size()> largest{};
-    Leader growing{};
-  };
-
-  [[nodiscard]] Strings callers_of(const Leader& leader) const;
-
-  std::vector<Entry> entries_;
-  Strings names_{""};
+  const std::vector<Profile::Site>* sites_;
+  std::shared_ptr<Steps> steps_;
+  std::vector<HotSpot> spots_;
 };
 
 struct NamedStack {

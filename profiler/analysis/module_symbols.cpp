@@ -37,7 +37,6 @@ ModuleSymbols::ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles
   void** user_data = nullptr;
   dwfl_module_info(module_, &user_data, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
   *user_data = this;
-  read_symbols();
   // The runtime's frames are looked through, and unpacking its DWARF would take longer than all else.
   Dwarf_Addr bias = 0;
   Dwarf* dwarf =
@@ -62,20 +61,41 @@ int ModuleSymbols::find_debug_file(Dwfl_Module* module, void** self, const char*
   return open(*found_path, O_RDONLY | O_CLOEXEC);
 }
 
-void ModuleSymbols::read_symbols() {
-  for (int index = 1, count = dwfl_module_getsymtab(module_); index < count; ++index) {
+std::vector<ModuleSymbols::Symbol> ModuleSymbols::read_symbols(int type) const {
+  std::vector<Symbol> symbols;
+  for (int index = 1, count = module_ != nullptr ? dwfl_module_getsymtab(module_) : 0; index < count;
+       ++index) {
     GElf_Sym symbol;
     GElf_Addr address = 0;
     const char* name = dwfl_module_getsym_info(module_, index, &symbol, &address, nullptr, nullptr, nullptr);
-    if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size > 0) {
-      symbols_.push_back({address, symbol.st_size, name});
+    if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == type && symbol.st_size > 0) {
+      symbols.push_back({address, symbol.st_size, name});
     }
   }
   // Among aliases, the shortest name is usually the public one. It sorts last, where lookups land.
-  std::sort(symbols_.begin(), symbols_.end(), [](const Symbol& left, const Symbol& right) {
+  std::sort(symbols.begin(), symbols.end(), [](const Symbol& left, const Symbol& right) {
     return left.start != right.start ? left.start < right.start
                                      : std::strlen(left.name) > std::strlen(right.name);
   });
+  return symbols;
+}
+
+// Without a version, or the suffix of a compiler's copy such as ".part.0".
+const std::string& ModuleSymbols::name_of(const Symbol& symbol) {
+  const std::string_view name = symbol.name;
+  const auto [known, is_new] = demangled_.try_emplace(&symbol);
+  if (is_new)
+    known->second =
+        demangle(std::string(name.substr(0, name.find_first_of(name.starts_with("_ZN") ? "@" : "@.", 1))));
+  return known->second;
+}
+
+std::string ModuleSymbols::variable_at(uint64_t address) {
+  if (!variables_) variables_ = read_symbols(STT_OBJECT);
+  const Symbol* symbol = covering(*variables_, address);
+  return symbol != nullptr
+             ? replace_all(replace_all(name_of(*symbol), "(anonymous namespace)::", ""), "[abi:cxx11]", "")
+             : "";
 }
 
 Location ModuleSymbols::locate(uint64_t return_address) {
@@ -87,15 +107,8 @@ Location ModuleSymbols::locate(uint64_t return_address) {
   std::string& outermost = location.lines.back().function;
   const std::optional<FunctionRange> function = functions_.around(address);
   if (function) location.function_size = function->size;
-  if (const Symbol* symbol = covering(symbols_, address)) {
-    const std::string_view name = symbol->name;
-    const auto [known, is_new] = demangled_.try_emplace(symbol);
-    // Without a version, or the suffix of a compiler's copy such as ".part.0".
-    if (is_new)
-      known->second =
-          demangle(std::string(name.substr(0, name.find_first_of(name.starts_with("_ZN") ? "@" : "@.", 1))));
-    outermost = known->second;
-  }
+  if (!symbols_) symbols_ = read_symbols(STT_FUNC);
+  if (const Symbol* symbol = covering(*symbols_, address)) outermost = name_of(*symbol);
   location.named = !outermost.empty();
   if (!location.named) outermost = name_by_offset(file_.path, function ? function->start : address);
   std::erase_if(location.lines, [](const SourceLine& line) { return line.function.empty(); });

@@ -21,6 +21,8 @@ class ModuleSymbols {
   ModuleSymbols& operator=(const ModuleSymbols&) = delete;
 
   Location locate(uint64_t return_address);
+  // Empty if it has no name.
+  std::string variable_at(uint64_t address);
 
  private:
   struct Symbol {
@@ -30,7 +32,8 @@ class ModuleSymbols {
 
   static int find_debug_file(Dwfl_Module* module, void** self, const char* name, Dwarf_Addr base,
                              const char* path, const char* link, GElf_Word checksum, char** found_path);
-  void read_symbols();
+  [[nodiscard]] std::vector<Symbol> read_symbols(int type) const;
+  const std::string& name_of(const Symbol& symbol);
 
   ModuleFile file_;
   DebugFiles& debug_files_;
@@ -39,7 +42,7 @@ class ModuleSymbols {
   Dwfl_Callbacks callbacks_{};
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{nullptr, dwfl_end};
   Dwfl_Module* module_ = nullptr;
-  std::vector<Symbol> symbols_;
+  std::optional<std::vector<Symbol>> symbols_, variables_;  // Read when first needed.
   std::map<const Symbol*, std::string> demangled_;
   std::optional<SourceLines> source_lines_;
 };

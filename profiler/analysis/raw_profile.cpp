@@ -33,7 +33,7 @@ class ProfileBuilder {
     if (stack_.empty())
       stack_.push_back(called(site.frames.empty() ? "[overflow: the recording was full]" : kCutName));
     (site.mapping_owner != 0 ? profile_.mappings : profile_.sites)
-        .push_back({site.process, stack_, std::move(site.figures)});
+        .push_back({site.process, stack_, std::move(site.figures), site.holder});
   }
 
   // Its offset comes from its name, so that it is the same in each profile of a run.
@@ -101,6 +101,8 @@ void sort_and_merge(std::vector<Profile::Site>& sites) {
   size_t kept = 0;
   for (size_t index = 1; index < sites.size(); ++index) {
     if (sites[index].process == sites[kept].process && sites[index].stack == sites[kept].stack) {
+      if (sites[index].figures.census.examined > sites[kept].figures.census.examined)
+        sites[kept].holder = sites[index].holder;
       sites[kept].figures += sites[index].figures;
     } else if (++kept != index) {
       sites[kept] = std::move(sites[index]);
@@ -137,6 +139,7 @@ void fit_to_totals(Profile& profile, ProfileBuilder& builder) {
       // Its own total also has the frees of what it inherited.
       process.live = {};
       std::for_each(first, end, [&](const Profile::Site& site) { process.live += site.figures.leaked; });
+      process.peak.value = std::max(process.peak.value, process.count == 1 ? process.live.value : 0);
       continue;
     }
     const SiteFigures rest{
@@ -157,6 +160,12 @@ Profile make_raw_profile(Snapshot snapshot, RunSummary summary, const PerfMaps& 
   profile.timeline = snapshot.timeline;
   profile.moments = snapshot.moments;
   profile.largest_file = snapshot.largest_file;
+  profile.holders = snapshot.holders;
+  profile.memory_limit = snapshot.memory_limit;
+  profile.checks_leaks = snapshot.checks_leaks;
+  // The two are read from the kernel at different times.
+  double& peak = profile.summary.use.peak_resident_bytes;
+  for (const MemorySample& moment : profile.moments) peak = std::max(peak, moment.resident());
   profile.sites.reserve(snapshot.sites.size() + profile.summary.processes.size());
   ProfileBuilder builder(snapshot, perf_maps, profile);
   for (Snapshot::Site& site : snapshot.sites) {
@@ -166,6 +175,7 @@ Profile make_raw_profile(Snapshot snapshot, RunSummary summary, const PerfMaps& 
   sort_and_merge(profile.sites);
   sort_and_merge(profile.mappings);
   if (!profile.exact) fit_to_totals(profile, builder);
+  for (Profile::Site& site : profile.sites) site.figures.keep_lost_within_live();
   return profile;
 }
 

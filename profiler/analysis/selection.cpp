@@ -17,7 +17,8 @@ bool is_kept_by_runtime(const Profile& profile, const Profile::Site& site) {
       "getgrgid "
       "dlopen _dl_allocate_tls tls_get_addr atexit sync_with_stdio",
       " ");
-  if (site.figures.leaked.value == 0 || site.figures.leaked.value > kMostBytes) return false;
+  if (site.figures.leaked.value == 0 || site.figures.leaked.value > kMostBytes || site.figures.lost.value > 0)
+    return false;
   for (const uint32_t index : site.stack) {
     const Location& location = profile.locations[index];
     if (!is_runtime_library(profile.modules[location.module].path)) return false;
@@ -29,19 +30,6 @@ bool is_kept_by_runtime(const Profile& profile, const Profile::Site& site) {
     }
   }
   return true;  // The runtime's own start-up.
-}
-
-std::vector<bool> matching_locations(const Profile& profile, const Matcher& matches) {
-  std::vector<bool> matching;
-  for (const Location& location : profile.locations) {
-    matching.push_back(
-        matches && (matches(std::string(base_name(profile.modules[location.module].path))) ||
-                    std::any_of(location.lines.begin(), location.lines.end(), [&](const SourceLine& line) {
-                      return matches(line.function) || matches(short_name(line.function)) ||
-                             (!line.file.empty() && matches(line.file));
-                    })));
-  }
-  return matching;
 }
 
 // Moves the sites of `more`, with the code that they refer to.
@@ -56,9 +44,11 @@ void take_sites(Profile& profile, Profile& more) {
   for (const auto list : {&Profile::sites, &Profile::mappings}) {
     for (Profile::Site& site : more.*list) {
       for (uint32_t& location : site.stack) location += first_location;
+      if (site.holder != 0) site.holder += profile.holders.size();
       (profile.*list).push_back(std::move(site));
     }
   }
+  profile.holders.insert(profile.holders.end(), more.holders.begin(), more.holders.end());
 }
 
 void add_run(RunSummary& sum, const RunSummary& more) {
@@ -97,22 +87,6 @@ void set_aside_runtime(Profile& profile) {
   }
 }
 
-void filter_sites(Profile& profile, const Matcher& focus, const Matcher& ignore) {
-  if (!focus && !ignore) return;
-  const std::vector<bool> focused = matching_locations(profile, focus),
-                          ignored = matching_locations(profile, ignore);
-  const auto is_left_out = [&](const Profile::Site& site) {
-    const auto passes = [&](const std::vector<bool>& marks) {
-      return std::any_of(site.stack.begin(), site.stack.end(),
-                         [&](uint32_t location) { return marks[location]; });
-    };
-    return (focus && !passes(focused)) || passes(ignored);
-  };
-  std::erase_if(profile.sites, is_left_out);
-  std::erase_if(profile.mappings, is_left_out);
-  profile.is_filtered = true;
-}
-
 void merge(Profile& sum, Profile more) {
   for (const auto list : {&Profile::sites, &Profile::mappings}) {
     for (Profile::Site& site : more.*list) site.process += sum.summary.processes.size();
@@ -121,6 +95,7 @@ void merge(Profile& sum, Profile more) {
   add_run(sum.summary, more.summary);
   sum.exact = sum.exact && more.exact;
   sum.runs += more.runs;
+  sum.lacks_processes = sum.lacks_processes || more.lacks_processes;
   sum.kept_by_runtime += more.kept_by_runtime;
   sum.timeline.clear();
   sum.moments.clear();

@@ -82,6 +82,8 @@ void add_process_record() {
         record.forked = generation > first_generation;
         record.sees_every_block = generation == 0 && size_of_block != size_is_unknown;
         record.huge_pages_disabled = system_call(SYS_prctl, PR_GET_THP_DISABLE) > 0;
+        record.own_address = reinterpret_cast<uintptr_t>(&record);
+        record.table_address = reinterpret_cast<uintptr_t>(&process.live.shards());
         record.program = program_path;
         std::memcpy(record.allocator.data(), allocator_path,
                     strnlen(allocator_path, record.allocator.size() - 1));

@@ -56,6 +56,7 @@ std::optional<LiveBlock> LiveTable::remove(uintptr_t address, bool clear_filter)
   const LiveBlock block = shard.blocks[index];
   *link = block.next;
   shard.blocks[index].next = std::exchange(shard.vacant, index);
+  shard.blocks[index].address = 0;
   --shard.count;
   // The blocks behind one filter bit share a chain only while the buckets are fewer than the bits.
   // A larger table leaves its bits set.

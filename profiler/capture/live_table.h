@@ -24,20 +24,7 @@ struct LiveBlock {
 // table. Blocks that are near each other hash near each other, which keeps both in the cache.
 class LiveTable {
  public:
-  [[gnu::always_inline]] bool may_hold(const void* block) const {
-    const uint64_t hash = hash_of(reinterpret_cast<uintptr_t>(block)) & kFilterMask;
-    return (filter_[hash / 64].load(std::memory_order_relaxed) >> (hash % 64) & 1) != 0;
-  }
-
-  // False when there is no memory for it.
-  bool insert(const LiveBlock& block);
-  std::optional<LiveBlock> remove(uintptr_t address, bool clear_filter);
-  void visit_memory(VisitMemory visit);
-
- private:
-  static constexpr uint64_t kFilterMask = (uint64_t{1} << 22) - 1;
   static constexpr size_t kShards = 64;
-
   // Bits 12 to 17 of a hash choose the shard, so a filter word belongs to one shard and its lock.
   struct alignas(recording::kCacheLine) Shard {
     Lock lock{};
@@ -53,13 +40,30 @@ class LiveTable {
     bool grow();
   };
 
+  // The launcher reads these from outside. A vacant block has no address.
+  using Shards = std::array<Shard, kShards>;
+  [[nodiscard]] const Shards& shards() const { return shards_; }
+
+  [[gnu::always_inline]] bool may_hold(const void* block) const {
+    const uint64_t hash = hash_of(reinterpret_cast<uintptr_t>(block)) & kFilterMask;
+    return (filter_[hash / 64].load(std::memory_order_relaxed) >> (hash % 64) & 1) != 0;
+  }
+
+  // False when there is no memory for it.
+  bool insert(const LiveBlock& block);
+  std::optional<LiveBlock> remove(uintptr_t address, bool clear_filter);
+  void visit_memory(VisitMemory visit);
+
+ private:
+  static constexpr uint64_t kFilterMask = (uint64_t{1} << 22) - 1;
+
   [[gnu::always_inline]] static uint64_t hash_of(uintptr_t address) {
     return (address >> 4) + (address >> 16) * 0x61c88647;
   }
   Shard& shard_of(uint64_t hash) { return shards_[(hash >> 12) % kShards]; }
   void set_filter(uint64_t hash, bool value);
 
-  std::array<Shard, kShards> shards_{};
+  Shards shards_{};
   std::array<std::atomic<uint64_t>, (kFilterMask + 1) / 64> filter_{};
 };
 

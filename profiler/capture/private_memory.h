@@ -48,6 +48,7 @@ class GrowingArray {
     if (items_ != nullptr) visit(items_, capacity_ * sizeof(T));
   }
   T& operator[](size_t index) { return items_[index]; }
+  [[nodiscard]] uintptr_t address() const { return reinterpret_cast<uintptr_t>(items_); }
   [[nodiscard]] size_t capacity() const { return capacity_; }
 
  private:

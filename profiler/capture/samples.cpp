@@ -48,7 +48,7 @@ bool is_small_growth(size_t size, size_t old_size) {
 void retire(const LiveBlock& block, int64_t given) {
   Site& site = *block.site;
   const double weight = block.weight;
-  const bool temporary = reinterpret_cast<uintptr_t>(this_thread.last_sample) == block.address &&
+  const bool temporary = this_thread.last_sample == ~block.address &&
                          this_thread.sampler.countdown == this_thread.countdown_after_sample;
   const bool is_timed = block.born != 0 && can_read_clock;
   const double log_lifetime = is_timed ? natural_log(static_cast<double>(nanoseconds() - block.born + 1)) : 0;
@@ -107,6 +107,7 @@ void note_lost_sample() { header->lost_samples.fetch_add(1, std::memory_order_re
   add(site.allocations, weight, 1);
   add(site.bytes, weight, bytes);
   add(site.live, weight, bytes);
+  if (process.mode == Mode::kExact) site.most_live.set(std::max(site.most_live.get(), site.live.value.get()));
   site.live_blocks.add(weight);
   if (is_small_growth(block.size, old_size)) site.small_growths.add(weight);
   site.samples.add(1);
@@ -183,7 +184,7 @@ void record_sample(const Registers& caller, void* block, size_t size, int64_t gi
   } else {
     settle_sample(live, given);
   }
-  this_thread.last_sample = block;
+  this_thread.last_sample = ~live.address;
   this_thread.countdown_after_sample = this_thread.sampler.countdown;
   if (is_kept) return;
   note_lost_sample();

@@ -56,7 +56,7 @@ struct ThreadState {
   int64_t most_unsettled = 0, settlings = 0;
   uint64_t attached_epoch = kDetached;
   // A block is temporary if it is freed while the countdown still stands where its sample left it.
-  const void* last_sample = nullptr;
+  uintptr_t last_sample = 0;  // Its complement, which a census does not take for a pointer.
   int64_t countdown_after_sample = 0;
   AddressRange readable_stack;
   Stack* stack = nullptr;  // Room for a walk, which a coroutine's stack may not have.

@@ -25,7 +25,7 @@ std::string total_change_in_words(const ReportRequest& request, const SiteMetric
 std::optional<std::pair<double, double>> outside_malloc_of(const ReportRequest& request) {
   const auto before = ReportRequest{*request.base}.diagnosis().end.value_or(MemoryParts{}).outside_malloc;
   const auto after = request.diagnosis().end.value_or(MemoryParts{}).outside_malloc;
-  if (!before || !after || request.profile.is_filtered) return std::nullopt;
+  if (!before || !after || request.profile.is_filtered()) return std::nullopt;
   // Stacks and the recording itself vary by less.
   if (std::abs(*after - *before) < std::max(*before / 5, 8.0 * kMiB)) return std::nullopt;
   return std::pair(*before, *after);
@@ -84,7 +84,7 @@ std::vector<HotSpot> ReportRequest::listed_spots() const {
 std::string diff_verdict(const ReportRequest& request) {
   std::array<Strings, 2> grew_and_shrank;
   bool has_moved = false;
-  for (const SiteMetric& metric : kSiteMetrics) {
+  for (const SiteMetric& metric : request.metrics()) {
     const Estimate change = total_change(request, metric);
     has_moved = has_moved || !changed_spots(request, metric).empty();
     if (change.differs_from_zero())
@@ -114,9 +114,9 @@ Strings mismatch_sentences(const ReportRequest& request) {
 }
 
 Table totals_table(const ReportRequest& request) {
-  Table table({request.profile.is_filtered ? "chosen sites" : "total", "before", "after", "change", ""},
+  Table table({request.profile.lacks_sites ? "chosen sites" : "total", "before", "after", "change", ""},
               "lrrrl");
-  for (const SiteMetric& metric : kSiteMetrics) {
+  for (const SiteMetric& metric : request.metrics()) {
     const Estimate change = total_change(request, metric);
     table.add({std::string(metric.name), format_amount(metric, total_of(*request.base, metric).value),
                format_amount(metric, total_of(request.profile, metric).value),

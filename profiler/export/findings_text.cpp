@@ -14,21 +14,18 @@ WordedFinding put_in_words(const Finding& finding, const Profile& profile) {
   const std::string& function = finding.spot->function;
   const SiteFigures& figures = finding.spot->figures;
   if (finding.kind == Finding::kReallocGrowth) {
-    return {"realloc-growth",
-            cat(function, " grows a buffer by ", format_count(figures.small_growths),
+    return {cat(function, " grows a buffer by ", format_count(figures.small_growths),
                 " small reallocs, typically at ", format_bytes(figures.typical_size()), "."),
             "Double the capacity at each step, or reserve it once."};
   }
   if (finding.kind == Finding::kTemporaries) {
     return {
-        "temporaries",
         cat(function, " frees ", format_count(figures.temporary.value),
             " blocks before its next allocation (",
             format_percent(figures.temporary.value / profile.total().allocations.value), " of all calls)."),
         cat("Reuse one buffer or use the stack", or_try(spec.is_glibc ? "mimalloc" : ""))};
   }
   return {
-      "large-blocks",
       cat(function, " maps and unmaps ", format_count(figures.allocations.value), " blocks of ",
           format_bytes(figures.typical_size()), "; the run had ", format_count(profile.summary.use.faults()),
           " page faults and ", format_duration(profile.summary.use.system_seconds), " of system time."),
@@ -40,9 +37,8 @@ WordedFinding put_in_words(const Finding& finding, const Profile& profile) {
 std::vector<WordedFinding> worded_findings(const ReportRequest& request) {
   std::vector<WordedFinding> worded;
   if (request.base != nullptr) return worded;
-  const std::vector<HotSpot> spots = request.hot_spots(request.chosen_metric());
-  for (const Finding& finding : find_problems(request.profile, spots))
-    worded.push_back(put_in_words(finding, request.profile));
+  for (const Finding& finding : find_problems(request.profile, request.all_spots().all()))
+    worded.emplace_back(put_in_words(finding, request.profile)).kind = Finding::kNames.at(finding.kind);
   return worded;
 }
 

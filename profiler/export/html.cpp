@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profiler/export/census_text.h"
 #include "profiler/export/report.h"
 #include "profiler/export/site_text.h"
 #include "profiler/export/summary_text.h"
@@ -35,9 +36,10 @@ constexpr const char* kControls = R"(<h2>Stacks and sites</h2>
 constexpr const char* kSiteList =
     R"(<table id="spots"></table><p><span id="listed"></span> <button id="more">Show more</button></p>)";
 
-Json figures_to_json(const SiteFigures& figures, const SiteFigures& before, bool is_diff) {
+Json figures_to_json(const SiteFigures& figures, const SiteFigures& before,
+                     std::span<const SiteMetric> metrics, bool is_diff) {
   Json json;
-  for (const SiteMetric& metric : kSiteMetrics) {
+  for (const SiteMetric& metric : metrics) {
     json["amounts"].push_back(std::llround((figures.*metric.figure).value));
     json["margins"].push_back(std::llround((figures.*metric.figure - before.*metric.figure).margin()));
     if (is_diff) json["before"].push_back(std::llround((before.*metric.figure).value));
@@ -51,16 +53,18 @@ std::string page_data(const ReportRequest& request) {
   const bool is_diff = request.base != nullptr;
   const NamedStacks named = name_stacks(request.profile);
   Json metrics = Json::array(), stacks = Json::array(), spots = Json::array();
-  for (const SiteMetric& metric : kSiteMetrics)
+  const std::span<const SiteMetric> known = request.metrics();
+  for (const SiteMetric& metric : known)
     metrics.push_back({{"name", metric.name}, {"title", metric.title}, {"isBytes", metric.is_bytes}});
   for (const NamedStack& stack : named.stacks)
-    stacks.emplace_back(figures_to_json(stack.figures, stack.before, is_diff))["functions"] = stack.functions;
+    stacks.emplace_back(figures_to_json(stack.figures, stack.before, known, is_diff))["functions"] =
+        stack.functions;
   for (const HotSpot& spot : request.hot_spots(request.chosen_metric())) {
     const SiteFigures& latest = spot.latest();
-    spots.emplace_back(figures_to_json(spot.figures, spot.before, is_diff))
+    spots.emplace_back(figures_to_json(spot.figures, spot.before, known, is_diff))
         .update({{"name", spot.function},
                  {"place", spot.place},
-                 {"callers", spot.callers},
+                 {"callers", callers_with_shares(spot)},
                  {"size", latest.typical_size()},
                  {"lifetime", latest.typical_lifetime()},
                  {"mostlyUnfreed", latest.is_mostly_unfreed()},
@@ -88,9 +92,10 @@ std::string verdicts(const ReportRequest& request) {
     return verdict_block(diff_verdict(request), mismatch_sentences(request)) +
            totals_table(request).to_html();
   std::string html;
-  for (const WordedFinding& verdict : worded_verdict(request))
+  for (const WordedFinding& verdict : leading_verdicts(request))
     html += verdict_block(verdict.evidence, {verdict.advice}, verdict.command);
-  return html;
+  const Table grown = growth_table(request);
+  return html + (grown.empty() ? "" : html_section("What grew", grown.to_html()));
 }
 
 std::string over_time(std::vector<Series> series, Marks marks) {
@@ -106,10 +111,10 @@ std::string parts_chart(const Profile& profile) {
     double left = parts.resident;
     for (auto band = bands.begin();
          const auto& bytes : {parts.files, parts.live, parts.allocator, parts.outside_malloc}) {
-      band++->points.emplace_back(moment.seconds, bytes.value_or(0));
+      band++->points.emplace_back(profile.start() + moment.seconds, bytes.value_or(0));
       left -= bytes.value_or(0);
     }
-    bands.back().points.emplace_back(moment.seconds, std::max(left, 0.0));
+    bands.back().points.emplace_back(profile.start() + moment.seconds, std::max(left, 0.0));
     has_unknown = has_unknown || !parts.allocator;
   }
   if (!has_unknown) bands.pop_back();
@@ -121,7 +126,7 @@ std::string sites_chart(const ReportRequest& request) {
   constexpr size_t kMostLines = 6;
   const std::vector<MemorySample>& moments = request.profile.moments;
   const Diagnosis& diagnosis = request.diagnosis();
-  std::vector<HotSpot> spots = request.hot_spots(kSiteMetrics[2]);
+  std::vector<HotSpot> spots = request.all_spots().all();
   for (const auto& [spot, bytes] : diagnosis.mappings) {
     spots.push_back(spot);
     spots.back().function += " (mmap)";
@@ -142,7 +147,8 @@ std::string sites_chart(const ReportRequest& request) {
   for (const HotSpot& spot : std::span(spots).first(std::min(spots.size(), kMostLines))) {
     Series& line = lines.emplace_back(Series{spot.function, {}});
     for (size_t index = 0; index < moments.size() && index <= diagnosis.last_moment; ++index)
-      line.points.emplace_back(moments[index].seconds, spot.figures.bytes_at(index));
+      line.points.emplace_back(request.profile.start() + moments[index].seconds,
+                               spot.figures.bytes_at(index));
   }
   return over_time(lines, Marks::kLines);
 }
@@ -188,8 +194,9 @@ std::string html_report(const ReportRequest& request) {
   if (profile.runs > 1)
     sentences.push_back(
         cat("This is the sum of ", profile.runs, " runs. At their ends: ", parts_sentence(request), "."));
-  if (profile.is_filtered)
-    sentences.emplace_back("Only the sites that --focus and --ignore leave are shown.");
+  sentences.push_back(cat("Census: ", census_sentence(profile), "."));
+  if (const std::string narrowed = narrowing_sentence(profile); !narrowed.empty())
+    sentences.push_back(cat("This is narrowed ", narrowed, "."));
   if (profile.is_sampled())
     sentences.emplace_back("Figures by site are estimates from samples, with 95% error bars.");
   if (profile.summary.processes.size() > 1)

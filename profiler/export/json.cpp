@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "profiler/export/census_text.h"
 #include "profiler/export/report.h"
 #include "profiler/format/summary_json.h"
 
@@ -8,8 +9,19 @@ namespace {
 
 Json totals_with_heap(const Profile& profile) {
   Json totals = totals_to_json(total_counts(profile.summary.processes));
+  const SiteFigures total = profile.total();
+  if (profile.goes_by_sites()) {
+    totals = {{"allocations", std::llround(total.allocations.value)},
+              {"frees", std::llround(std::max(total.allocations.value - total.leaked_blocks, 0.0))},
+              {"allocated_bytes", std::llround(total.bytes.value)}};
+  }
   add_heap_totals(profile.peak(), profile.leaked(), totals);
   totals["runtime_bytes"] = std::llround(profile.kept_by_runtime);
+  const bool is_examined = profile.census().is_examined();
+  totals["lost_bytes"] = is_examined ? Json(std::llround(total.lost.value)) : Json();
+  totals["lost_margin_bytes"] = is_examined ? Json(std::llround(total.lost.margin())) : Json();
+  totals["possibly_lost_bytes"] =
+      is_examined && !profile.goes_by_sites() ? Json(std::llround(profile.census().possibly_lost)) : Json();
   return totals;
 }
 
@@ -18,19 +30,26 @@ Json estimate_to_json(const Estimate& amount) {
 }
 
 Json names_of(const HotSpot& spot) {
-  return {
-      {"function", spot.function}, {"place", spot.place}, {"module", spot.module}, {"callers", spot.callers}};
+  Json shares = Json::array();
+  for (const auto& [function, share] : spot.fork)
+    shares.push_back({{"function", function}, {"share", share}});
+  return {{"function", spot.function},
+          {"place", spot.place},
+          {"module", spot.module},
+          {"callers", spot.callers},
+          {"caller_shares", shares}};
 }
 
-Json spot_to_json(const HotSpot& spot, bool is_diff) {
+Json spot_to_json(const HotSpot& spot, std::span<const SiteMetric> metrics, bool is_diff) {
   Json json = names_of(spot);
-  for (const SiteMetric& metric : kSiteMetrics) {
+  for (const SiteMetric& metric : metrics) {
     Json& amount = json[std::string(metric.name)] = estimate_to_json(spot.change(metric));
     if (!is_diff) continue;
     amount["before"] = std::llround((spot.before.*metric.figure).value);
     amount["after"] = std::llround((spot.figures.*metric.figure).value);
     amount["changed"] = spot.change(metric).differs_from_zero();
   }
+  json.emplace("lost", Json());
   const SiteFigures& latest = spot.latest();
   json["typical_size_bytes"] = latest.typical_size();
   const double lifetime = latest.typical_lifetime();
@@ -50,6 +69,14 @@ Json finding_to_json(const WordedFinding& finding) {
     json["site"] = cause->spot ? names_of(*cause->spot) : Json();
     json["bytes"] = std::llround(cause->bytes);
     json["bytes_per_second"] = cause->rise ? estimate_to_json(cause->rise->rate()) : Json();
+    json["held_by"] = cause->holder.empty() ? Json() : Json(cause->holder);
+    json["seconds_to_limit"] = or_null(cause->seconds_to_limit());
+    if (cause->returnable) {
+      json["returnable_bytes"] = std::llround(*cause->returnable);
+      json["pinned_bytes"] = std::llround(cause->bytes) - std::llround(*cause->returnable);
+    }
+    for (const auto& [spot, bytes] : cause->shares)
+      json["sites"].emplace_back(names_of(spot))["bytes"] = std::llround(bytes);
   }
   return json;
 }
@@ -58,7 +85,7 @@ void add_memory(const ReportRequest& request, Json& json) {
   json["memory"] = parts_to_json(request.diagnosis().end);
   Json& moments = json["memory_timeline"] = Json::array();
   for (const MemorySample& moment : request.profile.moments) {
-    moments.push_back({{"seconds", moment.seconds}});
+    moments.push_back({{"seconds", request.profile.start() + moment.seconds}});
     moments.back().update(parts_to_json(MemoryParts::at(moment, request.profile.summary.is_attached)));
   }
   Json& mappings = json["mappings"] = Json::array();
@@ -82,10 +109,12 @@ std::string json_report(const ReportRequest& request) {
     json["base_totals"] = totals_with_heap(*request.base);
     json["not_comparable"] = mismatch_sentences(request);
   }
+  json["census"] = census_sentence(profile);
   json["runs"] = profile.runs;
   json["sampled"] = profile.is_sampled();
   Json sites = Json::array();
-  for (const HotSpot& spot : request.listed_spots()) sites.push_back(spot_to_json(spot, is_diff));
+  const std::span<const SiteMetric> metrics = request.metrics();
+  for (const HotSpot& spot : request.listed_spots()) sites.push_back(spot_to_json(spot, metrics, is_diff));
   json["sites"] = std::move(sites);
   const std::vector<WordedFinding> verdict = worded_verdict(request);
   json["verdict"] = verdict[0].kind;
@@ -98,7 +127,7 @@ std::string json_report(const ReportRequest& request) {
   add_memory(request, json);
   json["timeline"] = Json::array();
   for (const TimelinePoint& point : profile.timeline) {
-    json["timeline"].push_back({{"seconds", point.seconds},
+    json["timeline"].push_back({{"seconds", profile.start() + point.seconds},
                                 {"live_bytes", std::llround(point.live_bytes)},
                                 {"rss_bytes", std::llround(point.resident_bytes)}});
   }

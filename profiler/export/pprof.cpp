@@ -14,12 +14,13 @@ namespace {
 
 using protozero::pbf_writer;
 
-constexpr std::array<std::pair<const char*, const char*>, 6> kSampleTypes{{{"alloc_objects", "count"},
+constexpr std::array<std::pair<const char*, const char*>, 7> kSampleTypes{{{"alloc_objects", "count"},
                                                                            {"alloc_space", "bytes"},
                                                                            {"inuse_objects", "count"},
                                                                            {"inuse_space", "bytes"},
                                                                            {"peak_space", "bytes"},
-                                                                           {"temporary_objects", "count"}}};
+                                                                           {"temporary_objects", "count"},
+                                                                           {"lost_space", "bytes"}}};
 constexpr size_t kSampleTypesOfGo = 4;
 
 class PprofWriter {
@@ -42,8 +43,8 @@ class PprofWriter {
       function.add_int64(2, functions_[index].first);
       function.add_int64(4, functions_[index].second);
     }
-    static constexpr std::array kTypeOfMetric{"alloc_objects", "alloc_space", "peak_space", "inuse_space",
-                                              "temporary_objects"};
+    static constexpr std::array kTypeOfMetric{"alloc_objects", "alloc_space",       "peak_space",
+                                              "inuse_space",   "temporary_objects", "lost_space"};
     root_.add_int64(9, std::llround(profile_.summary.start_time * 1e9));
     root_.add_int64(10, std::llround(profile_.summary.use.seconds * 1e9));
     root_.add_int64(14, string_id(kTypeOfMetric.at(&shown - kSiteMetrics.data())));
@@ -78,8 +79,9 @@ class PprofWriter {
     sample.add_packed_uint64(1, ids.begin(), ids.end());
     const SiteFigures& figures = site.figures;
     std::vector<int64_t> values;
-    for (const double value : {figures.allocations.value, figures.bytes.value, figures.leaked_blocks,
-                               figures.leaked.value, figures.peak.value, figures.temporary.value}) {
+    for (const double value :
+         {figures.allocations.value, figures.bytes.value, figures.leaked_blocks, figures.leaked.value,
+          figures.peak.value, figures.temporary.value, figures.lost.value}) {
       values.push_back(std::llround(site.is_base ? -value : value));
     }
     values.resize(sample_types_);
@@ -154,7 +156,8 @@ class PprofWriter {
 }  // namespace
 
 std::string pprof_report(const ReportRequest& request) {
-  return PprofWriter(request.profile, kSampleTypes.size()).write(request.chosen_metric());
+  const size_t unknown = kSiteMetrics.size() - request.metrics().size();
+  return PprofWriter(request.profile, kSampleTypes.size() - unknown).write(request.chosen_metric());
 }
 
 std::string go_heap_profile(const Profile& profile, const SiteMetric& shown) {

@@ -20,14 +20,18 @@ struct ReportRequest {
   [[nodiscard]] const SiteMetric& chosen_metric() const {
     return metric != nullptr ? *metric : kSiteMetrics[0];
   }
-  [[nodiscard]] std::vector<HotSpot> hot_spots(const SiteMetric& order, size_t most = SIZE_MAX) const {
+  [[nodiscard]] std::span<const SiteMetric> metrics() const { return metrics_of(profile, base); }
+  [[nodiscard]] const HotSpots& all_spots() const {
     if (!spots) spots.emplace(profile, profile.sites, base != nullptr || profile.runs > 1);
-    return spots->ranked(order, most);
+    return *spots;
+  }
+  [[nodiscard]] std::vector<HotSpot> hot_spots(const SiteMetric& order, size_t most = SIZE_MAX) const {
+    return all_spots().ranked(order, most);
   }
   // `top` of them. In a diff, those that changed most in either direction.
   [[nodiscard]] std::vector<HotSpot> listed_spots() const;
   [[nodiscard]] const Diagnosis& diagnosis() const {
-    if (!diagnosed) diagnosed = diagnose(profile, hot_spots(kSiteMetrics[2]));
+    if (!diagnosed) diagnosed = diagnose(profile, all_spots());
     return *diagnosed;
   }
 };
@@ -41,16 +45,23 @@ std::string go_heap_profile(const Profile& profile, const SiteMetric& shown);
 std::string folded_report(const ReportRequest& request);
 
 struct WordedFinding {
-  std::string kind, evidence, advice;
+  std::string evidence, advice = {};
   std::string command = {};  // A line to paste.
+  std::string kind = {};
   const Cause* cause = nullptr;
 };
 // What a report leads with: one for each cause, or else one of kind "steady" or "unknown".
 std::vector<WordedFinding> worded_verdict(const ReportRequest& request);
+// The same without those that the table of what grew says well enough.
+std::vector<WordedFinding> leading_verdicts(const ReportRequest& request);
+Table growth_table(const ReportRequest& request);
 // The wasteful patterns.
 std::vector<WordedFinding> worded_findings(const ReportRequest& request);
 // "RSS 97.0 MiB: live 95.4 MiB, ...", at the end.
 std::string parts_sentence(const ReportRequest& request);
+
+// Empty if the profile is whole.
+std::string narrowing_sentence(const Profile& profile);
 
 std::string diff_verdict(const ReportRequest& request);
 Strings mismatch_sentences(const ReportRequest& request);

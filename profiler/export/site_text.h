@@ -9,6 +9,12 @@ namespace allocswap {
 std::string format_amount(const SiteMetric& metric, double value, bool with_sign = false);
 // "±3%", or nothing.
 std::string error_bar(const Estimate& estimate);
+// "1.20 MiB ±3%"
+std::string with_error_bar(const Estimate& bytes);
+// "load < main", or where stacks part, "load < get 70%, put 30%".
+std::string callers_with_shares(const HotSpot& spot);
+// For a sentence: those that carry most, and then the shares.
+std::string callers_in_words(const HotSpot& spot);
 // "parse (reader.c:12)"
 std::string site_name(const HotSpot& spot);
 // With its callers, in the room that the other columns leave.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profiler/analysis/runtimes.h"
 #include "support/escape.h"
 #include "support/quantity.h"
 
@@ -130,17 +131,10 @@ Table process_table(const RunSummary& summary, size_t rows) {
 }
 
 std::optional<std::string> advice_on_own_heap(const std::vector<ProcessSummary>& processes) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 5> kRuntimes{{
-      {"python", "Python keeps small objects in pages of its own: PYTHONMALLOC=malloc gives them to malloc."},
-      {"php", "Set USE_ZEND_ALLOC=0 to make PHP use malloc."},
-      {"java", "Java has a heap of its own: try -Xmx, another collector, or -XX:+UseTransparentHugePages."},
-      {"node", "Node has a heap of its own: try --max-semi-space-size, or --heap-prof to see what fills it."},
-      {"ruby", "Ruby keeps its objects in pages of its own: try the RUBY_GC_HEAP_ variables."},
-  }};
-  for (const auto& [name, advice] : kRuntimes) {
-    for (const ProcessSummary& process : processes) {
-      if (base_name(process.program).starts_with(name)) return advice;
-    }
+  for (const ProcessSummary& process : processes) {
+    const Runtime* runtime = runtime_in(process.program);
+    if (runtime != nullptr && !runtime->advice_on_own_heap.empty())
+      return std::string(runtime->advice_on_own_heap);
   }
   return std::nullopt;
 }

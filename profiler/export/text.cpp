@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profiler/export/census_text.h"
 #include "profiler/export/report.h"
 #include "profiler/export/site_text.h"
 #include "profiler/export/summary_text.h"
@@ -15,21 +16,28 @@ std::string labelled(std::string_view label, const std::string& text, const Styl
                       : cat(style.dim(label), wrap(text, style.width - label.size(), "          "), "\n");
 }
 
+// Several processes need not have had their bytes at one time.
 std::string heap_sentence(const Profile& profile) {
-  const auto with_bar = [](const Estimate& bytes) {
-    return cat(format_bytes(bytes.value), bytes.variance > 0 && bytes.value > 0 ? " " : "", error_bar(bytes));
-  };
-  const bool is_summed = profile.runs > 1 || profile.is_filtered;
+  const bool is_summed = profile.runs > 1 || profile.is_filtered() || profile.window,
+             is_tree = profile.summary.processes.size() > 1;
+  const SiteFigures total = profile.total();
   return cat(
       profile.summary.is_attached ? "since attaching: " : "",
-      profile.is_filtered ? "of the chosen sites: " : "", "peak ", with_bar(profile.peak()),
-      profile.summary.processes.size() <= 1 ? ""
-      : is_summed                           ? " (summed)"
-                                            : " (seen at one time)",
-      ", ", with_bar(profile.leaked()), profile.summary.exit_code ? " never freed" : " live",
+      profile.lacks_sites ? "of the chosen sites: " : "",
+      profile.goes_by_sites() ? cat(format_count(total.allocations.value), " allocations, ",
+                                    format_bytes(total.bytes.value), " in all, ")
+                              : "",
+      "peak ", with_error_bar(profile.peak()),
+      !is_tree    ? ""
+      : is_summed ? " (summed)"
+                  : " (seen at one time)",
+      ", ", with_error_bar(profile.leaked()),
+      profile.window              ? " gained"
+      : profile.summary.exit_code ? " never freed"
+                                  : " live",
+      is_tree && profile.summary.exit_code ? " (summed)" : "",
       profile.kept_by_runtime > 0 ? cat(" beside the runtime's ", format_bytes(profile.kept_by_runtime)) : "",
-      "; ",
-      profile.is_sampled() ? cat(format_count(profile.total().samples), " samples") : "every call recorded");
+      "; ", profile.is_sampled() ? cat(format_count(total.samples), " samples") : "every call recorded");
 }
 
 std::string lifetime_of(const SiteFigures& figures) {
@@ -116,7 +124,7 @@ std::vector<Table> tables_of(const ReportRequest& request) {
   if (request.metric != nullptr) {
     add(*request.metric, 20);
   } else {
-    for (const SiteMetric& metric : std::span(kSiteMetrics).first(is_diff ? kSiteMetrics.size() : 3))
+    for (const SiteMetric& metric : is_diff ? request.metrics() : request.metrics().first(3))
       add(metric, &metric == kSiteMetrics.data() ? rows + 1 : rows - 1);
   }
   if (!is_diff) tables.push_back(mapping_table(request, request.top != 0 ? request.top : 3));
@@ -128,12 +136,13 @@ std::vector<Table> tables_of(const ReportRequest& request) {
 std::string verdict_text(const ReportRequest& request) {
   const Style& style = request.style;
   std::string text;
-  for (const WordedFinding& verdict : worded_verdict(request)) {
+  for (const WordedFinding& verdict : leading_verdicts(request)) {
     text += style.bold(wrap(printable(verdict.evidence), style.width)) + "\n";
     if (!verdict.advice.empty()) text += cat("  ", style.paragraph(printable(verdict.advice), "  "));
     if (!verdict.command.empty()) text += cat("    ", printable(verdict.command), "\n");
   }
-  return text;
+  const Table grown = growth_table(request);
+  return grown.empty() ? text : cat(text, "\n", grown.to_text(style));
 }
 
 std::string diff_heading(const ReportRequest& request) {
@@ -170,13 +179,26 @@ std::string timeline_lines(const Profile& profile, const Style& style) {
 
 std::string top_screen(const ReportRequest& request, const RunSummary& earlier) {
   const Style& style = request.style;
-  const std::string text =
-      cat(summary_lines(request.profile.summary, style), rate_line(request.profile.summary, earlier, style),
-          labelled("latest    ", parts_sentence(request), style), timeline_lines(request.profile, style),
-          style.dim("keys      a allocations, b bytes, p peak, l live, t temporary, q quit"), "\n\n");
+  const std::string text = cat(
+      summary_lines(request.profile.summary, style), rate_line(request.profile.summary, earlier, style),
+      labelled("latest    ", parts_sentence(request), style),
+      labelled("census    ", census_sentence(request.profile), style), timeline_lines(request.profile, style),
+      style.dim("keys      a allocations, b bytes, p peak, l live, t temporary, o lost, q quit"), "\n\n");
   const size_t used = std::count(text.begin(), text.end(), '\n') + 2;
   return text +
          hot_spot_table(request, *request.metric, style.height - std::min(used, style.height)).to_text(style);
+}
+
+std::string narrowing_sentence(const Profile& profile) {
+  Strings parts;
+  if (profile.lacks_sites) parts.emplace_back("the sites that --focus and --ignore leave");
+  if (profile.lacks_processes) parts.push_back(plural(profile.summary.processes.size(), "process"));
+  if (profile.window && profile.runs == 1)
+    parts.push_back(cat(format_duration(profile.start()), " to ",
+                        format_duration(profile.start() + profile.summary.use.seconds), " of the run"));
+  if (parts.empty()) return "";
+  return cat("to ", join(parts, ", and "), profile.is_filtered() ? "; resident memory is that of all" : "",
+             profile.goes_by_sites() ? "; the calls above are all that were made" : "");
 }
 
 std::string saved_line(const std::string& path) {
@@ -195,20 +217,23 @@ std::string text_report(const ReportRequest& request) {
                          style),
                 labelled(profile.summary.exit_code ? "at end    " : "latest    ", parts_sentence(request),
                          style),
-                labelled("heap      ", heap_sentence(profile), style), timeline_lines(profile, style));
+                labelled("heap      ", heap_sentence(profile), style),
+                labelled("census    ", census_sentence(profile), style),
+                labelled("narrowed  ", narrowing_sentence(profile), style), timeline_lines(profile, style));
   const std::vector<Table> tables = tables_of(request);
   for (const Table& table : tables) text += cat("\n", table.to_text(style));
   if (tables.empty() && request.base == nullptr)
-    text += profile.is_filtered && profile.sites.empty() ? "\nNo site is left by --focus and --ignore.\n"
+    text += profile.lacks_sites && profile.sites.empty() ? "\nNo site is left by --focus and --ignore.\n"
                                                          : "\nNo site has any.\n";
 
   Strings sentences = caveats(profile.summary);
   if (const std::string hint = symbol_hint(request); !hint.empty()) sentences.push_back(hint);
   if (request.base == nullptr && !profile.sites.empty()) {
+    const std::vector<Cause>& causes = request.diagnosis().causes;
     const std::vector<WordedFinding> findings = worded_findings(request);
     for (const WordedFinding& finding : findings)
       sentences.push_back(cat("* ", finding.evidence, " ", finding.advice));
-    if (findings.empty() && request.diagnosis().causes.empty())
+    if (findings.empty() && (causes.empty() || causes[0].kind == Cause::kFinished))
       sentences.emplace_back(
           "No wasteful pattern stands out. 'allocswap compare' shows whether another allocator is faster.");
   }

@@ -6,7 +6,8 @@ namespace allocswap {
 
 // Format 1 has no moments. What its heap has fallen by since the peak, and is still resident, is taken as
 // held.
-void migrate(Profile& profile) {
+void migrate(Profile& profile, int version) {
+  profile.has_allocation_history = version >= 3;
   if (!profile.moments.empty()) return;
   profile.has_site_history = false;
   const double peak = profile.peak().value;

@@ -5,7 +5,7 @@
 namespace allocswap {
 
 Estimate Profile::peak() const {
-  if (runs > 1 || is_filtered) return summed_peaks();
+  if (runs > 1 || is_filtered() || window) return summed_peaks();
   Estimate largest;
   for (const ProcessSummary& process : summary.processes) {
     if (process.own_peak().value > largest.value) largest = process.own_peak();
@@ -17,14 +17,14 @@ Estimate Profile::peak() const {
 }
 
 Estimate Profile::summed_peaks() const {
-  if (is_filtered) return total().peak;
+  if (goes_by_sites()) return total().peak;
   Estimate sum;
   for (const ProcessSummary& process : summary.processes) sum += process.peak;
   return sum;
 }
 
 Estimate Profile::leaked() const {
-  if (is_filtered) return total().leaked;
+  if (goes_by_sites()) return total().leaked;
   Estimate sum;
   for (const ProcessSummary& process : summary.processes) sum += process.live;
   return sum;
@@ -41,6 +41,26 @@ SiteFigures Profile::total(bool of_base) const {
 bool Profile::is_sampled() const {
   return std::any_of(sites.begin(), sites.end(),
                      [](const Site& site) { return site.figures.allocations.variance > 0; });
+}
+
+CensusOfProcess Profile::census() const {
+  CensusOfProcess sum;
+  for (const ProcessSummary& process : summary.processes) {
+    const CensusOfProcess& own = process.census;
+    sum = {std::max(sum.outcome, own.outcome),
+           std::max(sum.seconds, own.seconds),
+           sum.possibly_lost + own.possibly_lost,
+           sum.lost_before_attaching + own.lost_before_attaching,
+           sum.unread + own.unread,
+           sum.free + own.free,
+           sum.returnable + own.returnable};
+  }
+  return sum;
+}
+
+std::span<const SiteMetric> metrics_of(const Profile& profile, const Profile* base) {
+  const bool knows_lost = profile.census().is_examined() && (base == nullptr || base->census().is_examined());
+  return std::span(kSiteMetrics).first(kSiteMetrics.size() - (knows_lost ? 0 : 1));
 }
 
 size_t moment_at(const std::vector<MemorySample>& moments, double seconds) {

@@ -1,6 +1,7 @@
 // A profile with its names resolved. It needs no binary to be read.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,11 +33,18 @@ struct Profile {
     size_t process = 0;
     std::vector<uint32_t> stack;  // Locations, innermost first, and never empty.
     SiteFigures figures;
+    uint32_t holder = 0;   // Into `holders`: the root that reached most of its blocks.
     bool is_base = false;  // Of the older run, in a comparison of two.
   };
 
+  // Part of a run. Its times count from `from`.
+  struct Window {
+    double from = 0;
+    bool ends_early = false;
+  };
+
   RunSummary summary;
-  bool exact = false;
+  bool exact = false, checks_leaks = false;
   std::vector<ModuleFile> modules;
   std::vector<Location> locations;
   std::vector<Site> sites;
@@ -44,12 +52,23 @@ struct Profile {
   std::vector<Site> mappings;
   std::vector<TimelinePoint> timeline;
   std::vector<MemorySample> moments;
-  std::string largest_file;
+  LargestFile largest_file;
+  Strings holders{""};
+  double memory_limit = 0;  // What the tree could grow to in its control group, or 0.
   // These are not saved.
   bool has_site_history = true;  // Without it, the moments have only what the timeline has.
+  bool has_allocation_history = true;
   size_t runs = 1;
-  bool is_filtered = false;
+  bool lacks_sites = false, lacks_processes = false;
+  std::optional<Window> window;
   double kept_by_runtime = 0;
+
+  [[nodiscard]] bool is_filtered() const { return lacks_sites || lacks_processes; }
+  // The totals of its processes then count more than is left.
+  [[nodiscard]] bool goes_by_sites() const { return lacks_sites || window; }
+  [[nodiscard]] double start() const { return window ? window->from : 0; }
+  // Summed, with the best outcome of any process.
+  [[nodiscard]] CensusOfProcess census() const;
 
   // The most that was live at one time. For several processes it is polled, and so may be too low.
   // For several runs, or for some sites only, it is `summed_peaks`.
@@ -75,6 +94,10 @@ inline constexpr std::array kSiteMetrics{
     SiteMetric{"peak", "bytes live at the peak", &SiteFigures::peak, true},
     SiteMetric{"leaked", "bytes never freed", &SiteFigures::leaked, true},
     SiteMetric{"temporary", "temporary allocations", &SiteFigures::temporary, false},
+    SiteMetric{"lost", "bytes lost", &SiteFigures::lost, true},
 };
+
+// Without `lost`, unless a census has examined a process of each.
+std::span<const SiteMetric> metrics_of(const Profile& profile, const Profile* base = nullptr);
 
 }  // namespace allocswap

@@ -17,7 +17,7 @@
 namespace allocswap {
 namespace {
 
-constexpr int kFormatVersion = 2;
+constexpr int kFormatVersion = 3;
 constexpr const char* kFormatName = "allocswap-profile";
 constexpr size_t kLargestProfile = kGiB;
 
@@ -30,6 +30,14 @@ auto numbers_of(Figures& figures) {
                     &figures.temporary.value, &figures.temporary.variance, &figures.leaked_blocks,
                     &figures.foreign_frees,   &figures.small_growths,      &figures.timed_blocks,
                     &figures.log_lifetime};
+}
+
+// Those that version 3 added. Zeros at the end are left out.
+template <typename Figures>
+auto later_numbers_of(Figures& figures) {
+  return std::array{&figures.census.examined, &figures.most_live,          &figures.lost.value,
+                    &figures.lost.variance,   &figures.census.lost_lately, &figures.census.pinned,
+                    &figures.census.copied};
 }
 
 void require(bool condition) {
@@ -73,11 +81,11 @@ class ProfileReader {
     read_memory(json);
     for (const auto* sites : {&profile_.sites, &profile_.mappings}) {
       for (const Profile::Site& site : *sites) {
-        require(site.process < profile_.summary.processes.size() &&
+        require(site.process < profile_.summary.processes.size() && site.holder < profile_.holders.size() &&
                 *std::max_element(site.stack.begin(), site.stack.end()) < profile_.locations.size());
       }
     }
-    migrate(profile_);
+    migrate(profile_, json.at("format_version"));
     return std::move(profile_);
   }
 
@@ -94,10 +102,13 @@ class ProfileReader {
       fail("'", path_, "' has ", what, ", which is beyond the limits of a profile; make a new one");
   }
 
-  // Version 1 has none of this.
+  // Version 1 has none of this, and version 2 has no census.
   void read_memory(const Json& json) {
     profile_.summary.was_stopped = json.value("stopped", false);
-    profile_.largest_file = json.value("largest_file", "");
+    profile_.largest_file = {json.value("largest_file", ""), json.value("largest_file_traits", 0U)};
+    profile_.checks_leaks = json.value("checks_leaks", false);
+    profile_.memory_limit = read_bytes(json.value("memory_limit", Json(0)));
+    profile_.holders = json.value("holders", profile_.holders);
     for (const Json& numbers : json.value("moments", Json::array())) {
       MemorySample moment;
       visit_numbers(moment,
@@ -155,6 +166,14 @@ class ProfileReader {
     }
   }
 
+  static void read_runs(const Json& list, size_t first, size_t end, std::vector<float>& history) {
+    for (size_t at = first; at < end; at += 2) {
+      const auto moments = list.at(at).get<size_t>();
+      require(moments <= kMostMoments - history.size());
+      history.insert(history.end(), moments, static_cast<float>(read_bytes(list.at(at + 1))));
+    }
+  }
+
   // In version 1 a site has its whole stack, and no ages.
   static void take_site(const Json& item, std::vector<Profile::Site>& sites) {
     Profile::Site site{item.at(0), item.at(1), {}};
@@ -170,11 +189,16 @@ class ProfileReader {
       if (shared > 0)
         site.stack.insert(site.stack.end(), sites.back().stack.end() - shared, sites.back().stack.end());
     }
-    for (size_t at = 4; at < item.size(); at += 2) {
-      const auto moments = item.at(at).get<size_t>();
-      require(moments <= kMostMoments - site.figures.history.size());
-      site.figures.history.insert(site.figures.history.end(), moments,
-                                  static_cast<float>(read_bytes(item.at(at + 1))));
+    const bool has_census = item.size() > 4 && item.back().is_object();
+    read_runs(item, 4, item.size() - (has_census ? 1 : 0), site.figures.history);
+    if (has_census) {
+      const Json &more = item.back(), later = more.value("n", Json::array()),
+                 runs = more.value("a", Json::array());
+      for (size_t at = 0; at < later.size(); ++at)
+        *later_numbers_of(site.figures).at(at) = read_bytes(later.at(at));
+      read_runs(runs, 0, runs.size(), site.figures.allocated);
+      site.holder = more.value("h", 0U);
+      site.figures.mapping_traits = more.value("t", 0U);
     }
     require(!site.stack.empty() && site.stack.size() <= recording::kMaxFrames);
     sites.push_back(std::move(site));
@@ -212,6 +236,28 @@ class PackedText {
   std::string text_, packed_;
 };
 
+void add_runs(PackedText& text, const std::vector<float>& history, const char* before_first) {
+  for (auto run = history.begin(), next = run; run != history.end(); run = next) {
+    next = std::find_if(run, history.end(), [&](float bytes) { return bytes != *run; });
+    text.add(run == history.begin() ? before_first : ",", next - run, ",", std::llround(*run));
+  }
+}
+
+void add_later_figures(PackedText& text, const Profile::Site& site) {
+  text.add(",{\"a\":[");
+  add_runs(text, site.figures.allocated, "");
+  text.add("]");
+  const auto numbers = later_numbers_of(site.figures);
+  const size_t count = numbers.rend() - std::find_if(numbers.rbegin(), numbers.rend(),
+                                                     [](const double* number) { return *number > 0; });
+  for (size_t index = 0; index < count; ++index)
+    text.add(index == 0 ? ",\"n\":[" : ",", std::llround(std::min(*numbers[index], 1e18)),
+             index + 1 == count ? "]" : "");
+  if (site.holder != 0) text.add(",\"h\":", site.holder);
+  if (site.figures.mapping_traits != 0) text.add(",\"t\":", site.figures.mapping_traits);
+  text.add("}");
+}
+
 void add_sites(PackedText& text, const std::vector<Profile::Site>& sites) {
   // A sum that is divided by a count when it is read must follow that count's rounding.
   const auto scaled = [](double sum, double count) {
@@ -232,10 +278,8 @@ void add_sites(PackedText& text, const std::vector<Profile::Site>& sites) {
     text.add(scaled(figures.log_lifetime, figures.timed_blocks), ",");
     text.add_amount(figures.timed_live_blocks);
     text.add(scaled(figures.live_seconds, figures.timed_live_blocks), "],", site.stack.end() - own_end);
-    for (auto run = figures.history.begin(), next = run; run != figures.history.end(); run = next) {
-      next = std::find_if(run, figures.history.end(), [&](float bytes) { return bytes != *run; });
-      text.add(",", next - run, ",", std::llround(*run));
-    }
+    add_runs(text, figures.history, ",");
+    add_later_figures(text, site);
     text.add("]");
     earlier = site.stack;
   }
@@ -266,7 +310,11 @@ std::string encode_profile(const Profile& profile, std::string_view sites) {
     timeline.push_back({std::round(point.seconds * 1e3) / 1e3, std::round(point.live_bytes),
                         std::round(point.resident_bytes)});
   json["stopped"] = profile.summary.was_stopped;
-  json["largest_file"] = profile.largest_file;
+  json["largest_file"] = profile.largest_file.path;
+  json["largest_file_traits"] = profile.largest_file.traits;
+  json["checks_leaks"] = profile.checks_leaks;
+  json["memory_limit"] = std::round(profile.memory_limit);
+  json["holders"] = profile.holders;
   Json& moments = json["moments"] = Json::array();
   for (const MemorySample& moment : profile.moments) {
     Json& numbers = moments.emplace_back();

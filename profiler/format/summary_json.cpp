@@ -47,6 +47,25 @@ Counts read_counts(const Json& json) {
   return counts;
 }
 
+Json census_to_json(const CensusOfProcess& census) {
+  Json json{{"outcome", CensusOfProcess::kNames.at(census.outcome)}};
+  visit_census(census, [&](std::string_view name, double number) {
+    if (number > 0) json[std::string(name)] = name == "seconds" ? Json(number) : Json(std::llround(number));
+  });
+  return json;
+}
+
+CensusOfProcess read_census(const Json& json) {
+  const auto& names = CensusOfProcess::kNames;
+  const auto* name = std::find(names.begin(), names.end(), json.value("outcome", std::string()));
+  CensusOfProcess census;
+  if (name != names.end()) census.outcome = static_cast<CensusOfProcess::Outcome>(name - names.begin());
+  visit_census(census, [&](const char* field, double& number) {
+    number = std::clamp(json.value(field, 0.0), 0.0, 1e18);
+  });
+  return census;
+}
+
 Json process_to_json(const ProcessSummary& process) {
   Json json{{"pid", process.pid},
             {"parent_pid", process.parent_pid},
@@ -59,6 +78,7 @@ Json process_to_json(const ProcessSummary& process) {
   add_counts(process.counts, false, json);
   if (process.peak.value > 0) add_heap_totals(process.peak, process.live, json["totals"]);
   if (process.largest_peak > 0) json["totals"]["largest_peak_bytes"] = std::llround(process.largest_peak);
+  if (process.census.outcome != CensusOfProcess::kNotTaken) json["census"] = census_to_json(process.census);
   return json;
 }
 
@@ -84,7 +104,8 @@ ProcessSummary process_from_json(const Json& json) {
           .live = read_total(json.at("totals"), "leaked"),
           .peak = read_total(json.at("totals"), "peak"),
           .count = std::max(json.value("count", uint64_t{1}), uint64_t{1}),
-          .largest_peak = read_total(json.at("totals"), "largest_peak").value};
+          .largest_peak = read_total(json.at("totals"), "largest_peak").value,
+          .census = read_census(json.value("census", Json::object()))};
 }
 
 Json parts_to_json(const std::optional<MemoryParts>& known) {

@@ -42,12 +42,15 @@ void add_process(Process& sum, const Process& process, const recording::ProcessH
   sum.summed.peak.value.add(heap.peak.bytes);
   sum.summed.peak.variance.add(heap.peak.variance);
   sum.summed.largest_peak.set(std::max(sum.summed.largest_peak.get(), heap.peak.bytes));
+  sum.census.outcome = std::max(sum.census.outcome, process.census.outcome);
+  sum.census.seconds = std::max(sum.census.seconds, process.census.seconds);
+  sum.census.possibly_lost += process.census.possibly_lost;
 }
 
 // The sum's process has the epoch 0, and was last seen at the time 0.
 void add_figures(Site& sum, const Site& site, const Process& process) {
   add_cells(sum.samples, site.samples);
-  for (const auto figure : {&Site::allocations, &Site::bytes, &Site::live, &Site::temporary})
+  for (const auto figure : {&Site::allocations, &Site::bytes, &Site::live, &Site::temporary, &Site::lost})
     add_cells(sum.*figure, site.*figure);
   add_cells(sum.peak, site.at_peak(process.peak_epoch));
   for (const auto figure :
@@ -55,8 +58,15 @@ void add_figures(Site& sum, const Site& site, const Process& process) {
         &Site::log_lifetime, &Site::timed_live_blocks, &Site::births})
     add_cells(sum.*figure, site.*figure);
   sum.births.add(-site.timed_live_blocks.get() * process.last_seen.get());
-  std::transform(site.history.begin(), site.history.end(), sum.history.begin(), sum.history.begin(),
-                 std::plus<>());
+  sum.most_live.set(std::max(sum.most_live.get(), site.most_live.get()));
+  // Only processes that live at one time have copies at one time.
+  sum.census = {sum.census.examined + site.census.examined, sum.census.lost_lately + site.census.lost_lately,
+                0, std::max(sum.census.copied, site.census.copied)};
+  sum.holder = std::max(sum.holder, site.holder);
+  sum.mapping_traits |= site.mapping_traits;
+  for (const auto history : {&Site::history, &Site::allocated})
+    std::transform((site.*history).begin(), (site.*history).end(), (sum.*history).begin(),
+                   (sum.*history).begin(), std::plus<>());
 }
 
 }  // namespace

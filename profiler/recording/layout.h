@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "processor/processor.h"
+#include "profiler/recording/census_figures.h"
 #include "profiler/recording/memory_sample.h"
 #include "profiler/recording/obstacle_kind.h"
 
@@ -27,7 +28,7 @@ constexpr bool is_own_library(std::string_view path) {
   path.remove_prefix(path.rfind('/') + 1);
   return path.starts_with(kOwnLibraryPrefix);
 }
-inline constexpr uint64_t kMagic = 0x3443'4552'5057'5341;  // "ASWPREC4"; the digit is the version.
+inline constexpr uint64_t kMagic = 0x3543'4552'5057'5341;  // "ASWPREC5"; the digit is the version.
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
 inline constexpr size_t kCacheLine = 64;
 inline constexpr size_t kMaxFrames = 128;
@@ -108,6 +109,10 @@ struct Header {
   std::atomic<uint32_t> watcher;
   std::atomic<bool> needs_libunwind;  // Some process has met a frame that the fast unwinder cannot follow.
   std::atomic<uint32_t> sandboxed;    // Processes whose own filter forbids a call that the recorder needs.
+  uint32_t checks_leaks;
+  // While it does, the launcher keeps changing the first, and it is never 0. The second is a futex that
+  // counts the processes that have come to wait for their last census.
+  std::atomic<uint32_t> leak_checkers_pulse, exits;
   alignas(kCacheLine) std::atomic<uint64_t> tree_calls;  // Rough. It only widens the sampling gap.
   std::atomic<uint64_t> sampling_nanoseconds;
   alignas(kCacheLine) std::array<LeftOut, 30> left_out;
@@ -130,8 +135,12 @@ struct Notes {
   std::array<MemorySample, kMostMoments> moments;
   std::array<uint8_t, kMostMoments> slots;
   std::array<char, 256> largest_file;  // By its resident pages.
+  Cell<uint32_t> traits_of_largest_file;
+  Cell<double> memory_limit;  // What the tree can grow to in its control group, or 0.
   std::array<char, 512> spec;
   std::array<char, 3072> command;
+  Cell<uint32_t> holder_count;
+  std::array<std::array<char, 128>, 255> holders;  // Site::holder counts them from 1.
 };
 inline constexpr size_t kNotesOffset = sizeof(Header);
 inline constexpr size_t kFirstChunk =
@@ -198,8 +207,13 @@ struct Process : Record {
   std::array<char, 256> allocator;  // The file whose malloc the program's calls reach.
   Cell<uint32_t> threads;
   Cell<uint32_t> has_generated_code;
-  uint32_t sees_every_block;  // False if `heap.given` may be too low.
-  Cell<double> last_seen;     // Seconds on the monotonic clock. The launcher writes it too.
+  uint32_t sees_every_block;            // False if `heap.given` may be too low.
+  Cell<double> last_seen;               // Seconds on the monotonic clock. The launcher writes it too.
+  uint64_t own_address, table_address;  // In the process: this record, and its LiveTable.
+  // A futex: the thread that waits for the last census. The program's frames start at `leaving_stack`.
+  std::atomic<uint32_t> leaving_thread;
+  uint64_t leaving_stack;
+  CensusOfProcess census;  // The launcher's.
   // Where every call is recorded, `live_bytes` takes the place of `heap`. `peak_epoch` changes at each new
   // peak.
   alignas(kCacheLine) std::atomic<int64_t> live_bytes;
@@ -257,7 +271,13 @@ struct Site : Record {
   Cell<double> live_blocks, foreign_frees, small_growths;
   Cell<double> timed_blocks, log_lifetime;  // For the geometric mean, in nanoseconds.
   Cell<double> timed_live_blocks, births;   // The same for those not yet freed. In seconds, as `last_seen`.
-  std::array<float, kMostMoments> history;  // The launcher's: live bytes, or for a mapping resident ones.
+  Cell<double> most_live;                   // Only where every call is recorded.
+  // The rest is the launcher's.
+  Sum lost;
+  CensusOfSite census;
+  uint32_t holder, mapping_traits;
+  std::array<float, kMostMoments> history;    // Live bytes, as far as they are resident.
+  std::array<float, kMostMoments> allocated;  // `bytes` so far.
 
   [[nodiscard]] const Sum& at_peak(uint64_t epoch) const { return peak_epoch.get() >= epoch ? peak : live; }
 };

@@ -145,7 +145,7 @@ std::optional<Recording> Recording::of_launcher(int pid) {
 
 void Recording::translate_pids(const std::map<int, int>& outer_pids) const {
   for (const Snapshot::Image& image : read(Detail::kProcesses).images) {
-    auto& process = *reinterpret_cast<recording::Process*>(mapping_.get() + image.offset);
+    auto& process = record_at<recording::Process>(image.offset);
     if (const auto found = outer_pids.find(process.pid); found != outer_pids.end())
       process.outer_pid.set(found->second);
   }
@@ -155,13 +155,13 @@ void Recording::add_point(const Snapshot& snapshot, const std::set<size_t>& runn
   double live_bytes = 0;
   for (const size_t index : running) {
     live_bytes += snapshot.processes[index].live.value;
-    reinterpret_cast<recording::Process*>(mapping_.get() + snapshot.images[index].offset)
-        ->last_seen.set(now());
+    record_at<recording::Process>(snapshot.images[index].offset).last_seen.set(now());
   }
   add_to_timeline(live_bytes, resident_bytes);
 }
 
-void Recording::add_moment(MemorySample moment, const std::set<size_t>& running, const MappedBytes& mapped) {
+void Recording::add_moment(MemorySample moment, const std::set<size_t>& running,
+                           const ResidentSites& resident) {
   moment.seconds = now() - started_;
   auto slot = static_cast<uint8_t>(moments_.size());
   if (moments_.size() == kMostMoments) {
@@ -173,24 +173,43 @@ void Recording::add_moment(MemorySample moment, const std::set<size_t>& running,
   moments_.push_back(moment);
   slots_.push_back(slot);
   for (const auto& [process, offset] : read(Detail::kSitePlaces).site_places) {
-    auto& site = *reinterpret_cast<recording::Site*>(mapping_.get() + offset);
+    auto& site = record_at<recording::Site>(offset);
     double bytes = running.contains(process) ? site.live.value.get() : 0;
     if (site.mapping_owner != 0) {
-      const auto found = mapped.find({process, site.mapping_owner});
-      bytes = found != mapped.end() ? found->second : 0;
+      const auto found = resident.mapped.find({process, site.mapping_owner});
+      bytes = found != resident.mapped.end() ? found->second.bytes : 0;
+      if (bytes > 0) site.mapping_traits = found->second.traits;
+    } else if (const auto unwritten = resident.unwritten.find(offset);
+               unwritten != resident.unwritten.end()) {
+      bytes -= unwritten->second;
     }
     // Most do not change, and a write would take the line from the program's cache.
-    const float rounded = bytes >= 1 && bytes < 1e18 ? static_cast<float>(bytes) : 0;
-    if (site.history[slot] != rounded) site.history[slot] = rounded;
+    const auto note = [](float& cell, double amount) {
+      const float rounded = amount >= 1 && amount < 1e18 ? static_cast<float>(amount) : 0;
+      if (cell != rounded) cell = rounded;
+    };
+    note(site.history[slot], bytes);
+    note(site.allocated[slot], site.bytes.value.get());
   }
   std::copy(moments_.begin(), moments_.end(), notes().moments.begin());
   std::copy(slots_.begin(), slots_.end(), notes().slots.begin());
   notes().moment_count.set(moments_.size());
 }
 
-void Recording::note_largest_file(std::string_view path) const {
+void Recording::note_largest_file(const LargestFile& file) const {
   notes().largest_file = {};
-  store_text(notes().largest_file, path);
+  store_text(notes().largest_file, file.path);
+  notes().traits_of_largest_file.set(file.traits);
+}
+
+uint32_t Recording::number_of_holder(const std::string& name) {
+  const size_t index = std::find(holders_.begin(), holders_.end(), name) - holders_.begin();
+  if (index == notes().holders.size()) return 0;
+  if (index == holders_.size()) {
+    store_text(notes().holders[index], holders_.emplace_back(name));
+    notes().holder_count.set(holders_.size());
+  }
+  return index + 1;
 }
 
 void Recording::add_to_timeline(double live_bytes, double resident_bytes) {

@@ -36,11 +36,27 @@ class Recording {
   void translate_pids(const std::map<int, int>& outer_pids) const;
   // Notes that the processes with these indexes are still alive, and what they hold.
   void add_point(const Snapshot& snapshot, const std::set<size_t>& running, double resident_bytes);
-  // Resident bytes, by the index of a process and a Range::owner in it.
-  using MappedBytes = std::map<std::pair<size_t, uint32_t>, double>;
+  struct Mapped {
+    double bytes = 0;     // Resident.
+    uint32_t traits = 0;  // MappingTraits.
+  };
+  // By the index of a process and a Range::owner in it.
+  using MappedSites = std::map<std::pair<size_t, uint32_t>, Mapped>;
+  struct ResidentSites {
+    MappedSites mapped;
+    std::map<size_t, double> unwritten;  // Live bytes, by the offset of a site.
+  };
   // Adds the moment, and each site's bytes to its history. Another moment gives way if there is no room.
-  void add_moment(MemorySample moment, const std::set<size_t>& running, const MappedBytes& mapped);
-  void note_largest_file(std::string_view path) const;
+  void add_moment(MemorySample moment, const std::set<size_t>& running, const ResidentSites& resident);
+  void note_largest_file(const LargestFile& file) const;
+  void note_memory_limit(double bytes) const { notes().memory_limit.set(bytes); }
+  // For Site::holder. 0 if there is no room for another.
+  uint32_t number_of_holder(const std::string& name);
+  // `offset` is from a snapshot.
+  template <typename Record>
+  [[nodiscard]] Record& record_at(size_t offset) const {
+    return *reinterpret_cast<Record*>(mapping_.get() + offset);
+  }
 
   struct Unlock {
     void operator()(const Recording* recording) const;
@@ -71,6 +87,7 @@ class Recording {
   std::vector<TimelinePoint> timeline_;
   std::vector<MemorySample> moments_;
   std::vector<uint8_t> slots_;
+  Strings holders_;
 };
 
 }  // namespace allocswap

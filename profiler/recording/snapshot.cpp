@@ -30,6 +30,8 @@ Estimate sane(const recording::Sum& sum) {
   return {value, value > 0 ? sane(sum.variance.get()) : 0};
 }
 
+double amount_in(double number) { return number > 0 && number < 1e18 ? number : 0; }
+
 class SnapshotReader {
  public:
   SnapshotReader(const std::byte* mapping, Snapshot& snapshot, Detail detail)
@@ -38,7 +40,10 @@ class SnapshotReader {
   void read_notes(const recording::Notes& notes) {
     snapshot_.command = text_of(notes.command);
     snapshot_.spec = text_of(notes.spec);
-    snapshot_.largest_file = text_of(notes.largest_file);
+    snapshot_.largest_file = {text_of(notes.largest_file), notes.traits_of_largest_file.get()};
+    snapshot_.memory_limit = amount_in(notes.memory_limit.get());
+    for (size_t index = 0; index < std::min<size_t>(notes.holder_count.get(), notes.holders.size()); ++index)
+      snapshot_.holders.push_back(text_of(notes.holders[index]));
     snapshot_.started = sane(notes.started.get());
     const size_t points = std::min<size_t>(notes.points.get(), notes.timeline.size());
     for (const auto& point : std::span(notes.timeline).first(points)) {
@@ -47,7 +52,7 @@ class SnapshotReader {
     }
     for (size_t index = 0; index < std::min<size_t>(notes.moment_count.get(), kMostMoments); ++index) {
       MemorySample moment = notes.moments[index];
-      visit_numbers(moment, [](double& number) { number = number > 0 && number < 1e18 ? number : 0; });
+      visit_numbers(moment, [](double& number) { number = amount_in(number); });
       if (!snapshot_.moments.empty() && moment.seconds <= snapshot_.moments.back().seconds) continue;
       snapshot_.moments.push_back(moment);
       slots_.push_back(notes.slots[index] % kMostMoments);
@@ -118,14 +123,11 @@ class SnapshotReader {
     return true;
   }
 
-  [[nodiscard]] std::vector<float> history_of(const recording::Site& record) const {
-    if (record.history == decltype(record.history){}) return {};
+  [[nodiscard]] std::vector<float> in_order(const std::array<float, kMostMoments>& by_slot) const {
+    if (by_slot == std::array<float, kMostMoments>{}) return {};
     std::vector<float> history;
     history.reserve(slots_.size());
-    for (const uint8_t slot : slots_) {
-      const float bytes = record.history[slot];
-      history.push_back(bytes > 0 && bytes < 1e18 ? bytes : 0);
-    }
+    for (const uint8_t slot : slots_) history.push_back(static_cast<float>(amount_in(by_slot[slot])));
     return history;
   }
 
@@ -134,9 +136,15 @@ class SnapshotReader {
     snapshot_.images.push_back({offset_of(record),
                                 parent != processes_.end() ? parent->second.index : SIZE_MAX,
                                 sane(static_cast<double>(record.inherited_bytes))});
+    Snapshot::Image& image = snapshot_.images.back();
     // Its parent was summed before it first allocated, and the ranges that it inherited are gone.
-    snapshot_.images.back().misses_allocator = record.forked_from != 0 && parent == processes_.end();
-    snapshot_.images.back().has_generated_code = record.has_generated_code.get() != 0;
+    image.misses_allocator = record.forked_from != 0 && parent == processes_.end();
+    image.has_generated_code = record.has_generated_code.get() != 0;
+    image.id = id;
+    image.own_address = record.own_address;
+    image.table_address = record.table_address & -sizeof(uint64_t);
+    image.leaving_thread = record.leaving_thread;
+    image.leaving_stack = record.leaving_stack;
     processes_[id] = {snapshot_.processes.size(), record.peak_epoch.load(), &record};
     snapshot_.processes.push_back({.pid = record.outer_pid.get() != 0 ? record.outer_pid.get() : record.pid,
                                    .parent_pid = record.parent_pid,
@@ -147,7 +155,11 @@ class SnapshotReader {
                                    .threads = record.threads.get(),
                                    .counts = {},
                                    .count = std::max<uint64_t>(record.summed.count.get(), 1),
-                                   .largest_peak = sane(record.summed.largest_peak.get())});
+                                   .largest_peak = sane(record.summed.largest_peak.get()),
+                                   .census = record.census});
+    CensusOfProcess& census = snapshot_.processes.back().census;
+    if (census.outcome >= CensusOfProcess::kNames.size()) census = {};
+    visit_census(census, [](const char*, double& number) { number = amount_in(number); });
     return true;
   }
 
@@ -209,6 +221,7 @@ class SnapshotReader {
         .peak = sane(record.at_peak(owner.peak_epoch)),
         .leaked = sane(record.live),
         .temporary = sane(record.temporary),
+        .lost = sane(record.lost),
         .leaked_blocks = sane(record.live_blocks.get()),
         .foreign_frees = sane(record.foreign_frees.get()),
         .small_growths = sane(record.small_growths.get()),
@@ -217,9 +230,16 @@ class SnapshotReader {
         .timed_live_blocks = sane(record.timed_live_blocks.get()),
         .live_seconds =
             sane(record.timed_live_blocks.get() * owner.record->last_seen.get() - record.births.get()),
-        .history = history_of(record),
+        .most_live = sane(record.most_live.get()),
+        .census = record.census,
+        .mapping_traits = record.mapping_traits,
+        .history = in_order(record.history),
+        .allocated = in_order(record.allocated),
     };
-    snapshot_.sites.push_back({owner.index, std::move(frames), std::move(figures), record.mapping_owner});
+    for (double* amount : amounts_of(figures.census)) *amount = amount_in(*amount);
+    const uint32_t holder = record.holder;
+    snapshot_.sites.push_back({owner.index, std::move(frames), std::move(figures), record.mapping_owner,
+                               holder < snapshot_.holders.size() ? holder : 0});
     return true;
   }
 
@@ -246,9 +266,25 @@ SiteFigures& SiteFigures::operator+=(const SiteFigures& other) {
   log_lifetime += other.log_lifetime;
   timed_live_blocks += other.timed_live_blocks;
   live_seconds += other.live_seconds;
-  history.resize(std::max(history.size(), other.history.size()));
-  std::transform(other.history.begin(), other.history.end(), history.begin(), history.begin(), std::plus<>());
+  lost += other.lost;
+  most_live = std::max(most_live, other.most_live);
+  const auto sums = amounts_of(census);
+  for (size_t index = 0; index < sums.size(); ++index) *sums[index] += *amounts_of(other.census)[index];
+  mapping_traits |= other.mapping_traits;
+  for (const auto list : {&SiteFigures::history, &SiteFigures::allocated}) {
+    std::vector<float>& sum = this->*list;
+    sum.resize(std::max(sum.size(), (other.*list).size()));
+    std::transform((other.*list).begin(), (other.*list).end(), sum.begin(), sum.begin(), std::plus<>());
+  }
   return *this;
+}
+
+void SiteFigures::keep_lost_within_live() {
+  if (lost.value <= leaked.value) return;
+  const double share = leaked.value / lost.value;
+  lost = {leaked.value, lost.variance * share};
+  census.lost_lately *= share;
+  census.examined *= share;
 }
 
 Counts& Counts::operator+=(const Counts& other) {
@@ -285,6 +321,7 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   Snapshot snapshot;
   snapshot.mode = std::min(header->mode, recording::Mode::kExact);
   snapshot.is_attached = header->attached != 0;
+  snapshot.checks_leaks = header->checks_leaks != 0;
   snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples,
                      header->damaged_records, header->sandboxed};
   snapshot.binding = {header->bound_calls, header->inlined_calls, header->private_code_pages};

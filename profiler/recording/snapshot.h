@@ -32,17 +32,26 @@ struct Estimate {
 
 struct SiteFigures {
   double samples = 0;
-  Estimate allocations = {}, bytes = {}, peak = {}, leaked = {}, temporary = {};
+  Estimate allocations = {}, bytes = {}, peak = {}, leaked = {}, temporary = {}, lost = {};
   double leaked_blocks = 0, foreign_frees = 0, small_growths = 0, timed_blocks = 0, log_lifetime = 0;
   double timed_live_blocks = 0, live_seconds = 0;  // Their ages, when their process was last seen.
-  std::vector<float> history = {};  // Its live bytes at each moment. Empty if it never had any.
+  double most_live = 0;                            // At any time, in one process, if every call was recorded.
+  CensusOfSite census = {};
+  uint32_t mapping_traits = 0;
+  std::vector<float> history = {};  // Its live and resident bytes at each moment. Empty if it never had any.
+  std::vector<float> allocated = {};  // `bytes` at each moment. Empty if it had none by the last.
 
   SiteFigures& operator+=(const SiteFigures& other);
+  // What was freed after a census was not lost.
+  void keep_lost_within_live();
   [[nodiscard]] double typical_size() const {
     return allocations.value > 0 ? bytes.value / allocations.value : 0;
   }
   [[nodiscard]] bool is_mostly_unfreed() const { return leaked_blocks > allocations.value / 2; }
   [[nodiscard]] double bytes_at(size_t moment) const { return moment < history.size() ? history[moment] : 0; }
+  [[nodiscard]] double allocated_by(size_t moment) const {
+    return moment < allocated.size() ? allocated[moment] : 0;
+  }
   // In seconds, or 0 if unknown. Where most blocks were never freed, it is their mean age, and so a lower
   // bound. Otherwise it is the geometric mean over those that were.
   [[nodiscard]] double typical_lifetime() const {
@@ -76,6 +85,7 @@ struct ProcessSummary {
   // Above 1 where it is the sum of so many ended processes of one program. It then has no pid.
   uint64_t count = 1;
   double largest_peak = 0;
+  CensusOfProcess census = {};
 
   // Of one process, and not a sum.
   [[nodiscard]] Estimate own_peak() const {
@@ -109,6 +119,12 @@ struct LeftOutProgram {
   uint32_t runs = 0;
 };
 
+// By its resident pages.
+struct LargestFile {
+  std::string path;
+  uint32_t traits = 0;  // MappingTraits.
+};
+
 struct TimelinePoint {
   double seconds = 0, live_bytes = 0, resident_bytes = 0;
 };
@@ -118,7 +134,7 @@ struct Snapshot {
     size_t process = 0;
     std::vector<recording::Frame> frames;
     SiteFigures figures;
-    uint32_t mapping_owner = 0;
+    uint32_t mapping_owner = 0, holder = 0;
   };
   // What only a running process has.
   struct Image {
@@ -127,13 +143,17 @@ struct Snapshot {
     double inherited_bytes = 0, given_bytes = 0;
     std::vector<recording::Range> ranges = {};  // From the lowest up, and apart.
     bool misses_allocator = false, has_generated_code = false;
+    uint32_t id = 0;  // No other image of the recording has it.
+    // As in recording::Process.
+    uint64_t own_address = 0, table_address = 0, leaving_stack = 0;
+    uint32_t leaving_thread = 0;
   };
   struct Place {
     size_t process, offset;
   };
 
   recording::Mode mode = recording::Mode::kCount;
-  bool is_attached = false;
+  bool is_attached = false, checks_leaks = false;
   std::string command;
   std::string spec;
   double started = 0;
@@ -144,7 +164,9 @@ struct Snapshot {
   std::vector<Place> site_places;
   std::vector<TimelinePoint> timeline;
   std::vector<MemorySample> moments;
-  std::string largest_file;
+  LargestFile largest_file;
+  double memory_limit = 0;
+  std::vector<std::string> holders{""};  // By Site::holder.
   Losses losses;
   Binding binding;
   std::vector<LeftOutProgram> left_out;

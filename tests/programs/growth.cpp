@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <array>
 #include <chrono>
@@ -12,6 +13,7 @@
 #include <deque>
 #include <random>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "waiting.h"
@@ -60,8 +62,14 @@ void serve(Work work) {
   if (waits_for_look) await_readings(1, {"smaps"}), await_readings(1);
 }
 
+// Each points to the one before, so that none is lost.
+void keep(void* table) {
+  static void* last = nullptr;
+  *static_cast<void**>(table) = std::exchange(*opaque(&last), table);
+}
+
 void load_tables(size_t bytes) {
-  for (size_t loaded = 0; loaded < bytes; loaded += 1024) load_table(1024);
+  for (size_t loaded = 0; loaded < bytes; loaded += 1024) keep(load_table(1024));
 }
 
 void leak_sessions(int count) {
@@ -178,7 +186,7 @@ void mmap_leak() {
   // Large blocks of malloc's lie between the mappings, and the kernel joins them all.
   serve([](int round) {
     map_segment(kMiB / 2);
-    if (round < 20) load_table(kMiB);
+    if (round < 20) keep(load_table(kMiB));
     munmap(map_segment(kMiB), kMiB);
   });
   tell_truth(20 * kMiB, 0, rounds * kMiB / 2, 0);
@@ -261,6 +269,60 @@ void steady() {
   tell_truth(40 * kMiB, 0, 0, 0);
 }
 
+// Two workers, half a life apart, keep all that they get until they are replaced.
+void recycled_workers() {
+  const int life = rounds * 2 / 5;
+  for (int worker = 0; worker < 6; ++worker) {
+    if (worker >= 2) wait(nullptr);
+    if (fork() != 0) continue;
+    rounds = worker == 0 || worker == 5 ? life / 2 : life;
+    serve([](int) {
+      static std::deque<void*> sessions;
+      for (int index = 0; index < 256; ++index) sessions.push_back(keep_session(1024));
+    });
+    _exit(0);
+  }
+  while (wait(nullptr) > 0) {
+  }
+}
+
+// One site rises as another drains.
+void flat_total() {
+  std::vector<void*> blocks(size_t{256} * rounds);
+  for (void*& block : blocks) block = load_table(1024);
+  serve([&](int round) {
+    for (int index = 256 * round; index < 256 * (round + 1); ++index)
+      free(std::exchange(blocks[index], keep_session(1024)));
+  });
+}
+
+[[gnu::noinline]] char* make_zeros() { return opaque(static_cast<char*>(calloc(256, kMiB))); }
+
+void filling_block() {
+  char* zeros = make_zeros();
+  serve([&](int round) { filled(zeros + round * kMiB / 2, kMiB / 2); });
+}
+
+void burst_beside_zeros() { keep(make_zeros()), burst(); }
+
+[[gnu::noinline]] char* share_buffers() {
+  return opaque(static_cast<char*>(
+      mmap(nullptr, 96 * kMiB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)));
+}
+
+void shared_segment() {
+  char* buffers = share_buffers();
+  serve([&](int round) { filled(buffers + round * kMiB / 2, kMiB / 2); });
+}
+
+void two_stages() {
+  for (const auto& [make, size] : {std::pair{&cache_entry, kKiB}, {&load_table, 10 * kKiB}}) {
+    std::array<void*, 100> blocks{};
+    for (void*& block : blocks) block = make(size);
+    for (void* block : blocks) free(block);
+  }
+}
+
 // Of 64 MiB, the first site keeps 24 and the second 16.
 void carved_mappings() {
   char* start = static_cast<char*>(map_segment(64 * kMiB));
@@ -306,6 +368,12 @@ int main(int argc, char** argv) {
                        {"child-frees", [] { fork_and_free(true); }},
                        {"leak-in-steps", leak_in_steps},
                        {"steady", steady},
+                       {"recycled-workers", recycled_workers},
+                       {"flat-total", flat_total},
+                       {"filling-block", filling_block},
+                       {"burst-beside-zeros", burst_beside_zeros},
+                       {"shared-segment", shared_segment},
+                       {"two-stages", two_stages},
                        {"idle", [] { serve([](int) {}); }},
                        {"carved-mappings", carved_mappings},
                        {"fixed-work", fixed_work}});

@@ -23,6 +23,7 @@ foreach name, build : {
   'odd_frames': {'flags': ['-fno-optimize-sibling-calls']},
   'heaps': {'flags': ['-fno-optimize-sibling-calls'] + signing, 'link': ['-Wl,--build-id']},
   'growth': {'flags': ['-fno-optimize-sibling-calls']},
+  'losses': {'flags': ['-fno-optimize-sibling-calls']},
   'patient': {'flags': ['-fno-optimize-sibling-calls']},
   'patient_on_jemalloc': {'sources': ['patient.cpp'], 'link': ['-Wl,--no-as-needed', '-l:libjemalloc.so.2']},
   'api_prober': {'flags': ['-fno-exceptions'], 'link': no_runtime},
@@ -58,6 +59,7 @@ foreach name, build : {
   'prefixed': ['bump_allocator.cpp', '-DPREFIXED=30401'],
   'future': ['bump_allocator.cpp', '-DPREFIXED=90000'],
   'bump': ['bump_allocator.cpp', '-UPREFIXED'],
+  'zeros': ['zeros.cpp', '-g'],
   'libc_wrapper': ['libc_wrapper.cpp', '-fno-builtin'],
 }
   programs += shared_library(name, build[0], cpp_args: flags + build[1], link_args: '-Wl,-z,noseparate-code', override_options: plain, build_by_default: false)

@@ -35,8 +35,8 @@ TEST_CASE("diagnosis: a leak has its site and its rate, and leads the report") {
   diagnosed_as("steady", "steady-leak", "--ignore keep_session");
 }
 
-TEST_CASE("diagnosis: a leak is found though it is slow, late, freed at the exit, or in a worker") {
-  for (const char* sample : {"slow-leak", "late-leak", "freed-at-exit", "leak-then-idle", "forking-server"})
+TEST_CASE("diagnosis: a leak is found though it is slow, late, in steps, or in a worker") {
+  for (const char* sample : {"slow-leak", "late-leak", "leak-in-steps", "leak-then-idle", "forking-server"})
     CHECK_HAS(finding_of(diagnosed_as("leak", sample), "leak")["site"]["function"], "keep_session");
 }
 
@@ -51,8 +51,44 @@ TEST_CASE("diagnosis: a full cache, a fork and a batch job are no leaks") {
   // By chance, the few samples of the index in "full-cache" went on rising after it was full.
   for (const char* sample : {"steady", "bounded-cache", "full-cache", "parent-frees"})
     diagnosed_as("steady", sample);
-  CHECK_HAS(finding_of(diagnosed_as("growing", "batch-job"), "growing")["evidence"],
-            "Still growing when it ended");
+  CHECK_HAS(finding_of(diagnosed_as("finished", "batch-job"), "finished")["site"]["function"], "load_table");
+}
+
+TEST_CASE("diagnosis: what is referenced is growing, though the total is flat or its workers are replaced") {
+  for (const char* sample : {"freed-at-exit", "flat-total", "recycled-workers"})
+    CHECK_HAS(finding_of(diagnosed_as("growing", sample), "growing")["site"]["function"], "keep_session");
+  CHECK(finding_of(diagnosed_as("growing", "growing-map"), "growing")["held_by"] == "sessions_by_id");
+  CHECK_HAS(run(report_line("growing-map")).out, "held by sessions_by_id");
+}
+
+TEST_CASE("diagnosis: growth has the time that is left until its control group's limit") {
+  const Json finding =
+      run("zcat <$SOURCE/tests/samples/growth/steady-leak.profile | "
+          R"sh(sed 's/"memory_limit":[0-9.e+]*/"memory_limit":1073741824/' | allocswap report - --format json)sh")
+          .json()["findings"][0];
+  CHECK(finding["seconds_to_limit"].get<double>() == doctest::Approx((1024 - 40) / 25.0).epsilon(0.15));
+  CHECK_HAS(finding["evidence"], "control group's limit in");
+}
+
+TEST_CASE("diagnosis: a profile from before the census claims no leak") {
+  const std::string line = "allocswap report $SOURCE/tests/samples/version-2-growth.profile ";
+  const Json finding = finding_of(run(line, "--format json --fail-on leak").json(), "growing");
+  CHECK_HAS(finding["evidence"], "not examined");
+  CHECK_HAS(finding["site"]["function"], "keep_session");
+  check_refusal(line + "--metric lost", {"--leaks"});
+}
+
+TEST_CASE("diagnosis: copies, a block that is being written and a shared segment each get their own words") {
+  const Json copied = finding_of(diagnosed_as("copied", "forked-writers"), "copied");
+  CHECK_HAS(copied["site"]["function"], "cache_entry");
+  CHECK(copied["bytes"].get<double>() == doctest::Approx(64.0 * kMiB).epsilon(0.1));
+  const Json filling = finding_of(diagnosed_as("growing", "filling-block"), "growing");
+  CHECK_HAS(filling["site"]["function"], "make_zeros");
+  CHECK_HAS(filling["advice"], "fixed size");
+  const Json advice =
+      finding_of(diagnosed_as("outside-malloc", "shared-segment"), "outside-malloc")["advice"];
+  CHECK_HAS(advice, "It is shared, and counts once. Its size is fixed, at 96.0 MiB");
+  CHECK_LACKS(advice, "munmap");
 }
 
 TEST_CASE("diagnosis: a run that is too short has no verdict") {
@@ -60,10 +96,13 @@ TEST_CASE("diagnosis: a run that is too short has no verdict") {
         "unknown");
 }
 
-TEST_CASE("diagnosis: growth in a few large steps is not called steady") {
-  const Json finding = run(report_line("leak-in-steps"), "--format json").json()["findings"].at(0);
-  CHECK(contains(Strings{"leak", "growing"}, finding["kind"].get<std::string>()));
-  CHECK_HAS(finding["evidence"], "keep_session");
+TEST_CASE("diagnosis: held memory is split into what trimming returns, and what survivors pin") {
+  const Json pinned = finding_of(diagnosed_as("held-memory", "pinned-fragments"), "held-memory");
+  CHECK(pinned["pinned_bytes"] > 32 * kMiB);
+  CHECK_HAS(pinned["site"]["function"], "cache_entry");
+  CHECK_HAS(pinned["advice"], "--load 'YOUR_LOAD'");
+  CHECK(finding_of(diagnosed_as("held-memory", "burst-beside-zeros"), "held-memory")["returnable_bytes"] >
+        72 * kMiB);
 }
 
 TEST_CASE("diagnosis: held memory comes with a line that can be pasted") {
@@ -87,7 +126,7 @@ TEST_CASE("diagnosis: mremap, thread stacks, a file and two causes at once are e
   CHECK_HAS(diagnosed_as("outside-malloc", "mremap-growth")["findings"][0]["evidence"], "grow_segment");
   CHECK_HAS(diagnosed_as("outside-malloc", "thread-leak")["findings"][0]["evidence"], "thread stacks");
   diagnosed_as("file-pages", "file-mapping");
-  CHECK_HAS(finding_of(diagnosed_as("outside-malloc", "two-causes"), "leak")["evidence"], "keep_session");
+  CHECK_HAS(finding_of(diagnosed_as("leak", "two-causes"), "outside-malloc")["evidence"], "map_segment");
 }
 
 }  // namespace allocswap::testing

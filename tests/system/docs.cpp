@@ -125,10 +125,11 @@ TEST_CASE("docs: the injected libraries need libc alone, and export only what th
       "memalign posix_memalign pvalloc realloc reallocarray setegid seteuid setgid setgroups setns setregid "
       "setresgid setresuid "
       "setreuid setuid strdup strndup unshare valloc");
-  check_adds("profile",
-             "calloc free malloc malloc_usable_size mlockall mmap mmap64 mremap munmap prlimit "
-             "prlimit64 realpath "
-             "sbrk setrlimit setrlimit64");
+  check_adds(
+      "profile",
+      "_Exit _exit exit calloc free malloc malloc_usable_size mlockall mmap mmap64 mremap munmap prlimit "
+      "prlimit64 realpath "
+      "sbrk setrlimit setrlimit64");
   CHECK(exports_of("direct").empty());
 }
 

@@ -44,7 +44,7 @@ TEST_CASE("inspect: it says where the memory is, in a whole tree, and what did n
   const Json report = inspected("patient cache");
   CHECK(report["regions"]["main_heap_bytes"].get<double>() / kMiB == doctest::Approx(82).epsilon(0.05));
   CHECK(report["memory"]["resident_bytes"].get<double>() / kMiB == doctest::Approx(86).epsilon(0.1));
-  CHECK(report["memory"]["live_bytes"].is_null());
+  CHECK(inspected("env LD_PRELOAD=libjemalloc.so.2 patient cache")["memory"]["live_bytes"].is_null());
   CHECK_HAS(run("cat text").out, "allocswap profile --pid");
   CHECK(inspected("patient small-pages")["regions"]["stack_bytes"] < kMiB);
   CHECK(inspected("patient workers")["processes"].size() >= 2);

@@ -160,10 +160,12 @@ TEST_CASE("page: a diff has two colours, and totals before and after") {
 }
 
 TEST_CASE("page: it leads with the verdict, the parts and the growing site") {
-  const Json seen = seen_on_page("$SOURCE/tests/samples/version-2-growth.profile", R"js(
+  const Json seen = seen_on_page("$SOURCE/tests/samples/growth/two-causes.profile", R"js(
+    seen.grown = document.querySelector('table').textContent;
     seen.verdicts = [...document.querySelectorAll('.verdict')].map((item) => item.textContent).join();
     seen.charts = document.querySelector('.pair').textContent;)js");
   for (const char* words : {"Leak: ", "Outside malloc: "}) CHECK_HAS(seen["verdicts"], words);
+  for (const char* words : {"lost", "keep_session", "mapped", "map_segment"}) CHECK_HAS(seen["grown"], words);
   for (const char* words : {"live blocks", "allocator", "keep_session", "map_segment (mmap)"})
     CHECK_HAS(seen["charts"], words);
 }

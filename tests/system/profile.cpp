@@ -146,7 +146,6 @@ TEST_CASE("profile: top watches and saves a running program") {
     await 't capture-pane -p | grep -q tiny_temp' && t capture-pane -p && t send-keys q && await 'test -e left')sh");
   CHECK_HAS(outcome.out, "allocations/s");
   CHECK_HAS(run("allocswap report snapshot").out, "still running");
-  check_refusal("allocswap top $$", {"does not run under"});
 }
 
 TEST_CASE("profile: saving keeps the lifetime of a site with few samples") {
@@ -172,11 +171,12 @@ TEST_CASE("profile: a file of every released format opens whole") {
     CHECK(site_of(report, "shop::tiny_temporaries")["temporary"]["estimate"] == 500);
     CHECK(site_of(report, "shop::inlined_helper")["callers"][0] == "shop::calls_inlined");
     CHECK(report["totals"]["peak_bytes"] > 40 << 20);
+    CHECK(report["totals"]["lost_bytes"].is_null());
   }
   const std::string sample = "$SOURCE/tests/samples/version-1.profile";
   check_refusal(cat("head -c 500 ", sample, " >cut; allocswap report cut"), {"cut short"});
   check_refusal(
-      cat("zcat <", sample, R"sh( | sed 's/"format_version":1/"format_version":3/' | allocswap report -)sh"),
+      cat("zcat <", sample, R"sh( | sed 's/"format_version":1/"format_version":4/' | allocswap report -)sh"),
       {"upgrade allocswap"});
   check_refusal("allocswap report /etc/passwd", {"not an allocswap profile"});
 }

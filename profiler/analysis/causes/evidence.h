@@ -11,11 +11,14 @@ namespace allocswap {
 
 // Code, stacks and an allocator's own tables can account for this much.
 inline constexpr double kLeastToExplain = 16.0 * kMiB;
+// Of what is resident.
+inline constexpr double kShareToExplain = 0.3;
+inline constexpr double kLeastRiseOfSite = 64.0 * kKiB;
 
 // A run up to the moment before the program began to free its memory for the exit.
 struct Evidence {
   const Profile& profile;
-  const std::vector<HotSpot>& spots;
+  const HotSpots &spots, &mappings;
   const Diagnosis& outline;  // It has no causes yet.
   std::span<const MemorySample> moments;
 
@@ -32,6 +35,12 @@ struct Evidence {
     return curve_of([&](const MemorySample& moment) { return moment.parts[part]; }, last);
   }
   [[nodiscard]] Curve curve_of_site(const SiteFigures& figures, size_t last) const;
+  // The rise is of what had been allocated or mapped before it.
+  [[nodiscard]] bool has_stopped_allocating(const SiteFigures& figures, const Rise& rise) const;
+  // Gives the cause the spot, with the callers, the holder and the census of the sites that have most
+  // `growth`.
+  void blame(Cause& cause, const HotSpot& spot,
+             const std::function<double(const Profile::Site&)>& growth) const;
   // Gives the cause the site that grew most from the start of its rise until the moment `last`.
   void blame_fastest_site(Cause& cause, const Rise& rise, size_t last) const;
   // The part outside malloc that grew most during `rise`, or else the largest.
@@ -39,6 +48,12 @@ struct Evidence {
   // Empty for any other part than the program's mappings.
   [[nodiscard]] std::optional<HotSpot> largest_mapping(MemorySample::Part part) const;
 };
+
+bool is_leak(const SiteFigures& figures, const Profile& profile);
+
+// Of one kind, only so many are worth telling.
+std::vector<Cause> largest_of(std::vector<Cause> causes);
+void keep_largest_shares(Cause& cause);
 
 // A finder knows nothing of what the others find.
 struct Lead {

@@ -7,7 +7,7 @@ namespace allocswap {
 
 std::vector<Lead> find_file_pages(const Evidence& evidence) {
   const double files = evidence.end().parts[MemorySample::kFiles];
-  if (evidence.profile.is_filtered || files < std::max(2 * kLeastToExplain, evidence.end().resident() / 2))
+  if (evidence.profile.is_filtered() || files < std::max(2 * kLeastToExplain, evidence.end().resident() / 2))
     return {};
   return {{{.kind = Cause::kFilePages, .bytes = files, .file = evidence.profile.largest_file}}};
 }

@@ -9,24 +9,23 @@ namespace {
 std::vector<Cause> find_rising_parts(const WorkingTime& time) {
   constexpr double kLeastRise = 512.0 * kKiB;
   const Evidence& evidence = time.evidence;
-  std::vector<Cause> found, causes;
+  std::vector<Cause> found;
   const auto add = [&](const Curve& curve, MemorySample::Part part, const std::optional<HotSpot>& spot) {
     if (const auto rise = time.rise_of(curve, std::max(kLeastRise, evidence.end().resident() / 100)))
-      found.push_back(
-          {Cause::kOutsideMalloc, curve.bytes.back(), rise, spot, false, part, time.doubt_about(*rise)});
+      found.push_back({Cause::kOutsideMalloc, curve.bytes.back(), rise, spot, false, part, false,
+                       spot && evidence.has_stopped_allocating(spot->figures, *rise)});
   };
   for (const auto& [spot, bytes] : evidence.outline.mappings)
     add(evidence.curve_of_site(spot.figures, time.last), MemorySample::kMapped, spot);
   for (const MemorySample::Part part : MemorySample::kOutsideMalloc) {
-    if (!evidence.profile.is_filtered && (part != MemorySample::kMapped || found.empty()))
+    if (!evidence.profile.is_filtered() && (part != MemorySample::kMapped || found.empty()))
       add(evidence.curve_of_part(part, time.last), part, evidence.largest_mapping(part));
   }
-  add_fastest(causes, std::move(found), 2);
-  return causes;
+  return largest_of(std::move(found));
 }
 
 bool is_much_outside(const MemorySample& moment) {
-  return moment.outside_malloc() >= std::max(kLeastToExplain, 0.35 * moment.anonymous());
+  return moment.outside_malloc() >= std::max(kLeastToExplain, kShareToExplain * moment.anonymous());
 }
 
 }  // namespace
@@ -37,7 +36,7 @@ std::vector<Lead> find_outside_malloc(const Evidence& evidence) {
   // One look alone may have caught a block between the kernel and the allocator.
   const bool has_lasted = end.parts[MemorySample::kUnseen] < end.outside_malloc() / 2 ||
                           (evidence.moments.size() > 1 && is_much_outside(evidence.moments.rbegin()[1]));
-  if (!evidence.profile.is_filtered && is_much_outside(end) && has_lasted) {
+  if (!evidence.profile.is_filtered() && is_much_outside(end) && has_lasted) {
     leads.push_back(
         {evidence.largest_outside_malloc(std::nullopt), [all = end.outside_malloc()](const Cause& other) {
            return other.kind == Cause::kOutsideMalloc && other.rise && other.bytes > all / 4;

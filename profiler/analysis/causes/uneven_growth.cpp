@@ -4,7 +4,7 @@
 namespace allocswap {
 
 std::vector<Lead> find_uneven_growth(const Evidence& evidence) {
-  if (!evidence.outline.shows_trend || evidence.profile.is_filtered) return {};
+  if (!evidence.outline.shows_trend || evidence.profile.is_filtered()) return {};
   const Curve curve = evidence.curve_of(&MemorySample::anonymous),
               outside = evidence.curve_of(&MemorySample::outside_malloc);
   const std::optional<Rise> rise = find_leaps(curve);
@@ -13,12 +13,15 @@ std::vector<Lead> find_uneven_growth(const Evidence& evidence) {
               .bytes = curve.bytes.back(),
               .rise = rise,
               .part = MemorySample::kUnknown,
-              .doubt = Cause::kUneven};
+              .is_uneven = true};
   evidence.blame_fastest_site(cause, *rise, evidence.moments.size() - 1);
   if (outside.bytes.back() - outside.at(rise->since) > rise->bytes.value / 2)
     cause = evidence.largest_outside_malloc(rise);
-  return {
-      {cause, [](const Cause& other) { return other.rises_steadily() || other.kind == Cause::kHeldMemory; }}};
+  return {{cause, [grown = rise->bytes.value](const Cause& other) {
+             return other.size() > grown / 4 &&
+                    (other.rises_steadily() || other.kind == Cause::kLeak ||
+                     other.kind == Cause::kHeldMemory || other.kind == Cause::kCopied);
+           }}};
 }
 
 }  // namespace allocswap

@@ -5,7 +5,7 @@
 namespace allocswap {
 namespace {
 
-// A service does not leak while its load is off. A cache that is full still has work.
+// A service does not grow while its load is off. A cache that is full still has work.
 std::optional<size_t> start_of_idle_end(const Evidence& evidence) {
   constexpr double kIdleShare = 0.01, kLongestIdle = 0.7;
   if (!evidence.profile.has_site_history) return std::nullopt;
@@ -26,36 +26,8 @@ std::optional<size_t> start_of_idle_end(const Evidence& evidence) {
 
 }  // namespace
 
-// A batch job works without a pause, and ends when it is done. So growth is a leak in a program that waits
-// for its work, or in one that had to be stopped and frees nearly all that it allocates.
-bool WorkingTime::is_service(const Rise& rise) const {
-  const RunSummary& summary = evidence.profile.summary;
-  double looks = 0, waits = 0;
-  for (const MemorySample& moment : evidence.moments) {
-    if (moment.seconds < rise.since || moment.seconds >= rise.until) continue;
-    ++looks;
-    waits += moment.waiting;
-  }
-  const double allocated = static_cast<double>(total_counts(summary.processes).allocated_bytes());
-  const Curve heap = evidence.curve_of(&MemorySample::given_bytes, last);
-  const double kept = std::max(rise.bytes.value, heap.bytes.back() - heap.at(rise.since));
-  return waits >= std::max(0.3 * looks, 2.0) || ((summary.was_stopped || !summary.exit_code) &&
-                                                 kept < 0.1 * allocated * (1 - rise.since / rise.until));
-}
-
-Cause::Doubt WorkingTime::doubt_about(const Rise& rise) const {
-  constexpr double kShortestForLeak = 0.8;
-  if (!evidence.profile.has_site_history) return Cause::kNoSiteHistory;
-  if (rise.until < 0.7 * evidence.end().seconds) return Cause::kWentIdle;
-  if (!is_service(rise)) return Cause::kNeverPaused;
-  if (rise.is_slowing) return Cause::kSlowing;
-  return rise.until < kShortestForLeak ? Cause::kShortRun : Cause::kNone;
-}
-
 std::optional<Rise> WorkingTime::rise_of(const Curve& curve, double least) const {
-  const std::optional<Rise> rise =
-      find_rise(curve, std::max(least, least_rise_beside(evidence.end().resident())));
-  return rise && (rise->until > 0.85 * evidence.end().seconds || is_service(*rise)) ? rise : std::nullopt;
+  return find_rise(curve, std::max(least, least_rise_beside(evidence.end().resident())));
 }
 
 std::vector<Lead> find_while_working(const Evidence& evidence,
@@ -70,15 +42,6 @@ std::vector<Lead> find_while_working(const Evidence& evidence,
     for (Cause& cause : find({evidence, *last})) leads.push_back({std::move(cause), lasts_to_the_end});
   }
   return leads;
-}
-
-void add_fastest(std::vector<Cause>& causes, std::vector<Cause> found, size_t most) {
-  const auto grown = [](const Cause& cause) { return cause.rise.value_or(Rise{}).bytes.value; };
-  std::stable_sort(found.begin(), found.end(),
-                   [&](const Cause& left, const Cause& right) { return grown(left) > grown(right); });
-  for (const Cause& cause : std::span(found).first(std::min(most, found.size()))) {
-    if (grown(cause) >= grown(found[0]) / 20) causes.push_back(cause);
-  }
 }
 
 }  // namespace allocswap

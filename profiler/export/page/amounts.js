@@ -7,7 +7,7 @@
  * Each list of numbers has one for each metric. Only a diff has `before`, and there `margins` are the change's.
  * @typedef {{amounts: number[], margins: number[], before?: number[]}} Figures
  * @typedef {{name: string, title: string, isBytes: boolean}} Metric
- * @typedef {Figures & {name: string, place: string, callers: string[], size: number, lifetime: number,
+ * @typedef {Figures & {name: string, place: string, callers: string, size: number, lifetime: number,
  *                      mostlyUnfreed: boolean, crossThread: number}} Spot
  * @typedef {Figures & {functions: number[]}} Stack
  */

@@ -33,7 +33,7 @@ const COLUMNS = [
   {
     title: "site",
     key: (spot) => spot.name,
-    cell: (spot) => [spot.name, [spot.place, ...spot.callers].filter((text) => text !== "").join(" < ")],
+    cell: (spot) => [spot.name, [spot.place, spot.callers].filter((text) => text !== "").join(" < ")],
   },
   ...data.metrics.map(columnOf),
   { title: "size", key: (spot) => spot.size, cell: (spot) => [formatAmount(spot.size, true)] },
@@ -88,7 +88,7 @@ class SiteTable {
   draw() {
     const key = this.order.key;
     const spots = data.spots.filter((spot) =>
-      [spot.name, spot.place, ...spot.callers].some((text) => text.toLowerCase().includes(this.search)));
+      [spot.name, spot.place, spot.callers].some((text) => text.toLowerCase().includes(this.search)));
     spots.sort((a, b) => (this.descending ? -1 : 1) * (Number(key(a) > key(b)) - Number(key(a) < key(b))));
     const table = /** @type {HTMLTableElement} */ (document.getElementById("spots"));
     table.replaceChildren();

@@ -1,0 +1,51 @@
+#include "profiler/export/census_text.h"
+
+#include "profiler/export/site_text.h"
+#include "support/quantity.h"
+
+namespace allocswap {
+
+std::string why_not_examined(const CensusOfProcess& census) {
+  switch (census.outcome) {
+    case CensusOfProcess::kRefused:
+      return "the process hides its memory from us; run allocswap as root";
+    case CensusOfProcess::kNoRoom:
+      return "there was too little memory to spare";
+    case CensusOfProcess::kHidesPointers:
+      return "its runtime keeps pointers in forms that we cannot see";
+    case CensusOfProcess::kSharesWithKernel:
+      return "it shares a queue with the kernel or a device, which may hold its pointers";
+    case CensusOfProcess::kPartlyUnread:
+      return cat(format_bytes(census.unread),
+                 " that may hold pointers is swapped out, or shared and out of our reach");
+    default:
+      return "no census was taken";
+  }
+}
+
+std::string census_sentence(const Profile& profile) {
+  const CensusOfProcess census = profile.census();
+  if (!census.is_examined()) return cat("not examined: ", why_not_examined(census));
+  const Estimate lost = profile.total().lost;
+  Strings parts{lost.value > 0 ? cat(with_error_bar(lost), " lost") : "nothing lost"};
+  // These two have no sites.
+  if (census.lost_before_attaching > 0 && !profile.goes_by_sites())
+    parts.push_back(cat(format_bytes(census.lost_before_attaching), " lost from before attaching"));
+  if (census.possibly_lost > 0 && !profile.goes_by_sites())
+    parts.push_back(cat(format_bytes(census.possibly_lost), " possibly lost"));
+  std::string sentence = cat(join(parts, ", "), census.outcome == CensusOfProcess::kExaminedAtExit
+                                                    ? ", at the exit"
+                                                    : cat(", as of ", format_duration(census.seconds)));
+  uint64_t others = 0;
+  CensusOfProcess gravest;
+  for (const ProcessSummary& process : profile.summary.processes) {
+    if (process.census.is_examined()) continue;
+    others += process.count;
+    if (process.census.outcome > gravest.outcome) gravest = process.census;
+  }
+  if (others > 0)
+    sentence += cat("; ", plural(others, "process"), " not examined: ", why_not_examined(gravest));
+  return sentence;
+}
+
+}  // namespace allocswap
