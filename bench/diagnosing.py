@@ -11,28 +11,28 @@ from profiling import compiler, outside_corpus
 BACKENDS = ["glibc", "tcmalloc", "jemalloc", "mimalloc"]
 PARTS = ["live_bytes", "allocator_bytes", "outside_malloc_bytes", "file_bytes"]
 GROWTH = str(PROGRAMS / "growth")
-LEAK, MAPPING = ("leak", "keep_session"), ("outside-malloc", "map_segment")
+LEAK, HELD, MAPPING = ("leak", "keep_session"), ("growing", "keep_session"), ("outside-malloc", "map_segment")
 
 # Each finding that must be there, as its kind and some of its words, and the other kinds that may be.
 CAUSES: dict[str, tuple[list[tuple[str, str]], list[str]]] = {
     "steady-leak": ([LEAK], []),
     "slow-leak": ([LEAK], []),
     "late-leak": ([LEAK], []),
-    "freed-at-exit": ([LEAK], []),
+    "freed-at-exit": ([HELD], []),
     "leak-then-idle": ([LEAK], []),
     "forking-server": ([LEAK], []),
-    "leak-in-steps": ([("leak or growing", "keep_session")], ["leak", "growing"]),
+    "leak-in-steps": ([LEAK], ["growing"]),
     "parent-frees": ([], []),
     "bounded-cache": ([], []),
     "filling-cache": ([], ["growing"]),
     "sawtooth": ([], ["held-memory"]),
     "steady": ([], []),
-    "batch-job": ([("growing", "load_table")], []),
+    "batch-job": ([("finished", "load_table")], []),
     "fragmentation": ([("held-memory", "")], []),
     "burst": ([], ["held-memory"]),
     "mmap-leak": ([MAPPING], []),
     "mremap-growth": ([("outside-malloc", "grow_segment")], []),
-    "thread-leak": ([("outside-malloc", "thread stacks")], ["leak"]),
+    "thread-leak": ([("outside-malloc", "thread stacks")], ["growing"]),
     "file-mapping": ([("file-pages", "")], []),
     "two-causes": ([LEAK, MAPPING], []),
 }
@@ -51,7 +51,7 @@ def is_right(scenario: str, report: Json) -> bool:
     found = [finding for finding in report["findings"] if "site" in finding]
     return (
         report["verdict"] != "unknown"
-        and all(any(f["kind"] in kind and words in f["evidence"] for f in found) for kind, words in wanted)
+        and all(any(f["kind"] == kind and words in f["evidence"] for f in found) for kind, words in wanted)
         and all(f["kind"] in allowed + [kind for kind, _ in wanted] for f in found)
     )
 

@@ -7,6 +7,7 @@ import time
 from typing import Callable
 
 import attaching
+import census
 import diagnosing
 import endurance
 import measuring
@@ -38,6 +39,10 @@ ALL: list[Callable[[], str]] = [
     diagnosing.verdicts,
     diagnosing.false_leaks,
     diagnosing.gate,
+    census.against_valgrind,
+    census.healthy_services,
+    census.leak_beside_cache,
+    census.census_costs,
     attaching.attaches,
     endurance.transfers,
     attaching.attached_costs,
@@ -73,7 +78,7 @@ TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "
     section.__name__
     for section in ALL
     if section.__module__
-    in ["endurance", "pitfalls", "serving", "production", "rollout", "units", "unwinding"]
+    in ["census", "endurance", "pitfalls", "serving", "production", "rollout", "units", "unwinding"]
 }
 
 

@@ -120,9 +120,14 @@ void RecordedCensus::take(Setting& setting, size_t index, const Snapshot& snapsh
     const Estimate lost = add_up(site.lost);
     record.lost.value.set(lost.value);
     record.lost.variance.set(lost.variance);
-    record.census = {site.examined, add_up(site.lost, end_of_youth).value, site.pinned, record.census.copied};
-    // A structure whose head keeps moving is not reached in every pass.
-    if (!site.holder.empty()) record.holder = recording.number_of_holder(site.holder);
+    // What is lost only by the exit was no loss while the program ran.
+    const double lately = figures.outcome == CensusOfProcess::kExaminedAtExit
+                              ? std::min(record.census.lost_lately, lost.value)
+                              : add_up(site.lost, end_of_youth).value;
+    record.census = {site.examined, lately, site.pinned, record.census.copied};
+    // A structure whose head keeps moving is not reached in every pass of a walked heap.
+    if (!site.holder.empty() || !subject.owners.is_glibc)
+      record.holder = site.holder.empty() ? 0 : recording.number_of_holder(site.holder);
   }
 }
 

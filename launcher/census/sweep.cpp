@@ -133,11 +133,13 @@ class Sweep {
     if (is_glibcs) graph_.unwalked += memory_.resident_bytes(start, end);
     if (!reads_pointers_ || (root.kind == Regions::kAllocatorsRanges && skips_other_heap())) return;
     if (root.mapping->is_too_sparse_to_read()) return void(graph_.unread += root.mapping->anonymous);
-    if (root.kind == Regions::kStatic) {
+    const bool is_libcs = root.kind == Regions::kStatic && base_name(root.file).starts_with("libc.so");
+    // The ends of libc's buffers are the starts of other blocks on another allocator, so it names no holder
+    // there.
+    if (root.kind == Regions::kStatic && (!is_libcs || subject_.owners.is_glibc)) {
       // The main arena points to headers, and each of those is also the last word of the block before it.
-      const bool is_libc = subject_.owners.is_glibc && base_name(root.file).starts_with("libc.so");
       return read_words(start, end, root.mapping, [&](uint64_t address, uint64_t pointer) {
-        if (!is_libc || !graph_.segments.find(pointer + kSizeWord).is_start)
+        if (!is_libcs || !graph_.segments.find(pointer + kSizeWord).is_start)
           mark(pointer, global_at(address, root.file));
       });
     }

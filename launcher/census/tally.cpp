@@ -62,7 +62,7 @@ class Tally {
                            [](const auto& left, const auto& right) { return left.second < right.second; });
       // Stray pointers reach a few of any site's blocks.
       Census::Site& site = census_.sites[offset];
-      if (most->second >= site.examined / 4) site.holder = most->first;
+      if (most->second >= site.examined / 2) site.holder = most->first;
     }
   }
 

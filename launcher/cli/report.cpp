@@ -105,7 +105,12 @@ std::string findings_among(const Strings& kinds, const Profile& profile, std::op
         lines += cat("allocswap: --fail-on ", finding.kind, ": ", printable(finding.evidence), "\n");
     }
   }
-  if (!lines.empty() || !contains(kinds, "leak") || profile.census().is_examined()) return lines;
+  if (!lines.empty() || !contains(kinds, "leak")) return lines;
+  if (profile.census().is_examined()) {
+    if (const std::string others = processes_not_examined(profile); !others.empty())
+      warn(cat("--fail-on leak: ", others));
+    return lines;
+  }
   const std::string reason = why_not_examined(profile.census());
   if (profile.checks_leaks)
     fail("--fail-on leak could never fail: the program was not examined, as ", reason);

@@ -56,8 +56,9 @@ void keep_moments(SiteFigures& figures, size_t first, size_t last, const Profile
   const double before = window.from > 0 ? figures.allocated_by(first) : 0;
   const double after =
       window.ends_early ? figures.allocated_by(last) : static_cast<float>(figures.bytes.value);
+  // The file has them rounded.
   const double share =
-      figures.bytes.value > 0 ? std::clamp((after - before) / figures.bytes.value, 0.0, 1.0) : 0;
+      after - before > 1 ? std::min((after - before) / std::max(figures.bytes.value, 1.0), 1.0) : 0;
   for (Estimate* estimate : {&figures.allocations, &figures.bytes, &figures.temporary})
     *estimate = {estimate->value * share, estimate->variance * share};
   for (double* count : {&figures.samples, &figures.foreign_frees, &figures.small_growths}) *count *= share;

@@ -69,6 +69,7 @@ void add_process_record() {
   const uint32_t id = header->last_process.fetch_add(1, std::memory_order_relaxed) + 1;
   find_own_numbers();
   process.mode = header->mode;
+  process.checks_leaks = header->checks_leaks != 0;
   process.seed = scramble(header->seed + id);
   process.writer.start(header, id);
   process.record =
@@ -228,7 +229,7 @@ void* observe_allocation_slowly(recording::AllocatingFunction function, void* bl
     const int64_t given = bytes_given(block);
     add_unsettled(given);
     this_thread.sampler.hits(size);
-    record_sample(caller, block, size, given, 0);
+    record_sample(caller, block, size, given, kMayBeWritten);
   }
   return block;
 }

@@ -21,6 +21,9 @@ void visit_recorders_memory(VisitMemory visit);
 // recorder.
 void leave_recording();
 
+// In place of the size that a block had before, which is 0 for one that is fresh from malloc.
+inline constexpr size_t kMayBeWritten = 1;
+
 // Out of line: attach.cpp has the first two, and samples.cpp the rest.
 void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size,
                                 void* returns_to);
@@ -150,7 +153,7 @@ struct Observer {
   // `IsPlain` is for a block straight from the allocator's malloc or calloc.
   template <bool IsPlain = false>
   [[gnu::always_inline]] static void* allocated(recording::AllocatingFunction function, void* block,
-                                                size_t size, size_t old_size = 0) {
+                                                size_t size, size_t old_size = IsPlain ? 0 : kMayBeWritten) {
     if (block == nullptr) [[unlikely]]
       return nullptr;
     if (!is_attached()) [[unlikely]]

@@ -1,4 +1,5 @@
 // Adds a sampled block to its site's figures, and takes it out again.
+#include <cstring>
 #include <ctime>
 
 #include "profiler/capture/heap.h"
@@ -143,6 +144,17 @@ void draw_next_sample(double live_bytes) {
   draw_next_sample(settle_heap(block.site != nullptr ? &block : nullptr, given, 1));
 }
 
+// Under --leaks. What an earlier block left there would pass for pointers. A large one tends to be new
+// memory, and is left untouched.
+[[gnu::noinline]] void wipe_new_part(void* block, size_t given, size_t old_size) {
+  constexpr size_t kLargestWiped = 128 << 10;
+  const size_t usable = size_of_block == nullptr ? given - sizeof(size_t) : given;
+  if (old_size == kMayBeWritten || old_size >= usable || usable > kLargestWiped) return;
+  // glibc gives a mapped block one word less.
+  if (size_of_block != nullptr || (glibc_header_of(block) & 2) == 0)
+    std::memset(static_cast<char*>(block) + old_size, 0, usable - old_size);
+}
+
 [[gnu::noinline]] void settle_alone() {
   if (process.mode == Mode::kExact || !settle_given_bytes()) return;
   const Locked locked(process.heap_lock);
@@ -180,6 +192,7 @@ void record_sample(const Registers& caller, void* block, size_t size, int64_t gi
   const bool is_kept = live.site != nullptr && process.live.insert(live);
   if (is_exact) {
     this_thread.sampler.record_every_call();
+    if (process.checks_leaks) wipe_new_part(block, given, old_size);
     if (live.site != nullptr) add_exact_bytes(static_cast<int64_t>(size));
   } else {
     settle_sample(live, given);

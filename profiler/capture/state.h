@@ -29,6 +29,7 @@ struct alignas(processor::kLargestPage) ProcessState {
   std::atomic<uint64_t> epoch{};  // 0 until attached.
   recording::Process* record = nullptr;
   recording::Mode mode{};
+  bool checks_leaks = false;
   uint64_t seed = 0;
 
   alignas(recording::kCacheLine) Lock attach_lock{};

@@ -17,10 +17,24 @@ std::string why_not_examined(const CensusOfProcess& census) {
       return "it shares a queue with the kernel or a device, which may hold its pointers";
     case CensusOfProcess::kPartlyUnread:
       return cat(format_bytes(census.unread),
-                 " that may hold pointers is swapped out, or shared and out of our reach");
+                 " that may hold pointers is swapped out, or shared and only root's to read");
     default:
       return "no census was taken";
   }
+}
+
+// A wrapper or a small helper that came and went is not worth a word.
+std::string processes_not_examined(const Profile& profile) {
+  uint64_t count = 0;
+  CensusOfProcess gravest;
+  for (const ProcessSummary& process : profile.summary.processes) {
+    const bool is_slight =
+        process.census.outcome == CensusOfProcess::kNotTaken && process.own_peak().value < kMiB;
+    if (process.census.is_examined() || is_slight) continue;
+    count += process.count;
+    if (process.census.outcome > gravest.outcome) gravest = process.census;
+  }
+  return count > 0 ? cat(plural(count, "process"), " not examined: ", why_not_examined(gravest)) : "";
 }
 
 std::string census_sentence(const Profile& profile) {
@@ -33,19 +47,11 @@ std::string census_sentence(const Profile& profile) {
     parts.push_back(cat(format_bytes(census.lost_before_attaching), " lost from before attaching"));
   if (census.possibly_lost > 0 && !profile.goes_by_sites())
     parts.push_back(cat(format_bytes(census.possibly_lost), " possibly lost"));
-  std::string sentence = cat(join(parts, ", "), census.outcome == CensusOfProcess::kExaminedAtExit
-                                                    ? ", at the exit"
-                                                    : cat(", as of ", format_duration(census.seconds)));
-  uint64_t others = 0;
-  CensusOfProcess gravest;
-  for (const ProcessSummary& process : profile.summary.processes) {
-    if (process.census.is_examined()) continue;
-    others += process.count;
-    if (process.census.outcome > gravest.outcome) gravest = process.census;
-  }
-  if (others > 0)
-    sentence += cat("; ", plural(others, "process"), " not examined: ", why_not_examined(gravest));
-  return sentence;
+  const std::string sentence = cat(join(parts, ", "), census.outcome == CensusOfProcess::kExaminedAtExit
+                                                          ? ", at the exit"
+                                                          : cat(", as of ", format_duration(census.seconds)));
+  const std::string others = processes_not_examined(profile);
+  return others.empty() ? sentence : cat(sentence, "; ", others);
 }
 
 }  // namespace allocswap

@@ -47,12 +47,9 @@ CensusOfProcess Profile::census() const {
   CensusOfProcess sum;
   for (const ProcessSummary& process : summary.processes) {
     const CensusOfProcess& own = process.census;
-    sum = {std::max(sum.outcome, own.outcome),
-           std::max(sum.seconds, own.seconds),
-           sum.possibly_lost + own.possibly_lost,
-           sum.lost_before_attaching + own.lost_before_attaching,
-           sum.unread + own.unread,
-           sum.free + own.free,
+    sum = {std::max(sum.outcome, own.outcome),    std::max(sum.seconds, own.seconds),
+           sum.possibly_lost + own.possibly_lost, sum.lost_before_attaching + own.lost_before_attaching,
+           std::max(sum.unread, own.unread),      sum.free + own.free,
            sum.returnable + own.returnable};
   }
   return sum;

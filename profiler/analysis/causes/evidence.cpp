@@ -28,7 +28,7 @@ void Evidence::blame(Cause& cause, const HotSpot& spot,
   for (const uint32_t member : spot.members) {
     const Profile::Site& site = profile.sites[member];
     const double bytes = growth(site);
-    if (site.holder != 0) by_holder[site.holder] += bytes;
+    by_holder[site.holder] += bytes;
     by_process[site.process] += bytes;
   }
   const auto largest_in = [](const auto& sums) {
@@ -36,8 +36,7 @@ void Evidence::blame(Cause& cause, const HotSpot& spot,
                              [](const auto& left, const auto& right) { return left.second < right.second; });
   };
   cause.census = profile.summary.processes[largest_in(by_process).first].census;
-  if (!by_holder.empty() && largest_in(by_holder).second > 0)
-    cause.holder = profile.holders[largest_in(by_holder).first];
+  cause.holder = profile.holders[largest_in(by_holder).first];
 }
 
 void Evidence::blame_fastest_site(Cause& cause, const Rise& rise, size_t last) const {
