@@ -14,6 +14,8 @@ namespace {
 constexpr std::array kFinders{find_lost_blocks, find_heap_growth,   find_outside_malloc, find_copied_pages,
                               find_held_memory, find_uneven_growth, find_file_pages};
 
+constexpr double kShortestForTrend = 0.3;
+
 // The last moment before the program let go of its memory and ended.
 size_t before_exit(const std::vector<MemorySample>& moments) {
   constexpr double kLongestLinger = 0.35;
@@ -31,7 +33,6 @@ size_t before_exit(const std::vector<MemorySample>& moments) {
 
 // All but the causes.
 Diagnosis outline_of(const Profile& profile, const HotSpots& mappings) {
-  constexpr double kShortestForTrend = 0.3;
   Diagnosis outline;
   const bool has_exit = profile.summary.exit_code && !(profile.window && profile.window->ends_early);
   outline.last_moment = has_exit ? before_exit(profile.moments) : profile.moments.size() - 1;
@@ -121,7 +122,8 @@ Diagnosis diagnose(const Profile& profile, const HotSpots& spots) {
   const bool has_finished = is_job(evidence);
   std::erase_if(leads, [&](const Lead& lead) { return has_finished && lead.cause.kind == Cause::kGrowing; });
   diagnosis.causes = rank(leads);
-  if (has_finished && diagnosis.causes.empty() && diagnosis.shows_trend && !profile.sites.empty())
+  if (has_finished && diagnosis.causes.empty() && profile.summary.use.seconds >= kShortestForTrend &&
+      !profile.sites.empty())
     diagnosis.causes.push_back(finished(evidence));
   for (Cause& cause : diagnosis.causes) {
     cause.moment = evidence.end();

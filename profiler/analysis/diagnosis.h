@@ -33,7 +33,9 @@ struct Cause {
   size_t runs = 1;  // In how many of several it was found.
 
   [[nodiscard]] bool rises_steadily() const { return rise && !is_uneven; }
-  [[nodiscard]] double size() const { return rise && kind != kLeak ? rise->bytes.value : bytes; }
+  [[nodiscard]] double size() const {
+    return std::max(rise ? rise->bytes.value : 0, rise && kind != kLeak ? 0 : bytes);
+  }
   // Empty if there is no limit, or the rise has ended or will by itself.
   [[nodiscard]] std::optional<double> seconds_to_limit() const;
 };
