@@ -144,7 +144,9 @@ def healthy_services() -> str:
             Path(ALLOCSWAP).parent,
         )
         os.chmod(copy, 0o755)
-        results = list(pool.map(lambda job: serve_and_profile(*job, settings.rounds(5), Path(copy)), jobs))
+        results = list(
+            pool.map(lambda job: serve_and_profile(job[0], job[1], settings.rounds(5), Path(copy)), jobs)
+        )
 
     def summary(reports: list[Json]) -> str:
         for report in reports:

@@ -27,7 +27,8 @@ struct Patience {
 VisitResult begin_recording_in(pid_t pid, int library, int recording, Patience patience);
 VisitResult end_recording_in(pid_t pid, Patience patience);
 
-// It stops the thread for a moment. Empty if it cannot.
+// It stops the thread for a moment. Empty if it cannot. The caller must not be the process's parent, whose
+// waits would see that stop.
 std::vector<uint64_t> read_registers(pid_t pid, pid_t thread);
 
 }  // namespace allocswap

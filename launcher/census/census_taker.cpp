@@ -1,6 +1,7 @@
 #include "launcher/census/census_taker.h"
 
 #include <linux/futex.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -68,6 +69,7 @@ void CensusTaker::take_last() {
 }
 
 void CensusTaker::work() {
+  prctl(PR_SET_NAME, kCensusThreadName);
   std::atomic<uint32_t>& exits = setting_.recording.header().exits;
   for (uint32_t seen = 0; !setting_.is_called_off;) {
     const auto pause = static_cast<long>(1e9 * std::clamp((now() - started_) / 30, kLeastInterval / 2, 0.9));

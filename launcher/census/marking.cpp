@@ -39,12 +39,13 @@ std::vector<Head> find_heads(Graph& graph) {
       starts.push_back(index);
   }
   std::vector<Head> heads;
-  for (auto start = starts.rbegin(); start != starts.rend(); ++start) {
+  std::reverse(starts.begin(), starts.end());
+  for (const uint32_t start : starts) {
     uint64_t bytes = 0;
-    if (flood(graph, *start, kSeen, kLost, [&](uint32_t index) {
+    if (flood(graph, start, kSeen, kLost, [&](uint32_t index) {
           bytes += graph.segments.start_of(index + 1) - graph.segments.start_of(index);
         }))
-      heads.push_back({*start, {graph.segments.start_of(*start), bytes}});
+      heads.push_back({start, {graph.segments.start_of(start), bytes}});
   }
   std::reverse(heads.begin(), heads.end());
   return heads;

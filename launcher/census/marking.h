@@ -12,7 +12,9 @@ void mark_from_roots(Graph& graph);
 // the same in every pass. One that a torn reading made is not.
 struct Structure {
   uint64_t head, bytes;
-  auto operator<=>(const Structure&) const = default;
+  bool operator<(const Structure& other) const {
+    return std::pair(head, bytes) < std::pair(other.head, other.bytes);
+  }
 };
 
 // Marks each unreached block as lost, possibly lost or unconfirmed, and returns their structures, in order.

@@ -22,7 +22,7 @@ Subject subject_of(size_t index, const Snapshot& snapshot) {
     pieces = std::move(joined);
   };
   const Losses& lost = snapshot.losses;
-  return {process.pid,
+  return {live_thread_of(process.pid),
           {is_glibc, claim_for_lineage},
           &snapshot.images[index],
           !snapshot.is_attached,
@@ -75,7 +75,7 @@ void RecordedCensus::take(Setting& setting, size_t index, const Snapshot& snapsh
                           const std::vector<ProcessStatus>& tree) {
   Subject subject = subject_of(index, snapshot);
   subject.is_called_off = &setting.is_called_off;
-  const ProcessStatus status = read_process_status(subject.pid).value_or(ProcessStatus{});
+  const ProcessStatus status = read_process_status(snapshot.processes[index].pid).value_or(ProcessStatus{});
   std::optional<Census> census = examiner_.pass(subject, setting.names);
   if (census && census->wants_second_pass) census = examiner_.pass(subject, setting.names);
   if (!census) return;
@@ -104,8 +104,7 @@ void RecordedCensus::take(Setting& setting, size_t index, const Snapshot& snapsh
   if (image == fresh.images.end()) return;
   // A pass that fails takes nothing from what an earlier one found.
   CensusOfProcess& saved = recording.record_at<recording::Process>(image->offset).census;
-  const bool is_news =
-      saved.outcome != CensusOfProcess::kExaminedAtExit && (figures.is_examined() || !saved.is_examined());
+  const bool is_news = figures.outcome >= saved.outcome || !saved.is_examined();
   if (is_news) saved = figures;
   const double end_of_youth = std::lerp(std::max(status.started, snapshot.started), now(), 0.25);
   for (const auto& [process, offset] : fresh.site_places) {

@@ -52,15 +52,19 @@ class Sweep {
   Sweep(Graph& graph, ProcessMemory& memory, const Subject& subject, const std::vector<Mapping>& map,
         const Threads* threads)
       : graph_(graph), memory_(memory), subject_(subject), reads_pointers_(threads != nullptr) {
-    visit_pieces(memory, subject, map,
-                 [&](const Piece& piece, const Mapping& mapping, std::string_view file) {
-                   const bool is_written =
-                       mapping.anonymous + mapping.swapped > 0 || (mapping.is_shared && mapping.is_writable);
-                   if (!is_written || is_recording(mapping)) return;
-                   const bool is_stack = piece.kind == Regions::kStacks && threads != nullptr;
-                   roots_.push_back({is_stack ? start_of_use(memory, piece, subject, *threads) : piece.start,
-                                     piece.end, piece.kind, &mapping, file});
-                 });
+    visit_pieces(
+        memory, subject, map, [&](const Piece& piece, const Mapping& mapping, std::string_view file) {
+          const bool is_written =
+              mapping.anonymous + mapping.swapped > 0 || (mapping.is_shared && mapping.is_writable);
+          if (!is_written || is_recording(mapping)) return;
+          const bool is_stack = piece.kind == Regions::kStacks && threads != nullptr;
+          const uint64_t start = is_stack ? start_of_use(memory, piece, subject, *threads) : piece.start;
+          // What lies below is stale, unless a coroutine runs on a local array. A check at the exit must find
+          // every block.
+          if (start > piece.start && subject.leaving_thread() == 0)
+            roots_.push_back({piece.start, start, Regions::kUnknown, &mapping, file});
+          roots_.push_back({start, piece.end, piece.kind, &mapping, file});
+        });
     if (threads == nullptr || roots_.empty()) return;
     address_bits_ = std::bit_ceil(roots_.back().end) - 1;
     scan(threads->registers, 0, [&](uint64_t, uint64_t pointer) { mark(pointer, kThread); });

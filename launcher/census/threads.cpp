@@ -1,11 +1,13 @@
 #include "launcher/census/threads.h"
 
-#include <sys/syscall.h>
+#include <poll.h>
+#include <sys/prctl.h>
 
+#include <csignal>
 #include <cstdlib>
 
-#include "launcher/attach/system_calls.h"
 #include "launcher/attach/visit.h"
+#include "launcher/system/spawn.h"
 
 namespace allocswap::census {
 namespace {
@@ -16,6 +18,34 @@ void add_words(std::vector<uint64_t>& words, const std::string& text, std::strin
     words.push_back(std::strtoull(&text[at += label.size()], nullptr, 16));
 }
 
+// Returns the number of threads that it could read. A process of its own stops them, since we are the
+// program's parent. It is given up on if a thread is in a transfer that does not end.
+size_t add_registers(std::vector<uint64_t>& words, pid_t pid, const std::vector<pid_t>& threads) {
+  constexpr int kMillisecondsForEach = 500;
+  using Registers = std::array<uint64_t, 64>;
+  Pipe pipe = make_pipe();
+  const pid_t helper = start_child([&] {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (const pid_t thread : threads) {
+      const std::vector<uint64_t> values = read_registers(pid, thread);
+      Registers registers{};
+      std::copy_n(values.begin(), std::min(values.size(), registers.size()), registers.begin());
+      if (!values.empty())
+        write_all(pipe.write_end.get(), {reinterpret_cast<const char*>(&registers), sizeof registers});
+    }
+  });
+  pipe.write_end.reset();
+  size_t count = 0;
+  pollfd readable{pipe.read_end.get(), POLLIN, 0};
+  for (Registers registers; poll(&readable, 1, kMillisecondsForEach) > 0 &&
+                            read(readable.fd, &registers, sizeof registers) == sizeof registers;
+       ++count)
+    words.insert(words.end(), registers.begin(), registers.end());
+  kill(helper, SIGKILL);
+  wait_for(helper);
+  return count;
+}
+
 }  // namespace
 
 Threads read_threads(const Subject& subject) {
@@ -23,9 +53,11 @@ Threads read_threads(const Subject& subject) {
   constexpr size_t kRegistersOfWaiting = 12, kRegistersOfRunning = 32;
   constexpr uint64_t kRedZone = 128;
   Threads threads;
+  std::vector<pid_t> others;
   const std::string folder = cat("/proc/", subject.pid, "/task/");
   for (const std::string& name : list_directory(folder)) {
     const auto id = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10));
+    if (contains(status_field(id, "State"), "Z")) continue;
     // A recorded process knows its threads by their numbers in its own namespace.
     const Strings numbers = status_field(id, "NSpid");
     threads.ids.push_back(numbers.empty() ? id : std::stoi(numbers.back()));
@@ -33,22 +65,17 @@ Threads read_threads(const Subject& subject) {
       threads.stack_pointers.push_back(subject.image->leaving_stack);
       continue;
     }
+    others.push_back(id);
     // "running", or a call's number and arguments, the stack pointer, and the address of the code.
-    const std::string call = read_file(cat(folder, name, "/syscall")).value_or("");
     std::vector<uint64_t> words;
-    add_words(words, call, " 0x");
+    add_words(words, read_file(cat(folder, name, "/syscall")).value_or(""), " 0x");
     if (words.size() >= 2) threads.stack_pointers.push_back(words.end()[-2] - kRedZone);
     threads.registers.insert(threads.registers.end(), words.begin(), words.end());
-    // To stop a transfer would oblige us to see it through.
-    const bool may_stop = subject.leaving_thread() != 0 &&
-                          (words.empty() || !is_among(std::strtol(call.c_str(), nullptr, 10),
-                                                      {SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg,
-                                                       SYS_sendfile, SYS_recvfrom, SYS_recvmsg}));
-    const std::vector<uint64_t> registers =
-        may_stop ? read_registers(subject.pid, id) : std::vector<uint64_t>();
-    threads.registers.insert(threads.registers.end(), registers.begin(), registers.end());
-    if (registers.empty())
-      threads.unread_registers += words.empty() ? kRegistersOfRunning : kRegistersOfWaiting;
+    threads.unread_registers += words.empty() ? kRegistersOfRunning : kRegistersOfWaiting;
+  }
+  if (subject.leaving_thread() != 0 && !others.empty()) {
+    const size_t read = add_registers(threads.registers, subject.pid, others);
+    threads.unread_registers = (others.size() - read) * kRegistersOfRunning;
   }
   return threads;
 }

@@ -7,7 +7,7 @@ namespace allocswap::census {
 
 struct Threads {
   std::vector<pid_t> ids;
-  std::vector<uint64_t> stack_pointers;  // Of those that wait. Nothing below one is in use.
+  std::vector<uint64_t> stack_pointers;  // Of those that wait.
   std::vector<uint64_t> registers;
   size_t unread_registers = 0;  // So many structures may be referenced though we find no pointer.
 };

@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <xxhash.h>
 
 #include <algorithm>
 
@@ -17,8 +16,6 @@ namespace allocswap {
 namespace {
 
 constexpr const char* kRestInIdentity = "--rest";
-
-std::string digest_of_text(std::string_view text) { return cat(XXH3_64bits(text.data(), text.size())); }
 
 // An input may be vast, so its size stands for all but its start.
 std::string digest_of_start(const std::string& path) {

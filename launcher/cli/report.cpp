@@ -107,8 +107,9 @@ std::string findings_among(const Strings& kinds, const Profile& profile, std::op
   }
   if (!lines.empty() || !contains(kinds, "leak")) return lines;
   if (profile.census().is_examined()) {
-    if (const std::string others = processes_not_examined(profile); !others.empty())
-      warn(cat("--fail-on leak: ", others));
+    if (!processes_not_examined(profile).empty() ||
+        (profile.checks_leaks && profile.census().possibly_lost > 0))
+      warn(cat("--fail-on leak passes, but with gaps: ", census_sentence(profile)));
     return lines;
   }
   const std::string reason = why_not_examined(profile.census());

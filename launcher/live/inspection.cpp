@@ -21,7 +21,7 @@ std::optional<InspectedHeap> examine_heaps(const Inspection& inspection) {
       std::optional<census::Census>& census = censuses[&process];
       if (process.allocator && process.allocator->description->is_libc() &&
           (!is_second || (census && census->wants_second_pass)))
-        census = examiners[&process].pass({process.status.pid, {}}, names);
+        census = examiners[&process].pass({live_thread_of(process.status.pid), {}}, names);
     }
   }
   InspectedHeap heap;
@@ -76,7 +76,7 @@ Inspection inspect_tree(pid_t root) {
   for (const ProcessStatus& status : processes) {
     InspectedProcess& process = found.processes.emplace_back();
     process.status = status;
-    process.program = read_link(cat("/proc/", status.pid, "/exe"));
+    process.program = read_link(cat("/proc/", live_thread_of(status.pid), "/exe"));
     const std::string name = join(status_field(status.pid, "Name"), " ");
     if (process.program.empty()) process.program = name;
     // One file may serve under several names, as Redis's does.

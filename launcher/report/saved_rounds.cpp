@@ -217,11 +217,12 @@ Event event_of(const Json& json) {
 
 // Of the events as they are read, so it outlives a tool that lays the file out anew.
 std::string digest_of(const Identity& identity, const Json& events) {
-  const std::string text = to_text({identity, events}, -1);
-  return cat(XXH3_64bits(text.data(), text.size()));
+  return digest_of_text(to_text({identity, events}, -1));
 }
 
 }  // namespace
+
+std::string digest_of_text(std::string_view text) { return cat(XXH3_64bits(text.data(), text.size())); }
 
 Json saved_rounds_json(const Log& log, const Identity& identity) {
   const std::vector<Event>& all = log.events();

@@ -19,4 +19,6 @@ Json saved_rounds_json(const Log& log, const Identity& identity);
 SavedRounds read_saved_rounds(const std::string& path);
 SavedRounds parse_saved_rounds(std::string_view text, const std::string& path);
 
+std::string digest_of_text(std::string_view text);
+
 }  // namespace allocswap

@@ -35,8 +35,6 @@ class Supervisor {
     for (sampler_.next_due = started + 0.002; !is_over();) {
       if (const auto signal = relay_.next(sampler_.next_due - now())) handle(*signal);
       if (now() < sampler_.next_due) continue;
-      // A census that waits for a thread of the program's to stop may have taken our SIGCHLD.
-      if (watchers.splits_memory) reap();
       const TreeSampler::Sample sample =
           sampler_.take(std::clamp((now() - started) / samples_in_age, 0.004, 0.1));
       own_group_.share_terminal();
@@ -82,6 +80,7 @@ class Supervisor {
     }
   }
 
+  // The census has a thread and children of its own.
   void reap() {
     int status = 0;
     rusage usage{};

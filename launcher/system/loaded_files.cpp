@@ -4,6 +4,7 @@
 #include <absl/strings/strip.h>
 
 #include "launcher/system/memory_map.h"
+#include "launcher/system/process_tree.h"
 
 namespace allocswap {
 
@@ -12,7 +13,7 @@ bool LoadedFile::is_libc() const {
 }
 
 std::vector<LoadedFile> read_loaded_files(pid_t pid) {
-  const std::string folder = cat("/proc/", pid), program = read_link(folder + "/exe");
+  const std::string folder = cat("/proc/", live_thread_of(pid)), program = read_link(folder + "/exe");
   const std::vector<Mapping> map = read_address_space(pid);
   std::vector<LoadedFile> files;
   for (auto first = map.begin(), last = first; first != map.end(); first = last) {

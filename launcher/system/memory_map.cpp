@@ -11,6 +11,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "launcher/system/process_tree.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -33,7 +34,7 @@ Mapping from_heading(std::string_view line) {
 }
 
 std::vector<Mapping> read_mappings(pid_t pid, std::string_view list) {
-  const std::string text = read_file(cat("/proc/", pid, "/", list)).value_or("");
+  const std::string text = read_file(cat("/proc/", live_thread_of(pid), "/", list)).value_or("");
   std::vector<Mapping> map;
   // The list breaks off if the process ends or calls exec meanwhile.
   if (!contains(text, "[stack]")) return map;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "launcher/system/process_tree.h"
 #include "processor/processor.h"
 #include "support/quantity.h"
 
@@ -12,8 +13,8 @@ namespace allocswap {
 
 // process_vm_readv would pin the pages, and so copy those that a forked child shares.
 ProcessMemory::ProcessMemory(pid_t pid)
-    : memory_(open_file(cat("/proc/", pid, "/mem"), O_RDONLY)),
-      page_map_(open_file(cat("/proc/", pid, "/pagemap"), O_RDONLY)) {}
+    : memory_(open_file(cat("/proc/", live_thread_of(pid), "/mem"), O_RDONLY)),
+      page_map_(open_file(cat("/proc/", live_thread_of(pid), "/pagemap"), O_RDONLY)) {}
 
 PageState ProcessMemory::state_at(uint64_t address, uint64_t limit) {
   constexpr uint64_t kMostStates = 512;

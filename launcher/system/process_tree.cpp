@@ -75,7 +75,25 @@ std::set<pid_t> list_processes() {
 }
 
 std::optional<ProcessStatus> read_process_status(pid_t pid) {
-  return parse_stat_file(cat("/proc/", pid, "/stat"));
+  std::optional<ProcessStatus> status = parse_stat_file(cat("/proc/", pid, "/stat"));
+  if (status && status->state == 'Z' && status->threads > 1) {
+    const ProcessStatus other =
+        parse_stat_file(cat("/proc/", live_thread_of(pid), "/stat")).value_or(ProcessStatus{});
+    status->resident_bytes = other.resident_bytes;
+    status->heap_start = other.heap_start;
+  }
+  return status;
+}
+
+pid_t live_thread_of(pid_t pid) {
+  const auto has_memory = [](const std::string& id) {
+    return !read_link(cat("/proc/", id, "/exe")).empty() || errno != ENOENT;
+  };
+  if (has_memory(cat(pid))) return pid;
+  for (const std::string& id : list_directory(cat("/proc/", pid, "/task"))) {
+    if (has_memory(id)) return std::stoi(id);
+  }
+  return pid;
 }
 
 pid_t parse_pid(std::string_view text) {
@@ -163,8 +181,9 @@ std::vector<ProcessStatus> ProcessTree::descendants() {
   if (const auto root = extent_ == kWithRoot ? read_process_status(root_) : std::nullopt)
     found.insert(found.begin(), *root);
   // A main thread that has ended shows as a zombie while the other threads run on.
-  std::erase_if(found,
-                [](const ProcessStatus& status) { return status.state == 'Z' && status.threads <= 1; });
+  std::erase_if(found, [](const ProcessStatus& status) {
+    return (status.state == 'Z' && status.threads <= 1) || status.name == kCensusThreadName;
+  });
   return found;
 }
 

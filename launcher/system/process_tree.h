@@ -30,6 +30,8 @@ struct ProcessStatus {
 
 std::set<pid_t> list_processes();
 std::optional<ProcessStatus> read_process_status(pid_t pid);
+// `pid`, unless that thread has ended before the others. /proc then shows the memory only under theirs.
+pid_t live_thread_of(pid_t pid);
 // Fails if there is no such process. For a thread's id, it gives that thread's process.
 pid_t parse_pid(std::string_view text);
 // The first word of a line of /proc/PID/status, or 0.
@@ -43,6 +45,9 @@ bool only_helper_runs(const ProcessStatus& process);
 bool has_nothing_to_do(const ProcessStatus& process);
 // Of all its threads, ended or not.
 double own_cpu_seconds(pid_t pid);
+
+// The name of a thread of ours whose children are no part of any tree.
+inline constexpr const char* kCensusThreadName = "allocswap-walk";
 
 // Not every kernel lists a process's children, so this scans /proc and remembers the strangers.
 class ProcessTree {

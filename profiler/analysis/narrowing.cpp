@@ -124,11 +124,21 @@ void keep_time(Profile& profile, double from, double to) {
     fail("--from and --to leave under two of the ", moments.size(), " moments that were kept of this run of ",
          format_duration(use.seconds), "; give a longer time within it");
   }
-  const Profile::Window window{from > 0 ? moments[first].seconds : 0, to < use.seconds};
-  for (std::vector<Profile::Site>* sites : {&profile.sites, &profile.mappings}) {
-    for (Profile::Site& site : *sites) keep_moments(site.figures, first, end - 1, window);
+  const double start = from > 0 ? moments[first].seconds : 0;
+  const bool ends_early = to < use.seconds;
+  const Profile::Window window{start, (ends_early ? moments[end - 1].seconds : use.seconds) - start,
+                               ends_early};
+  // A census from before it says nothing of this time.
+  for (ProcessSummary& process : profile.summary.processes) {
+    if (process.census.seconds < start) process.census = {};
+    if (ends_early) process.census.free = process.census.returnable = 0;
   }
-  use.seconds = (window.ends_early ? moments[end - 1].seconds : use.seconds) - window.from;
+  for (std::vector<Profile::Site>* sites : {&profile.sites, &profile.mappings}) {
+    for (Profile::Site& site : *sites) {
+      if (!profile.summary.processes[site.process].census.is_examined()) site.figures.lost = {};
+      keep_moments(site.figures, first, end - 1, window);
+    }
+  }
   moments = {moments.begin() + first, moments.begin() + end};
   use.peak_resident_bytes = 0;
   for (MemorySample& moment : moments) {
@@ -136,13 +146,11 @@ void keep_time(Profile& profile, double from, double to) {
     use.peak_resident_bytes = std::max(use.peak_resident_bytes, moment.resident());
   }
   for (TimelinePoint& point : profile.timeline) point.seconds -= window.from;
-  std::erase_if(profile.timeline,
-                [&](const TimelinePoint& point) { return point.seconds < 0 || point.seconds > use.seconds; });
+  std::erase_if(profile.timeline, [&](const TimelinePoint& point) {
+    return point.seconds < 0 || point.seconds > window.seconds;
+  });
   for (const TimelinePoint& point : profile.timeline)
     use.peak_resident_bytes = std::max(use.peak_resident_bytes, point.resident_bytes);
-  for (ProcessSummary& process : profile.summary.processes) {
-    if (window.ends_early) process.census.free = process.census.returnable = 0;
-  }
   profile.window = window;
   find_own_peaks(profile);
 }

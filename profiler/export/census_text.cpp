@@ -1,6 +1,9 @@
 #include "profiler/export/census_text.h"
 
+#include <set>
+
 #include "profiler/export/site_text.h"
+#include "support/escape.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -23,18 +26,30 @@ std::string why_not_examined(const CensusOfProcess& census) {
   }
 }
 
-// A wrapper or a small helper that came and went is not worth a word.
+// An image that called exec has nothing left to lose. Nor is a small helper worth a word, unless every block
+// counts.
 std::string processes_not_examined(const Profile& profile) {
+  constexpr size_t kMostNamed = 3;
+  const auto wanted = profile.checks_leaks ? CensusOfProcess::kExaminedAtExit : CensusOfProcess::kExamined;
   uint64_t count = 0;
   CensusOfProcess gravest;
-  for (const ProcessSummary& process : profile.summary.processes) {
-    const bool is_slight =
-        process.census.outcome == CensusOfProcess::kNotTaken && process.own_peak().value < kMiB;
-    if (process.census.is_examined() || is_slight) continue;
+  std::set<int> later_pids;
+  std::set<std::string> names;
+  for (size_t index = profile.summary.processes.size(); index-- > 0;) {
+    const ProcessSummary& process = profile.summary.processes[index];
+    const bool is_replaced = process.pid != 0 ? !later_pids.insert(process.pid).second : process.forked;
+    const bool is_slight = !profile.checks_leaks && process.census.outcome == CensusOfProcess::kNotTaken &&
+                           process.own_peak().value < kMiB;
+    if (process.census.outcome >= wanted || is_replaced || is_slight) continue;
     count += process.count;
-    if (process.census.outcome > gravest.outcome) gravest = process.census;
+    if (names.size() < kMostNamed) names.insert(printable(base_name(process.program)));
+    if (!process.census.is_examined() && process.census.outcome > gravest.outcome) gravest = process.census;
   }
-  return count > 0 ? cat(plural(count, "process"), " not examined: ", why_not_examined(gravest)) : "";
+  if (count == 0) return "";
+  return cat(plural(count, "process"), " (", join({names.begin(), names.end()}, ", "), ") not examined",
+             profile.checks_leaks && gravest.outcome == CensusOfProcess::kNotTaken
+                 ? " at an exit, as after a signal"
+                 : cat(": ", why_not_examined(gravest)));
 }
 
 std::string census_sentence(const Profile& profile) {

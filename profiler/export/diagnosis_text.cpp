@@ -216,9 +216,8 @@ WordedFinding without_cause(const Profile& profile, const Diagnosis& diagnosis) 
             .advice = "Check the patterns.",
             .kind = "unknown"};
   if (!diagnosis.shows_trend) {
-    return {.evidence =
-                cat(profile.census().outcome == CensusOfProcess::kExaminedAtExit ? "Nothing was lost. " : "",
-                    "The run was too short to show a trend in its memory."),
+    return {.evidence = cat(profile.checks_leaks ? cat("Census: ", census_sentence(profile), ". ") : "",
+                            "The run was too short to show a trend in its memory."),
             .kind = "unknown"};
   }
   if (profile.is_filtered()) return {.evidence = "None of the chosen sites kept growing.", .kind = "steady"};

@@ -195,7 +195,7 @@ std::string narrowing_sentence(const Profile& profile) {
   if (profile.lacks_processes) parts.push_back(plural(profile.summary.processes.size(), "process"));
   if (profile.window && profile.runs == 1)
     parts.push_back(cat(format_duration(profile.start()), " to ",
-                        format_duration(profile.start() + profile.summary.use.seconds), " of the run"));
+                        format_duration(profile.start() + profile.window->seconds), " of the run"));
   if (parts.empty()) return "";
   return cat("to ", join(parts, ", and "), profile.is_filtered() ? "; resident memory is that of all" : "",
              profile.goes_by_sites() ? "; the calls above are all that were made" : "");

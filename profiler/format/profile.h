@@ -39,7 +39,7 @@ struct Profile {
 
   // Part of a run. Its times count from `from`.
   struct Window {
-    double from = 0;
+    double from = 0, seconds = 0;
     bool ends_early = false;
   };
 

@@ -1,10 +1,13 @@
 #include "shim/record/leak_check.h"
 
 #include <cxxabi.h>
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <ctime>
 
 #include "kernel/keep_errno.h"
@@ -21,6 +24,8 @@ constinit Main* real_main = nullptr;
 // Below this, the stack has only the frames of the exit itself, whose gaps hold stale pointers.
 constinit thread_local void* end_of_programs_stack = nullptr;
 
+constinit bool has_waited = false;
+
 bool checks_leaks() { return capture::header != nullptr && capture::header->leak_checkers_pulse != 0; }
 
 [[gnu::noinline]] void* top_of_stack() {
@@ -29,13 +34,21 @@ bool checks_leaks() { return capture::header != nullptr && capture::header->leak
   return frame;
 }
 
-void await_census(void* /*unused*/) {
+bool has_other_threads() {
+  static constinit struct stat folder {};  // It is too large for a coroutine's stack.
+  const KeepErrno keep_errno;
+  return __libc_single_threaded == 0 &&
+         system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &folder, 0) == 0 && folder.st_nlink > 3;
+}
+
+void await_census() {
   constexpr int kMostSilentSeconds = 5;
   recording::Process* const record = capture::process.record;
   // A child of vfork sees its parent's record.
   if (!checks_leaks() || record == nullptr || record->pid != system_call(SYS_getpid)) return;
   const KeepErrno keep_errno;
   __builtin_unwind_init();
+  has_waited = true;
   recording::Header& header = *capture::header;
   const auto thread = static_cast<uint32_t>(system_call(SYS_gettid));
   record->leaving_stack =
@@ -54,11 +67,21 @@ void await_census(void* /*unused*/) {
   }
 }
 
+// Threads that run on may use what destructors destroy, and a wait after those would give them time to crash.
+// So while there are any, the census comes before.
+void before_destructors() {
+  if (checks_leaks() && has_other_threads()) await_census();
+}
+
+void after_destructors(void* /*unused*/) {
+  if (!has_waited || !has_other_threads()) await_census();
+}
+
 // It puts the caller's registers on the stack, where the census finds them.
 [[gnu::noinline]] void leave(NextFunction& next, int status) {
   __builtin_unwind_init();
   end_of_programs_stack = top_of_stack();
-  if (&next == &next_exit_at_once) await_census(nullptr);
+  &next == &next_exit ? before_destructors() : await_census();
   next.call<void>(status);
   asm volatile("");  // A jump would give up this frame.
 }
@@ -66,15 +89,16 @@ void await_census(void* /*unused*/) {
 int run_main(int count, char** arguments, char** variables) {
   const int status = real_main(count, arguments, variables);
   end_of_programs_stack = static_cast<char*>(__builtin_frame_address(0)) + 2 * sizeof(void*);
+  before_destructors();
   return status;
 }
 
 }  // namespace
 
 void prepare_leak_check() {
-  next_exit.find();
-  next_exit_at_once.find();
-  if (checks_leaks()) abi::__cxa_atexit(await_census, nullptr, nullptr);
+  for (NextFunction* next : {&next_exit, &next_exit_at_once}) next->find();
+  if (checks_leaks()) abi::__cxa_atexit(after_destructors, nullptr, nullptr);
+  if (checks_leaks()) at_quick_exit([] { after_destructors(nullptr); });
 }
 
 void* main_for_leak_check(void* programs_main) {

@@ -4,11 +4,14 @@
 #include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <map>
 #include <memory>
 #include <random>
@@ -117,6 +120,28 @@ void in_epoll() {
     EXPECT(epoll_ctl(events, EPOLL_CTL_ADD, dup(ends[0]), &event) == 0);
   }
   wait_for_stop();
+}
+
+// The frames that wait for the coroutine lie below its stack.
+void behind_coroutine() {
+  static ucontext_t caller, coroutine;
+  std::array<char, 65536> stack{};
+  getcontext(&coroutine);
+  coroutine.uc_stack = {stack.data(), 0, stack.size()};
+  coroutine.uc_link = &caller;
+  makecontext(
+      &coroutine, [] { wait_for_stop(); }, 0);
+  opaque(+[] {
+    std::array<void*, kBlocks> kept{};
+    for (void*& block : kept) block = make_buffer();
+    swapcontext(&caller, &coroutine);
+    opaque(kept.data());
+  })();
+}
+
+void without_main_thread() {
+  std::thread(plain).detach();
+  pthread_exit(nullptr);
 }
 
 void tagged() {
@@ -242,6 +267,17 @@ void lose_beside_thread() {
   audit_request(24);
 }
 
+// Main waits in recv, and another thread ends the process.
+void lose_and_exit_from_thread() {
+  std::array<int, 2> ends{};
+  EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
+  std::thread([] { audit_request(24), wipe_stack(), exit(0); }).detach();
+  char nothing = 0;
+  recv(ends[0], &nothing, 1, 0);
+}
+void lose_and_exit_quickly() { audit_request(24), wipe_stack(), std::quick_exit(0); }
+void lose_and_die() { audit_request(24), raise(SIGKILL); }
+
 }  // namespace
 // NOLINTEND(clang-analyzer-unix.Malloc, clang-analyzer-cplusplus.NewDeleteLeaks)
 
@@ -256,6 +292,11 @@ int main(int argc, char** argv) {
                        {"in-register", in_register},
                        {"in-epoll", in_epoll},
                        {"tagged", tagged},
+                       {"behind-coroutine", behind_coroutine},
+                       {"without-main-thread", without_main_thread},
+                       {"lose-and-exit-from-thread", lose_and_exit_from_thread},
+                       {"lose-and-exit-quickly", lose_and_exit_quickly},
+                       {"lose-and-die", lose_and_die},
                        {"in-shared-memory", in_shared_memory},
                        {"swapped-out", swapped_out},
                        {"moving-queues", moving_queues},

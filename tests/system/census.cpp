@@ -28,8 +28,8 @@ Json report_once(const std::string& start, const std::string& condition) {
 
 TEST_CASE("census: inspect finds lost blocks and lost cycles, in any arena, with no attaching") {
   require_census();
-  for (const char* scenario : {"plain", "in-thread", "cycles"}) {
-    CAPTURE(scenario);
+  for (const char* scenario : {"plain", "in-thread", "without-main-thread", "cycles"}) {
+    CAPTURE(std::string(scenario));
     CHECK(heap_of(scenario)["lost_bytes"].get<double>() == doctest::Approx(kAllBlocks).epsilon(0.02));
   }
   CHECK_HAS(run("cat text").out, "lost 3.81 MiB of what is live");
@@ -37,9 +37,9 @@ TEST_CASE("census: inspect finds lost blocks and lost cycles, in any arena, with
 
 TEST_CASE("census: a block that is referenced is not lost, wherever its pointer is") {
   require_census();
-  for (const char* scenario :
-       {"in-register", "in-epoll", "tagged", "in-shared-memory", "swapped-out", "moving-queues"}) {
-    CAPTURE(scenario);
+  for (const char* scenario : {"in-register", "behind-coroutine", "in-epoll", "tagged", "in-shared-memory",
+                               "swapped-out", "moving-queues"}) {
+    CAPTURE(std::string(scenario));
     const Json heap = heap_of(scenario);
     CHECK(heap["lost_bytes"].is_null() == heap["not_examined"].is_string());
     CHECK((heap["lost_bytes"].is_null() || heap["lost_bytes"] == 0));
@@ -53,7 +53,7 @@ TEST_CASE("census: a block that is referenced is not lost, wherever its pointer 
 TEST_CASE("census: what inspect calls returnable is what malloc_trim returns") {
   require_census();
   for (const char* scenario : {"small-fragments", "large-fragments", "pinned-fragments"}) {
-    CAPTURE(scenario);
+    CAPTURE(std::string(scenario));
     const Json report = inspected_while(cat("losses ", scenario));
     const double returned = run("tail -1 said").number();
     CHECK(std::abs(report["heap"]["returnable_bytes"].get<double>() - returned) < returned / 20 + kMiB);
@@ -109,7 +109,8 @@ TEST_CASE("census: --leaks finds a single block at the exit, and is a gate") {
   require_census();
   for (const std::string& backend : kBackends) {
     for (const char* scenario :
-         {"lose-at-exit", "lose-in-child", "lose-in-ended-thread", "lose-beside-thread"}) {
+         {"lose-at-exit", "lose-in-child", "lose-in-ended-thread", "lose-beside-thread",
+          "lose-and-exit-from-thread", "lose-and-exit-quickly"}) {
       // An allocator's own data may still point to a block that it has just given out.
       if (backend != "glibc" && std::string(scenario) != "lose-at-exit") continue;
       CAPTURE(backend);
@@ -126,7 +127,8 @@ TEST_CASE("census: --leaks finds a single block at the exit, and is a gate") {
                 {"lost grew", "audit_request"}, 1);
   run("allocswap report p --diff clean --fail-above lost=+1K");
   CHECK_HAS(run("allocswap report p --metric lost --format folded").out, "audit_request");
-  CHECK(shell("allocswap profile --leaks -o p sh -c 'exit 7'").code == 7);
+  CHECK(shell("allocswap profile --leaks -o p sh -c 'losses lose-and-die; exit 7'").code == 7);
+  CHECK_HAS(run("allocswap report p --fail-on leak").err, "1 process (losses) not examined at an exit");
   check_refusal("allocswap report p --fail-on lek", {"leak"});
   check_refusal("allocswap profile --leaks --pid $$", {"--exact"});
 }
