@@ -115,7 +115,7 @@ void CensusTaker::earn_credit(bool has_waited) {
   credit_ -= cpu_time() - std::exchange(cpu_spent_, cpu_time());
 }
 
-// The process that has waited longest goes first, once there is credit for it.
+// The process that has changed most and waited longest goes first, once there is credit for it.
 void CensusTaker::take_those_due(const Tree& tree, bool keeps_pace) {
   constexpr double kLeastChange = 64.0 * kKiB, kShareOfAge = 0.1, kLongestInterval = 60, kMostSaved = 1;
   const double deadline = keeps_pace ? INFINITY : now() + kMostSaved;
@@ -139,11 +139,12 @@ void CensusTaker::take_those_due(const Tree& tree, bool keeps_pace) {
         changes[image->second] >= kLeastChange || tree.resident_bytes > 1.05 * member.resident_then;
     if (has_changed &&
         (!keeps_pace || now() - since >= std::clamp(kShareOfAge * age, kLeastInterval, kLongestInterval)))
-      due.emplace(since, std::pair(image->second, &process));
+      due.emplace((since - now()) * (changes[image->second] + kLeastChange),
+                  std::pair(image->second, &process));
   }
   members_ = std::move(members);
   if (due.empty()) credit_ = std::min(credit_, kMostSaved);
-  for (const auto& [since, chosen] : due) {
+  for (const auto& [urgency, chosen] : due) {
     const auto [index, process] = chosen;
     earn_credit(tree.has_waited);
     if (credit_ < seconds_for_byte_ * process->resident_bytes || setting_.is_called_off || now() > deadline)

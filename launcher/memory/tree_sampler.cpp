@@ -49,7 +49,9 @@ MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
     use_.turns_huge_pages_off = contains(status, "\nTHP_enabled:\t0") && !inherits_no_huge_pages_;
   }
   const double most_copied = (faults - walked_faults_) * static_cast<double>(processor::page_size());
-  const bool is_known = is_lone || (pids == walked_pids_ && most_copied < kMostUnseenCopies * resident);
+  // What one of them has freed, another may still share.
+  const double most_unseen = most_copied + std::max(walked_anonymous_ - anonymous, 0.0);
+  const bool is_known = is_lone || (pids == walked_pids_ && most_unseen < kMostUnseenCopies * resident);
   if (is_known && now() < next_walk_ && resident < 2 * largest_.resident) return {.resident = resident};
   const double used = cpu_time();
   // Less than this is not worth explaining.
@@ -60,6 +62,7 @@ MemoryUse TreeSampler::measure(const std::vector<ProcessStatus>& processes) {
   if (!splits || !is_lone) walked = measure_memory(processes);
   walked_pids_ = pids;
   walked_faults_ = faults;
+  walked_anonymous_ = anonymous;
   beyond_anonymous_ = walked.resident - anonymous;
   next_walk_ = now() + 500 * (cpu_time() - used);
   return walked;

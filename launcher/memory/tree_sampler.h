@@ -42,7 +42,7 @@ class TreeSampler {
   double last_cost_ = 0;
   double next_walk_ = 0;
   std::vector<pid_t> walked_pids_;
-  double walked_faults_ = 0, largest_process_ = 0;
+  double walked_faults_ = 0, walked_anonymous_ = 0, largest_process_ = 0;
   double beyond_anonymous_ = 0;  // What the last walk found, less the sum of their anonymous bytes.
   double split_at_bytes_ = 0;
 };

@@ -195,6 +195,8 @@ void fragments(size_t size, size_t kept_one_in) {
     EXPECT(std::fread(text.data(), 1, text.size() - 1, file) > 0 && std::fclose(file) == 0);
     return 1024 * std::atol(std::strstr(text.data(), "RssAnon:") + 8);
   };
+  // A buffer would be a large block, for which glibc empties its fast bins.
+  EXPECT(std::setvbuf(stdout, nullptr, _IONBF, 0) == 0);
   blocks.resize(40 * scale * kMiB / size);
   for (void*& block : blocks) block = cache_entry(size);
   for (size_t index = 0; index + 1 < blocks.size(); ++index)

@@ -105,7 +105,7 @@ class RisingSites {
     const Rise lately{std::lerp(rise.since, rise.until, 2.0 / 3), rise.until, {}};
     const double replaced = std::clamp(figures.bytes.value - curve.bytes.back(), 0.0, curve.bytes.back());
     const Estimate gain{gain_during(lately, curve), 2 * replaced * curve.sample_bytes};
-    return gain.value < gain.margin() && gain_during(lately, heap_) < rise.bytes.value / 6;
+    return !(gain.value > 0 && gain.differs_from_zero()) && gain_during(lately, heap_) < rise.bytes.value / 6;
   }
 
   [[nodiscard]] std::optional<Cause> growth_at(const HotSpot& spot) const {
