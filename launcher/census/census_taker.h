@@ -49,7 +49,7 @@ class CensusTaker {
   // The thread's own.
   std::map<uint32_t, Member> members_;  // By the number of the image.
   double started_ = now(), last_earned_ = started_, cpu_spent_ = 0;
-  double credit_ = 0.005; // Seconds of the processor.
+  double credit_ = 0.005;  // Seconds of the processor.
   static constexpr double kLeastForByte = 1e-9;
   double seconds_for_byte_ = kLeastForByte;  // Of what is resident, in a census.
 };
