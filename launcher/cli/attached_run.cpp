@@ -6,6 +6,7 @@
 #include "launcher/run/run_summary.h"
 #include "support/error.h"
 #include "support/escape.h"
+#include "support/terminal.h"
 
 namespace allocswap {
 namespace {
