@@ -64,7 +64,7 @@ std::optional<Census> Examiner::pass(const Subject& subject, GlobalNames& names)
 std::optional<Census> Examiner::read(const Subject& subject, GlobalNames& names, ProcessMemory& memory) {
   // The program may share our limit, and need the rest.
   const double room = std::max(available_memory(), 0.0) / 4;
-  std::vector<Mapping> map = read_memory_map(subject.pid);
+  std::vector<Mapping> map = read_memory_map_of_thread(subject.pid);
   if (map.empty()) return std::nullopt;
   Census census{.own_share = own_share_of(map)};
   CensusOfProcess::Outcome& outcome = census.figures.outcome;
@@ -82,7 +82,7 @@ std::optional<Census> Examiner::read(const Subject& subject, GlobalNames& names,
   Graph graph(map, census.samples.size(), room);
   find_segments(graph, memory, subject, map, census.samples);
   // What was mapped during the walk may hold pointers by now.
-  if ((map = read_memory_map(subject.pid)).empty()) return std::nullopt;
+  if ((map = read_memory_map_of_thread(subject.pid)).empty()) return std::nullopt;
   const bool sees_pointers = census.figures.is_examined();
   const Threads threads = sees_pointers ? read_threads(subject) : Threads{};
   sweep(graph, memory, subject, map, census.samples, sees_pointers ? &threads : nullptr);

@@ -8,7 +8,7 @@
 namespace allocswap::census {
 
 struct Subject {
-  pid_t pid;
+  pid_t pid;  // Of a thread that is alive.
   Owners owners;
   // The rest is for a process that is being recorded.
   const Snapshot::Image* image = nullptr;

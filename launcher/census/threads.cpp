@@ -57,10 +57,11 @@ Threads read_threads(const Subject& subject) {
   const std::string folder = cat("/proc/", subject.pid, "/task/");
   for (const std::string& name : list_directory(folder)) {
     const auto id = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10));
-    if (contains(status_field(id, "State"), "Z")) continue;
-    // A recorded process knows its threads by their numbers in its own namespace.
-    const Strings numbers = status_field(id, "NSpid");
-    threads.ids.push_back(numbers.empty() ? id : std::stoi(numbers.back()));
+    const std::string status = read_file(cat(folder, name, "/status")).value_or("");
+    if (contains(status, "\nState:\tZ")) continue;
+    // A recorded process knows its threads by their numbers in its own namespace, which end this line.
+    const size_t end = status.find('\n', status.find("NSpid:"));
+    threads.ids.push_back(end == std::string::npos ? id : std::stoi(status.substr(status.rfind('\t', end))));
     if (threads.ids.back() == subject.leaving_thread()) {
       threads.stack_pointers.push_back(subject.image->leaving_stack);
       continue;

@@ -79,6 +79,9 @@ bool Mapping::is_too_sparse_to_read() const {
 }
 
 std::vector<Mapping> read_memory_map(pid_t pid) { return read_mappings(pid, "smaps"); }
+std::vector<Mapping> read_memory_map_of_thread(pid_t thread) {
+  return read_mappings(thread, cat("task/", thread, "/smaps"));
+}
 std::vector<Mapping> read_address_space(pid_t pid) { return read_mappings(pid, "maps"); }
 
 std::string read_memory(pid_t pid, uint64_t address, size_t size) {

@@ -32,6 +32,8 @@ struct Mapping {
 // From the lowest up. Empty if the process has ended or hides them. It walks page tables, which takes about
 // 5 ms for each GiB of small pages.
 std::vector<Mapping> read_memory_map(pid_t pid);
+// The same, through one of its threads.
+std::vector<Mapping> read_memory_map_of_thread(pid_t thread);
 // The same with no walk, and so without what is resident.
 std::vector<Mapping> read_address_space(pid_t pid);
 // Empty if the process hides its memory, or has none there.
