@@ -1,5 +1,6 @@
 """Whether the census is right on stock programs, and what it costs."""
 import json
+import math
 import os
 import re
 import shlex
@@ -223,8 +224,15 @@ def latencies() -> list[list[str]]:
             "The same during a pass": f"{shlex.quote(ALLOCSWAP)} inspect {server.pid} >/dev/null",
             "The same beside a process that only spins": ":",
         }
-        rounds = [[tail_beside(line) for line in lines.values()] for _ in range(settings.rounds(21))]
-    return [[name, f"{statistics.median(tails):.2f} ms"] for name, tails in zip(lines, zip(*rounds))]
+        rounds = [[tail_beside(line) for line in lines.values()] for _ in range(settings.rounds(60))]
+
+    def rise(column: int) -> str:
+        logs = [math.log(tails[column] / tails[0]) for tails in rounds]
+        mean, margin = statistics.fmean(logs), 2 * statistics.stdev(logs) / math.sqrt(len(logs))
+        return f"{math.exp(mean):.2f} times that ({math.exp(mean - margin):.2f} to {math.exp(mean + margin):.2f})"
+
+    alone = f"{statistics.median(tails[0] for tails in rounds):.2f} ms"
+    return [[name, rise(column) if column else alone] for column, name in enumerate(lines)]
 
 
 def census_costs() -> str:

@@ -18,24 +18,19 @@ std::string GlobalNames::name_at(uint64_t address, std::string_view path,
   });
   std::string unnamed = cat("[static data of ", base_name(file != files.rend() ? file->path : path), "]");
   if (file == files.rend()) return unnamed;
-  Module*& module = by_place_[{file->source, file->start}];
-  if (module == nullptr) {
-    const Descriptor code = open_file(file->source, O_RDONLY);
-    struct stat status {};
-    fstat(code.get(), &status);
-    module = &modules_[{status.st_dev, status.st_ino}];
-    const std::optional<ElfFile> content = module->symbols ? std::nullopt : file->open();
-    if (content) {
-      const auto segments = content->segments();
-      const auto first = std::find_if(segments.begin(), segments.end(),
-                                      [](const Elf64_Phdr& segment) { return segment.p_type == PT_LOAD; });
-      *module = {first != segments.end() ? first->p_vaddr & -processor::page_size() : 0,
-                 std::make_unique<ModuleSymbols>(ModuleFile{file->path, content->build_id()}, code,
-                                                 debug_files_, false)};
-    }
+  struct stat status {};
+  if (stat(file->source.c_str(), &status) != 0) return unnamed;
+  Module& module = modules_[{status.st_dev, status.st_ino}];
+  if (const std::optional<ElfFile> content = module.symbols ? std::nullopt : file->open()) {
+    const auto segments = content->segments();
+    const auto first = std::find_if(segments.begin(), segments.end(),
+                                    [](const Elf64_Phdr& segment) { return segment.p_type == PT_LOAD; });
+    module = {first != segments.end() ? first->p_vaddr & -processor::page_size() : 0,
+              std::make_unique<ModuleSymbols>(ModuleFile{file->path, content->build_id()},
+                                              open_file(file->source, O_RDONLY), debug_files_, false)};
   }
   const std::string name =
-      module->symbols ? module->symbols->variable_at(address - file->start + module->first_address) : "";
+      module.symbols ? module.symbols->variable_at(address - file->start + module.first_address) : "";
   return name.empty() ? unnamed : name;
 }
 

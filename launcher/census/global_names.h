@@ -25,7 +25,6 @@ class GlobalNames {
 
   DebugFiles debug_files_;
   std::map<std::pair<dev_t, ino_t>, Module> modules_;
-  std::map<std::pair<std::string, uint64_t>, Module*> by_place_;
 };
 
 }  // namespace allocswap::census

@@ -49,10 +49,44 @@ const SampledBlock* find_same(const std::vector<SampledBlock>& blocks, const Sam
              : nullptr;
 }
 
+void save(Recording& recording, const Subject& subject, Census& census, Copies& copies, double end_of_youth) {
+  const CensusOfProcess& figures = census.figures;
+  const Snapshot fresh = recording.read(Detail::kSitePlaces);
+  const auto image = std::find_if(fresh.images.begin(), fresh.images.end(), [&](const Snapshot::Image& each) {
+    return each.offset == subject.image->offset && each.id == subject.image->id;
+  });
+  if (image == fresh.images.end()) return;
+  // A pass that fails takes nothing from what an earlier one found.
+  CensusOfProcess& saved = recording.record_at<recording::Process>(image->offset).census;
+  const bool is_news = figures.outcome >= saved.outcome || !saved.is_examined();
+  if (is_news) saved = figures;
+  for (const auto& [process, offset] : fresh.site_places) {
+    if (fresh.images[process].offset != image->offset) continue;
+    auto& record = recording.record_at<recording::Site>(offset);
+    // Workers that have ended take their copies with them.
+    record.census.copied =
+        std::max(record.census.copied, record.mapping_owner != 0 ? copies.of_mappings[record.mapping_owner]
+                                                                 : copies.of_blocks[offset]);
+    if (!is_news) continue;
+    const Census::Site& site = census.sites[offset];
+    const Estimate lost = add_up(site.lost);
+    record.lost.value.set(lost.value);
+    record.lost.variance.set(lost.variance);
+    // What is lost only by the exit was no loss while the program ran.
+    const double lately = figures.outcome == CensusOfProcess::kExaminedAtExit
+                              ? std::min(record.census.lost_lately, lost.value)
+                              : add_up(site.lost, end_of_youth).value;
+    record.census = {site.examined, lately, site.pinned, record.census.copied};
+    // A structure whose head keeps moving is not reached in every pass of a walked heap.
+    if (!site.holder.empty() || !subject.owners.is_glibc)
+      record.holder = site.holder.empty() ? 0 : recording.number_of_holder(site.holder);
+  }
+}
+
 }  // namespace
 
 // A block that was freed after all had a pointer that we cannot see, such as one that was sent down a pipe.
-// Its site is believed only while it has lost more than came back.
+// Its site is believed only while it has lost four times as many as came back.
 void RecordedCensus::weigh_losses(Census& census) {
   for (auto& [offset, record] : sites_) {
     for (const SampledBlock& block : record.lost)
@@ -81,7 +115,6 @@ void RecordedCensus::take(Setting& setting, size_t index, const Snapshot& snapsh
   if (!census) return;
   CensusOfProcess& figures = census->figures;
   figures.seconds = now() - snapshot.started;
-  const double unweighed = census->lost;
   double in_sites = 0;
   for (const auto& [offset, site] : census->sites) {
     const Estimate lost = add_up(site.lost);
@@ -90,44 +123,13 @@ void RecordedCensus::take(Setting& setting, size_t index, const Snapshot& snapsh
   // Workers that were forked before we came share what their parent lost.
   const bool has_parent_in_tree = status.is_unchanged_fork && newest_images(snapshot).contains(status.parent);
   if (snapshot.is_attached && !has_parent_in_tree)
-    figures.lost_before_attaching = std::max(unweighed - in_sites, 0.0);
+    figures.lost_before_attaching = std::max(census->lost - in_sites, 0.0);
   if (figures.is_examined()) weigh_losses(*census);
   const std::vector<ProcessStatus> forks = forks_of(index, snapshot, tree);
   Copies copies = forks.empty() ? Copies{} : measure_copies(index, snapshot, census->samples, forks);
-
-  const std::lock_guard holding(setting.records);
-  Recording& recording = setting.recording;
-  const Snapshot fresh = recording.read(Detail::kSitePlaces);
-  const auto image = std::find_if(fresh.images.begin(), fresh.images.end(), [&](const Snapshot::Image& each) {
-    return each.offset == subject.image->offset && each.id == subject.image->id;
-  });
-  if (image == fresh.images.end()) return;
-  // A pass that fails takes nothing from what an earlier one found.
-  CensusOfProcess& saved = recording.record_at<recording::Process>(image->offset).census;
-  const bool is_news = figures.outcome >= saved.outcome || !saved.is_examined();
-  if (is_news) saved = figures;
   const double end_of_youth = std::lerp(std::max(status.started, snapshot.started), now(), 0.25);
-  for (const auto& [process, offset] : fresh.site_places) {
-    if (fresh.images[process].offset != image->offset) continue;
-    auto& record = recording.record_at<recording::Site>(offset);
-    // Workers that have ended take their copies with them.
-    record.census.copied =
-        std::max(record.census.copied, record.mapping_owner != 0 ? copies.of_mappings[record.mapping_owner]
-                                                                 : copies.of_blocks[offset]);
-    if (!is_news) continue;
-    const Census::Site& site = census->sites[offset];
-    const Estimate lost = add_up(site.lost);
-    record.lost.value.set(lost.value);
-    record.lost.variance.set(lost.variance);
-    // What is lost only by the exit was no loss while the program ran.
-    const double lately = figures.outcome == CensusOfProcess::kExaminedAtExit
-                              ? std::min(record.census.lost_lately, lost.value)
-                              : add_up(site.lost, end_of_youth).value;
-    record.census = {site.examined, lately, site.pinned, record.census.copied};
-    // A structure whose head keeps moving is not reached in every pass of a walked heap.
-    if (!site.holder.empty() || !subject.owners.is_glibc)
-      record.holder = site.holder.empty() ? 0 : recording.number_of_holder(site.holder);
-  }
+  const std::lock_guard holding(setting.records);
+  save(setting.recording, subject, *census, copies, end_of_youth);
 }
 
 }  // namespace allocswap::census

@@ -33,7 +33,6 @@ class Segments {
   void add(uint64_t start, uint64_t end, Kind kind);
 
   [[nodiscard]] uint32_t size() const { return kinds.size(); }
-  [[nodiscard]] uint64_t end_of_last() const { return end_; }
   // False for nearly all numbers that are no address of a block.
   [[nodiscard]] bool may_hold(uint64_t address) const {
     return near_[address >> 32 & 0xffff] && address >= lowest_;

@@ -40,14 +40,9 @@ void add_verdicts(const std::string& list, std::vector<Verdict>& verdicts) {
                        Verdict::kFaster};
   Strings names;
   for (const Verdict verdict : all) names.emplace_back(name_of(verdict));
-  if (split(list, ", ").empty()) fail("--fail-on needs a verdict; choose from ", join(names, ", "));
-  for (const std::string& word : split(replace_all(lower_case(list), "_", "-"), ", ")) {
-    const std::string name = choose_one(word == "worse"    ? "slower"
-                                        : word == "better" ? "faster"
-                                                           : word,
-                                        names, "--fail-on");
+  for (const std::string& name :
+       choose_failures(list, names, "a verdict", {{"worse", "slower"}, {"better", "faster"}}))
     verdicts.push_back(all[std::find(names.begin(), names.end(), name) - names.begin()]);
-  }
 }
 
 int apply_gate(const std::vector<Verdict>& failing, const Comparison& comparison) {

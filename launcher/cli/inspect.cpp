@@ -12,8 +12,8 @@ int inspect_command(const Strings& arguments) {
       parse_options({"allocswap inspect",
                      "PID [OPTION]...",
                      "Show which allocator serves a running process and its descendants, and where their "
-                     "memory is. It only "
-                     "reads /proc: nothing is stopped or changed.",
+                     "memory is. A heap of glibc is split into live, lost, free and returnable bytes, with "
+                     "its largest holders. It only reads /proc: nothing is stopped or changed.",
                      Usage::kOthers,
                      {text_option("export-json", 0, "FILE", "save it as JSON too", json_path)}},
                     arguments);

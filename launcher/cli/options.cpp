@@ -55,6 +55,15 @@ Option text_option(const char* name, char letter, const char* value_name, const 
           }};
 }
 
+Strings choose_failures(const std::string& list, const Strings& choices, std::string_view what,
+                        const std::map<std::string, std::string>& synonyms) {
+  Strings words = split(replace_all(lower_case(list), "_", "-"), ", ");
+  if (words.empty()) fail("--fail-on needs ", what, "; choose from ", join(choices, ", "));
+  for (std::string& word : words)
+    word = choose_one(synonyms.contains(word) ? synonyms.at(word) : word, choices, "--fail-on");
+  return words;
+}
+
 std::string choose_one(const std::string& value, const Strings& choices, std::string_view option) {
   if (contains(choices, lower_case(value))) return lower_case(value);
   fail(option, ": '", value, "' is not known; ", suggest(value, choices));

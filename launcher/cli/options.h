@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,9 @@ Option text_option(const char* name, char letter, const char* value_name, const 
                    std::string& text);
 // `value` in lower case. Fails unless it is one of `choices`.
 std::string choose_one(const std::string& value, const Strings& choices, std::string_view option);
+// For --fail-on. `what` names one choice, and each synonym comes with the choice that it stands for.
+Strings choose_failures(const std::string& list, const Strings& choices, std::string_view what,
+                        const std::map<std::string, std::string>& synonyms);
 
 struct Usage {
   // Our options end at the first word of a command.

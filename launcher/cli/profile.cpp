@@ -52,7 +52,7 @@ ProfileRequest parse_profile_request(const Strings& arguments) {
              if (request.duration <= 0) fail("--duration must be above 0, such as 30s");
            }},
           switch_option("exact", 0, "record every call, not a sample (slower)", exact),
-          switch_option("leaks", 0, "that, and find every block that is lost at the exit",
+          switch_option("leaks", 0, "record every call, and find every block lost at the exit",
                         request.plan.checks_leaks),
           {"sample-interval", 0, "SIZE", "sample once in so many bytes (default: it adapts)",
            [&](const std::string& value) {

@@ -90,9 +90,8 @@ Option pattern_option(const char* name, const char* help, Matcher& matcher) {
 void add_kinds(const std::string& list, Strings& kinds) {
   Strings names(Cause::kNames.begin(), Cause::kNames.end());
   names.insert(names.end(), Finding::kNames.begin(), Finding::kNames.end());
-  if (split(list, ", ").empty()) fail("--fail-on needs a kind of finding; choose from ", join(names, ", "));
-  for (const std::string& word : split(replace_all(lower_case(list), "_", "-"), ", "))
-    kinds.push_back(choose_one(word == "leaks" ? "leak" : word, names, "--fail-on"));
+  for (const std::string& kind : choose_failures(list, names, "a kind of finding", {{"leaks", "leak"}}))
+    kinds.push_back(kind);
 }
 
 // A line for each finding of these kinds.

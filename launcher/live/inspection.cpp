@@ -76,7 +76,7 @@ Inspection inspect_tree(pid_t root) {
   for (const ProcessStatus& status : processes) {
     InspectedProcess& process = found.processes.emplace_back();
     process.status = status;
-    process.program = read_link(cat("/proc/", live_thread_of(status.pid), "/exe"));
+    process.program = read_link(folder_in_proc(status.pid) + "/exe");
     const std::string name = join(status_field(status.pid, "Name"), " ");
     if (process.program.empty()) process.program = name;
     // One file may serve under several names, as Redis's does.

@@ -47,8 +47,11 @@ class RecordedProcess {
     double given = is_copy ? std::max(after_.images[own].given_bytes, live) : after_.images[own].given_bytes;
     if (lineage_.size() == 1) return {live, std::max(given, live)};
     given = std::max(given + after_.images[own].inherited_bytes, live);
-    const double first_given = std::max(after_.images[lineage_.back()].given_bytes, 1.0);
-    return {given * std::clamp(after_.processes[lineage_.back()].live.value / first_given, 0.5, 1.0), given};
+    // The first process shows how much of that is padding, unless it has freed its own copy.
+    const double first_given = after_.images[lineage_.back()].given_bytes;
+    const double padding = first_given - after_.processes[lineage_.back()].live.value;
+    const double share = padding / std::max({first_given, after_.images[own].inherited_bytes, 1.0});
+    return {given * std::clamp(1 - share, 0.5, 1.0), given};
   }
 
  private:

@@ -5,6 +5,31 @@
 #include "support/quantity.h"
 
 namespace allocswap {
+namespace {
+
+double slight_beside(double bytes) { return std::max(bytes / 20, 1.0 * kMiB); }
+
+// The files of /proc are read one after another, and do not agree if memory went meanwhile.
+bool has_shrunk(const TreeSampler::Sample& sample) {
+  double gone = 0;
+  for (const ProcessStatus& process : sample.processes) {
+    const double left = read_process_status(process.pid).value_or(ProcessStatus{}).resident_bytes;
+    gone += std::max(process.resident_bytes - left, 0.0);
+  }
+  return gone > slight_beside(sample.resident_bytes);
+}
+
+// Likewise for the totals and the sites.
+bool has_freed_much(const std::set<size_t>& running, const Snapshot& before, const Snapshot& after) {
+  double live = 0, left = 0;
+  for (const size_t index : running) {
+    live += before.processes[index].live.value;
+    if (index < after.processes.size()) left += after.processes[index].live.value;
+  }
+  return live - left > slight_beside(live);
+}
+
+}  // namespace
 
 // A program that waits leaves the processor free. An old one needs few new moments.
 void MemoryWatch::earn_credit(pid_t pid) {
@@ -58,7 +83,11 @@ void MemoryWatch::look(const TreeSampler::Sample& sample, const Snapshot& snapsh
   moment.given_bytes = std::max(moment.given_bytes, moment.live_bytes);
   moment.calls = static_cast<double>(total_counts(snapshot.processes).allocations());
   for (const ProcessStatus& process : sample.processes) moment.cpu_seconds += own_cpu_seconds(process.pid);
-  if (find_parts(moment, sample)) recording_.add_moment(moment, running, split_.sites);
+  if (find_parts(moment, sample)) {
+    const std::vector<Recording::SiteBytes> sites = recording_.read_sites(running, split_.sites);
+    if (!has_freed_much(running, snapshot, recording_.read(Detail::kProcesses)))
+      recording_.add_moment(moment, sites);
+  }
   // A look that was held up once must not leave a long gap.
   const double cost = cpu_time() - used;
   credit_ -= std::min(cost, 2 * costliest_);
@@ -66,7 +95,7 @@ void MemoryWatch::look(const TreeSampler::Sample& sample, const Snapshot& snapsh
 }
 
 // The kernel is asked only when the heap's own change does not explain that of the resident memory, or when
-// it costs next to nothing. False if the program is ending.
+// it costs next to nothing. False if the program changed too much while it was being read.
 bool MemoryWatch::find_parts(MemorySample& moment, const TreeSampler::Sample& sample) {
   const double more_live = moment.live_bytes - at_split_.live_bytes;
   const double more_given = moment.given_bytes - at_split_.given_bytes;
@@ -82,7 +111,11 @@ bool MemoryWatch::find_parts(MemorySample& moment, const TreeSampler::Sample& sa
   const double used = cpu_time();
   MemorySplit split = split_memory(sample.processes, recording_);
   moment.parts = split.parts;
-  if (moment.resident() < sample.resident_bytes / 2) return false;
+  if (has_shrunk(sample)) return false;
+  // A mapping has no owner between its system call and its record, so it takes two looks to be unseen.
+  const double newly_unseen = split.parts[MemorySample::kUnseen] - split_.parts[MemorySample::kUnseen];
+  doubts_unseen_ = !doubts_unseen_ && newly_unseen > slight_beside(sample.resident_bytes);
+  if (doubts_unseen_) return false;
   split_ = std::move(split);
   at_split_ = moment;
   resident_at_split_ = sample.resident_bytes;

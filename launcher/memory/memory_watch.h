@@ -23,7 +23,7 @@ class MemoryWatch {
   double started_ = now(), last_look_ = started_;
   pid_t last_pid_ = 0;
   double used_at_last_look_ = 0;
-  bool was_waiting_ = false;
+  bool was_waiting_ = false, doubts_unseen_ = false;
   double heap_before_us_ = 0;
   double credit_ = 0.004, costliest_ = 0.001;  // Seconds of the processor.
   // The last time that the kernel was asked.

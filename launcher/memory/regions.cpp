@@ -1,7 +1,6 @@
 #include "launcher/memory/regions.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
+#include <sys/sysmacros.h>
 
 #include <algorithm>
 #include <numeric>
@@ -58,6 +57,16 @@ std::optional<uint64_t> end_of_static_data(pid_t pid, const Mapping& last) {
 
 uint32_t traits_of(const Mapping& mapping) {
   return (mapping.is_shared ? kIsShared : 0U) | (mapping.is_locked ? kIsLocked : 0U);
+}
+
+// Asking the file system itself could block.
+bool is_in_memory_only(pid_t pid, dev_t device) {
+  for (const std::string& mount : split(read_file(folder_in_proc(pid) + "/mountinfo").value_or(""), "\n")) {
+    if (contains(mount, cat(" ", major(device), ":", minor(device), " ")) &&
+        (contains(mount, " - tmpfs ") || contains(mount, " - ramfs ")))
+      return true;
+  }
+  return false;
 }
 
 void add_pieces(Regions& regions, std::vector<Piece> pieces, ProcessMemory& pages, const Mapping& mapping) {
@@ -161,16 +170,13 @@ LargestFile ResidentMemory::largest_file() const {
                        [](const auto& left, const auto& right) { return left.second < right.second; });
   if (largest == files_.end()) return {};
   LargestFile file{largest->first};
+  std::pair<pid_t, dev_t> holder;
   for (const auto& [pid, map] : maps_) {
-    const auto is_of_it = [&](const Mapping& mapping) { return mapping.name == file.path; };
-    for (const Mapping& mapping : map) file.traits |= is_of_it(mapping) ? traits_of(mapping) : 0;
-    // Its folder is still there if it has been removed.
-    if (struct statfs system{};
-        std::any_of(map.begin(), map.end(), is_of_it) &&
-        statfs(cat("/proc/", pid, "/root", directory_of(file.path)).c_str(), &system) == 0 &&
-        (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC))
-      file.traits |= kIsInMemoryOnly;
+    for (const Mapping& mapping : map) {
+      if (mapping.name == file.path) file.traits |= traits_of(mapping), holder = {pid, mapping.device};
+    }
   }
+  if (is_in_memory_only(holder.first, holder.second)) file.traits |= kIsInMemoryOnly;
   return file;
 }
 

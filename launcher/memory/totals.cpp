@@ -7,9 +7,7 @@
 
 namespace allocswap {
 
-std::string read_status(pid_t pid) {
-  return read_file(cat("/proc/", live_thread_of(pid), "/status")).value_or("");
-}
+std::string read_status(pid_t pid) { return read_file(folder_in_proc(pid) + "/status").value_or(""); }
 
 MemoryUse memory_in_status(const std::string& status) {
   const double reserved = bytes_in_field(status, "HugetlbPages");
@@ -41,8 +39,7 @@ MemoryUse add_up_memory(const std::vector<MemoryFiles>& processes) {
 MemoryUse measure_memory(const std::vector<ProcessStatus>& processes) {
   std::vector<MemoryFiles> files(processes.size());
   for (size_t index = 0; index < files.size(); ++index)
-    files[index].rollup =
-        read_file(cat("/proc/", live_thread_of(processes[index].pid), "/smaps_rollup")).value_or("");
+    files[index].rollup = read_file(folder_in_proc(processes[index].pid) + "/smaps_rollup").value_or("");
   for (size_t index = 0; index < files.size(); ++index)
     files[index].status = read_status(processes[index].pid);
   return add_up_memory(files);

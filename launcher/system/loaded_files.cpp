@@ -13,7 +13,7 @@ bool LoadedFile::is_libc() const {
 }
 
 std::vector<LoadedFile> read_loaded_files(pid_t pid) {
-  const std::string folder = cat("/proc/", live_thread_of(pid)), program = read_link(folder + "/exe");
+  const std::string folder = folder_in_proc(pid), program = read_link(folder + "/exe");
   const std::vector<Mapping> map = read_address_space(pid);
   std::vector<LoadedFile> files;
   for (auto first = map.begin(), last = first; first != map.end(); first = last) {

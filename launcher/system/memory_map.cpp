@@ -1,6 +1,7 @@
 #include "launcher/system/memory_map.h"
 
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,7 +27,9 @@ Mapping from_heading(std::string_view line) {
   mapping.is_writable = line[2] == 'w';
   mapping.is_executable = line[3] == 'x';
   mapping.is_shared = line[4] == 's';
-  mapping.file_offset = std::strtoull(rest + std::strlen(" rw-p"), nullptr, 16);
+  mapping.file_offset = std::strtoull(rest + std::strlen(" rw-p"), &rest, 16);
+  const unsigned long major = std::strtoul(rest, &rest, 16);
+  mapping.device = makedev(major, std::strtoul(rest + 1, nullptr, 16));
   mapping.name = line.substr(std::min(line.find_first_of("/["), line.size()));
   // A private mapping of reserved huge pages is no file's, whatever it is called.
   if (line[4] == 'p' && mapping.name == "/anon_hugepage (deleted)") mapping.name.clear();
@@ -34,7 +37,7 @@ Mapping from_heading(std::string_view line) {
 }
 
 std::vector<Mapping> read_mappings(pid_t pid, std::string_view list) {
-  const std::string text = read_file(cat("/proc/", live_thread_of(pid), "/", list)).value_or("");
+  const std::string text = read_file(cat(folder_in_proc(pid), "/", list)).value_or("");
   std::vector<Mapping> map;
   // The list breaks off if the process ends or calls exec meanwhile.
   if (!contains(text, "[stack]")) return map;

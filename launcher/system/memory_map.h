@@ -15,6 +15,7 @@ namespace allocswap {
 
 struct Mapping {
   uint64_t start = 0, end = 0, file_offset = 0;
+  dev_t device = 0;
   std::string name = {};  // A path, a name such as "[heap]", or nothing.
   bool is_accessible = false, is_writable = false, is_executable = false, is_shared = false,
        is_locked = false;

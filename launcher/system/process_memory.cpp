@@ -12,9 +12,11 @@
 namespace allocswap {
 
 // process_vm_readv would pin the pages, and so copy those that a forked child shares.
-ProcessMemory::ProcessMemory(pid_t pid)
-    : memory_(open_file(cat("/proc/", live_thread_of(pid), "/mem"), O_RDONLY)),
-      page_map_(open_file(cat("/proc/", live_thread_of(pid), "/pagemap"), O_RDONLY)) {}
+ProcessMemory::ProcessMemory(pid_t pid) {
+  const std::string folder = folder_in_proc(pid);
+  memory_ = open_file(folder + "/mem", O_RDONLY);
+  page_map_ = open_file(folder + "/pagemap", O_RDONLY);
+}
 
 PageState ProcessMemory::state_at(uint64_t address, uint64_t limit) {
   constexpr uint64_t kMostStates = 512;
@@ -37,7 +39,7 @@ const ProcessMemory::Stretch& ProcessMemory::load(uint64_t address, uint64_t lim
   const auto kind_at = [&](uint64_t page) {
     const PageState state = state_at(page, limit);
     if (!state.is_present()) return state.is_swapped() ? Stretch::kSwapped : Stretch::kAbsent;
-    return state.is_private() || reads_shared ? Stretch::kRead : Stretch::kOfFile;
+    return state.is_private() || reads_shared ? Stretch::kRead : Stretch::kAbsent;
   };
   const uint64_t start = address & -processor::page_size();
   stretch_ = {start, start + processor::page_size(), kind_at(start)};

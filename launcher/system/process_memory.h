@@ -25,7 +25,7 @@ class ProcessMemory {
  public:
   // Pages of one kind. It is valid until the next read.
   struct Stretch {
-    enum Kind { kRead, kAbsent, kSwapped, kOfFile };
+    enum Kind { kRead, kAbsent, kSwapped };
     uint64_t start = 0, end = 0;
     Kind kind = kAbsent;
     const uint64_t* words = nullptr;  // From `start` on, if it was read.
@@ -37,8 +37,8 @@ class ProcessMemory {
   // True once a read has found that the process has ended, or called exec.
   [[nodiscard]] bool is_gone() const { return is_gone_; }
 
-  // `limit` says how far it is worth reading ahead. Pages of files and of shared memory are read only on
-  // request.
+  // `limit` says how far it is worth reading ahead. Pages of files and of shared memory count as absent,
+  // unless they are asked for.
   const Stretch& around(uint64_t address, uint64_t limit, bool reads_shared = false) {
     return address - stretch_.start < stretch_.end - stretch_.start ? stretch_
                                                                     : load(address, limit, reads_shared);

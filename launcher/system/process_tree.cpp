@@ -77,8 +77,7 @@ std::set<pid_t> list_processes() {
 std::optional<ProcessStatus> read_process_status(pid_t pid) {
   std::optional<ProcessStatus> status = parse_stat_file(cat("/proc/", pid, "/stat"));
   if (status && status->state == 'Z' && status->threads > 1) {
-    const ProcessStatus other =
-        parse_stat_file(cat("/proc/", live_thread_of(pid), "/stat")).value_or(ProcessStatus{});
+    const ProcessStatus other = parse_stat_file(folder_in_proc(pid) + "/stat").value_or(ProcessStatus{});
     status->resident_bytes = other.resident_bytes;
     status->heap_start = other.heap_start;
   }

@@ -32,6 +32,7 @@ std::set<pid_t> list_processes();
 std::optional<ProcessStatus> read_process_status(pid_t pid);
 // `pid`, unless that thread has ended before the others. /proc then shows the memory only under theirs.
 pid_t live_thread_of(pid_t pid);
+inline std::string folder_in_proc(pid_t pid) { return cat("/proc/", live_thread_of(pid)); }
 // Fails if there is no such process. For a thread's id, it gives that thread's process.
 pid_t parse_pid(std::string_view text);
 // The first word of a line of /proc/PID/status, or 0.

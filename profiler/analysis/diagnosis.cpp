@@ -1,6 +1,7 @@
 #include "profiler/analysis/diagnosis.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "profiler/analysis/causes/evidence.h"
 
@@ -62,10 +63,11 @@ bool stands(const Lead& lead, const std::vector<Lead>& all) {
 bool is_job(const Evidence& evidence) {
   constexpr double kShareOfWaiting = 0.3;
   const Profile& profile = evidence.profile;
-  double waits = 0;
-  for (const MemorySample& moment : evidence.moments) waits += moment.waiting;
+  double waited = 0;
+  for (double since = evidence.moments.front().seconds; const MemorySample& moment : evidence.moments)
+    waited += moment.waiting * (moment.seconds - std::exchange(since, moment.seconds));
   return profile.has_site_history && profile.summary.exit_code && !profile.summary.was_stopped &&
-         waits < kShareOfWaiting * static_cast<double>(evidence.moments.size());
+         waited <= kShareOfWaiting * (evidence.end().seconds - evidence.moments.front().seconds);
 }
 
 Cause finished(const Evidence& evidence) {

@@ -160,18 +160,9 @@ void Recording::add_point(const Snapshot& snapshot, const std::set<size_t>& runn
   add_to_timeline(live_bytes, resident_bytes);
 }
 
-void Recording::add_moment(MemorySample moment, const std::set<size_t>& running,
-                           const ResidentSites& resident) {
-  moment.seconds = now() - started_;
-  auto slot = static_cast<uint8_t>(moments_.size());
-  if (moments_.size() == kMostMoments) {
-    const ptrdiff_t dropped = least_missed(moments_);
-    slot = slots_[dropped];
-    moments_.erase(moments_.begin() + dropped);
-    slots_.erase(slots_.begin() + dropped);
-  }
-  moments_.push_back(moment);
-  slots_.push_back(slot);
+std::vector<Recording::SiteBytes> Recording::read_sites(const std::set<size_t>& running,
+                                                        const ResidentSites& resident) const {
+  std::vector<SiteBytes> sites;
   for (const auto& [process, offset] : read(Detail::kSitePlaces).site_places) {
     auto& site = record_at<recording::Site>(offset);
     double bytes = running.contains(process) ? site.live.value.get() : 0;
@@ -183,13 +174,31 @@ void Recording::add_moment(MemorySample moment, const std::set<size_t>& running,
                unwritten != resident.unwritten.end()) {
       bytes -= unwritten->second;
     }
-    // Most do not change, and a write would take the line from the program's cache.
-    const auto note = [](float& cell, double amount) {
-      const float rounded = amount >= 1 && amount < 1e18 ? static_cast<float>(amount) : 0;
-      if (cell != rounded) cell = rounded;
-    };
-    note(site.history[slot], bytes);
-    note(site.allocated[slot], site.bytes.value.get());
+    sites.push_back({offset, bytes, site.bytes.value.get()});
+  }
+  return sites;
+}
+
+void Recording::add_moment(MemorySample moment, const std::vector<SiteBytes>& sites) {
+  moment.seconds = now() - started_;
+  auto slot = static_cast<uint8_t>(moments_.size());
+  if (moments_.size() == kMostMoments) {
+    const ptrdiff_t dropped = least_missed(moments_);
+    slot = slots_[dropped];
+    moments_.erase(moments_.begin() + dropped);
+    slots_.erase(slots_.begin() + dropped);
+  }
+  moments_.push_back(moment);
+  slots_.push_back(slot);
+  // Most do not change, and a write would take the line from the program's cache.
+  const auto note = [](float& cell, double amount) {
+    const float rounded = amount >= 1 && amount < 1e18 ? static_cast<float>(amount) : 0;
+    if (cell != rounded) cell = rounded;
+  };
+  for (const auto& [offset, resident, allocated] : sites) {
+    auto& site = record_at<recording::Site>(offset);
+    note(site.history[slot], resident);
+    note(site.allocated[slot], allocated);
   }
   std::copy(moments_.begin(), moments_.end(), notes().moments.begin());
   std::copy(slots_.begin(), slots_.end(), notes().slots.begin());

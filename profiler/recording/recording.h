@@ -46,8 +46,14 @@ class Recording {
     MappedSites mapped;
     std::map<size_t, double> unwritten;  // Live bytes, by the offset of a site.
   };
+  struct SiteBytes {
+    size_t offset;
+    double resident, allocated;
+  };
+  [[nodiscard]] std::vector<SiteBytes> read_sites(const std::set<size_t>& running,
+                                                  const ResidentSites& resident) const;
   // Adds the moment, and each site's bytes to its history. Another moment gives way if there is no room.
-  void add_moment(MemorySample moment, const std::set<size_t>& running, const ResidentSites& resident);
+  void add_moment(MemorySample moment, const std::vector<SiteBytes>& sites);
   void note_largest_file(const LargestFile& file) const;
   void note_memory_limit(double bytes) const { notes().memory_limit.set(bytes); }
   // For Site::holder. 0 if there is no room for another.

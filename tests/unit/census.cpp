@@ -121,9 +121,9 @@ TEST_CASE("fuzz: a heap that is damaged or vanishes gives chunks that lie in ord
     ProcessMemory memory(getpid());
     Segments segments(kSize);
     size_t found = 0;
+    uint64_t reached = start;
     const census::AddSegment add = [&](uint64_t from, uint64_t to, Segments::Kind kind) {
-      if (from < std::max(start, segments.end_of_last()) || to <= from || to > end)
-        FAIL("a chunk is out of place");
+      if (from < std::exchange(reached, to) || to <= from || to > end) FAIL("a chunk is out of place");
       segments.add(from, to, kind);
       if (round % 4 == 3) damage();
       if (++found == 50 && round % 8 == 2) madvise(heap, kSize, MADV_DONTNEED);

@@ -24,19 +24,13 @@ std::vector<Cause> find_rising_parts(const WorkingTime& time) {
   return largest_of(std::move(found));
 }
 
-bool is_much_outside(const MemorySample& moment) {
-  return moment.outside_malloc() >= std::max(kLeastToExplain, kShareToExplain * moment.anonymous());
-}
-
 }  // namespace
 
 std::vector<Lead> find_outside_malloc(const Evidence& evidence) {
   std::vector<Lead> leads = find_while_working(evidence, find_rising_parts);
   const MemorySample& end = evidence.end();
-  // One look alone may have caught a block between the kernel and the allocator.
-  const bool has_lasted = end.parts[MemorySample::kUnseen] < end.outside_malloc() / 2 ||
-                          (evidence.moments.size() > 1 && is_much_outside(evidence.moments.rbegin()[1]));
-  if (!evidence.profile.is_filtered() && is_much_outside(end) && has_lasted) {
+  if (!evidence.profile.is_filtered() &&
+      end.outside_malloc() >= std::max(kLeastToExplain, kShareToExplain * end.anonymous())) {
     leads.push_back(
         {evidence.largest_outside_malloc(std::nullopt), [all = end.outside_malloc()](const Cause& other) {
            return other.kind == Cause::kOutsideMalloc && other.rise && other.bytes > all / 4;
