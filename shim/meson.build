@@ -74,6 +74,7 @@ on_libc = checking_children + [
 on_others = on_libc + 'swap/operators.cpp'
 routing = on_others + ['route/malloc.cpp', 'route/own_api.cpp']
 counting = routing + ['record/host.cpp', 'record/limits.cpp', 'record/locked_memory.cpp']
+interpreters = ['interpreters/interpreters.cpp', 'interpreters/pymalloc.cpp', 'interpreters/python.cpp', 'interpreters/ruby.cpp']
 routes = ['-DALLOCSWAP_ROUTES']
 records = routes + '-DALLOCSWAP_RECORDS'
 # Only its header is needed here. The library is loaded where it is found.
@@ -89,8 +90,8 @@ foreach name, build : {
   'cxx': {'sources': on_others + 'swap/bind_operators.cpp', 'flags': ['-DALLOCSWAP_BINDS_OPERATORS'], 'link': first + '-Wl,-z,separate-code'},
   'route': {'sources': routing, 'flags': routes, 'link': first},
   'count': {'sources': counting, 'flags': records, 'link': first},
-  'profile': {'sources': counting + ['record/leak_check.cpp', 'record/mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
-  'attach': {'sources': ['attach/gate.cpp', 'attach/hooks.cpp', 'attach/visit.cpp', 'attach/wiring.cpp'], 'flags': ['-DALLOCSWAP_SAMPLES'], 'link': ['-Wl,-e,allocswap_visit']},
+  'profile': {'sources': counting + interpreters + ['record/leak_check.cpp', 'record/mappings.cpp', libunwind_sources], 'flags': samples, 'link': first},
+  'attach': {'sources': interpreters + ['attach/hooks.cpp', 'attach/visit.cpp', 'attach/wiring.cpp', 'record/gate.cpp'], 'flags': ['-DALLOCSWAP_SAMPLES'], 'link': ['-Wl,-e,allocswap_visit']},
   'guide': {'sources': checking_children + 'startup_for_children.cpp', 'flags': ['-DALLOCSWAP_ONLY_CHECKS_CHILDREN']},
   'direct': {'sources': ['direct/bind.cpp', 'direct/patch.cpp']},
   'thp-glibc': {'sources': ['pages/glibc.cpp'], 'link': first},

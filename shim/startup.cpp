@@ -10,6 +10,7 @@
 #include "profiler/capture/private_memory.h"
 #include "shim/children/check.h"
 #include "shim/confinement.h"
+#include "shim/interpreters/interpreters.h"
 #include "shim/loader/environment.h"
 #include "shim/loader/settings.h"
 #include "shim/record/leak_check.h"
@@ -51,6 +52,7 @@ void start_after_libraries() {
 #endif
 #ifdef ALLOCSWAP_SAMPLES
   prepare_leak_check();
+  look_for_interpreter();
 #endif
 #ifdef ALLOCSWAP_USES_LIBUNWIND
   if (recording != nullptr && is_libunwind_worth_loading(*recording)) {

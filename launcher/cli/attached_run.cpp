@@ -32,7 +32,7 @@ AttachedRun::AttachedRun(pid_t pid, const RecordingPlan& plan)
       plan_(plan),
       allocator_(allocator_of(pid)),
       recording_(plan.mode, shell_join(read_command_line(pid)), spec_of(allocator_)) {
-  recording_.header().sample_interval = plan.sample_interval;
+  plan.write_to(recording_.header());
   if (plan.listen) server_ = std::make_unique<MetricsServer>(*plan.listen, recording_);
   if (const Refusal refusal = attachment_.emplace(pid, recording_).results()[0].refusal; processes() == 0)
     fail("cannot attach to process ", pid, ": ", describe(refusal));

@@ -61,6 +61,8 @@ ProfileRequest parse_profile_request(const Strings& arguments) {
                fail("--sample-interval must be from 1 B to 64 GiB, such as 512K");
              request.plan.sample_interval = interval;
            }},
+          switch_option("interpreter-frames", 0, "keep the native frames of Python and Ruby themselves",
+                        request.plan.keeps_interpreter_frames),
           text_option("output", 'o', "FILE", "where to save (default: allocswap.NAME.PID.profile)",
                       request.path),
           debug_folder_option(request.plan.debug_folders),

@@ -17,7 +17,7 @@
 namespace allocswap {
 
 Option debug_folder_option(Strings& folders) {
-  return repeatable({"debug-dir", 0, "DIR", "also look for debug files in DIR and DIR/.build-id",
+  return repeatable({"debug-dir", 0, "DIR", "also look for debug files under DIR, by build id",
                      [&folders](const std::string& value) {
                        if (access(value.c_str(), X_OK) != 0)
                          fail_with_errno("--debug-dir: cannot use '", value, "'");
@@ -36,8 +36,7 @@ RecordedRun record_run(const SwapRequest& request, const Target& target, const R
   std::optional<Recording> recording;
   try {
     recording.emplace(plan.mode, shell_join(request.command), request.spec.text());
-    recording->header().sample_interval = plan.sample_interval;
-    recording->header().leak_checkers_pulse = recording->header().checks_leaks = plan.checks_leaks ? 1 : 0;
+    plan.write_to(recording->header());
   } catch (const Error& error) {
     if (request.strict || plan.listen || plan.checks_leaks) throw;
     warn(cat(error.what(), "; the program runs unrecorded"));

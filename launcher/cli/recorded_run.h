@@ -19,12 +19,18 @@ struct RecordedRun {
 struct RecordingPlan {
   recording::Mode mode = recording::Mode::kCount;
   uint64_t sample_interval = 0;
-  bool checks_leaks = false;
+  bool checks_leaks = false, keeps_interpreter_frames = false;
   Strings debug_folders = {};
   std::function<void(pid_t program)> on_start = [](pid_t) {};
   // While call stacks are recorded: the recording, and a fresh snapshot of its processes.
   std::function<void(const Recording&, const Snapshot&)> on_look = {};
   std::optional<ListenAddress> listen = {};
+
+  void write_to(recording::Header& header) const {
+    header.sample_interval = sample_interval;
+    header.leak_checkers_pulse = header.checks_leaks = checks_leaks ? 1 : 0;
+    header.keeps_interpreter_frames = keeps_interpreter_frames ? 1 : 0;
+  }
 };
 
 RecordedRun record_run(const SwapRequest& request, const Target& target, const RecordingPlan& plan);

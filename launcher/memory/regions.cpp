@@ -22,8 +22,9 @@ Regions::Kind kind_of(ProcessMemory& memory, const Piece& piece, const Mapping& 
   // glibc's ranges outlive their blocks, and it never maps one in these ways.
   const bool is_stale = is_glibc && (mapping.stays_out_of_forks || mapping.is_shared_memory() ||
                                      (mapping.refuses_huge_pages && !below.is_accessible));
-  if (piece.owner > Range::kAllocator) return Regions::kProgramsMappings;
-  if (piece.owner == Range::kAllocator && !is_stale) return Regions::kAllocatorsRanges;
+  if (piece.owner >= Range::kUnnamed) return Regions::kProgramsMappings;
+  if (piece.owner == Range::kPymalloc || (piece.owner == Range::kAllocator && !is_stale))
+    return Regions::kAllocatorsRanges;
   const bool touches = below.end == mapping.start && piece.start == mapping.start;
   const bool has_guard = touches && !below.is_accessible && below.end - below.start <= kMiB;
   if (mapping.is_shared_memory()) return Regions::kShared;

@@ -93,7 +93,8 @@ std::set<int> still_running(const RunSummary& summary) {
 }
 
 bool hides_objects_in_python(const RunSummary& summary, const Strings& command) {
-  return inherited_variable("PYTHONMALLOC").empty() && !contains(join(command, " "), "PYTHONMALLOC=") &&
+  return !total_counts(summary.processes).has_pymalloc() && inherited_variable("PYTHONMALLOC").empty() &&
+         !contains(join(command, " "), "PYTHONMALLOC=") &&
          std::any_of(summary.processes.begin(), summary.processes.end(), [](const ProcessSummary& process) {
            return base_name(process.program).starts_with("python");
          });

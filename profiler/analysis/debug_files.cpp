@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include "shim/children/elf_view.h"
@@ -17,7 +18,7 @@ std::string build_id_of(const std::string& path) {
       slice(ElfView(MappedFile(AT_FDCWD, path.c_str()).bytes()).note("GNU", NT_GNU_BUILD_ID), 0, 32));
 }
 
-DebugFiles::DebugFiles(Strings folders) : folders_(std::move(folders)) {
+DebugFiles::DebugFiles(Strings folders) : folders_(folders), unlisted_(std::move(folders)) {
   folders_.emplace_back("/usr/lib/debug");
   const char* servers = std::getenv("DEBUGINFOD_URLS");
   asks_servers_ = servers != nullptr && *servers != '\0';
@@ -48,7 +49,28 @@ std::optional<std::string> DebugFiles::find(const ModuleFile& module, const std:
   for (const std::string& place : places) {
     if (is_regular_file(place) && build_id_of(place) == id) return place;
   }
+  if (const auto found = id.size() >= 4 ? find_under_any_name(id) : std::nullopt) return found;
   return asks_servers() && id.size() >= 4 ? download(id) : std::nullopt;
+}
+
+std::optional<std::string> DebugFiles::find_under_any_name(const std::string& build_id) {
+  namespace fs = std::filesystem;
+  constexpr size_t kMostFiles = 50'000;
+  for (const std::string& folder : std::exchange(unlisted_, {})) {
+    std::error_code failure;
+    fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, failure);
+    for (size_t count = 0; entry != end(entry) && count < kMostFiles; entry.increment(failure), ++count) {
+      if (is_regular_file(entry->path())) by_build_id_.emplace(build_id_of(entry->path()), entry->path());
+    }
+  }
+  // A stripped copy has the same id, and is the smaller.
+  std::optional<std::string> largest;
+  std::error_code failure;
+  for (auto [file, last] = by_build_id_.equal_range(build_id); file != last; ++file) {
+    if (!largest || fs::file_size(file->second, failure) > fs::file_size(*largest, failure))
+      largest = file->second;
+  }
+  return largest;
 }
 
 // The client is optional, and loading it with libcurl costs more than a report.

@@ -1,6 +1,7 @@
 // Finds the separate debug file of a build.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "profiler/recording/snapshot.h"
@@ -21,9 +22,11 @@ class DebugFiles {
   [[nodiscard]] bool asks_servers() const { return asks_servers_ && !servers_are_paused_; }
 
  private:
+  std::optional<std::string> find_under_any_name(const std::string& build_id);
   std::optional<std::string> download(const std::string& build_id);
 
-  Strings folders_;
+  Strings folders_, unlisted_;
+  std::multimap<std::string, std::string> by_build_id_;
   bool asks_servers_, servers_are_paused_ = false;
 };
 

@@ -139,7 +139,7 @@ void merge(Diagnosis& sum, const Diagnosis& more) {
   for (const Cause& cause : more.causes) {
     const auto same = std::find_if(sum.causes.begin(), sum.causes.end(), [&](const Cause& known) {
       const auto key = [](const Cause& each) {
-        return std::tuple(each.kind, each.part, each.spot ? each.spot->function : "");
+        return std::tuple(each.kind, each.part, each.spot ? each.spot->title() : "");
       };
       return key(known) == key(cause);
     });
@@ -158,7 +158,7 @@ void merge(Diagnosis& sum, const Diagnosis& more) {
   for (const auto& [spot, bytes] : more.mappings) {
     const auto same =
         std::find_if(sum.mappings.begin(), sum.mappings.end(),
-                     [&name = spot.function](const auto& known) { return known.first.function == name; });
+                     [&name = spot.title()](const auto& known) { return known.first.title() == name; });
     if (same == sum.mappings.end()) {
       sum.mappings.emplace_back(spot, bytes);
     } else {

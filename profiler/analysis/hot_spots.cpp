@@ -8,6 +8,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "profiler/analysis/names.h"
+#include "profiler/analysis/own_code.h"
 
 namespace allocswap {
 namespace {
@@ -37,6 +38,8 @@ struct Step {
   const SourceLine* line;
   const Location* location;
   bool is_wrapper;
+
+  [[nodiscard]] bool is_interpreted() const { return location->module == 0 && !line->file.empty(); }
 };
 
 // Shortens each name once, and only when it is needed: that is most of the cost of a report.
@@ -45,7 +48,15 @@ class Steps {
   explicit Steps(const Profile& profile)
       : profile_(profile),
         unnamed_wrappers_(find_unnamed_wrappers(profile)),
-        steps_(profile.locations.size()) {}
+        steps_(profile.locations.size()) {
+    for (const ModuleFile& module : profile.modules) users_modules_.push_back(is_users_module(module.path));
+    for (const Location& location : profile.locations) {
+      const SourceLine& line = location.lines[0];
+      users_scripts_.push_back(
+          location.module == 0 &&
+          (line.file.empty() ? is_users_generated_code(line.function) : is_users_source(line.file)));
+    }
+  }
 
   // The location's functions, from the innermost out.
   const std::vector<Step>& at(uint32_t index) {
@@ -53,15 +64,19 @@ class Steps {
     if (!steps_[index].empty()) return steps_[index];
     const bool in_runtime = is_runtime_library(profile_.modules[location.module].path);
     for (const SourceLine& line : location.lines) {
+      // Scripts have many functions of one name.
+      if (location.module == 0 && !line.file.empty()) {
+        steps_[index].push_back(
+            {number_of(cat(line.function, " (", base_name(line.file), ")")), &line, &location, false});
+        continue;
+      }
       const auto [known, is_new] = by_function_.try_emplace(line.function);
       if (is_new) {
         const bool is_symbol = location.named && location.module != 0;
         std::string name = is_symbol ? short_name(line.function) : line.function;
         const bool is_wrapper =
             is_symbol ? is_allocation_wrapper(line.function, name) : unnamed_wrappers_.contains(name);
-        const auto [number, is_first] = numbers_.try_emplace(name, names.size());
-        if (is_first) names.push_back(std::move(name));
-        known->second = {number->second, is_wrapper};
+        known->second = {number_of(std::move(name)), is_wrapper};
       }
       const bool in_library = contains(line.file, "/include/c++/") || line.file.starts_with("/rustc/");
       steps_[index].push_back(
@@ -72,25 +87,50 @@ class Steps {
 
   // The first steps that are no wrappers. If all are, as in the runtime's own start-up, the innermost.
   using Blamed = absl::InlinedVector<const Step*, 1>;
-  Blamed blame(const Profile::Site& site, size_t most) {
+  Blamed blame(const Profile::Site& site, size_t most, const Step* first = nullptr) {
     Blamed blamed;
     for (size_t level = 0; level < site.stack.size() && blamed.size() < most; ++level) {
       for (const Step& step : at(site.stack[level])) {
         const bool is_code =
             names[step.name] != "_start" && (!blamed.empty() || names[step.name] != kCutName);
-        if (!step.is_wrapper && is_code && blamed.size() < most) blamed.push_back(&step);
+        if (&step == first) first = nullptr;
+        if (first == nullptr && !step.is_wrapper && is_code && blamed.size() < most) blamed.push_back(&step);
       }
     }
     if (blamed.empty()) blamed.push_back(&at(site.stack[0]).back());
     return blamed;
   }
 
+  // The nearest that is the user's, and has a name. A line of a script goes before native code, which is then
+  // seldom the user's.
+  const Step* own_step(const Profile::Site& site) {
+    for (const uint32_t index : site.stack) {
+      if (users_scripts_[index]) return at(index).data();
+    }
+    for (const uint32_t index : site.stack) {
+      const Location& location = profile_.locations[index];
+      if (location.module == 0 || !users_modules_[location.module]) continue;
+      for (const Step& step : at(index)) {
+        if (!step.is_wrapper && is_users_source(step.line->file))
+          return location.named && names[step.name] != "_start" ? &step : nullptr;
+      }
+    }
+    return nullptr;
+  }
+
   Strings names;
 
  private:
+  uint32_t number_of(std::string name) {
+    const auto [number, is_first] = numbers_.try_emplace(name, names.size());
+    if (is_first) names.push_back(std::move(name));
+    return number->second;
+  }
+
   const Profile& profile_;
   absl::flat_hash_set<std::string_view> unnamed_wrappers_;
   std::vector<std::vector<Step>> steps_;
+  std::vector<bool> users_modules_, users_scripts_;  // The second is by location.
   absl::flat_hash_map<std::string, uint32_t> numbers_;
   absl::flat_hash_map<std::string_view, std::pair<uint32_t, bool>> by_function_;
 };
@@ -117,33 +157,70 @@ void widen_for_few_samples(SiteFigures& figures, const SiteFigures& total) {
   }
 }
 
+using WeighedStacks = std::vector<std::pair<Steps::Blamed, double>>;
+
+Callers callers_in(WeighedStacks stacks, const Strings& names) {
+  constexpr size_t kMostShares = 4;
+  constexpr double kLeastShare = 0.05;
+  double total = 0;
+  for (const auto& [steps, amount] : stacks) total += amount;
+  Callers callers;
+  for (size_t level = 1; total != 0; ++level) {
+    std::map<uint32_t, double> by_name;
+    for (const auto& [steps, amount] : stacks) {
+      if (level < steps.size()) by_name[steps[level]->name] += amount / total;
+    }
+    std::vector<std::pair<uint32_t, double>> shares(by_name.begin(), by_name.end());
+    std::erase_if(shares, [](const auto& caller) { return caller.second < kLeastShare; });
+    std::stable_sort(shares.begin(), shares.end(),
+                     [](const auto& left, const auto& right) { return left.second > right.second; });
+    if (shares.empty()) break;
+    if (callers.fork.empty() && by_name.size() > 1 && shares[0].second < 1 - kLeastShare) {
+      callers.common = callers.names.size();
+      for (const auto& [name, share] : std::span(shares).first(std::min(kMostShares, shares.size())))
+        callers.fork.push_back({names[name], share});
+    }
+    if (shares[0].second <= 0.5) break;
+    callers.names.push_back(names[shares[0].first]);
+    std::erase_if(stacks, [&](const auto& stack) {
+      return level >= stack.first.size() || stack.first[level]->name != shares[0].first;
+    });
+  }
+  return callers;
+}
+
 }  // namespace
 
 HotSpots::HotSpots(const Profile& profile, const std::vector<Profile::Site>& sites, bool by_name)
     : sites_(&sites), steps_(std::make_shared<Steps>(profile)) {
-  absl::flat_hash_map<std::pair<uint32_t, std::string>, size_t> by_place;
-  absl::flat_hash_map<const Step*, size_t> by_step;
-  const auto entry_for = [&](const Step& step) {
-    const std::string& module = profile.modules[step.location->module].path;
-    std::string place;
-    if (!step.line->file.empty()) {
-      place = cat(base_name(step.line->file), by_name ? "" : cat(":", step.line->line));
-    } else if (step.location->named && !by_name) {
-      place = base_name(module);
-    }
-    const auto [known, is_new] =
-        by_place.try_emplace(std::pair(step.name, by_name ? "" : place), spots_.size());
-    if (is_new)
-      spots_.push_back({.function = steps_->names[step.name],
-                        .place = place,
-                        .module = module,
-                        .named = step.location->named});
+  absl::flat_hash_map<std::tuple<uint32_t, std::string, uint32_t, std::string>, size_t> by_place;
+  absl::flat_hash_map<std::pair<const Step*, const Step*>, size_t> by_steps;
+  const auto function_of = [&](const Step& step) {
+    return step.is_interpreted() ? step.line->function : steps_->names[step.name];
+  };
+  const auto place_of = [&](const Step& step) -> std::string {
+    if (!step.line->file.empty())
+      return cat(base_name(step.line->file), by_name ? "" : cat(":", step.line->line));
+    return step.location->named && !by_name
+               ? std::string(base_name(profile.modules[step.location->module].path))
+               : "";
+  };
+  const auto entry_for = [&](const Step& step, const Step& own) {
+    const auto [known, is_new] = by_place.try_emplace(
+        std::tuple(step.name, by_name ? "" : place_of(step), own.name, by_name ? "" : place_of(own)),
+        spots_.size());
+    if (!is_new) return known->second;
+    spots_.push_back({.function = function_of(step),
+                      .place = place_of(step),
+                      .module = profile.modules[step.location->module].path,
+                      .named = step.location->named});
+    if (&own != &step) spots_.back().own = {function_of(own), place_of(own)};
     return known->second;
   };
   for (const Profile::Site& site : sites) {
-    const Step* blamed = steps_->blame(site, 1)[0];
-    const auto [known, is_new] = by_step.try_emplace(blamed, 0);
-    if (is_new) known->second = entry_for(*blamed);
+    const Step *blamed = steps_->blame(site, 1)[0], *own = steps_->own_step(site);
+    const auto [known, is_new] = by_steps.try_emplace(std::pair(blamed, own), 0);
+    if (is_new) known->second = entry_for(*blamed, own != nullptr ? *own : *blamed);
     HotSpot& spot = spots_[known->second];
     (site.is_base ? spot.before : spot.figures) += site.figures;
     spot.members.push_back(&site - sites.data());
@@ -161,36 +238,18 @@ HotSpots::HotSpots(const Profile& profile, const std::vector<Profile::Site>& sit
 
 HotSpot HotSpots::with_callers(HotSpot spot,
                                const std::function<double(const Profile::Site&)>& amount_of) const {
-  constexpr size_t kMostCallers = 12, kMostShares = 4;
-  constexpr double kLeastShare = 0.05;
-  std::vector<std::pair<Steps::Blamed, double>> stacks;
-  double total = 0;
+  constexpr size_t kMostCallers = 12;
+  WeighedStacks stacks, own_stacks;
   for (const uint32_t member : spot.members) {
-    const double amount = amount_of((*sites_)[member]);
-    if (amount != 0) stacks.emplace_back(steps_->blame((*sites_)[member], 1 + kMostCallers), amount);
-    total += amount;
+    const Profile::Site& site = (*sites_)[member];
+    const double amount = amount_of(site);
+    if (amount == 0) continue;
+    stacks.emplace_back(steps_->blame(site, 1 + kMostCallers), amount);
+    if (spot.own)
+      own_stacks.emplace_back(steps_->blame(site, 1 + kMostCallers, steps_->own_step(site)), amount);
   }
-  for (size_t level = 1; total != 0; ++level) {
-    std::map<uint32_t, double> by_name;
-    for (const auto& [steps, amount] : stacks) {
-      if (level < steps.size()) by_name[steps[level]->name] += amount / total;
-    }
-    std::vector<std::pair<uint32_t, double>> shares(by_name.begin(), by_name.end());
-    std::erase_if(shares, [](const auto& caller) { return caller.second < kLeastShare; });
-    std::stable_sort(shares.begin(), shares.end(),
-                     [](const auto& left, const auto& right) { return left.second > right.second; });
-    if (shares.empty()) break;
-    if (spot.fork.empty() && by_name.size() > 1 && shares[0].second < 1 - kLeastShare) {
-      spot.common_callers = spot.callers.size();
-      for (const auto& [name, share] : std::span(shares).first(std::min(kMostShares, shares.size())))
-        spot.fork.push_back({steps_->names[name], share});
-    }
-    if (shares[0].second <= 0.5) break;
-    spot.callers.push_back(steps_->names[shares[0].first]);
-    std::erase_if(stacks, [&](const auto& stack) {
-      return level >= stack.first.size() || stack.first[level]->name != shares[0].first;
-    });
-  }
+  spot.callers = callers_in(std::move(stacks), steps_->names);
+  if (spot.own) spot.own->callers = callers_in(std::move(own_stacks), steps_->names);
   return spot;
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,25 +12,37 @@
 
 namespace allocswap {
 
-struct HotSpot {
+struct Callers {
   struct Share {
     std::string function;
     double share;
   };
 
+  // Nearest first, for as long as one carries most of the figure that they were asked for.
+  Strings names = {};
+  // Where the stacks first part, which is after `common` of those. Largest first.
+  std::vector<Share> fork = {};
+  size_t common = 0;
+};
+
+struct HotSpot {
+  struct OwnFrame {
+    std::string function, place;
+    Callers callers = {};
+  };
+
   std::string function;
   std::string place;  // "file.c:12", or the library's name.
-  // Nearest first, for as long as one carries most of the figure that they were asked for.
-  Strings callers = {};
-  // Where its stacks first part, which is after `common_callers` of those. Largest first.
-  std::vector<Share> fork = {};
-  size_t common_callers = 0;
+  Callers callers = {};
+  std::optional<OwnFrame> own = {};  // The nearest frame that is the user's, where that is another.
   std::string module;
   bool named = false;
   SiteFigures figures = {};
   SiteFigures before = {};             // In the older run, in a comparison of two.
   std::vector<uint32_t> members = {};  // Its sites.
 
+  [[nodiscard]] const std::string& title() const { return own ? own->function : function; }
+  [[nodiscard]] const Callers& callers_of_title() const { return own ? own->callers : callers; }
   [[nodiscard]] Estimate change(const SiteMetric& metric) const {
     return figures.*metric.figure - before.*metric.figure;
   }

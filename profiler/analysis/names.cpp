@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
@@ -17,11 +18,6 @@ extern "C" char* rust_demangle(const char* mangled, int options);
 
 namespace allocswap {
 namespace {
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](std::string_view prefix) { return text.starts_with(prefix); });
-}
 
 // The length of "operator<<", "operator()" or "operator new" at the start of `text`, or 0.
 size_t operator_length(std::string_view text) {
@@ -46,7 +42,38 @@ Strings words_of(std::string_view name) {
   return split(spaced, " _<>0123456789");
 }
 
+// "<Type as Trait>::name", or "<Type>::name".
+struct RustMethod {
+  std::string_view type, trait, name;
+};
+
+std::optional<RustMethod> as_rust_method(std::string_view function) {
+  if (!function.starts_with('<')) return std::nullopt;
+  size_t word_as = std::string_view::npos;
+  for (size_t at = 1, depth = 1; at < function.size(); ++at) {
+    if (depth == 1 && function.substr(at).starts_with(" as ")) word_as = at;
+    if (function[at] == '<') ++depth;
+    if (function[at] != '>' || function[at - 1] == '-' || --depth > 0) continue;
+    if (!function.substr(at).starts_with(">::")) break;
+    return RustMethod{function.substr(1, std::min(word_as, at) - 1),
+                      word_as < at ? function.substr(word_as + 4, at - word_as - 4) : "",
+                      function.substr(at + 3)};
+  }
+  return std::nullopt;
+}
+
+// A type with no path is one of the language's, or stands for any.
+bool is_of_rust_itself(std::string_view path) {
+  return !contains(path, "::") || starts_with_any(path.substr(path.find_first_not_of("&*[")),
+                                                  {"std::", "alloc::", "core::", "hashbrown::"});
+}
+
 }  // namespace
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
 
 std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z") && !symbol.starts_with("_R")) return symbol;
@@ -66,9 +93,10 @@ std::string short_name(std::string_view function) {
   // The compiler's copies of a C function come and go with each build.
   for (const char* copy : {".isra.", ".constprop.", ".part.", ".cold", ".lto_priv.", ".llvm."})
     plain.resize(std::min(plain.find(copy), plain.size()));
-  // Rust's "<Type as Trait>::method" is named for its type.
-  if (const size_t end = plain.rfind(">::"); plain.starts_with('<') && end != std::string::npos) {
-    plain = plain.substr(1, std::min(plain.find(" as "), end) - 1) + plain.substr(end + 1);
+  if (const std::optional<RustMethod> method = as_rust_method(plain)) {
+    const std::string type = short_name(method->type), name = short_name(method->name);
+    return method->trait.empty() ? cat(type, "::", name)
+                                 : cat("<", type, " as ", short_name(method->trait), ">::", name);
   }
   std::string name;
   int depth = 0;
@@ -95,6 +123,9 @@ std::string short_name(std::string_view function) {
 }
 
 bool is_allocation_wrapper(std::string_view function, std::string_view short_function) {
+  if (const std::optional<RustMethod> method = as_rust_method(short_function);
+      method && is_of_rust_itself(method->type) && is_of_rust_itself(method->trait))
+    return true;
   // Only C++ names end in a list of parameters, and C++ has no claim on Rust's namespaces.
   const bool is_cxx =
       function.find_last_of("):>") != std::string_view::npos && function[function.find_last_of("):>")] == ')';

@@ -7,6 +7,7 @@
 
 namespace allocswap {
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes);
 // C++ and both Rust schemes. Any other name comes back as it is.
 std::string demangle(const std::string& symbol);
 // For code with no symbol: "libfoo.so+0x1a2b0".

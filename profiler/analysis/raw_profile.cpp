@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "profiler/analysis/names.h"
+#include "profiler/analysis/runtimes.h"
 
 namespace allocswap {
 namespace {
@@ -20,9 +21,10 @@ class ProfileBuilder {
   void add(Snapshot::Site& site) {
     stack_.clear();
     for (const recording::Frame frame : site.frames) {
-      const bool is_generated = (frame & recording::kGenerated) != 0;
-      const uint32_t location =
-          is_generated ? generated(site.process, frame & ~recording::kGenerated) : in_file(frame);
+      const uint32_t location = (frame & recording::kGenerated) != 0
+                                    ? generated(site.process, frame & ~recording::kGenerated)
+                                : (frame & recording::kInterpreted) != 0 ? interpreted(frame)
+                                                                         : in_file(frame);
       const bool repeats = !stack_.empty() && location == stack_.back() && location == unnamed_code_;
       // The loader's first function has no rule, and is a root all the same.
       const bool ends_in_loader =
@@ -37,16 +39,19 @@ class ProfileBuilder {
   }
 
   // Its offset comes from its name, so that it is the same in each profile of a run.
-  uint32_t called(std::string_view name) {
-    const auto [known, is_new] = by_name_.try_emplace(std::string(name), profile_.locations.size());
+  uint32_t called(std::string_view name, const std::string& file = "", int line = 0) {
+    const std::string key = file.empty() ? std::string(name) : cat(name, "\n", file, "\n", line);
+    const auto [known, is_new] = by_name_.try_emplace(key, profile_.locations.size());
     if (is_new)
       profile_.locations.push_back({0,
-                                    recording::make_frame(0, std::hash<std::string_view>()(name)),
+                                    recording::make_frame(0, std::hash<std::string>()(key)),
                                     0,
                                     true,
-                                    {{std::string(name), "", 0}}});
+                                    {{std::string(name), file, line}}});
     return known->second;
   }
+
+  [[nodiscard]] bool has_read_perf_map() const { return has_read_perf_map_; }
 
  private:
   static constexpr uint32_t kOurs = UINT32_MAX;
@@ -56,9 +61,18 @@ class ProfileBuilder {
     for (; index != SIZE_MAX; index = snapshot_.images[index].forked_from) {
       const int pid = snapshot_.processes[index].pid;
       if (!maps_.contains(pid)) maps_.emplace(pid, perf_maps_.read(pid, profile_.summary.start_time));
-      if (const std::string* name = maps_.at(pid).name_at(address - 1)) return called(*name);
+      if (const std::string* name = maps_.at(pid).name_at(address - 1))
+        return has_read_perf_map_ = true, called(*name);
     }
     return unnamed_code_ = called("[code in no file]");
+  }
+
+  uint32_t interpreted(recording::Frame frame) {
+    const auto [known, is_new] = by_frame_.try_emplace(frame, kOurs);
+    if (!is_new) return known->second;
+    const auto line = snapshot_.lines.find(frame);
+    if (line == snapshot_.lines.end()) return known->second = called(kCutName);
+    return known->second = called(line->second.function, line->second.file, line->second.line);
   }
 
   uint32_t in_file(recording::Frame frame) {
@@ -85,6 +99,7 @@ class ProfileBuilder {
   Profile& profile_;
   std::vector<uint32_t> stack_;
   uint32_t unnamed_code_ = kOurs;
+  bool has_read_perf_map_ = false;
   std::map<int, PerfMap> maps_;
   absl::flat_hash_map<recording::Frame, uint32_t> by_frame_;
   absl::flat_hash_map<std::string, size_t> by_file_;
@@ -151,6 +166,16 @@ void fit_to_totals(Profile& profile, ProfileBuilder& builder) {
   profile.sites.insert(profile.sites.end(), unplaced.begin(), unplaced.end());
 }
 
+void note_nameless_runtime(Profile& profile) {
+  for (const ModuleFile& module : profile.modules) {
+    const Runtime* runtime = runtime_in(module.path);
+    if (runtime == nullptr || runtime->options_for_names.empty()) continue;
+    profile.summary.notes.push_back(cat("To see the names of ", runtime->name, "'s functions, start it with ",
+                                        runtime->options_for_names));
+    return;
+  }
+}
+
 }  // namespace
 
 Profile make_raw_profile(Snapshot snapshot, RunSummary summary, const PerfMaps& perf_maps) {
@@ -172,6 +197,11 @@ Profile make_raw_profile(Snapshot snapshot, RunSummary summary, const PerfMaps& 
     if (site.figures.samples > 0 && site.process < profile.summary.processes.size()) builder.add(site);
     site.frames = std::vector<recording::Frame>();
   }
+  if (!builder.has_read_perf_map()) note_nameless_runtime(profile);
+  if (!snapshot.unknown_interpreter.empty())
+    profile.summary.notes.push_back(cat("allocswap does not know this build of ",
+                                        snapshot.unknown_interpreter,
+                                        ", so only its native frames are shown."));
   sort_and_merge(profile.sites);
   sort_and_merge(profile.mappings);
   if (!profile.exact) fit_to_totals(profile, builder);

@@ -9,6 +9,7 @@ struct Runtime {
   std::string_view file, name;
   bool hides_pointers;
   std::string_view advice_on_own_heap = {};
+  std::string_view options_for_names = {};  // These make it write a map of the code that it generates.
 };
 
 // Null if the file is none.

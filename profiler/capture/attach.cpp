@@ -137,7 +137,7 @@ void attach_thread() {
   const Busy busy;
   const Stack* stack = walk_stack(caller);
   for (size_t level = 0; stack != nullptr && level < stack->depth; ++level) {
-    if (module_at(stack->module(level)).is_guest) return true;
+    if (stack->module(level) < kModuleLimit && module_at(stack->module(level)).is_guest) return true;
   }
   return false;
 }
@@ -203,6 +203,8 @@ void visit_recorders_memory(VisitMemory visit) {
 void leave_recording() {
   visit_recorders_memory(unmap_memory);
   header = nullptr;
+  interpreter = nullptr;
+  forget_readable({0, UINTPTR_MAX});
   forget_all_rules();
   // Dropping the pages zeroes them, but the kernel refuses that for locked ones.
   if (!advise_memory(&process, sizeof process, MADV_DONTNEED))

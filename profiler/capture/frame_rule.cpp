@@ -89,9 +89,9 @@ struct CommonEntry {
 };
 
 // Runs call-frame instructions, and follows only the three registers that matter.
-class Interpreter {
+class RuleMachine {
  public:
-  Interpreter(const CommonEntry& common, uint64_t wanted_offset) : common_(common), wanted_(wanted_offset) {}
+  RuleMachine(const CommonEntry& common, uint64_t wanted_offset) : common_(common), wanted_(wanted_offset) {}
 
   FrameRule run(Cursor cursor, const uint8_t* end) {
     for (Cursor shared{common_.instructions}; shared.at < common_.end && understood_;) step(shared);
@@ -290,7 +290,7 @@ FrameRule find_frame_rule(const void* table, uintptr_t pc) {
   const uint64_t data_length = common.augmented ? cursor.unsigned_leb() : 0;
   cursor.at += data_length;
 
-  return Interpreter(common, offset).run(cursor, body + length);
+  return RuleMachine(common, offset).run(cursor, body + length);
 }
 
 }  // namespace allocswap::capture

@@ -12,9 +12,16 @@ AddressRange range_of(const void* start, size_t size) {
   return {address, address + size};
 }
 
-uint32_t count_mapping(const Registers& caller, size_t size) {
+uint32_t count_mapping(const Registers& caller, AddressRange range) {
   constexpr uint32_t kStripeOfMappings = UINT32_MAX;
-  const Stack* stack = walk_stack(caller);
+  const size_t size = range.end - range.start;
+  Stack* stack = walk_stack(caller);
+  if (const Interpreter* known = interpreter;
+      known != nullptr && stack != nullptr && stack->is_interpreters_call && size == known->heap_step) {
+    if (known->follows_objects_in != nullptr && known->follows_objects_in(range.start))
+      return recording::Range::kPymalloc;
+    MixedStack(*known, *stack).call_it(known->name_of_heap);
+  }
   recording::Site* site =
       stack != nullptr ? process.sites.find_or_add(*stack, kStripeOfMappings, process.writer) : nullptr;
   if (site == nullptr || site->depth == 0) return recording::Range::kUnnamed;
@@ -38,7 +45,8 @@ uint32_t assign_mapping(const void* start, size_t size, uint32_t owner) {
 [[gnu::noinline]] void assign_mapping_to_caller(const void* start, size_t size) {
   if (!prepare_thread()) return;
   const Busy busy;
-  process.mappings.assign(range_of(start, size), count_mapping(caller_registers(), size), process.writer);
+  const AddressRange range = range_of(start, size);
+  process.mappings.assign(range, count_mapping(caller_registers(), range), process.writer);
 }
 
 // The kernel refuses any other range, and then it must stay as it is.
@@ -46,7 +54,13 @@ uint32_t give_up_mapping(const void* start, size_t size) {
   constexpr uintptr_t kPastAddresses = uintptr_t{1} << 56;
   const auto address = reinterpret_cast<uintptr_t>(start);
   const bool is_valid = processor::whole_pages(address) == address && (address | size) < kPastAddresses;
-  return assign_mapping(start, is_valid ? processor::whole_pages(size) : 0, recording::Range::kNobody);
+  size = is_valid ? processor::whole_pages(size) : 0;
+  if (const Interpreter* known = interpreter) {
+    forget_readable(range_of(start, size));
+    if (known->forget_objects_in != nullptr && size == known->heap_step)
+      known->forget_objects_in(range_of(start, size));
+  }
+  return assign_mapping(start, size, recording::Range::kNobody);
 }
 
 // glibc unmaps such a block unseen, so its range stays until something else is mapped there.

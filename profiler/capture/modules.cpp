@@ -20,6 +20,9 @@
 #include "profiler/capture/state.h"
 
 namespace allocswap::capture {
+
+constinit OnNewModule* on_new_module = nullptr;
+
 namespace {
 
 using Bytes = std::span<const uint8_t>;
@@ -81,6 +84,39 @@ size_t write_absolute_path(const link_map& map) {
   return length + rest;
 }
 
+uint16_t index_of(const dl_find_object& object, uintptr_t pc, bool& is_new) {
+  const uintptr_t base = object.dlfo_link_map->l_addr;
+  const uint64_t fingerprint = fingerprint_of(object);
+  const bool permanent = was_loaded_at_startup(object.dlfo_link_map);
+
+  const Locked locked(process.module_lock);
+  const uint16_t first = permanent ? 1 : kFirstUnloadable;
+  uint16_t& count = permanent ? permanent_count : unloadable_count;
+  const uint16_t end = first + count;
+  for (uint16_t index = first; index < end; ++index) {
+    if (modules[index].fingerprint != fingerprint) continue;
+    if (modules[index].base == base && modules[index].frame_table == object.dlfo_eh_frame) return index;
+    // The same file, loaded again elsewhere.
+    if (permanent || is_still_loaded(index, reinterpret_cast<uintptr_t>(modules[index].frame_table)))
+      continue;
+    forget_rules_of(index);
+    modules[index].base = base;
+    modules[index].frame_table = object.dlfo_eh_frame;
+    return index;
+  }
+  if (end == (permanent ? kFirstUnloadable : kModuleLimit)) return 0;
+  const bool is_guest = std::any_of(guests.begin(), guests.end(), [&](const AddressRange& range) {
+    return range.start <= pc && pc < range.end;
+  });
+  timespec time{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &time);
+  modules[end] = {base, object.dlfo_eh_frame, fingerprint, time.tv_sec * 1'000'000'000 + time.tv_nsec,
+                  is_guest};
+  ++count;
+  is_new = true;
+  return end;
+}
+
 }  // namespace
 
 std::span<const ElfW(Phdr)> segments_of(const dl_find_object& object) {
@@ -113,35 +149,10 @@ uint16_t find_module(uintptr_t pc) {
   dl_find_object object;
   if (_dl_find_object(reinterpret_cast<void*>(pc), &object) != 0) return 0;
   const KeepErrno keep_errno;
-  const uintptr_t base = object.dlfo_link_map->l_addr;
-  const uint64_t fingerprint = fingerprint_of(object);
-  const bool permanent = was_loaded_at_startup(object.dlfo_link_map);
-
-  const Locked locked(process.module_lock);
-  const uint16_t first = permanent ? 1 : kFirstUnloadable;
-  uint16_t& count = permanent ? permanent_count : unloadable_count;
-  const uint16_t end = first + count;
-  for (uint16_t index = first; index < end; ++index) {
-    if (modules[index].fingerprint != fingerprint) continue;
-    if (modules[index].base == base && modules[index].frame_table == object.dlfo_eh_frame) return index;
-    // The same file, loaded again elsewhere.
-    if (permanent || is_still_loaded(index, reinterpret_cast<uintptr_t>(modules[index].frame_table)))
-      continue;
-    forget_rules_of(index);
-    modules[index].base = base;
-    modules[index].frame_table = object.dlfo_eh_frame;
-    return index;
-  }
-  if (end == (permanent ? kFirstUnloadable : kModuleLimit)) return 0;
-  const bool is_guest = std::any_of(guests.begin(), guests.end(), [&](const AddressRange& range) {
-    return range.start <= pc && pc < range.end;
-  });
-  timespec time{};
-  clock_gettime(CLOCK_REALTIME_COARSE, &time);
-  modules[end] = {base, object.dlfo_eh_frame, fingerprint, time.tv_sec * 1'000'000'000 + time.tv_nsec,
-                  is_guest};
-  ++count;
-  return end;
+  bool is_new = false;
+  const uint16_t index = index_of(object, pc, is_new);
+  if (is_new && index >= kFirstUnloadable && on_new_module != nullptr) on_new_module(object);
+  return index;
 }
 
 void record_module(uint16_t index, uintptr_t pc) {

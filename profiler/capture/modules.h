@@ -23,6 +23,10 @@ struct LoadedModule {
 inline constexpr uint16_t kFirstUnloadable = 1024;
 inline constexpr uint16_t kModuleLimit = 4096;
 
+// Told of each file that was not loaded at start-up, when a stack first passes through it. It may be null.
+using OnNewModule = void(const dl_find_object& object);
+[[gnu::visibility("hidden")]] extern constinit OnNewModule* on_new_module;
+
 // Call it first. Unless the recording was attached, that must be before the program can have called dlopen.
 void note_startup_modules();
 // The index of the file that holds `pc` now.

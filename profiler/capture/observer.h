@@ -182,6 +182,21 @@ struct Observer {
     follow_release(block, bytes_given_by_glibc(block), free);
   }
 
+  // For Python's small objects, whose sizes it knows itself.
+  [[gnu::always_inline]] static void* allocated_in_pool(void* block, size_t size, int64_t given) {
+    if (!is_attached() && !prepare_thread()) [[unlikely]]
+      return block;
+    count_in_class(recording::kPymalloc, size, kClassOfSmallSize[size]);
+    return follow_allocation(block, size, given, kMayBeWritten);
+  }
+
+  [[gnu::always_inline]] static void release_in_pool(void* block, int64_t given) {
+    if (!is_attached() && !prepare_thread()) [[unlikely]]
+      return;
+    this_thread.counters->frees[recording::kPymallocFree].add(1);
+    follow_release(block, given, [](void*) {});
+  }
+
   // Spans a realloc of a live block. If that fails, the block lives on and nothing is counted.
   class Resize {
    public:

@@ -5,6 +5,15 @@
 #include "profiler/capture/state.h"
 
 namespace allocswap::capture {
+namespace {
+
+recording::Frame frame_of(uint16_t module, uintptr_t address) {
+  if (module == Stack::kInterpreted) return recording::kInterpreted | address;
+  if (module == 0) return address == recording::kCutFrame ? address : recording::kGenerated | address;
+  return recording::make_frame(module, address - (module < kFirstUnloadable ? module_at(module).base : 0));
+}
+
+}  // namespace
 
 // The slot that holds `key`, or else the empty one where it would go.
 SiteTable::Slot& SiteTable::Slots::probe(uint64_t key) {
@@ -16,14 +25,25 @@ SiteTable::Slot& SiteTable::Slots::probe(uint64_t key) {
   }
 }
 
+const SiteTable::Slot* SiteTable::find(uint64_t key) {
+  Slots* slots = slots_.load(std::memory_order_acquire);
+  if (slots == nullptr) return nullptr;
+  const Slot& slot = slots->probe(key);
+  return slot.key.load(std::memory_order_acquire) == key ? &slot : nullptr;
+}
+
 recording::Site* SiteTable::find_or_add(const Stack& stack, uint32_t stripe, ChunkWriter& writer) {
   const uint64_t key = (stack.hash + stripe * uint64_t{0x9e3779b97f4a7c15}) | 1;
-  if (Slots* slots = slots_.load(std::memory_order_acquire)) [[likely]] {
-    const Slot& slot = slots->probe(key);
-    if (slot.key.load(std::memory_order_acquire) == key) [[likely]]
-      return slot.site;
+  const Slot* slot = find(key);
+  return slot != nullptr ? slot->site : add(stack, key, writer);
+}
+
+void SiteTable::add_line(uint64_t id) {
+  const Locked locked(growth_.lock);
+  if (Slots* slots = with_room()) {
+    ++slots->count;
+    slots->probe(key_of_line(id)).key.store(key_of_line(id), std::memory_order_release);
   }
-  return add(stack, key, writer);
 }
 
 SiteTable::Slots* SiteTable::with_room() {
@@ -56,7 +76,7 @@ SiteTable::Slots* SiteTable::with_room() {
     if (slot.key.load(std::memory_order_relaxed) == key) return slot.site;
     for (size_t level = 0; level < stack.depth; ++level) {
       const uint16_t index = stack.module(level);
-      if (index != 0)
+      if (index != 0 && index != Stack::kInterpreted)
         record_module(index,
                       stack.address(level) + (index < kFirstUnloadable ? 0 : module_at(index).base) - 1);
       if (index == 0 && stack.address(level) != recording::kCutFrame)
@@ -65,15 +85,8 @@ SiteTable::Slots* SiteTable::with_room() {
     const auto fill = [&](Site& site) {
       site.depth = stack.depth;
       auto* frames = reinterpret_cast<recording::Frame*>(&site + 1);
-      for (size_t level = 0; level < stack.depth; ++level) {
-        const uint16_t index = stack.module(level);
-        const uintptr_t address = stack.address(level);
-        const LoadedModule& module = module_at(index);
-        frames[level] =
-            index != 0 ? recording::make_frame(index, address - (index < kFirstUnloadable ? module.base : 0))
-            : address == recording::kCutFrame ? address
-                                              : recording::kGenerated | address;
-      }
+      for (size_t level = 0; level < stack.depth; ++level)
+        frames[level] = frame_of(stack.module(level), stack.address(level));
     };
     slot.site =
         writer.append<Site>(stack.depth * sizeof(recording::Frame), ChunkWriter::Priority::kSite, fill);

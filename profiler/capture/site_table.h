@@ -12,6 +12,9 @@ class SiteTable {
   // Gives the overflow bucket when there is no room for a new site, and null if none for that either.
   // Stacks with different `stripe` get records of their own, so that threads do not share cache lines.
   recording::Site* find_or_add(const Stack& stack, uint32_t stripe, ChunkWriter& writer);
+  // It also keeps which of an interpreter's lines the process has recorded.
+  bool has_line(uint64_t id) { return find(key_of_line(id)) != nullptr; }
+  void add_line(uint64_t id);
   Lock& lock_of(const recording::Site* site) {
     return site_locks_[reinterpret_cast<uintptr_t>(site) / recording::kCacheLine % site_locks_.size()].lock;
   }
@@ -32,6 +35,9 @@ class SiteTable {
     Lock lock{};
   };
 
+  // Those of stacks are odd.
+  static uint64_t key_of_line(uint64_t id) { return (id + 1) << 1; }
+  const Slot* find(uint64_t key);
   recording::Site* add(const Stack& stack, uint64_t key, ChunkWriter& writer);
   Slots* with_room();
 

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "profiler/capture/chunk_writer.h"
+#include "profiler/capture/interpreter.h"
 #include "profiler/capture/live_table.h"
 #include "profiler/capture/mapping_table.h"
 #include "profiler/capture/modules.h"
@@ -91,10 +92,15 @@ bool attach_process();
 bool prepare_thread();
 bool make_room_for_walks();
 
-// Null if there is no memory for it.
-[[gnu::always_inline]] inline const Stack* walk_stack(const Registers& caller) {
+// With the lines of an interpreter, if the process has one. Null if there is no memory for it.
+[[gnu::always_inline]] inline Stack* walk_stack(const Registers& caller) {
   if (this_thread.stack == nullptr && !make_room_for_walks()) return nullptr;
-  unwind(caller, this_thread.readable_stack, *this_thread.stack);
+  const Interpreter* known = interpreter.load(std::memory_order_acquire);
+  unwind(caller, this_thread.readable_stack, *this_thread.stack,
+         known != nullptr && known->is_folded ? known->module : Stack::kInterpreted);
+  // The walk may be the first to have met it.
+  if ((known = interpreter.load(std::memory_order_acquire)) != nullptr)
+    add_interpreted_lines(*known, *this_thread.stack);
   return this_thread.stack;
 }
 

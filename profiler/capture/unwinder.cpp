@@ -188,15 +188,22 @@ bool guess_caller(AddressRange& readable, Registers now, Registers& caller) {
 // Of a stack that is too deep, the inner frames are kept, and the outermost ones go round in the rest.
 class FrameList {
  public:
-  explicit FrameList(Stack& stack) : stack_(&stack) {}
+  FrameList(Stack& stack, uint16_t folded) : folded_(folded), stack_(&stack) {}
 
   [[gnu::always_inline]] bool takes(uintptr_t pc) const {
-    constexpr size_t kMostLaps = 64;
-    return !reached_root && laps_ < kMostLaps && (pc - kPage) >> Stack::kAddressBits == 0;
+    constexpr size_t kMostLaps = 64, kLongestRun = 2048;
+    return !reached_root && laps_ < kMostLaps && folded_frames_ < kLongestRun &&
+           (pc - kPage) >> Stack::kAddressBits == 0;
   }
 
-  [[gnu::always_inline]] FrameRule add(uintptr_t pc) {
+  [[gnu::always_inline]] FrameRule add(uintptr_t pc, uintptr_t stack_pointer) {
     const FrameRule rule = rule_for(pc, verified_);
+    reached_root = rule.kind == FrameRule::kOutermost;
+    if (folded_frames_ > 0 && (rule.module == folded_ || rule.module == 0)) [[unlikely]] {
+      ++folded_frames_;
+      return rule;
+    }
+    folded_frames_ = rule.module == folded_ ? 1 : 0;
     uint64_t entry = uint64_t{rule.module} << Stack::kAddressBits | pc;
     // Other code may come to lie at the same address.
     if (rule.module == 0 || rule.module >= kFirstUnloadable) [[unlikely]] {
@@ -204,24 +211,26 @@ class FrameList {
       entry -= module_at(rule.module).base;
     }
     stack_->entries[depth_] = entry;
+    stack_->stack_pointers[depth_] = stack_pointer;
     mix(entry);
     if (++depth_ == stack_->entries.size()) [[unlikely]] {
       depth_ = kInnerFrames;
       ++laps_;
     }
-    reached_root = rule.kind == FrameRule::kOutermost;
     return rule;
   }
 
   [[gnu::always_inline]] void finish() {
     auto& entries = stack_->entries;
     if (laps_ > 0) {
-      std::rotate(&entries[kInnerFrames], &entries[depth_], entries.end());
+      for (Stack::Words* words : {&entries, &stack_->stack_pointers})
+        std::rotate(&(*words)[kInnerFrames], &(*words)[depth_], words->end());
       entries[kInnerFrames - 1] = recording::kCutFrame;
       depth_ = reached_root ? entries.size() : kInnerFrames;
       hash_ = 0;
       for (size_t level = 0; level < depth_; ++level) mix(entries[level]);
     } else if (!reached_root) {
+      stack_->stack_pointers[depth_] = UINT64_MAX;
       mix(entries[depth_++] = recording::kCutFrame);
     }
     stack_->depth = depth_;
@@ -233,11 +242,10 @@ class FrameList {
  private:
   static constexpr size_t kInnerFrames = 96;
 
-  [[gnu::always_inline]] void mix(uint64_t entry) {
-    hash_ = std::rotl((hash_ ^ entry) * 0x9e3779b97f4a7c15, 29);
-  }
+  [[gnu::always_inline]] void mix(uint64_t entry) { hash_ = Stack::mix(hash_, entry); }
 
-  uint16_t verified_ = 0;
+  uint16_t verified_ = 0, folded_;
+  uint32_t folded_frames_ = 0;  // In the current run.
   Stack* stack_;
   uint64_t hash_ = 0;
   size_t depth_ = 0, laps_ = 0;
@@ -266,7 +274,7 @@ struct Place {
       rule = rule_for(frame.pc, verified);
       has_caught_up = frame.pc == last.registers.pc && frame.stack >= last.registers.stack;
     } else if (last.list.takes(frame.pc)) {
-      last.rule = rule = last.list.add(frame.pc);
+      last.rule = rule = last.list.add(frame.pc, frame.stack);
       last.registers = frame;
     } else {
       return false;
@@ -279,17 +287,17 @@ struct Place {
 
 }  // namespace
 
-void unwind(const Registers& start, AddressRange& readable, Stack& stack) {
+void unwind(const Registers& start, AddressRange& readable, Stack& stack, uint16_t folded) {
   Registers registers = start;
   stack.evidence.is_complete = true;
   stack.evidence.count = stack.evidence.highest_offset = 0;
   stack.evidence.frame_pointer = stack.interrupted_link = 0;
   uintptr_t frame_source = 0;
   const uintptr_t first_stack = registers.stack;
-  FrameList list(stack);
+  FrameList list(stack, folded);
   AddressRange* range = &readable;
   while (list.takes(registers.pc)) {
-    FrameRule rule = list.add(registers.pc);
+    FrameRule rule = list.add(registers.pc, registers.stack);
     if (rule.kind <= FrameRule::kOutermost) [[unlikely]] {
       if (rule.kind == FrameRule::kUnfollowed && second_unwinder != nullptr) {
         const Place place = hand_over({list, registers, rule});

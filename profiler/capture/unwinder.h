@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "profiler/capture/host.h"
@@ -41,20 +42,33 @@ struct Evidence {
 
 struct Stack {
   static constexpr int kAddressBits = 48;
+  static constexpr uint16_t kInterpreted = UINT16_MAX;  // In place of a module, above the id of a line.
+  using Words = std::array<uint64_t, recording::kMaxFrames>;
   size_t depth;
+  bool is_interpreters_call;  // The innermost frame that is not ours is in the file of the interpreter.
   uint64_t hash;
   Evidence evidence;
   AddressRange readable_after_guess;
   uintptr_t interrupted_link;  // The link register, where the last step was out of a signal handler.
   // A module's index above a return address, which for an unloadable one is from its base. Or kCutFrame.
-  std::array<uint64_t, recording::kMaxFrames> entries;
+  Words entries;
+  Words stack_pointers;  // Of the native frames.
+  // The rest is room for a MixedStack.
+  Words lines, line_places;
+  std::array<uint64_t, 3 * recording::kMaxFrames / 2> spare_words;
+  std::array<int, 3 * recording::kMaxFrames / 2> spare_numbers;
 
+  [[gnu::always_inline]] static uint64_t mix(uint64_t hash, uint64_t word) {
+    return std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29);
+  }
   [[nodiscard]] uint16_t module(size_t level) const { return entries[level] >> kAddressBits; }
   [[nodiscard]] uintptr_t address(size_t level) const { return entries[level] << 16 >> 16; }
 };
 
-// `readable` is the part of this thread's stack that is known to be mapped. It grows as needed.
-void unwind(const Registers& start, AddressRange& readable, Stack& stack);
+// `readable` is the part of this thread's stack that is known to be mapped. It grows as needed. Each run of
+// frames in the module `folded`, with the generated code that called them, gets one entry.
+void unwind(const Registers& start, AddressRange& readable, Stack& stack,
+            uint16_t folded = Stack::kInterpreted);
 // Calls `visit` with each frame of this thread's stack, from our own outwards, while that returns true.
 // The result is true if it came to the root.
 using VisitFrame = bool(void* context, Registers frame);

@@ -31,8 +31,8 @@ std::string time_to_limit(const Cause& cause) {
 }
 
 // "[a thread's stack]" is no name.
-std::string holder_in_words(const std::string& holder) {
-  return holder.starts_with('[') && holder.ends_with(']') ? holder.substr(1, holder.size() - 2) : holder;
+std::string without_brackets(const std::string& name) {
+  return name.starts_with('[') && name.ends_with(']') ? name.substr(1, name.size() - 2) : name;
 }
 
 std::string shares_of(const Cause& cause) {
@@ -75,16 +75,20 @@ const Runtime* collector_of(const Profile& profile) {
   for (const ModuleFile& module : profile.modules) {
     if (const Runtime* runtime = runtime_in(module.path)) return runtime;
   }
+  for (const ProcessSummary& process : profile.summary.processes) {
+    if (const Runtime* runtime = runtime_in(process.program)) return runtime;
+  }
   return nullptr;
 }
 
 WordedFinding growing(const Cause& cause, const Profile& profile) {
   const Rise rise = cause.rise.value_or(Rise{});
   const bool went_idle = rise.until < cause.moment.seconds && cause.processes == 1;
-  const std::string held = !cause.census.is_examined() ? cat("Its pointers were not examined, as ",
-                                                             why_not_examined(cause.census), ".")
-                           : cause.holder.empty()      ? "It is not proven lost."
-                                                  : cat("It is held by ", holder_in_words(cause.holder), ".");
+  const std::string held =
+      !cause.census.is_examined()
+          ? cat("Its pointers were not examined, as ", why_not_examined(cause.census), ".")
+      : cause.holder.empty() ? "It is not proven lost."
+                             : cat("It is held by ", without_brackets(cause.holder), ".");
   std::string advice =
       cause.is_being_written
           ? "These are large blocks of a fixed size, which become resident as they are written."
@@ -118,9 +122,11 @@ std::string advice_on_mapping(const Cause& cause, const SiteFigures& figures) {
 WordedFinding outside_malloc(const Cause& cause, const RunSummary& summary) {
   std::string source = "memory that was mapped without libc's mmap";
   std::string advice = "A runtime's own heap is the usual cause: look for an option that sizes it.";
+  const bool is_object_heap = cause.spot && cause.spot->function.ends_with("object heap]");
   if (cause.spot) {
-    source = cat("what ", site_name(*cause.spot), " maps");
-    advice = advice_on_mapping(cause, cause.spot->figures);
+    source = is_object_heap ? without_brackets(cause.spot->function)
+                            : cat("what ", site_name(*cause.spot), " maps");
+    if (!is_object_heap) advice = advice_on_mapping(cause, cause.spot->figures);
   } else if (cause.part == MemorySample::kStacks) {
     source = "thread stacks";
     advice = "Join or detach each thread that ends, and bound the number that run.";
@@ -131,7 +137,9 @@ WordedFinding outside_malloc(const Cause& cause, const RunSummary& summary) {
     source = "shared memory";
     advice = "Look for an option that sizes the program's shared buffers.";
   }
-  if (cause.spot ? cause.spot->figures.mapping_traits == 0 : cause.part == MemorySample::kUnseen)
+  if (cause.spot ? cause.spot->figures.mapping_traits == 0 && !cause.spot->own &&
+                       (is_object_heap || !cause.spot->module.empty())
+                 : cause.part == MemorySample::kUnseen)
     advice = advice_on_own_heap(summary.processes).value_or(advice);
   return {cat("Outside malloc: ", source,
               cause.rise ? cat(" rose ", pace_of(*cause.rise, cause), ", to ") : " took ",
@@ -162,6 +170,10 @@ WordedFinding held_memory(const Cause& cause, const RunSummary& summary) {
       cat(pinned > cause.bytes / 2
               ? "Allocate the blocks that survive together, or copy them once the others are freed."
               : cat("Try --backend ", specs[0], ", or call malloc_trim after a burst."),
+          total_counts(summary.processes).has_pymalloc()
+              ? " Part of it may be in Python's own pools, which no setting reaches unless you set "
+                "PYTHONMALLOC=malloc."
+              : "",
           " This shows which setting returns most",
           is_server ? ", once you put a command that sends it work in place of YOUR_LOAD:" : ":"),
       cat("allocswap compare --goal memory -b ", shell_quote(join(specs, ",")),
@@ -275,7 +287,7 @@ Table growth_table(const ReportRequest& request) {
                               : cause.kind == Cause::kOutsideMalloc ? "mapped"
                               : !cause.census.is_examined()         ? "not examined"
                               : cause.holder.empty()                ? "not proven lost"
-                                                     : cat("held by ", holder_in_words(cause.holder));
+                                                     : cat("held by ", without_brackets(cause.holder));
     table.add({cause.rise ? format_bytes(cause.rise->rate().value * (is_hourly ? 3600 : 1)) : "-",
                format_bytes(cause.bytes), shorten(printable(state), 30),
                site_cell(*cause.spot, request.style, 57)});

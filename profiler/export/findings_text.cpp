@@ -11,7 +11,7 @@ std::string or_try(const std::string& spec) {
 
 WordedFinding put_in_words(const Finding& finding, const Profile& profile) {
   const SpecTraits& spec = profile.summary.traits;
-  const std::string& function = finding.spot->function;
+  const std::string& function = finding.spot->title();
   const SiteFigures& figures = finding.spot->figures;
   if (finding.kind == Finding::kReallocGrowth) {
     return {cat(function, " grows a buffer by ", format_count(figures.small_growths),

@@ -62,13 +62,14 @@ std::string page_data(const ReportRequest& request) {
   for (const HotSpot& spot : request.hot_spots(request.chosen_metric())) {
     const SiteFigures& latest = spot.latest();
     spots.emplace_back(figures_to_json(spot.figures, spot.before, known, is_diff))
-        .update({{"name", spot.function},
-                 {"place", spot.place},
-                 {"callers", callers_with_shares(spot)},
-                 {"size", latest.typical_size()},
-                 {"lifetime", latest.typical_lifetime()},
-                 {"mostlyUnfreed", latest.is_mostly_unfreed()},
-                 {"crossThread", std::llround(latest.foreign_frees)}});
+        .update(
+            {{"name", spot.title()},
+             {"place", spot.own ? cat(spot.own->place, " via ", spot.function, " ", spot.place) : spot.place},
+             {"callers", callers_with_shares(spot)},
+             {"size", latest.typical_size()},
+             {"lifetime", latest.typical_lifetime()},
+             {"mostlyUnfreed", latest.is_mostly_unfreed()},
+             {"crossThread", std::llround(latest.foreign_frees)}});
   }
   const Json data{{"chosen", &request.chosen_metric() - kSiteMetrics.data()},
                   {"isDiff", is_diff},
@@ -129,7 +130,7 @@ std::string sites_chart(const ReportRequest& request) {
   std::vector<HotSpot> spots = request.all_spots().all();
   for (const auto& [spot, bytes] : diagnosis.mappings) {
     spots.push_back(spot);
-    spots.back().function += " (mmap)";
+    (spot.own ? spots.back().own->function : spots.back().function) += " (mmap)";
   }
   const size_t middle = moment_at(moments, moments[diagnosis.last_moment].seconds / 2);
   const auto rank = [&](const HotSpot& spot) {
@@ -145,7 +146,7 @@ std::string sites_chart(const ReportRequest& request) {
                    [&](const HotSpot& left, const HotSpot& right) { return rank(left) > rank(right); });
   std::vector<Series> lines;
   for (const HotSpot& spot : std::span(spots).first(std::min(spots.size(), kMostLines))) {
-    Series& line = lines.emplace_back(Series{spot.function, {}});
+    Series& line = lines.emplace_back(Series{spot.title(), {}});
     for (size_t index = 0; index < moments.size() && index <= diagnosis.last_moment; ++index)
       line.points.emplace_back(request.profile.start() + moments[index].seconds,
                                spot.figures.bytes_at(index));

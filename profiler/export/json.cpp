@@ -29,15 +29,18 @@ Json estimate_to_json(const Estimate& amount) {
   return {{"estimate", std::llround(amount.value)}, {"margin", std::llround(amount.margin())}};
 }
 
-Json names_of(const HotSpot& spot) {
+Json frame_to_json(const std::string& function, const std::string& place, const Callers& callers) {
   Json shares = Json::array();
-  for (const auto& [function, share] : spot.fork)
-    shares.push_back({{"function", function}, {"share", share}});
-  return {{"function", spot.function},
-          {"place", spot.place},
-          {"module", spot.module},
-          {"callers", spot.callers},
-          {"caller_shares", shares}};
+  for (const auto& [caller, share] : callers.fork) shares.push_back({{"function", caller}, {"share", share}});
+  return {{"function", function}, {"place", place}, {"callers", callers.names}, {"caller_shares", shares}};
+}
+
+Json names_of(const HotSpot& spot) {
+  Json json = frame_to_json(spot.function, spot.place, spot.callers);
+  json["module"] = spot.module;
+  json["own_frame"] =
+      spot.own ? frame_to_json(spot.own->function, spot.own->place, spot.own->callers) : Json();
+  return json;
 }
 
 Json spot_to_json(const HotSpot& spot, std::span<const SiteMetric> metrics, bool is_diff) {

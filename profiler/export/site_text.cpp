@@ -7,6 +7,17 @@
 #include "support/quantity.h"
 
 namespace allocswap {
+namespace {
+
+std::string after_title(const HotSpot& spot) {
+  const auto in_brackets = [](const std::string& place) {
+    return place.empty() ? "" : cat(" (", place, ")");
+  };
+  return cat(spot.own ? cat(in_brackets(spot.own->place), " via ", spot.function) : "",
+             in_brackets(spot.place));
+}
+
+}  // namespace
 
 std::string format_amount(const SiteMetric& metric, double value, bool with_sign) {
   return cat(with_sign && value >= 0.5 ? "+" : "",
@@ -27,9 +38,10 @@ std::string with_error_bar(const Estimate& bytes) {
 }
 
 std::string callers_with_shares(const HotSpot& spot) {
-  if (spot.fork.empty()) return join(spot.callers, " < ");
-  Strings steps(spot.callers.begin(), spot.callers.begin() + spot.common_callers), shares;
-  for (const auto& [function, share] : spot.fork)
+  const auto& [names, fork, common] = spot.callers_of_title();
+  if (fork.empty()) return join(names, " < ");
+  Strings steps(names.begin(), names.begin() + common), shares;
+  for (const auto& [function, share] : fork)
     shares.push_back(cat(function, " ", format_fixed(100 * share, 0), "%"));
   steps.push_back(join(shares, ", "));
   return join(steps, " < ");
@@ -37,22 +49,20 @@ std::string callers_with_shares(const HotSpot& spot) {
 
 std::string callers_in_words(const HotSpot& spot) {
   constexpr size_t kMostTold = 6;
-  if (!spot.fork.empty() && spot.common_callers == spot.callers.size() && spot.callers.size() < kMostTold)
-    return callers_with_shares(spot);
-  Strings steps(spot.callers.begin(), spot.callers.begin() + std::min(spot.callers.size(), kMostTold));
-  if (!spot.fork.empty() && spot.common_callers < steps.size())
-    steps[spot.common_callers] += cat(" (", format_fixed(100 * spot.fork[0].share, 0), "%)");
+  const auto& [names, fork, common] = spot.callers_of_title();
+  if (!fork.empty() && common == names.size() && names.size() < kMostTold) return callers_with_shares(spot);
+  Strings steps(names.begin(), names.begin() + std::min(names.size(), kMostTold));
+  if (!fork.empty() && common < steps.size())
+    steps[common] += cat(" (", format_fixed(100 * fork[0].share, 0), "%)");
   return join(steps, " < ");
 }
 
-std::string site_name(const HotSpot& spot) {
-  return cat(spot.function, spot.place.empty() ? "" : cat(" (", spot.place, ")"));
-}
+std::string site_name(const HotSpot& spot) { return spot.title() + after_title(spot); }
 
 std::string site_cell(const HotSpot& spot, const Style& style, size_t figures_width) {
   const size_t width = style.is_terminal ? std::max(style.width, figures_width + 20) - figures_width : 120;
-  const std::string head = shorten(printable(spot.function), width);
-  std::string tail = spot.place.empty() ? "" : cat(" (", spot.place, ")");
+  const std::string head = shorten(printable(spot.title()), width);
+  std::string tail = after_title(spot);
   if (const std::string callers = callers_with_shares(spot); !callers.empty()) tail += cat(" < ", callers);
   const size_t room = width - display_width(head);
   return room < 8 ? head : cat(head, style.dim(shorten(printable(tail), room)));

@@ -15,7 +15,7 @@ std::string with_error_bar(const Estimate& bytes);
 std::string callers_with_shares(const HotSpot& spot);
 // For a sentence: those that carry most, and then the shares.
 std::string callers_in_words(const HotSpot& spot);
-// "parse (reader.c:12)"
+// "parse (reader.c:12)", or "handle (app.py:7) via loads (json.py:346)".
 std::string site_name(const HotSpot& spot);
 // With its callers, in the room that the other columns leave.
 std::string site_cell(const HotSpot& spot, const Style& style, size_t figures_width);

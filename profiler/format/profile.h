@@ -11,13 +11,7 @@
 
 namespace allocswap {
 
-struct SourceLine {
-  std::string function;
-  std::string file;  // Empty if unknown.
-  int line = 0;
-};
-
-// One return address.
+// One return address, or a place in interpreted code, which has no module and has a file.
 struct Location {
   size_t module = 0;
   uint64_t offset = 0;

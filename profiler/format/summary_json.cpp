@@ -37,7 +37,8 @@ Counts read_counts(const Json& json) {
     counts.bytes[index] = function.value("bytes", uint64_t{0});
   }
   for (size_t index = 0; index < counts.free_calls.size(); ++index) {
-    counts.free_calls[index] = json.at("frees_by_function").at(recording::kFreeingNames[index]);
+    counts.free_calls[index] =
+        json.at("frees_by_function").value(recording::kFreeingNames[index], uint64_t{0});
   }
   for (const Json& size : json.at("sizes")) {
     const Json& limit = size.at("up_to");

@@ -144,6 +144,8 @@ bool Archive::fold_in(const Image& image) {
       const auto path = items_after<char>(*module, module->path_size, bytes.size());
       if (!path) return false;
       ids[module->id] = keep_module(*total, *module, {path->data(), path->size()});
+    } else if (const auto* line = record_as<recording::Line>(kind, bytes)) {
+      keep_line(*total, *line, bytes.subspan(sizeof *line));
     } else if (const auto* site = record_as<Site>(kind, bytes)) {
       const auto frames = items_after<Frame>(*site, site->depth, bytes.size());
       if (!frames || frames->size() > recording::kMaxFrames) return false;
@@ -184,12 +186,20 @@ uint32_t Archive::keep_module(Total& total, const Module& module, std::string_vi
   return kept->id = id = total.modules.size();
 }
 
+void Archive::keep_line(Total& total, const recording::Line& line, std::span<const std::byte> letters) {
+  auto* const kept = lines_.insert(line.frame).second ? append<recording::Line>(total, letters) : nullptr;
+  if (kept != nullptr)
+    std::tie(kept->frame, kept->number, kept->function, kept->file) =
+        std::tie(line.frame, line.number, line.function, line.file);
+}
+
 // The addresses of generated code mean nothing in another process.
 void Archive::add_site(Total& total, const Process& process, const Site& site, std::span<const Frame> frames,
                        const ModuleIds& ids) {
   std::pair<bool, std::vector<Frame>> key{site.mapping_owner != 0, {frames.begin(), frames.end()}};
   for (Frame& frame : key.second) {
     const auto id = ids.find(frame >> recording::kFrameOffsetBits);
+    if ((frame & recording::kInterpreted) != 0) continue;
     frame = (frame & recording::kGenerated) != 0 ? recording::kGenerated
             : id != ids.end()                    ? recording::make_frame(id->second, frame)
                                                  : recording::kCutFrame;

@@ -51,6 +51,7 @@ class Archive {
   bool fold_in(const Image& image);
   Total* total_for(const recording::Process& process);
   uint32_t keep_module(Total& total, const recording::Module& module, std::string_view path);
+  void keep_line(Total& total, const recording::Line& line, std::span<const std::byte> letters);
   void add_site(Total& total, const recording::Process& process, const recording::Site& site,
                 std::span<const recording::Frame> frames, const ModuleIds& ids);
   // Null if the recording is full.
@@ -61,6 +62,7 @@ class Archive {
   uint32_t processes_seen_ = 0;
   size_t bytes_kept_apart_ = 0;
   std::set<uint32_t> settled_;  // Those kept apart, and our own records.
+  std::set<recording::Frame> lines_;
   std::map<std::tuple<std::string, std::string, bool>, Total> totals_;
 };
 

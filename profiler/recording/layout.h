@@ -28,7 +28,7 @@ constexpr bool is_own_library(std::string_view path) {
   path.remove_prefix(path.rfind('/') + 1);
   return path.starts_with(kOwnLibraryPrefix);
 }
-inline constexpr uint64_t kMagic = 0x3543'4552'5057'5341;  // "ASWPREC5"; the digit is the version.
+inline constexpr uint64_t kMagic = 0x3643'4552'5057'5341;  // "ASWPREC6"; the digit is the version.
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;
 inline constexpr size_t kCacheLine = 64;
 inline constexpr size_t kMaxFrames = 128;
@@ -66,15 +66,23 @@ enum AllocatingFunction : uint8_t {
   kReallocarray,
   kNew,
   kNewArray,
+  kPymalloc,
   kAllocatingFunctions
 };
 inline constexpr std::array<const char*, kAllocatingFunctions> kAllocatingNames{
     "malloc",  "calloc",       "realloc", "posix_memalign", "aligned_alloc", "memalign", "valloc",
-    "pvalloc", "reallocarray", "new",     "new[]"};
+    "pvalloc", "reallocarray", "new",     "new[]",          "pymalloc"};
 
-enum FreeingFunction : uint8_t { kFree, kReallocFree, kDelete, kDeleteArray, kFreeingFunctions };
+enum FreeingFunction : uint8_t {
+  kFree,
+  kReallocFree,
+  kDelete,
+  kDeleteArray,
+  kPymallocFree,
+  kFreeingFunctions
+};
 inline constexpr std::array<const char*, kFreeingFunctions> kFreeingNames{"free", "realloc", "delete",
-                                                                          "delete[]"};
+                                                                          "delete[]", "pymalloc_free"};
 
 // Class N holds sizes up to 8 << N. The last holds everything larger too.
 inline constexpr size_t kSizeClasses = 28;
@@ -110,6 +118,8 @@ struct Header {
   std::atomic<bool> needs_libunwind;  // Some process has met a frame that the fast unwinder cannot follow.
   std::atomic<uint32_t> sandboxed;    // Processes whose own filter forbids a call that the recorder needs.
   uint32_t checks_leaks;
+  uint32_t keeps_interpreter_frames;
+  std::array<char, 32> unknown_interpreter;  // Such as "Python 3.9.2".
   // While it does, the launcher keeps changing the first, and it is never 0. The second is a futex that
   // counts the processes that have come to wait for their last census.
   std::atomic<uint32_t> leak_checkers_pulse, exits;
@@ -146,7 +156,7 @@ inline constexpr size_t kNotesOffset = sizeof(Header);
 inline constexpr size_t kFirstChunk =
     (kNotesOffset + sizeof(Notes) + processor::kLargestPage - 1) & -processor::kLargestPage;
 
-enum class Kind : uint32_t { kProcess = 1, kCounters, kModule, kSite, kMappings };
+enum class Kind : uint32_t { kProcess = 1, kCounters, kModule, kSite, kMappings, kLine };
 
 // Starts on a page. A writer that died before it set `magic` leaves pages that the reader steps over.
 struct alignas(kCacheLine) Chunk {
@@ -162,7 +172,7 @@ struct alignas(kCacheLine) Chunk {
   }
   // The newest record, which ends at `end`.
   void show(size_t end, Kind kind) {
-    if (kind != Kind::kSite) only_sites_from.store(end, std::memory_order_release);
+    if (kind != Kind::kSite && kind != Kind::kLine) only_sites_from.store(end, std::memory_order_release);
     used.store(end, std::memory_order_release);
   }
 };
@@ -251,12 +261,26 @@ struct Module : Record {
 
 // A return address: the module's id above the address within its file.
 using Frame = uint64_t;
-inline constexpr Frame kCutFrame = 1;                // Stands for frames that are missing.
-inline constexpr Frame kGenerated = Frame{1} << 63;  // Marks the whole address of code that is in no file.
+inline constexpr Frame kCutFrame = 1;                  // Stands for frames that are missing.
+inline constexpr Frame kGenerated = Frame{1} << 63;    // Marks the whole address of code that is in no file.
+inline constexpr Frame kInterpreted = Frame{1} << 62;  // Marks the id of a Line.
 inline constexpr int kFrameOffsetBits = 40;
 constexpr Frame make_frame(uint32_t module, uint64_t offset) {
   return uint64_t{module} << kFrameOffsetBits | (offset & ((uint64_t{1} << kFrameOffsetBits) - 1));
 }
+
+// A place in interpreted code. Its function's letters follow the record, and then its file's. Its id comes
+// from what it says, and so is the same in every process.
+struct Line : Record {
+  static constexpr Kind kKind = Kind::kLine;
+  struct Text {
+    uint16_t size;  // In bytes.
+    uint8_t width;  // Of a code point, or 0 for UTF-8.
+  };
+  Frame frame;
+  int32_t number;
+  Text function, file;
+};
 
 // One call stack. Its frames follow the record, innermost first; none marks the overflow bucket.
 struct Site : Record {
@@ -284,7 +308,7 @@ struct Site : Record {
 
 // Anonymous memory, and who mapped it.
 struct Range {
-  static constexpr uint32_t kNobody = 0, kAllocator = 1, kUnnamed = 2, kFirstSite = 3;
+  static constexpr uint32_t kNobody = 0, kAllocator = 1, kPymalloc = 2, kUnnamed = 3, kFirstSite = 4;
   uint64_t start, end;
   uint32_t owner;
 };

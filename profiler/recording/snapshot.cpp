@@ -1,10 +1,12 @@
 #include "profiler/recording/snapshot.h"
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <numeric>
 
 #include <absl/container/flat_hash_map.h>
+#include <utf8proc.h>
 
 #include "profiler/recording/chunks.h"
 #include "profiler/recording/heap_estimate.h"
@@ -21,6 +23,18 @@ void add_each(Array& sums, const Array& more) {
 template <size_t Size>
 std::string text_of(const std::array<char, Size>& field) {
   return {field.data(), strnlen(field.data(), Size)};
+}
+
+std::string as_utf8(std::span<const char> letters, size_t width) {
+  if (width == 0 || width > sizeof(int32_t)) return {letters.begin(), letters.end()};
+  std::string text;
+  for (; letters.size() >= width; letters = letters.subspan(width)) {
+    int32_t point = 0;
+    std::memcpy(&point, letters.data(), width);
+    std::array<uint8_t, 4> encoded{};
+    text.append(encoded.begin(), encoded.begin() + utf8proc_encode_char(point, encoded.data()));
+  }
+  return text;
 }
 
 using recording::sane;
@@ -98,6 +112,8 @@ class SnapshotReader {
       return read_counters(*record, owner->second);
     if (const auto* record = record_as<recording::Mappings>(kind, bytes))
       return detail_ == Detail::kProcesses || read_ranges(*record, bytes.size(), owner->second);
+    if (const auto* record = record_as<recording::Line>(kind, bytes))
+      return detail_ != Detail::kSites || read_line(*record, bytes);
     const auto* site = record_as<recording::Site>(kind, bytes);
     if (site != nullptr && detail_ == Detail::kSitePlaces)
       snapshot_.site_places.push_back({owner->second.index, offset_of(*site)});
@@ -187,6 +203,16 @@ class SnapshotReader {
     return true;
   }
 
+  bool read_line(const recording::Line& record, std::span<const std::byte> bytes) {
+    const recording::Line::Text function = record.function, file = record.file;
+    const auto letters = items_after<char>(record, function.size + file.size, bytes.size());
+    if (!letters) return false;
+    if (const auto [line, is_new] = snapshot_.lines.try_emplace(record.frame); is_new)
+      line->second = {as_utf8(letters->first(function.size), function.width),
+                      as_utf8(letters->last(file.size), file.width), std::max(record.number, 0)};
+    return true;
+  }
+
   bool read_counters(const recording::Counters& record, Known& owner) {
     owner.unsettled += static_cast<double>(record.unsettled.get());
     Counts& counts = snapshot_.processes[owner.index].counts;
@@ -209,7 +235,7 @@ class SnapshotReader {
     if (!own_frames || own_frames->size() > recording::kMaxFrames) return false;
     std::vector frames(own_frames->begin(), own_frames->end());
     for (recording::Frame& frame : frames) {
-      if ((frame & recording::kGenerated) != 0) continue;
+      if ((frame & (recording::kGenerated | recording::kInterpreted)) != 0) continue;
       const auto module = owner.modules.find(frame >> recording::kFrameOffsetBits);
       frame =
           module != owner.modules.end() ? recording::make_frame(module->second, frame) : recording::kCutFrame;
@@ -322,6 +348,7 @@ Snapshot read_snapshot(std::span<const std::byte> mapping, Detail detail) {
   snapshot.mode = std::min(header->mode, recording::Mode::kExact);
   snapshot.is_attached = header->attached != 0;
   snapshot.checks_leaks = header->checks_leaks != 0;
+  snapshot.unknown_interpreter = text_of(header->unknown_interpreter);
   snapshot.losses = {header->lost_processes, header->lost_threads, header->lost_samples,
                      header->damaged_records, header->sandboxed};
   snapshot.binding = {header->bound_calls, header->inlined_calls, header->private_code_pages};

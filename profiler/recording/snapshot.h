@@ -68,6 +68,7 @@ struct Counts {
 
   Counts& operator+=(const Counts& other);
   [[nodiscard]] uint64_t allocations() const;
+  [[nodiscard]] bool has_pymalloc() const { return calls[recording::kPymalloc] > 0; }
   [[nodiscard]] uint64_t frees() const;
   [[nodiscard]] uint64_t allocated_bytes() const;
 };
@@ -100,6 +101,12 @@ struct ModuleFile {
   int64_t seen_at = 0;
   int pid = 0;
   uint64_t sighting = 0;  // Differs for each process and file of a recording.
+};
+
+struct SourceLine {
+  std::string function;
+  std::string file;  // Empty if unknown.
+  int line = 0;
 };
 
 struct Losses {
@@ -157,9 +164,11 @@ struct Snapshot {
   std::string command;
   std::string spec;
   double started = 0;
-  std::vector<ProcessSummary> processes;  // In order of their first call.
-  std::vector<Image> images;              // One for each of them.
-  std::vector<ModuleFile> modules;        // A frame has an index into these, plus 1.
+  std::vector<ProcessSummary> processes;         // In order of their first call.
+  std::vector<Image> images;                     // One for each of them.
+  std::vector<ModuleFile> modules;               // A frame has an index into these, plus 1.
+  std::map<recording::Frame, SourceLine> lines;  // Of interpreted code.
+  std::string unknown_interpreter;
   std::vector<Site> sites;
   std::vector<Place> site_places;
   std::vector<TimelinePoint> timeline;

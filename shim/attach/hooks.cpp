@@ -8,7 +8,7 @@
 #include "profiler/capture/mappings.h"
 #include "profiler/capture/observer.h"
 #include "profiler/capture/sandbox.h"
-#include "shim/attach/gate.h"
+#include "shim/record/gate.h"
 
 namespace allocswap::shim {
 namespace {

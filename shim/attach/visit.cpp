@@ -11,8 +11,9 @@
 
 #include "kernel/system_call.h"
 #include "profiler/capture/observer.h"
-#include "shim/attach/gate.h"
 #include "shim/attach/wiring.h"
+#include "shim/interpreters/interpreters.h"
+#include "shim/record/gate.h"
 
 namespace allocswap::shim {
 namespace {
@@ -62,6 +63,7 @@ VisitRequest::Outcome begin_recording(int file) {
     capture::leave_recording();
     return VisitRequest::kCannotRecord;
   }
+  look_for_interpreter();
   rewire(is_wired = true);
   Gate::open();
   return VisitRequest::kDone;
@@ -72,6 +74,7 @@ VisitRequest::Outcome serve(int file) {
   Gate::close();
   if (is_wired) rewire(is_wired = false);
   if (!Gate::is_empty()) return VisitRequest::kStillBusy;
+  leave_interpreter();
   if (capture::header != nullptr) capture::leave_recording();
   return file >= 0 ? begin_recording(file) : VisitRequest::kDone;
 }

@@ -29,7 +29,7 @@ void check_counts(const std::string& launcher, const std::string& to_json, int s
     return busy.at(Json::json_pointer(path)).get<int64_t>() -
            idle.at(Json::json_pointer(path)).get<int64_t>();
   };
-  for (const std::string function : recording::kAllocatingNames) {
+  for (const std::string function : std::span(recording::kAllocatingNames).first(recording::kPymalloc)) {
     CAPTURE(function);
     CHECK(expected[function][0] > 100);
     CHECK(added(cat("/allocations_by_function/", function, "/calls")) == expected[function][0]);

@@ -56,7 +56,11 @@ TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
   CHECK(short_name("main::{lambda(int)#1}::operator()(int) const") == "main::{lambda#1}::operator()");
   CHECK(demangle("_ZN4core3fmt5write17h0123456789abcdefE") == "core::fmt::write");
   CHECK(demangle("_RNvCs1234_7mycrate5parse") == "mycrate::parse");
-  CHECK(short_name("<alloc::string::String as core::clone::Clone>::clone") == "alloc::string::String::clone");
+  CHECK(short_name("<alloc::string::String as core::clone::Clone>::clone") ==
+        "<alloc::string::String as core::clone::Clone>::clone");
+  const std::string own_trait = "<alloc::vec::Vec<alloc::vec::Vec<u8>> as shop::Sessions>::remember";
+  CHECK(short_name(own_trait) == "<alloc::vec::Vec<> as shop::Sessions>::remember");
+  CHECK(!is_allocation_wrapper(own_trait, short_name(own_trait)));
   for (const char* name :
        {"xmalloc", "jv_mem_alloc", "sqlite3DbMallocRaw", "PyMem_RawMalloc", "luaM_realloc_",
         "alloc::raw_vec::finish_grow", "core::ptr::drop_in_place<(A, B)>", "operator new"})

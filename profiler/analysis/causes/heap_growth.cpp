@@ -40,8 +40,11 @@ class RisingSites {
     for (const HotSpot& spot : evidence_.spots.all()) {
       const std::vector<float>& history = spot.figures.history;
       if (history.empty() || *std::max_element(history.begin(), history.end()) < kLeastRiseOfSite) continue;
-      HotSpot held{
-          .function = spot.function, .place = spot.place, .module = spot.module, .named = spot.named};
+      HotSpot held{.function = spot.function,
+                   .place = spot.place,
+                   .own = spot.own,
+                   .module = spot.module,
+                   .named = spot.named};
       for (const uint32_t member : spot.members) {
         const SiteFigures& figures = profile_.sites[member].figures;
         if (figures.lost.value > figures.census.examined / 2 && is_leak(spot.figures, profile_)) {

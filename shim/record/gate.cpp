@@ -1,4 +1,4 @@
-#include "shim/attach/gate.h"
+#include "shim/record/gate.h"
 
 #include <sys/mman.h>
 

@@ -59,4 +59,13 @@ class Gate {
   bool was_inside_ = false;
 };
 
+#ifdef ALLOCSWAP_RECORDS
+// A recording that began with its program never ends before it.
+struct GateIfAttached {
+  explicit operator bool() const { return true; }
+};
+#else
+using GateIfAttached = Gate;
+#endif
+
 }  // namespace allocswap::shim
