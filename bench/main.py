@@ -10,6 +10,7 @@ import attaching
 import census
 import diagnosing
 import endurance
+import interpreters
 import measuring
 import memory
 import overhead
@@ -43,6 +44,10 @@ ALL: list[Callable[[], str]] = [
     census.healthy_services,
     census.leak_beside_cache,
     census.census_costs,
+    interpreters.interpreter_agreement,
+    interpreters.interpreter_costs,
+    interpreters.planted_leaks,
+    interpreters.interpreter_safety,
     attaching.attaches,
     endurance.transfers,
     attaching.attached_costs,
@@ -78,7 +83,17 @@ TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "
     section.__name__
     for section in ALL
     if section.__module__
-    in ["census", "endurance", "pitfalls", "serving", "production", "rollout", "units", "unwinding"]
+    in [
+        "census",
+        "endurance",
+        "interpreters",
+        "pitfalls",
+        "serving",
+        "production",
+        "rollout",
+        "units",
+        "unwinding",
+    ]
 }
 
 

@@ -140,7 +140,8 @@ class Sweep {
     const bool is_libcs = root.kind == Regions::kStatic && base_name(root.file).starts_with("libc.so");
     // The ends of libc's buffers are the starts of other blocks on another allocator, so it names no holder
     // there.
-    if (root.kind == Regions::kStatic && (!is_libcs || subject_.owners.is_glibc)) {
+    if (root.kind == Regions::kStatic && (!is_libcs || subject_.owners.is_glibc) &&
+        !recording::is_own_library(root.file)) {
       // The main arena points to headers, and each of those is also the last word of the block before it.
       return read_words(start, end, root.mapping, [&](uint64_t address, uint64_t pointer) {
         if (!is_libcs || !graph_.segments.find(pointer + kSizeWord).is_start)

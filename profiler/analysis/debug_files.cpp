@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <gelf.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -12,6 +13,21 @@
 #include "support/file.h"
 
 namespace allocswap {
+namespace {
+
+// A stripped copy has the same build id.
+bool has_symbols(const std::string& path) {
+  const Descriptor file = open_file(path, O_RDONLY | O_NONBLOCK);
+  elf_version(EV_CURRENT);
+  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(file.get(), ELF_C_READ, nullptr), elf_end);
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
+    if (GElf_Shdr header; gelf_getshdr(section, &header) != nullptr && header.sh_type == SHT_SYMTAB)
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 std::string build_id_of(const std::string& path) {
   return hexadecimal(
@@ -63,14 +79,10 @@ std::optional<std::string> DebugFiles::find_under_any_name(const std::string& bu
       if (is_regular_file(entry->path())) by_build_id_.emplace(build_id_of(entry->path()), entry->path());
     }
   }
-  // A stripped copy has the same id, and is the smaller.
-  std::optional<std::string> largest;
-  std::error_code failure;
   for (auto [file, last] = by_build_id_.equal_range(build_id); file != last; ++file) {
-    if (!largest || fs::file_size(file->second, failure) > fs::file_size(*largest, failure))
-      largest = file->second;
+    if (has_symbols(file->second)) return file->second;
   }
-  return largest;
+  return std::nullopt;
 }
 
 // The client is optional, and loading it with libcurl costs more than a report.

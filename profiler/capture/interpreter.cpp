@@ -100,8 +100,8 @@ bool MixedStack::add_entry(uint64_t entry) {
   return ++lines_ < stack_.lines.size();
 }
 
-void MixedStack::add(const char* name) {
-  add({name, std::strlen(name)}, {"", 0}, 0, [] { return 0; });
+uint64_t MixedStack::entry_for(const char* name) {
+  return entry_for({name, std::strlen(name)}, {"", 0}, 0, [] { return 0; });
 }
 
 void MixedStack::place_lines(uintptr_t stack_address) {
@@ -133,7 +133,8 @@ void MixedStack::finish() {
     if (is_line) {
       merged[depth++] = stack_.lines[line++];
       if (merged[depth - 1] == recording::kCutFrame) break;
-    } else if (stack_.module(level++) != known_.module || !known_.is_folded) {
+    } else if (const uint16_t module = stack_.module(level++);
+               !known_.is_folded || (module != known_.module && module != known_.starter_module)) {
       merged[depth++] = stack_.entries[level - 1];
     }
   }
@@ -144,11 +145,9 @@ void MixedStack::finish() {
     stack_.hash = Stack::mix(stack_.hash, stack_.entries[level] = merged[level]);
 }
 
-void MixedStack::call_it(const char* name) {
-  lines_ = 0;
-  add(name);
-  stack_.depth = 1;
-  stack_.hash = Stack::mix(0, stack_.entries[0] = stack_.lines[0]);
+void MixedStack::call_it(const char* name, Stack& stack) {
+  stack.depth = 1;
+  stack.hash = Stack::mix(0, stack.entries[0] = entry_for(name));
 }
 
 void add_interpreted_lines(const Interpreter& known, Stack& stack) {

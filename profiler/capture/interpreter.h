@@ -28,7 +28,8 @@ struct Interpreter {
 
   uintptr_t base = 0;
   uint16_t module = 0, our_module = 0;
-  bool is_folded = false;  // Its native frames are left out.
+  uint16_t starter_module = 0;  // The program, where all that it does is to start the interpreter.
+  bool is_folded = false;       // Its native frames are left out.
 };
 
 // Null until one is found.
@@ -42,12 +43,10 @@ class MixedStack {
   // called only for a place that is new. False once the stack is full.
   template <typename FindNumber>
   bool add(Letters function, Letters file, uint64_t position, FindNumber find_number) {
-    const uint64_t id = id_of(function, file, position);
-    if (!is_recorded(id)) record(id, function, file, find_number());
-    return add_entry(uint64_t{Stack::kInterpreted} << Stack::kAddressBits | id);
+    return add_entry(entry_for(function, file, position, find_number));
   }
   // One that is in no file.
-  void add(const char* name);
+  void add(const char* name) { add_entry(entry_for(name)); }
   // The lines that were added since the last call are run by the native frame that has this address.
   void place_lines(uintptr_t stack_address);
   // The next line outwards called this native function.
@@ -55,7 +54,7 @@ class MixedStack {
   void cut() { add_entry(recording::kCutFrame); }
   void finish();
   // Replaces the whole stack.
-  void call_it(const char* name);
+  static void call_it(const char* name, Stack& stack);
 
   [[nodiscard]] bool is_empty() const { return lines_ == 0; }
   [[nodiscard]] bool has_interpreters_frame() const { return next_ < stack_.depth; }
@@ -64,6 +63,13 @@ class MixedStack {
   [[nodiscard]] auto& spare_numbers() { return stack_.spare_numbers; }
 
  private:
+  template <typename FindNumber>
+  static uint64_t entry_for(Letters function, Letters file, uint64_t position, FindNumber find_number) {
+    const uint64_t id = id_of(function, file, position);
+    if (!is_recorded(id)) record(id, function, file, find_number());
+    return uint64_t{Stack::kInterpreted} << Stack::kAddressBits | id;
+  }
+  static uint64_t entry_for(const char* name);
   static uint64_t id_of(Letters function, Letters file, uint64_t position);
   static bool is_recorded(uint64_t id);
   static void record(uint64_t id, Letters function, Letters file, int number);

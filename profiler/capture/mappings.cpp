@@ -20,7 +20,7 @@ uint32_t count_mapping(const Registers& caller, AddressRange range) {
       known != nullptr && stack != nullptr && stack->is_interpreters_call && size == known->heap_step) {
     if (known->follows_objects_in != nullptr && known->follows_objects_in(range.start))
       return recording::Range::kPymalloc;
-    MixedStack(*known, *stack).call_it(known->name_of_heap);
+    MixedStack::call_it(known->name_of_heap, *stack);
   }
   recording::Site* site =
       stack != nullptr ? process.sites.find_or_add(*stack, kStripeOfMappings, process.writer) : nullptr;

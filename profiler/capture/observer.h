@@ -37,6 +37,8 @@ void start_sampling_thread();
 std::optional<LiveBlock> withdraw_sample(void* block);
 void restore_sample(const LiveBlock& block, int64_t given);
 void end_sample(const LiveBlock& block, int64_t given);
+// If the block is a sample, it ends, and starts again at a site of the interpreter's that has only this name.
+void rename_sample(void* block, int64_t given, const char* name);
 void note_block_that_glibc_mapped(void* block);
 
 // glibc keeps a block's size in the word before it, above three flags.
@@ -58,10 +60,14 @@ void note_block_that_glibc_mapped(void* block);
   return sum;
 }
 
+[[gnu::always_inline]] inline bool is_sample_due(size_t size, int64_t given) {
+  const int64_t unsettled = add_unsettled(given);
+  return this_thread.sampler.hits(size) || unsettled > this_thread.most_unsettled;
+}
+
 [[gnu::always_inline]] inline void* follow_allocation(void* block, size_t size, int64_t given,
                                                       size_t old_size) {
-  const int64_t unsettled = add_unsettled(given);
-  if (this_thread.sampler.hits(size) || unsettled > this_thread.most_unsettled) [[unlikely]]
+  if (is_sample_due(size, given)) [[unlikely]]
     return take_sample(block, size, given, old_size);
   return block;
 }
@@ -183,11 +189,14 @@ struct Observer {
   }
 
   // For Python's small objects, whose sizes it knows itself.
-  [[gnu::always_inline]] static void* allocated_in_pool(void* block, size_t size, int64_t given) {
+  [[gnu::always_inline]] static void* allocated_in_pool(void* block, size_t size, int64_t given,
+                                                        void (*after_sample)(void*, size_t)) {
     if (!is_attached() && !prepare_thread()) [[unlikely]]
       return block;
     count_in_class(recording::kPymalloc, size, kClassOfSmallSize[size]);
-    return follow_allocation(block, size, given, kMayBeWritten);
+    if (is_sample_due(size, given)) [[unlikely]]
+      after_sample(take_sample(block, size, given, kMayBeWritten), size);
+    return block;
   }
 
   [[gnu::always_inline]] static void release_in_pool(void* block, int64_t given) {

@@ -227,6 +227,25 @@ void restore_sample(const LiveBlock& block, int64_t given) {
   if (!process.live.insert(block)) retire(block, given);
 }
 
+void rename_sample(void* block, int64_t given, const char* name) {
+  if (!process.live.may_hold(block) || !prepare_thread()) return;
+  const Busy busy;
+  if (this_thread.stack == nullptr && !make_room_for_walks()) return;
+  std::optional<LiveBlock> sample = remove_sample(block);
+  if (!sample) return;
+  retire(*sample, given);
+  MixedStack::call_it(name, *this_thread.stack);
+  if ((sample->site = process.sites.find_or_add(*this_thread.stack, 0, process.writer)) == nullptr) return;
+  add_to_site(*sample, 0);
+  if (process.mode == Mode::kExact) {
+    add_exact_bytes(static_cast<int64_t>(sample->size));
+  } else {
+    const Locked locked(process.heap_lock);
+    settle_heap(&*sample, given, 1);
+  }
+  if (!process.live.insert(*sample)) retire(*sample, given);
+}
+
 void end_sample(const LiveBlock& block, int64_t given) {
   const Busy busy;
   retire(block, given);

@@ -96,6 +96,10 @@ WordedFinding growing(const Cause& cause, const Profile& profile) {
           ? "It was slowing, as a cache does when it fills. A longer run shows where it levels off."
           : "If that is a cache, a longer run shows where it levels off. Otherwise, bound what keeps these "
             "blocks.";
+  if (cause.spot && cause.spot->function == recording::kReusedName)
+    advice =
+        "Python hands dead dicts, lists, tuples and floats to the next line that needs one, unseen, so look "
+        "for what keeps such objects.";
   if (const Runtime* runtime = collector_of(profile); runtime != nullptr && !cause.is_being_written)
     advice = cat("It may be garbage that ", runtime->name, " has yet to collect. ", advice);
   return {cat(went_idle ? "Growing while it had work: " : "Growing: ", heap_growth(cause, rise), " ", held,

@@ -282,6 +282,9 @@ struct Line : Record {
   Text function, file;
 };
 
+// The site of the blocks that one line of Python allocated, and some other may have now.
+inline constexpr const char* kReusedName = "[objects that Python reused]";
+
 // One call stack. Its frames follow the record, innermost first; none marks the overflow bucket.
 struct Site : Record {
   static constexpr Kind kKind = Kind::kSite;

@@ -1,5 +1,7 @@
 #include "shim/interpreters/interpreters.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 
 #include "profiler/capture/state.h"
@@ -11,11 +13,11 @@ namespace {
 constinit std::atomic<bool> is_examining{false};
 constinit capture::Interpreter found_interpreter;
 
-// A program that has an interpreter linked into it has the user's own code in the same file.
-bool is_only_interpreter(const LoadedObject& file) {
-  std::string_view name = *file.path() != '\0' ? file.path() : capture::process.record->program.data();
+// Any other program that has an interpreter linked into it has the user's own code too.
+bool is_program_only_interpreter() {
+  std::string_view name = capture::process.record->program.data();
   name.remove_prefix(name.rfind('/') + 1);
-  return name.starts_with("lib") || name.starts_with("python") || name.starts_with("ruby");
+  return name.starts_with("python") || name.starts_with("ruby");
 }
 
 bool adopt(const LoadedObject& file) {
@@ -26,7 +28,10 @@ bool adopt(const LoadedObject& file) {
     found->base = file.base();
     found->module = capture::find_module(file.start());
     found->our_module = capture::find_module(reinterpret_cast<uintptr_t>(&adopt));
-    found->is_folded = capture::header->keeps_interpreter_frames == 0 && is_only_interpreter(file);
+    found->starter_module =
+        is_program_only_interpreter() ? capture::find_module(getauxval(AT_ENTRY)) : found->module;
+    found->is_folded = capture::header->keeps_interpreter_frames == 0 &&
+                       (*file.path() != '\0' || is_program_only_interpreter());
     found_interpreter = *found;
     if (found->module != 0) capture::interpreter = &found_interpreter;
   }

@@ -6,12 +6,15 @@
 
 #include "profiler/capture/observer.h"
 #include "shim/interpreters/interpreters.h"
+#include "shim/interpreters/reuse_watch.h"
 #include "shim/record/gate.h"
 
 namespace allocswap::shim {
 namespace {
 
 constexpr size_t kLargestInPool = 512, kPoolSize = 16 << 10, kArenaSize = 1 << 20, kSizeStep = 16;
+
+constexpr capture::AddressRange kEverywhere{0, UINTPTR_MAX};
 
 struct PoolHeader {
   std::array<uint64_t, 4> links;
@@ -73,7 +76,10 @@ struct Domain {
 constexpr std::array kDomains{1, 2};  // PYMEM_DOMAIN_MEM and PYMEM_DOMAIN_OBJ.
 
 constinit Pools pools;
+constinit ReuseWatch reuse;
 constinit Domain pymalloc{};
+void* (*newest_interpreter)() = nullptr;
+void* (*main_interpreter)() = nullptr;
 void (*get_domain)(int number, Domain* domain) = nullptr;
 void (*set_domain)(int number, const Domain* domain) = nullptr;
 const char* (*name_of_allocator)() = nullptr;
@@ -87,6 +93,26 @@ constinit std::atomic<bool> is_wrapped{false};
   return int64_t{pool_of(reinterpret_cast<uintptr_t>(block))->size_class + 1} * int64_t{kSizeStep};
 }
 
+// Another interpreter may have a GIL of its own.
+[[gnu::noinline]] void watch_for_reuse(void* block, size_t size) {
+  if (newest_interpreter() != main_interpreter()) return reuse.forget(kEverywhere);
+  if (size >= 3 * sizeof(uint64_t) && capture::process.live.may_hold(block)) reuse.add(block, size);
+}
+
+// A dead object has no references, or has a link to the next in their place.
+[[gnu::noinline]] void move_reused_samples() {
+  reuse.take_news([](void* block, uint64_t word) {
+    if (word == 0 || pools.has(word))
+      capture::rename_sample(block, size_in_pool(block), recording::kReusedName);
+  });
+}
+
+[[gnu::always_inline]] inline void* follow_object(void* block, size_t size) {
+  if (reuse.has_news()) [[unlikely]]
+    move_reused_samples();
+  return capture::Observer::allocated_in_pool(block, size, size_in_pool(block), watch_for_reuse);
+}
+
 // Even a small block comes from malloc if there was no memory for an arena.
 [[gnu::noinline]] void* learn_pool(void* block, size_t size) {
   const auto address = reinterpret_cast<uintptr_t>(block);
@@ -95,7 +121,7 @@ constinit std::atomic<bool> is_wrapped{false};
       pool_of(address)->last_offset != kPoolSize - size_in_pool(block))
     return block;
   pools.set(address, true);
-  return capture::Observer::allocated_in_pool(block, size, size_in_pool(block));
+  return follow_object(block, size);
 }
 
 [[gnu::always_inline]] inline void* note_object(void* block, size_t size) {
@@ -105,7 +131,7 @@ constinit std::atomic<bool> is_wrapped{false};
   if (!gate) return block;
   if (!pools.has(reinterpret_cast<uintptr_t>(block))) [[unlikely]]
     return learn_pool(block, size);
-  return capture::Observer::allocated_in_pool(block, size, size_in_pool(block));
+  return follow_object(block, size);
 }
 
 // Its size, or 0 if it is in no pool that we know.
@@ -161,10 +187,16 @@ void prepare_pymalloc(const LoadedObject& file, capture::Interpreter& found) {
   // A leak check is of malloc's blocks, as valgrind's is.
   if (capture::header->checks_leaks != 0 || !find_in(file, "PyMem_GetAllocator", get_domain) ||
       !find_in(file, "PyMem_SetAllocator", set_domain) || !find_in(file, "Py_IsInitialized", is_running) ||
+      !find_in(file, "PyInterpreterState_Head", newest_interpreter) ||
+      !find_in(file, "PyInterpreterState_Main", main_interpreter) ||
       !find_in(file, "_PyMem_GetCurrentAllocatorName", name_of_allocator))
     return;
+  const auto type = [&](const char* name) { return reinterpret_cast<uintptr_t>(file.find(name)); };
+  reuse.numbers = {type("PyFloat_Type"), type("PyLong_Type")};
+  reuse.containers = {type("PyDict_Type"), type("PyList_Type"), type("PyTuple_Type")};
   found.follows_objects_in = [](uintptr_t arena) { return wrap_pymalloc() && pools.covers(arena); };
   found.forget_objects_in = [](capture::AddressRange arena) {
+    reuse.forget(arena);
     for (uintptr_t at = arena.start + kPoolSize - 1; at < arena.end; at += kPoolSize) pools.set(at, false);
   };
   if (is_running() != 0) wrap_pymalloc();
@@ -172,6 +204,7 @@ void prepare_pymalloc(const LoadedObject& file, capture::Interpreter& found) {
 
 void unwrap_pymalloc(bool is_python_loaded) {
   pools.forget_all();
+  reuse.forget(kEverywhere);
   if (!is_wrapped.exchange(false) || !is_python_loaded) return;
   for (const int number : kDomains) {
     Domain current{};

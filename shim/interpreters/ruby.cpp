@@ -45,7 +45,8 @@ void add_ruby_lines(capture::MixedStack& stack) {
   auto& frames = stack.spare_words();
   auto& lines = stack.spare_numbers();
   const size_t count = ruby.list_frames(0, static_cast<int>(frames.size()), frames.data(), lines.data());
-  for (size_t index = 0; index < count; ++index) {
+  // Ruby 3.1 ends with a frame that runs nothing.
+  for (size_t index = 0; index < count && (index + 1 < count || lines[index] != 0); ++index) {
     const uintptr_t path = ruby.path_of(frames[index]);
     if (!is_ruby_string(path)) {
       stack.pass_through(
