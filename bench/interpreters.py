@@ -74,24 +74,32 @@ def interpreter_agreement() -> str:
 
 
 def interpreter_costs() -> str:
+    rows = []
+    for name, program, file in [("Python", PYTHON, "heavy.py"), ("Ruby", "ruby", "heavy.rb")]:
+        for job in JOBS:
+            commands = [[program, str(WORKLOADS / file), job, times] for times in ["1", "5"]]
+            rows.append(
+                [
+                    f"{name}, {job}",
+                    *(show_cost(against(command, [profiled(command)], 5)[0]) for command in commands),
+                ]
+            )
+    return table(["Program", "Once, in about 1 s", "Five times over"], rows)
+
+
+def beside_memray() -> str:
     python = str(from_conda("memray", "python=3.13", "memray") / "python")
+    memray = [python, "-m", "memray", "run", "-q", "-f", "-o", "memray.bin"]
     rows = []
     for job in JOBS:
-        script = [str(WORKLOADS / "heavy.py"), job]
-        memray = [python, "-m", "memray", "run", "-q", "-f", "-o", "memray.bin"]
+        script = [str(WORKLOADS / "heavy.py"), job, "1"]
         others = [
             profiled([python, *script]),
             [*memray, *script],
             [*memray, "--native", "--trace-python-allocators", *script],
         ]
-        rows.append([f"Python 3.13, {job}", *map(show_cost, against([python, *script], others, 7, "sequential"))])
-    for name, program, file in [("Python", PYTHON, "heavy.py"), ("Ruby", "ruby", "heavy.rb")]:
-        for job in JOBS:
-            command = [program, str(WORKLOADS / file), job]
-            rows.append(
-                [f"Debian's {name}, {job}", show_cost(against(command, [profiled(command)], 10)[0]), "", ""]
-            )
-    return table(["Program", "`profile`", "memray", "With its native and pymalloc tracing"], rows)
+        rows.append([job, *map(show_cost, against([python, *script], others, 4, "sequential"))])
+    return table(["Python 3.13", "`profile`", "memray", "With its native and pymalloc tracing"], rows)
 
 
 def first_paragraph(server: Command, is_attached: bool) -> str:

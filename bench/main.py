@@ -46,6 +46,7 @@ ALL: list[Callable[[], str]] = [
     census.census_costs,
     interpreters.interpreter_agreement,
     interpreters.interpreter_costs,
+    interpreters.beside_memray,
     interpreters.planted_leaks,
     interpreters.interpreter_safety,
     attaching.attaches,

@@ -1,4 +1,4 @@
-"""Three jobs that do little but allocate."""
+"""Three jobs that do little but allocate. It takes the name of one, and how often to do it."""
 import ast
 import json
 import sys
@@ -24,4 +24,5 @@ def words() -> None:
             index.setdefault(word, []).append((number, len(word)))
 
 
-{"documents": documents, "syntax": syntax, "words": words}[sys.argv[1]]()
+for _ in range(int(sys.argv[2])):
+    {"documents": documents, "syntax": syntax, "words": words}[sys.argv[1]]()

@@ -9,12 +9,11 @@
 namespace allocswap::capture {
 
 constinit std::atomic<const Interpreter*> interpreter{nullptr};
+constinit std::array<recording::Cell<uintptr_t>, 2048> readable_pages{};
 
 namespace {
 
 constexpr size_t kMostLetterBytes = 1024;
-
-constinit std::array<recording::Cell<uintptr_t>, 2048> readable_pages{};
 
 uint64_t mix_letters(uint64_t hash, Letters letters) {
   const auto* at = static_cast<const unsigned char*>(letters.start);

@@ -85,14 +85,18 @@ class MixedStack {
 void add_interpreted_lines(const Interpreter& known, Stack& stack);
 
 // An interpreter's structures may be halfway through a change, so each pointer in them is checked.
+[[gnu::visibility("hidden")]] extern constinit std::array<recording::Cell<uintptr_t>, 2048> readable_pages;
 bool is_readable(uintptr_t address, size_t size);
 void forget_readable(AddressRange pages);
 
 // 0 if it cannot be read.
 template <typename T = uintptr_t>
 T peek(uintptr_t address) {
-  return address % sizeof(T) == 0 && is_readable(address, sizeof(T)) ? *reinterpret_cast<const T*>(address)
-                                                                     : T{};
+  const uintptr_t page = address / processor::kSmallestPage;
+  const bool is_known = page != 0 && readable_pages[page % readable_pages.size()].get() == page;
+  return address % sizeof(T) == 0 && (is_known || is_readable(address, sizeof(T)))
+             ? *reinterpret_cast<const T*>(address)
+             : T{};
 }
 
 }  // namespace allocswap::capture

@@ -72,9 +72,13 @@ void note_block_that_glibc_mapped(void* block);
   return block;
 }
 
+[[gnu::always_inline]] inline bool is_release_due(void* block, int64_t given) {
+  return add_unsettled(-given) + this_thread.most_unsettled < 0 || process.live.may_hold(block);
+}
+
 // A sample goes before `free` runs, since another thread may get the address straight after.
 [[gnu::always_inline]] inline void follow_release(void* block, int64_t given, void (*free)(void*)) {
-  if (add_unsettled(-given) + this_thread.most_unsettled < 0 || process.live.may_hold(block)) [[unlikely]]
+  if (is_release_due(block, given)) [[unlikely]]
     return release_sampled(block, given, free);
   free(block);
 }
@@ -188,22 +192,14 @@ struct Observer {
     follow_release(block, bytes_given_by_glibc(block), free);
   }
 
-  // For Python's small objects, whose sizes it knows itself.
-  [[gnu::always_inline]] static void* allocated_in_pool(void* block, size_t size, int64_t given,
-                                                        void (*after_sample)(void*, size_t)) {
-    if (!is_attached() && !prepare_thread()) [[unlikely]]
-      return block;
+  // For Python's small objects, on a thread that is attached. Each is true if the slow path is due.
+  [[gnu::always_inline]] static bool counts_in_pool(size_t size, int64_t given) {
     count_in_class(recording::kPymalloc, size, kClassOfSmallSize[size]);
-    if (is_sample_due(size, given)) [[unlikely]]
-      after_sample(take_sample(block, size, given, kMayBeWritten), size);
-    return block;
+    return is_sample_due(size, given);
   }
-
-  [[gnu::always_inline]] static void release_in_pool(void* block, int64_t given) {
-    if (!is_attached() && !prepare_thread()) [[unlikely]]
-      return;
+  [[gnu::always_inline]] static bool counts_release_in_pool(void* block, int64_t given) {
     this_thread.counters->frees[recording::kPymallocFree].add(1);
-    follow_release(block, given, [](void*) {});
+    return is_release_due(block, given);
   }
 
   // Spans a realloc of a live block. If that fails, the block lives on and nothing is counted.

@@ -21,47 +21,48 @@ struct PoolHeader {
   uint32_t arena, size_class, next_offset, last_offset;
 };
 
-// A bit for each place where a pool is known to be, within half a TiB of where the kernel maps things.
+// The size of the blocks in each pool, in steps, or 0 where no pool is known. It covers a quarter of a TiB
+// around where the kernel maps things.
 class Pools {
  public:
-  // A forked child inherits the bits.
+  // A forked child inherits it.
   bool prepare() {
-    if (bits_ != nullptr) return true;
-    void* room = capture::add_to_footprint(kBytes)
-                     ? capture::map_memory(kBytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+    if (steps_ != nullptr) return true;
+    void* room = capture::add_to_footprint(kCount)
+                     ? capture::map_memory(kCount, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
                      : nullptr;
     if (room == nullptr) return false;
-    capture::unlock_memory(room, kBytes);
-    capture::advise_memory(room, kBytes, MADV_NOHUGEPAGE);
-    first_ = reinterpret_cast<uintptr_t>(room) / kPoolSize - kCount / 2;
-    bits_ = static_cast<std::atomic<uint64_t>*>(room);
-    count_.store(kCount, std::memory_order_release);
+    capture::unlock_memory(room, kCount);
+    capture::advise_memory(room, kCount, MADV_NOHUGEPAGE);
+    first_ = reinterpret_cast<uintptr_t>(room) / kPoolSize - kCount / 4 * 3;
+    steps_ = static_cast<recording::Cell<uint8_t>*>(room);
+    count_ = kCount;
     return true;
   }
 
   void forget_all() {
-    if (bits_ != nullptr) capture::unmap_memory(std::exchange(bits_, nullptr), kBytes);
+    if (steps_ != nullptr) capture::unmap_memory(std::exchange(steps_, nullptr), kCount);
     count_ = 0;
   }
 
-  [[gnu::always_inline]] bool covers(uintptr_t address) const {
-    return address / kPoolSize - first_ < count_;
+  // Null beyond what it covers.
+  [[gnu::always_inline]] recording::Cell<uint8_t>* entry_of(uintptr_t address) const {
+    const uintptr_t count = count_, index = address / kPoolSize - first_;
+    return index < count ? &steps_[index] : nullptr;
   }
-  [[gnu::always_inline]] bool has(uintptr_t address) const {
-    const uintptr_t index = address / kPoolSize - first_;
-    return covers(address) && (bits_[index / 64].load(std::memory_order_relaxed) >> (index % 64) & 1) != 0;
-  }
-  void set(uintptr_t address, bool is_pool) {
-    const uintptr_t index = address / kPoolSize - first_;
-    if (covers(address) && has(address) != is_pool) bits_[index / 64] ^= uint64_t{1} << (index % 64);
+  [[gnu::always_inline]] int64_t size_in(const void* block) const {
+    const uintptr_t count = count_, index = reinterpret_cast<uintptr_t>(block) / kPoolSize - first_;
+    if (index >= count) [[unlikely]]
+      return 0;
+    return steps_[index].get() * int64_t{kSizeStep};
   }
 
  private:
-  static constexpr uintptr_t kCount = (uintptr_t{1} << 40) / kPoolSize, kBytes = kCount / 8;
+  static constexpr uintptr_t kCount = (uintptr_t{1} << 38) / kPoolSize;
 
   uintptr_t first_ = 0;
   std::atomic<uintptr_t> count_{0};
-  std::atomic<uint64_t>* bits_ = nullptr;
+  recording::Cell<uint8_t>* steps_ = nullptr;
 };
 
 // PyMemAllocatorEx. Ours keeps pymalloc's context, so a thread may see any mix of the two while they change
@@ -85,62 +86,73 @@ void (*set_domain)(int number, const Domain* domain) = nullptr;
 const char* (*name_of_allocator)() = nullptr;
 constinit std::atomic<bool> is_wrapped{false};
 
-[[gnu::always_inline]] inline const PoolHeader* pool_of(uintptr_t block) {
-  return reinterpret_cast<const PoolHeader*>(block & -kPoolSize);
-}
-
-[[gnu::always_inline]] inline int64_t size_in_pool(void* block) {
-  return int64_t{pool_of(reinterpret_cast<uintptr_t>(block))->size_class + 1} * int64_t{kSizeStep};
+// A dead object has no references, or has a link to the next in their place.
+void move_if_dead(void* block, uint64_t count) {
+  if (count == 0 || pools.size_in(reinterpret_cast<void*>(count)) != 0)
+    capture::rename_sample(block, pools.size_in(block), recording::kReusedName);
 }
 
 // Another interpreter may have a GIL of its own.
-[[gnu::noinline]] void watch_for_reuse(void* block, size_t size) {
-  if (newest_interpreter() != main_interpreter()) return reuse.forget(kEverywhere);
-  if (size >= 3 * sizeof(uint64_t) && capture::process.live.may_hold(block)) reuse.add(block, size);
-}
-
-// A dead object has no references, or has a link to the next in their place.
-[[gnu::noinline]] void move_reused_samples() {
-  reuse.take_news([](void* block, uint64_t word) {
-    if (word == 0 || pools.has(word))
-      capture::rename_sample(block, size_in_pool(block), recording::kReusedName);
-  });
-}
-
-[[gnu::always_inline]] inline void* follow_object(void* block, size_t size) {
-  if (reuse.has_news()) [[unlikely]]
-    move_reused_samples();
-  return capture::Observer::allocated_in_pool(block, size, size_in_pool(block), watch_for_reuse);
+[[gnu::noinline]] void* sample_object(void* block, size_t size, int64_t given) {
+  const bool is_alone = newest_interpreter() == main_interpreter();
+  is_alone ? reuse.look_at_older(move_if_dead) : reuse.forget(kEverywhere);
+  capture::take_sample(block, size, given, capture::kMayBeWritten);
+  if (is_alone && size >= 3 * sizeof(uint64_t) && capture::process.live.may_hold(block))
+    reuse.add(block, size);
+  return block;
 }
 
 // Even a small block comes from malloc if there was no memory for an arena.
-[[gnu::noinline]] void* learn_pool(void* block, size_t size) {
+int64_t learn_size_in_pool(const void* block) {
   const auto address = reinterpret_cast<uintptr_t>(block);
-  if (!pools.covers(address) || !capture::is_page_readable(address & -kPoolSize) ||
-      pool_of(address)->size_class != (size - 1) / kSizeStep ||
-      pool_of(address)->last_offset != kPoolSize - size_in_pool(block))
-    return block;
-  pools.set(address, true);
-  return follow_object(block, size);
+  recording::Cell<uint8_t>* entry = pools.entry_of(address);
+  if (entry == nullptr || (entry->get() == 0 && !capture::is_page_readable(address & -kPoolSize))) return 0;
+  const auto& pool = *reinterpret_cast<const PoolHeader*>(address & -kPoolSize);
+  const size_t size = (size_t{pool.size_class} + 1) * kSizeStep;
+  entry->set(size <= kLargestInPool && pool.last_offset == kPoolSize - size ? size / kSizeStep : 0);
+  return pools.size_in(block);
 }
 
+[[gnu::noinline]] void* note_object_slowly(void* block, size_t size) {
+  if (!capture::is_attached() && !capture::prepare_thread()) return block;
+  if (reuse.has_news()) reuse.look_at_newest(move_if_dead);
+  const int64_t given = learn_size_in_pool(block);
+  return given != 0 && capture::Observer::counts_in_pool(size, given) ? sample_object(block, size, given)
+                                                                      : block;
+}
+
+// Its slow paths are jumps, so that the fast one saves no registers.
 [[gnu::always_inline]] inline void* note_object(void* block, size_t size) {
   if (size - 1 >= kLargestInPool) [[unlikely]]
     return block;
   const GateIfAttached gate;
   if (!gate) return block;
-  if (!pools.has(reinterpret_cast<uintptr_t>(block))) [[unlikely]]
-    return learn_pool(block, size);
-  return follow_object(block, size);
+  const auto given = static_cast<int64_t>((size + kSizeStep - 1) & -kSizeStep);
+  if (pools.size_in(block) != given || reuse.has_news() || !capture::is_attached()) [[unlikely]]
+    return note_object_slowly(block, size);
+  if (capture::Observer::counts_in_pool(size, given)) [[unlikely]]
+    return sample_object(block, size, given);
+  return block;
 }
 
 // Its size, or 0 if it is in no pool that we know.
-[[gnu::always_inline]] inline int64_t note_end_of_object(void* block) {
+[[gnu::noinline]] int64_t note_end_of_object(void* block) {
   const GateIfAttached gate;
-  if (!gate || !pools.has(reinterpret_cast<uintptr_t>(block))) return 0;
-  const int64_t size = size_in_pool(block);
-  capture::Observer::release_in_pool(block, size);
-  return size;
+  const int64_t given = gate ? pools.size_in(block) : 0;
+  if (given != 0 && (capture::is_attached() || capture::prepare_thread()) &&
+      capture::Observer::counts_release_in_pool(block, given))
+    capture::release_sampled(block, given, [](void*) {});
+  return given;
+}
+
+[[gnu::noinline]] void free_slowly(void* context, void* block) {
+  note_end_of_object(block);
+  pymalloc.free(context, block);
+}
+
+[[gnu::noinline]] void free_sample(void* context, void* block, int64_t given) {
+  capture::release_sampled(block, given, [](void*) {});
+  pymalloc.free(context, block);
 }
 
 void* wrapped_malloc(void* context, size_t size) { return note_object(pymalloc.malloc(context, size), size); }
@@ -160,7 +172,11 @@ void* wrapped_realloc(void* context, void* block, size_t size) {
 }
 
 void wrapped_free(void* context, void* block) {
-  note_end_of_object(block);
+  if (std::is_same_v<GateIfAttached, Gate> || !capture::is_attached()) [[unlikely]]
+    return free_slowly(context, block);
+  if (const int64_t given = pools.size_in(block);
+      given != 0 && capture::Observer::counts_release_in_pool(block, given)) [[unlikely]]
+    return free_sample(context, block, given);
   pymalloc.free(context, block);
 }
 
@@ -194,10 +210,14 @@ void prepare_pymalloc(const LoadedObject& file, capture::Interpreter& found) {
   const auto type = [&](const char* name) { return reinterpret_cast<uintptr_t>(file.find(name)); };
   reuse.numbers = {type("PyFloat_Type"), type("PyLong_Type")};
   reuse.containers = {type("PyDict_Type"), type("PyList_Type"), type("PyTuple_Type")};
-  found.follows_objects_in = [](uintptr_t arena) { return wrap_pymalloc() && pools.covers(arena); };
+  found.follows_objects_in = [](uintptr_t arena) {
+    return wrap_pymalloc() && pools.entry_of(arena) != nullptr;
+  };
   found.forget_objects_in = [](capture::AddressRange arena) {
     reuse.forget(arena);
-    for (uintptr_t at = arena.start + kPoolSize - 1; at < arena.end; at += kPoolSize) pools.set(at, false);
+    for (uintptr_t at = arena.start + kPoolSize - 1; at < arena.end; at += kPoolSize) {
+      if (recording::Cell<uint8_t>* entry = pools.entry_of(at)) entry->set(0);
+    }
   };
   if (is_running() != 0) wrap_pymalloc();
 }

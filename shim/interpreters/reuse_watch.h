@@ -30,19 +30,18 @@ class ReuseWatch {
     newest_size_ = size;
   }
 
-  // At each allocation.
-  [[gnu::always_inline]] bool has_news() {
-    return !is_count(*newest_.count) || !is_count(*older_[++turn_ % older_.size()].count);
-  }
+  // Ask at each allocation.
+  [[gnu::always_inline]] bool has_news() const { return !is_count(*newest_.count); }
 
-  // Gives `ended` each block whose count is gone, and the word that has taken its place.
-  template <typename Ended>
-  void take_news(Ended ended) {
+  // Both give `ended` each block whose count is gone, and the word that has taken its place.
+  using Ended = void(void* block, uint64_t word);
+  void look_at_newest(Ended* ended) {
     if (newest_.count == &kUnwritten)
       newest_.count = count_in(static_cast<const uint64_t*>(newest_.block), newest_size_);
-    for (Entry* entry : {&newest_, &older_[turn_ % older_.size()]}) {
-      if (!is_count(*entry->count)) ended(entry->block, *std::exchange(entry->count, &kIdle));
-    }
+    look_at(newest_, ended);
+  }
+  void look_at_older(Ended* ended) {
+    for (Entry& entry : older_) look_at(entry, ended);
   }
 
   void forget(capture::AddressRange range) {
@@ -62,6 +61,10 @@ class ReuseWatch {
 
   static bool is_count(uint64_t word) { return word - 1 < INT32_MAX; }
 
+  static void look_at(Entry& entry, Ended* ended) {
+    if (!is_count(*entry.count)) ended(entry.block, *std::exchange(entry.count, &kIdle));
+  }
+
   // It may be dead already. A container starts with the collector's two links, and a dead float has lost its
   // type. A dict's smallest table of keys is reused apart from it, and has its size in place of a type.
   [[nodiscard]] const uint64_t* count_in(const uint64_t* words, size_t size) const {
@@ -78,7 +81,7 @@ class ReuseWatch {
   Entry newest_{};
   size_t newest_size_ = 0;
   std::array<Entry, 32> older_{};
-  uint32_t turn_ = 0, replaced_ = 0;
+  uint32_t replaced_ = 0;
 };
 
 }  // namespace allocswap::shim
