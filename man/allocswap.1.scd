@@ -115,13 +115,16 @@ parent, reports on stderr, and ends as _COMMAND_ did.
 *--sample-interval* _SIZE_
 	Take a sample once in _SIZE_ bytes, on average. By default the interval adapts to the program.
 
+*--interpreter-frames*
+	Keep the native frames of Python and Ruby themselves, beside the lines that they run.
+
 *-o*, *--output* _FILE_
 	Where to save the profile. The default is allocswap._NAME_._PID_.profile. A checkpoint is saved every
 	10 seconds, to _FILE_ or else in $TMPDIR. The file of a run which was killed is kept as _FILE_.killed-1, and runs that are alive together
 	save to _FILE_.concurrent-2 and so on. Each tag goes before the extension.
 
 *--debug-dir* _DIR_
-	Also look for separate debug files in _DIR_ and _DIR_/.build-id. Repeatable.
+	Also look for separate debug files under _DIR_, by their build ids. Repeatable.
 
 # REPORT AND TOP
 
