@@ -92,10 +92,8 @@ std::vector<Cause> rank(const std::vector<Lead>& leads) {
     return cause.rise && cause.kind != Cause::kLeak && cause.size() < most / 20;
   });
   const auto weight = [](const Cause& cause) {
-    return std::tuple(
-        cause.kind == Cause::kLeak,
-        cause.rises_steadily() && !(cause.spot && cause.spot->function == recording::kReusedName),
-        cause.rises_steadily() && !cause.rise.value_or(Rise{}).is_slowing, cause.size());
+    return std::tuple(cause.kind == Cause::kLeak, cause.rises_steadily() && !cause.is_of_reused_objects(),
+                      cause.rises_steadily() && !cause.rise.value_or(Rise{}).is_slowing, cause.size());
   };
   std::stable_sort(causes.begin(), causes.end(),
                    [&](const Cause& left, const Cause& right) { return weight(left) > weight(right); });

@@ -32,6 +32,7 @@ struct Cause {
   std::string command = {};
   size_t runs = 1;  // In how many of several it was found.
 
+  [[nodiscard]] bool is_of_reused_objects() const { return spot && spot->function == recording::kReusedName; }
   [[nodiscard]] bool rises_steadily() const { return rise && !is_uneven; }
   [[nodiscard]] double size() const {
     return std::max(rise ? rise->bytes.value : 0, rise && kind != kLeak ? 0 : bytes);

@@ -52,9 +52,10 @@ std::vector<Finding> find_problems(const Profile& profile, const std::vector<Hot
       {Finding::kTemporaries,
        worst(spots, std::max(kFewestTemporaries, profile.total().allocations.value / 10),
              [](const SiteFigures& figures) { return figures.temporary.value - figures.small_growths; })}};
-  // Python makes an object of every number, and has no other way to.
-  if (total_counts(profile.summary.processes).has_pymalloc()) findings.pop_back();
-  std::erase_if(findings, [](const Finding& finding) { return finding.spot == nullptr; });
+  // A script has no say in how its interpreter keeps small values.
+  std::erase_if(findings, [](const Finding& finding) {
+    return finding.spot == nullptr || (finding.spot->module.empty() && finding.kind != Finding::kLargeBlocks);
+  });
   return findings;
 }
 

@@ -48,7 +48,8 @@ class Steps {
   explicit Steps(const Profile& profile)
       : profile_(profile),
         unnamed_wrappers_(find_unnamed_wrappers(profile)),
-        steps_(profile.locations.size()) {
+        steps_(profile.locations.size()),
+        scripts_(short_script_names(profile)) {
     for (const ModuleFile& module : profile.modules) users_modules_.push_back(is_users_module(module.path));
     for (const Location& location : profile.locations) {
       const SourceLine& line = location.lines[0];
@@ -65,9 +66,9 @@ class Steps {
     const bool in_runtime = is_runtime_library(profile_.modules[location.module].path);
     for (const SourceLine& line : location.lines) {
       // Scripts have many functions of one name.
-      if (location.module == 0 && !line.file.empty()) {
+      if (location.module == 0 && scripts_.contains(line.file)) {
         steps_[index].push_back(
-            {number_of(cat(line.function, " (", base_name(line.file), ")")), &line, &location, false});
+            {number_of(cat(line.function, " (", scripts_.at(line.file), ")")), &line, &location, false});
         continue;
       }
       const auto [known, is_new] = by_function_.try_emplace(line.function);
@@ -118,6 +119,11 @@ class Steps {
     return nullptr;
   }
 
+  [[nodiscard]] std::string_view file_of(const Step& step) const {
+    const auto script = scripts_.find(step.line->file);
+    return script != scripts_.end() ? script->second : base_name(step.line->file);
+  }
+
   Strings names;
 
  private:
@@ -130,6 +136,7 @@ class Steps {
   const Profile& profile_;
   absl::flat_hash_set<std::string_view> unnamed_wrappers_;
   std::vector<std::vector<Step>> steps_;
+  std::map<std::string_view, std::string_view> scripts_;
   std::vector<bool> users_modules_, users_scripts_;  // The second is by location.
   absl::flat_hash_map<std::string, uint32_t> numbers_;
   absl::flat_hash_map<std::string_view, std::pair<uint32_t, bool>> by_function_;
@@ -200,7 +207,7 @@ HotSpots::HotSpots(const Profile& profile, const std::vector<Profile::Site>& sit
   };
   const auto place_of = [&](const Step& step) -> std::string {
     if (!step.line->file.empty())
-      return cat(base_name(step.line->file), by_name ? "" : cat(":", step.line->line));
+      return cat(steps_->file_of(step), by_name || step.line->line == 0 ? "" : cat(":", step.line->line));
     return step.location->named && !by_name
                ? std::string(base_name(profile.modules[step.location->module].path))
                : "";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "profiler/analysis/names.h"
 #include "profiler/analysis/runtimes.h"
@@ -17,6 +18,13 @@ bool is_in_package(std::string_view path) {
                                        "/.cargo/registry/", "/include/c++/",   "/lib/jvm/"};
   return std::any_of(kFolders.begin(), kFolders.end(),
                      [&](const char* folder) { return contains(path, folder); });
+}
+
+std::string_view last_parts(std::string_view path, size_t count) {
+  for (size_t at = path.size(); at > 0; --at) {
+    if (path[at - 1] == '/' && --count == 0) return path.substr(at);
+  }
+  return path;
 }
 
 }  // namespace
@@ -44,6 +52,36 @@ bool is_users_generated_code(std::string_view name) {
   const std::string_view method = head.substr(head.rfind(' ') + 1);
   return name.ends_with(')') && contains(method, ".") &&
          !starts_with_any(method, {"java.", "javax.", "jdk.", "sun.", "com.sun."});
+}
+
+// The two runs of a diff may have been in different folders.
+std::map<std::string_view, std::string_view> short_script_names(const Profile& profile) {
+  std::vector<bool> is_of_base(profile.locations.size());
+  for (const Profile::Site& site : profile.sites) {
+    for (const uint32_t index : std::span(site.stack).first(site.is_base ? site.stack.size() : 0))
+      is_of_base[index] = true;
+  }
+  std::map<std::string_view, std::array<std::set<std::string_view>, 2>> namesakes;
+  for (size_t index = 0; index < profile.locations.size(); ++index) {
+    const std::string& file = profile.locations[index].lines[0].file;
+    if (profile.locations[index].module == 0 && !file.empty())
+      namesakes[last_parts(file, 1)][is_of_base[index] ? 1 : 0].insert(file);
+  }
+  std::map<std::string_view, std::string_view> names;
+  for (const auto& [name, runs] : namesakes) {
+    constexpr size_t kMostParts = 4;
+    size_t parts = 1;
+    for (const std::set<std::string_view>& files : runs) {
+      for (std::set<std::string_view> ends; parts < kMostParts; ++parts, ends.clear()) {
+        for (const std::string_view file : files) ends.insert(last_parts(file, parts));
+        if (ends.size() == files.size()) break;
+      }
+    }
+    for (const std::set<std::string_view>& files : runs) {
+      for (const std::string_view file : files) names[file] = last_parts(file, parts);
+    }
+  }
+  return names;
 }
 
 }  // namespace allocswap

@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include <cstring>
+#include <utility>
 
 #include "profiler/capture/state.h"
 
@@ -15,6 +16,14 @@ namespace {
 
 constexpr size_t kMostLetterBytes = 1024;
 
+// The end of a long name says most.
+Letters cut_to_fit(Letters letters) {
+  const size_t extra = letters.size - std::min(letters.size, kMostLetterBytes);
+  return {static_cast<const char*>(letters.start) + extra, letters.size - extra, letters.width};
+}
+
+}  // namespace
+
 uint64_t mix_letters(uint64_t hash, Letters letters) {
   const auto* at = static_cast<const unsigned char*>(letters.start);
   uint64_t word = 0;
@@ -26,14 +35,6 @@ uint64_t mix_letters(uint64_t hash, Letters letters) {
   for (word = letters.size; left > 0; --left) word = word << 8 | *at++;
   return Stack::mix(hash, word);
 }
-
-// The end of a long name says most.
-Letters cut_to_fit(Letters letters) {
-  const size_t extra = letters.size - std::min(letters.size, kMostLetterBytes);
-  return {static_cast<const char*>(letters.start) + extra, letters.size - extra, letters.width};
-}
-
-}  // namespace
 
 bool is_readable(uintptr_t address, size_t size) {
   constexpr uintptr_t kPageSize = processor::kSmallestPage;
@@ -57,7 +58,7 @@ void forget_readable(AddressRange pages) {
 }
 
 MixedStack::MixedStack(const Interpreter& known, Stack& stack)
-    : known_(known), stack_(stack), next_(interpreters_frame_from(0)) {}
+    : known_(known), stack_(stack), first_(interpreters_frame_from(0)) {}
 
 size_t MixedStack::interpreters_frame_from(size_t level) const {
   while (level < stack_.depth && stack_.module(level) != known_.module) ++level;
@@ -96,6 +97,7 @@ void MixedStack::record(uint64_t id, Letters function, Letters file, int number)
 bool MixedStack::add_entry(uint64_t entry) {
   if (lines_ == stack_.lines.size()) return false;
   stack_.lines[lines_] = lines_ + 1 < stack_.lines.size() ? entry : recording::kCutFrame;
+  stack_.line_places[lines_] = std::exchange(called_file_, 0);
   return ++lines_ < stack_.lines.size();
 }
 
@@ -108,21 +110,36 @@ void MixedStack::place_lines(uintptr_t stack_address) {
 }
 
 void MixedStack::pass_through(const void* function) {
-  dl_find_object object;
-  if (!has_interpreters_frame() || _dl_find_object(const_cast<void*>(function), &object) != 0 ||
-      object.dlfo_eh_frame == module_at(known_.module).frame_table)
-    return;
-  for (size_t level = next_; level < stack_.depth; ++level) {
-    if (module_at(stack_.module(level)).frame_table != object.dlfo_eh_frame) continue;
-    place_lines(stack_.stack_pointers[next_]);
-    next_ = interpreters_frame_from(level);
-    return;
+  if (dl_find_object object; _dl_find_object(const_cast<void*>(function), &object) == 0 &&
+                             object.dlfo_eh_frame != module_at(known_.module).frame_table)
+    called_file_ = reinterpret_cast<uintptr_t>(object.dlfo_eh_frame);
+}
+
+// From the root inwards, since a function may pass through the interpreter and come back with no line
+// between.
+void MixedStack::place_by_calls() {
+  const auto place = [&](size_t first, size_t end, size_t level) {
+    std::fill(stack_.line_places.begin() + first, stack_.line_places.begin() + end,
+              stack_.stack_pointers[std::min(level, stack_.depth - 1)]);
+  };
+  size_t unplaced = lines_, unclaimed = stack_.depth;
+  for (size_t line = lines_; line-- > placed_;) {
+    const auto* file = reinterpret_cast<const void*>(stack_.line_places[line]);
+    size_t level = file != nullptr ? unclaimed : 0;
+    while (level > 0 && module_at(stack_.module(level - 1)).frame_table != file) --level;
+    if (level == 0) continue;
+    place(line, std::exchange(unplaced, line), interpreters_frame_from(level));
+    for (unclaimed = level; unclaimed > 0 && stack_.module(unclaimed - 1) != known_.module;) --unclaimed;
   }
+  place(placed_, unplaced, first_);
 }
 
 void MixedStack::finish() {
-  // A walk that was cut short has its mark last.
-  place_lines(stack_.stack_pointers[std::min(next_, stack_.depth - 1)]);
+  place_by_calls();
+  // Code that the interpreter generated may end the walk, and the lines are whole all the same.
+  if (known_.is_folded && stack_.depth > 1 && stack_.entries[stack_.depth - 1] == recording::kCutFrame &&
+      stack_.module(stack_.depth - 2) == known_.module)
+    --stack_.depth;
   auto& merged = stack_.spare_words;
   size_t depth = 0;
   for (size_t line = 0, level = 0;

@@ -13,6 +13,8 @@ struct Letters {
   uint8_t width = 0;  // As in recording::Line.
 };
 
+uint64_t mix_letters(uint64_t hash, Letters letters);
+
 class MixedStack;
 
 // Its functions run inside malloc, on any thread, and must neither allocate nor wait.
@@ -49,7 +51,7 @@ class MixedStack {
   void add(const char* name) { add_entry(entry_for(name)); }
   // The lines that were added since the last call are run by the native frame that has this address.
   void place_lines(uintptr_t stack_address);
-  // The next line outwards called this native function.
+  // In place of that: the next line outwards called this native function.
   void pass_through(const void* function);
   void cut() { add_entry(recording::kCutFrame); }
   void finish();
@@ -57,7 +59,7 @@ class MixedStack {
   static void call_it(const char* name, Stack& stack);
 
   [[nodiscard]] bool is_empty() const { return lines_ == 0; }
-  [[nodiscard]] bool has_interpreters_frame() const { return next_ < stack_.depth; }
+  [[nodiscard]] bool has_interpreters_frame() const { return first_ < stack_.depth; }
   [[nodiscard]] bool has_loaders_frame() const;
   [[nodiscard]] auto& spare_words() { return stack_.spare_words; }
   [[nodiscard]] auto& spare_numbers() { return stack_.spare_numbers; }
@@ -74,11 +76,13 @@ class MixedStack {
   static bool is_recorded(uint64_t id);
   static void record(uint64_t id, Letters function, Letters file, int number);
   bool add_entry(uint64_t entry);
+  void place_by_calls();
   [[nodiscard]] size_t interpreters_frame_from(size_t level) const;
 
   const Interpreter& known_;
   Stack& stack_;
-  size_t next_;  // The native frame that runs the next line, unless `place_lines` says otherwise.
+  size_t first_;               // The innermost native frame of the interpreter.
+  uintptr_t called_file_ = 0;  // By its table of frames. It is in `line_places` until its line is placed.
   size_t lines_ = 0, placed_ = 0;
 };
 

@@ -96,7 +96,7 @@ WordedFinding growing(const Cause& cause, const Profile& profile) {
           ? "It was slowing, as a cache does when it fills. A longer run shows where it levels off."
           : "If that is a cache, a longer run shows where it levels off. Otherwise, bound what keeps these "
             "blocks.";
-  if (cause.spot && cause.spot->function == recording::kReusedName)
+  if (cause.is_of_reused_objects())
     advice =
         "Python hands dead dicts, lists, tuples and floats to the next line that needs one, unseen, so look "
         "for what keeps such objects.";
@@ -273,7 +273,8 @@ std::vector<WordedFinding> leading_verdicts(const ReportRequest& request) {
   std::vector<WordedFinding> worded = worded_verdict(request);
   std::set<std::string> told;
   std::erase_if(worded, [&](const WordedFinding& finding) {
-    return !told.insert(finding.kind).second && is_row_of_growth(*finding.cause);
+    return !told.insert(finding.kind).second && is_row_of_growth(*finding.cause) &&
+           !finding.cause->is_of_reused_objects();
   });
   return worded;
 }

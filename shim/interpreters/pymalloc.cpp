@@ -93,9 +93,15 @@ void move_if_dead(void* block, uint64_t count) {
 }
 
 // Another interpreter may have a GIL of its own.
+bool can_watch_reuse() {
+  if (newest_interpreter() == main_interpreter()) return true;
+  reuse.forget(kEverywhere);
+  return false;
+}
+
 [[gnu::noinline]] void* sample_object(void* block, size_t size, int64_t given) {
-  const bool is_alone = newest_interpreter() == main_interpreter();
-  is_alone ? reuse.look_at_older(move_if_dead) : reuse.forget(kEverywhere);
+  const bool is_alone = can_watch_reuse();
+  if (is_alone) reuse.look_at_older(move_if_dead);
   capture::take_sample(block, size, given, capture::kMayBeWritten);
   if (is_alone && size >= 3 * sizeof(uint64_t) && capture::process.live.may_hold(block))
     reuse.add(block, size);
@@ -115,7 +121,7 @@ int64_t learn_size_in_pool(const void* block) {
 
 [[gnu::noinline]] void* note_object_slowly(void* block, size_t size) {
   if (!capture::is_attached() && !capture::prepare_thread()) return block;
-  if (reuse.has_news()) reuse.look_at_newest(move_if_dead);
+  if (reuse.has_news() && can_watch_reuse()) reuse.look_at_newest(move_if_dead);
   const int64_t given = learn_size_in_pool(block);
   return given != 0 && capture::Observer::counts_in_pool(size, given) ? sample_object(block, size, given)
                                                                       : block;

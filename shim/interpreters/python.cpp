@@ -21,21 +21,22 @@ struct PythonVersion {
     uint8_t previous, code, instruction, owner, is_entry;
   } frame;
   struct {
-    uint8_t size, name, file, first_line, first_traceable;
+    uint8_t size, name, file, first_line, first_traceable, line_table;
   } code;
   struct {
     uint8_t ascii, other;
   } letters;
 };
 constexpr std::array kPythons{
-    PythonVersion{10, {48, 8, false}, 24, {24, 32, 96, 0, 0}, {176, 112, 104, 40, 0}, {48, 72}},
-    PythonVersion{11, {56, 16, true}, 8, {48, 32, 56, 69, 68}, {184, 128, 112, 72, 168}, {48, 72}},
-    PythonVersion{12, {56, 8, true}, 0, {8, 0, 56, 70, 0}, {192, 128, 112, 68, 176}, {40, 56}},
-    PythonVersion{13, {0, 0, false}, 72, {8, 0, 56, 70, 0}, {200, 128, 112, 68, 184}, {40, 56}},
-    PythonVersion{14, {0, 0, false}, 72, {8, 0, 56, 74, 0}, {208, 128, 112, 68, 192}, {40, 56}},
+    PythonVersion{10, {48, 8, false}, 24, {24, 32, 96, 0, 0}, {176, 112, 104, 40, 0, 120}, {48, 72}},
+    PythonVersion{11, {56, 16, true}, 8, {48, 32, 56, 69, 68}, {184, 128, 112, 72, 168, 136}, {48, 72}},
+    PythonVersion{12, {56, 8, true}, 0, {8, 0, 56, 70, 0}, {192, 128, 112, 68, 176, 136}, {40, 56}},
+    PythonVersion{13, {0, 0, false}, 72, {8, 0, 56, 70, 0}, {200, 128, 112, 68, 184, 136}, {40, 56}},
+    PythonVersion{14, {0, 0, false}, 72, {8, 0, 56, 74, 0}, {208, 128, 112, 68, 192, 136}, {40, 56}},
 };
 // These are the same in all.
-constexpr uintptr_t kTypeOfObject = 8, kLengthOfObject = 16, kSizeInType = 32, kStateOfString = 32;
+constexpr uintptr_t kTypeOfObject = 8, kLengthOfObject = 16, kSizeInType = 32, kStateOfString = 32,
+                    kContentOfBytes = 32;
 constexpr uint8_t kOwnedByGenerator = 1, kOwnedByNativeStack = 3;
 
 constinit const PythonVersion* python = nullptr;
@@ -51,6 +52,18 @@ capture::Letters letters_of_str(uintptr_t object) {
   const size_t size = peek(object + kLengthOfObject) * width;
   if ((state & kIsCompact) == 0 || !capture::is_readable(start, size)) return {};
   return {reinterpret_cast<const void*>(start), size, width};
+}
+
+// A function that is loaded again may have other lines.
+uint64_t digest_of_lines(uintptr_t code) {
+  constexpr size_t kMostBytes = 256;
+  const uintptr_t table = peek(code + python->code.line_table), length = peek(table + kLengthOfObject);
+  const size_t size = std::min(length, kMostBytes);
+  return capture::mix_letters(
+      length << 32 | peek<uint32_t>(code + python->code.first_line),
+      capture::is_readable(table + kContentOfBytes, size)
+          ? capture::Letters{reinterpret_cast<const void*>(table + kContentOfBytes), size}
+          : capture::Letters{});
 }
 
 // False if the stack can take no more.
@@ -69,9 +82,7 @@ bool add_python_frame(capture::MixedStack& stack, uintptr_t frame) {
       return true;
     if (offset >= 2 * peek<intptr_t>(code + kLengthOfObject)) return true;
   }
-  const uint64_t position = uint64_t{peek<uint32_t>(code + python->code.first_line)} << 40 ^ uint64_t {
-    peek<uint32_t>(code + kLengthOfObject)
-  } << 20 ^ static_cast<uint32_t>(offset);
+  const uint64_t position = digest_of_lines(code) + offset;
   return stack.add(letters_of_str(peek(code + python->code.name)),
                    letters_of_str(peek(code + python->code.file)), position,
                    [&] { return line_at(code, static_cast<int>(offset)); });

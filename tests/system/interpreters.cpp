@@ -76,6 +76,21 @@ END)sh");
   folded_stacks(R"sh(--exact ruby -rjson -e 'class Row; def to_json(*) = ("1" * 9999); end
     def outer = JSON.generate([Row.new]); outer')sh");
   CHECK(matches("outer .-e.;.*generator.so.*;to_json .-e. [0-9]+$"));
+  folded_stacks("--exact ruby -rzlib -e 'def outer = Zlib.inflate(Zlib.deflate(\"x\" * 999_999)); outer'");
+  CHECK(matches("outer .-e.;.*zlib.so"));
+  CHECK(!matches("zlib.so.*;outer"));
+}
+
+TEST_CASE("interpreters: files of one name, and a function that is loaded again, keep their own lines") {
+  require_programs({"/usr/bin/python3"});
+  run(R"sh(cat >app.py <<'END'
+for file, gap in [("cart/views.py", 0), ("user/views.py", 0), ("user/views.py", 20)]:
+    exec(compile("def index():" + "\n" * gap + "\n return bytes(9_000_000)\nindex()", file, "exec"))
+END)sh");
+  const Json sites = profile_of("/usr/bin/python3 app.py")["sites"];
+  for (const char* place : {"cart/views.py:2", "user/views.py:2", "user/views.py:22"})
+    CHECK(item_with(sites, "place", place)["bytes"]["estimate"].get<double>() ==
+          doctest::Approx(9e6).epsilon(0.01));
 }
 
 TEST_CASE("interpreters: the handler that keeps small objects is blamed, and a busier one is not") {
