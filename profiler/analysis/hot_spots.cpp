@@ -55,7 +55,7 @@ class Steps {
       const SourceLine& line = location.lines[0];
       users_scripts_.push_back(
           location.module == 0 &&
-          (line.file.empty() ? is_users_generated_code(line.function) : is_users_source(line.file)));
+          (line.file.empty() ? is_users_generated_code(line.function) : is_users_script(line.file)));
     }
   }
 

@@ -37,17 +37,20 @@ bool is_users_module(std::string_view path) {
 }
 
 bool is_users_source(std::string_view file) {
+  return !is_in_package(file) && !starts_with_any(file, {"/rustc/", "/usr/include/"});
+}
+
+bool is_users_script(std::string_view file) {
   // Such as bin/gunicorn, which a package installs.
   const bool is_starter =
       directory_of(std::string(file)).ends_with("/bin") && !contains(base_name(file), ".");
-  return !is_starter && !is_in_package(file) &&
-         (file == "<stdin>" || !starts_with_any(file, {"<", "/rustc/", "/usr/include/"}));
+  return !is_starter && !is_in_package(file) && (file == "<stdin>" || !file.starts_with('<'));
 }
 
 // "JS:*handler /app/server.js:12:3", or "void shop.Cart.add(int)".
 bool is_users_generated_code(std::string_view name) {
   if (const size_t path = std::min(name.find(" /"), name.find(" file:/")); path != std::string_view::npos)
-    return is_users_source(name.substr(path + 1));
+    return is_users_script(name.substr(path + 1));
   const std::string_view head = name.substr(0, name.find('('));
   const std::string_view method = head.substr(head.rfind(' ') + 1);
   return name.ends_with(')') && contains(method, ".") &&

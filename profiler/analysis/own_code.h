@@ -11,6 +11,7 @@ namespace allocswap {
 // Of a program or a library.
 bool is_users_module(std::string_view path);
 bool is_users_source(std::string_view file);
+bool is_users_script(std::string_view file);
 // By the name that Node or Java gave it in its map.
 bool is_users_generated_code(std::string_view name);
 

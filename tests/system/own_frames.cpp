@@ -38,13 +38,15 @@ TEST_CASE("own frames: the option that the report gives for Node names the user'
 }
 
 TEST_CASE("unit: the user's code is told from packages and the language") {
-  for (const char* file : {"/srv/shop/app.py", "app.rb", "/usr/src/app/bin/worker.py", "-e", "src/main.rs"})
-    CHECK(is_users_source(file));
+  for (const char* file : {"/srv/shop/app.py", "app.rb", "/usr/src/app/bin/worker.py", "-e"})
+    CHECK(is_users_script(file));
   for (const char* file :
        {"/usr/lib/python3.11/json/decoder.py", "/srv/venv/lib/python3.12/site-packages/flask/app.py",
         "<frozen os>", "/usr/bin/gunicorn", "/var/lib/gems/3.1.0/gems/rack-3.0/lib/rack.rb",
-        "<internal:kernel>", "/rustc/0123/library/alloc/src/vec/mod.rs"})
-    CHECK(!is_users_source(file));
+        "<internal:kernel>"})
+    CHECK(!is_users_script(file));
+  CHECK(is_users_source("<artificial>"));
+  CHECK(!is_users_source("/srv/.cargo/registry/src/serde-1.0/src/de.rs"));
   for (const char* name : {"JS:*handle /srv/server.js:12:3", "void shop.Cart.add(java.lang.String)"})
     CHECK(is_users_generated_code(name));
   for (const char* name :
