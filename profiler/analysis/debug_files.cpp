@@ -65,7 +65,7 @@ std::optional<std::string> DebugFiles::find(const ModuleFile& module, const std:
   for (const std::string& place : places) {
     if (is_regular_file(place) && build_id_of(place) == id) return place;
   }
-  if (const auto found = id.size() >= 4 ? find_under_any_name(id) : std::nullopt) return found;
+  if (auto found = id.size() >= 4 ? find_under_any_name(id) : std::nullopt) return found;
   return asks_servers() && id.size() >= 4 ? download(id) : std::nullopt;
 }
 
