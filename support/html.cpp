@@ -28,6 +28,12 @@ const char* colour(size_t index) {
   return kColours[index % kColours.size()];
 }
 
+// With the colours, they repeat only after 72 lines.
+const char* dashes(size_t index) {
+  static constexpr std::array kDashes{"none", "7 3", "2 2", "9 2 2 2", "4 5", "14 3", "1 5", "7 2 1 2 1 2"};
+  return kDashes[index % kDashes.size()];
+}
+
 std::string label_for(const std::string& name, bool is_marked) {
   return cat(is_marked ? "★ " : "", shorten(name, kLongestLabel));
 }
@@ -102,7 +108,9 @@ std::string html_paragraphs(const Strings& sentences) {
 std::string html_command(std::string_view line) {
   return cat(
       "<div class=\"command\"><pre>", escape_html(line), "</pre>",
-      R"html(<button onclick="navigator.clipboard.writeText(this.previousSibling.textContent).then(() => this.textContent = 'Copied')">Copy</button>)html",
+      // A page that comes over plain HTTP has no clipboard.
+      R"html(<button onclick="getSelection().selectAllChildren(this.previousSibling); this.textContent = 'Selected: press Ctrl+C'; )html"
+      R"html(navigator.clipboard?.writeText(this.previousSibling.textContent).then(() => this.textContent = 'Copied', () => {})">Copy</button>)html",
       "</div>");
 }
 
@@ -129,7 +137,8 @@ std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks) {
     label_width = std::max(label_width, width_of(label_for(one.name, one.is_marked)));
   }
   if (drawn.empty()) return "<p>No samples: the run was too short, or was not watched over time.</p>";
-  const double right = kChartWidth - label_width - 40;
+  const double key_width = marks == Marks::kLines ? 28 : 8;
+  const double right = kChartWidth - label_width - 32 - key_width;
   const double bottom = std::max(250.0, kTop + kLineHeight * static_cast<double>(drawn.size()));
   const auto scale_for = [&](const std::vector<double>& values, const Axis& axis, double first, double last) {
     const auto [low, high] = std::minmax_element(values.begin(), values.end());
@@ -158,6 +167,11 @@ std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks) {
     const char* paint = one->is_marked ? kMarkedColour : colour(one - series.data());
     const auto [last_x, last_y] = one->points.back();
     label_y = std::min(std::max(to_y(last_y), label_y + kLineHeight), bottom - kLineHeight * --left);
+    const auto line_through = [&](const std::string& points) {
+      return StrFormat(
+          R"(<polyline fill="none" stroke-width="%.1f" stroke="%s" stroke-dasharray="%s" points="%s"/>)",
+          one->is_marked ? 3 : 1.6, paint, dashes(one - series.data()), points);
+    };
     std::string path;
     for (const auto& [point_x, point_y] : one->points)
       path += StrFormat("%.1f,%.1f ", to_x(point_x), to_y(point_y));
@@ -165,18 +179,18 @@ std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks) {
       content += StrFormat(R"(<polygon fill="%s" points="%.1f,%.1f %s%.1f,%.1f"/>)", paint,
                            to_x(one->points[0].first), bottom, path, to_x(last_x), bottom);
     } else {
-      content += cat(StrFormat(R"(<polyline fill="none" stroke-width="%.1f" stroke="%s" points="%s"/>)",
-                               one->is_marked ? 3 : 1.6, paint, path),
-                     svg_dot(to_x(last_x), to_y(last_y),
-                             marks == Marks::kLines ? 2
-                             : one->is_marked       ? 7
-                                                    : 4.5,
-                             paint, one->name));
+      content += cat(line_through(path), svg_dot(to_x(last_x), to_y(last_y),
+                                                 marks == Marks::kLines ? 2
+                                                 : one->is_marked       ? 7
+                                                                        : 4.5,
+                                                 paint, one->name));
     }
-    content +=
-        cat(svg_line("leader", to_x(last_x), to_y(last_y), right + 18, label_y),
-            svg_dot(right + 22, label_y, 3.5, paint, one->name),
-            svg_text(right + 30, label_y + 4, "start", label_for(one->name, one->is_marked), one->is_marked));
+    content += cat(svg_line("leader", to_x(last_x), to_y(last_y), right + 18, label_y),
+                   marks == Marks::kLines ? line_through(StrFormat("%.1f,%.1f %.1f,%.1f", right + 18, label_y,
+                                                                   right + 18 + key_width, label_y))
+                                          : svg_dot(right + 22, label_y, 3.5, paint, one->name),
+                   svg_text(right + 22 + key_width, label_y + 4, "start",
+                            label_for(one->name, one->is_marked), one->is_marked));
   }
   return svg(bottom + 42, content);
 }
@@ -204,10 +218,13 @@ std::string span_chart(const std::vector<Span>& spans, double reference, Formatt
     const double thickness = span.mark ? 4 : 13;
     content += svg_text(left - 10, middle + 4, "end", label_for(span.label, span.is_marked), span.is_marked);
     const char* paint = span.is_marked ? kMarkedColour : span.is_faint ? "#2b7bd666" : colour(1);
+    if (span.is_unbounded) content += svg_line("unbounded", left, middle, kChartWidth - 60, middle);
     content += StrFormat(R"(<rect x="%.1f" y="%.1f" width="%.1f" height="%.0f" fill="%s"/>)", to_x(span.low),
                          middle - thickness / 2, to_x(span.high) - to_x(span.low), thickness, paint);
-    if (span.mark) content += svg_dot(to_x(*span.mark), middle, 4.5, paint, span.note);
-    content += svg_text(to_x(span.high) + 8, middle + 4, "start", span.note);
+    if (span.mark)
+      content += svg_dot(to_x(*span.mark), middle, 4.5, span.is_unbounded ? "#2b7bd633" : paint, span.note);
+    content += svg_text((span.is_unbounded ? kChartWidth - 60 : to_x(span.high)) + 8, middle + 4, "start",
+                        span.note);
     middle += kRow;
   }
   return svg(bottom + 22, content);

@@ -41,6 +41,7 @@ struct Span {
   std::optional<double> mark;
   std::string note;
   bool is_marked = false, is_faint = false;
+  bool is_unbounded = false;  // Its interval is far wider than the chart, and only `mark` counts.
 };
 std::string span_chart(const std::vector<Span>& spans, double reference, Formatter format);
 

@@ -11,6 +11,7 @@ test_runner = executable(
   'main.cpp',
   'system/attach.cpp',
   'system/census.cpp',
+  'system/charts.cpp',
   'system/children.cpp',
   'system/company.cpp',
   'system/compare.cpp',

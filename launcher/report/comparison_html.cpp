@@ -17,9 +17,12 @@ std::string charts(const Comparison& comparison, const Row* winner) {
     const double estimate = comparison.apparent_gain(row, metric);
     Ratio ratio = comparison.ratio(row, metric).value_or(Ratio{1, 0, INFINITY});
     // An interval that says nothing would squeeze all the others.
-    if (ratio.high > 2 * ratio.low) ratio = {estimate, estimate, estimate};
+    const bool says_nothing = ratio.high > 2 * ratio.low;
+    if (says_nothing) ratio = {estimate, estimate, estimate};
     const bool is_faint = !row.is_confirmed() && !comparison.is_baseline(row);
-    spans.push_back({name, ratio.low, ratio.high, estimate, format_ratio(estimate), wins, is_faint});
+    const bool is_unbounded = says_nothing && !comparison.is_baseline(row);
+    spans.push_back({name, ratio.low, ratio.high, estimate,
+                     cat(format_ratio(estimate), is_unbounded ? "?" : ""), wins, is_faint, is_unbounded});
     trade_offs.push_back({name,
                           {{row.typical(comparison.goal.aim == Knob::kMemory ? metric : kPeakMemory),
                             comparison.apparent_gain(row, comparison.traits.metrics[0])}},
@@ -50,7 +53,8 @@ std::string charts(const Comparison& comparison, const Row* winner) {
                          "Each variant's last run.");
   return cat(is_soak(comparison) ? memory : "",
              html_section("Gain over the baseline", span_chart(spans, 1, as_ratio),
-                          "Bars are the intervals of the table. A faint row was only screened."),
+                          "Bars are the intervals of the table. A faint row was only screened, and a dashed "
+                          "one has too few rounds to tell."),
              html_section("Speed against memory",
                           xy_chart(trade_offs,
                                    {comparison.goal.aim == Knob::kMemory ? metric.name : kPeakMemory.name,

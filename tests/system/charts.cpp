@@ -1,0 +1,42 @@
+// The pieces that all pages share, in a browser.
+#include "support/html.h"
+#include "support/output_file.h"
+#include "support/quantity.h"
+#include "tests/harness.h"
+
+namespace allocswap::testing {
+
+TEST_CASE("page: a row with too few rounds looks unsure") {
+  run("allocswap compare -r 1 -b jemalloc --export-html r.html -- true");
+  const Json widths = evaluate_in_browser(
+      "r.html", "return [...document.querySelectorAll('.unbounded')].map((path) => path.getBBox().width);");
+  REQUIRE(widths.size() == 1);
+  CHECK(widths[0] > 300);
+}
+
+TEST_CASE("page: Copy selects the line where there is no clipboard, and says so") {
+  OutputFile("r.html").write(html_page("", html_command("allocswap -b mimalloc -- app '<b>'")));
+  const Json seen = evaluate_in_browser("r.html", R"js(
+    Object.defineProperty(navigator, 'clipboard', {value: undefined});
+    const button = document.querySelector('button');
+    button.click();
+    return [button.textContent, getSelection().toString().trim()];)js");
+  CHECK_HAS(seen[0], "Selected");
+  CHECK(seen[1] == "allocswap -b mimalloc -- app '<b>'");
+}
+
+TEST_CASE("page: eight curves are told apart without colour, and each has its pattern beside its name") {
+  std::vector<Series> curves;
+  for (const char* name : {"a", "b", "c", "d", "e", "f", "g", "h"})
+    curves.push_back({name, {{0, 0}, {5, 9}, {9, 9}}});
+  OutputFile("r.html").write(
+      html_page("", xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines)));
+  const Json seen = evaluate_in_browser("r.html", R"js(
+    const patterns = (count) => [...document.querySelectorAll('polyline')].filter((line) => line.points.length === count)
+      .map((line) => getComputedStyle(line).strokeDasharray);
+    return {different: new Set(patterns(3)).size, hasKeys: patterns(3).join('|') === patterns(2).join('|')};)js");
+  CHECK(seen["different"] == 8);
+  CHECK(seen["hasKeys"] == true);
+}
+
+}  // namespace allocswap::testing
