@@ -172,7 +172,8 @@ void record_module(uint16_t index, uintptr_t pc) {
   });
 }
 
-bool is_still_loaded(uint16_t index, uintptr_t pc) {
+// Inlined, it would add to the deepest use that a sample makes of the program's stack.
+[[gnu::noinline]] bool is_still_loaded(uint16_t index, uintptr_t pc) {
   dl_find_object object;
   return _dl_find_object(reinterpret_cast<void*>(pc), &object) == 0 &&
          object.dlfo_eh_frame == modules[index].frame_table &&

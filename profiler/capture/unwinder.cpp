@@ -245,7 +245,7 @@ class FrameList {
   [[gnu::always_inline]] void mix(uint64_t entry) { hash_ = Stack::mix(hash_, entry); }
 
   uint16_t verified_ = 0, folded_;
-  uint32_t folded_frames_ = 0;  // In the current run.
+  uint16_t folded_frames_ = 0;  // In the current run.
   Stack* stack_;
   uint64_t hash_ = 0;
   size_t depth_ = 0, laps_ = 0;

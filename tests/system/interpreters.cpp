@@ -11,13 +11,15 @@ std::string folded_stacks(const std::string& arguments) {
   return run("allocswap profile -o p ", arguments, " && allocswap report p --format folded").out;
 }
 
-// It runs until its report has a cause.
-Json report_of_service(const std::string& command, bool is_attached) {
+// It runs until its report has a cause with a site, of which `condition` is true.
+Json report_of_service(const std::string& command, bool is_attached,
+                       const std::string& condition = R"(.site.place != \"\")") {
   run(is_attached ? cat("start_patient ", command,
                         "; allocswap profile -o whole --pid $patient 2>log & await 'grep -q ttached log'")
                   : cat("start_patient allocswap profile -o whole ", command, " 2>log"),
       R"sh(; await 'allocswap top $patient --snapshot p && allocswap report p --format json |
-        jq -e ".resources.seconds > 2 and .findings[0].bytes" >/dev/null'; seen=$?; touch stop; wait; exit $seen)sh");
+        jq -e ".resources.seconds > 2 and any(.findings[]; .site and )sh",
+      condition, R"sh()" >/dev/null'; seen=$?; touch stop; wait; exit $seen)sh");
   return run("allocswap report p --format json").json();
 }
 
@@ -104,8 +106,10 @@ TEST_CASE("interpreters: the handler that keeps small objects is blamed, and a b
     const Json ruby = report_of_service(kRuby + "handlers.rb 1000", is_attached);
     CHECK(ruby["findings"][0]["site"]["place"] == "handlers.rb:6");
   }
-  const Json small = report_of_service(kRuby + "handlers.rb 5", false);
-  CHECK_HAS(small["findings"][0]["evidence"], "Outside malloc: Ruby's object heap rose");
+  const Json small = report_of_service(kRuby + "handlers.rb 5", false,
+                                       R"(.kind == \"outside-malloc\" and .bytes_per_second)");
+  CHECK_HAS(item_with(small["findings"], "kind", "outside-malloc")["evidence"],
+            "Outside malloc: Ruby's object heap rose");
   CHECK_LACKS(small["findings"].dump(), "render_reply");
 }
 

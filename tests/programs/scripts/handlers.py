@@ -6,7 +6,7 @@ users: list[object] = []
 
 
 def remember_user(number: int) -> None:
-    users.append({"name": f"user-{number}", "tags": [number]})
+    users.append({"name": f"user-{number}", "tags": [str(number)]})
 
 
 def render_reply(number: int) -> int:
