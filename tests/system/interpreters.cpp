@@ -127,15 +127,16 @@ print(None in seen, name())'
 
 TEST_CASE("interpreters: the lines of workers that have ended and been summed keep their names") {
   require_programs({"/usr/bin/python3"});
+  // Each takes two pages or more of the recording, which is this small only once some have been summed.
   const Json report = profile_of(R"sh(/usr/bin/python3 -c 'import os, time
 def work(number): exec(f"def job_{number}(): return bytes(999_999)\njob_{number}()", {})
-for number in range(300):
+for number in range(800):
     if os.fork() == 0: work(number); os._exit(0)
     os.wait()
-time.sleep(0.3)')sh");
+while os.stat(os.environ["ALLOCSWAP_RECORDING"].split()[0]).st_blocks * 512 > 6 << 20: time.sleep(0.05)')sh");
   CHECK(std::any_of(report["processes"].begin(), report["processes"].end(),
                     [](const Json& process) { return process["count"] > 1; }));
-  CHECK(run("allocswap report p --format folded | grep -o 'job_[0-9]* ' | sort -u | wc -l").number() == 300);
+  CHECK(run("allocswap report p --format folded | grep -o 'job_[0-9]* ' | sort -u | wc -l").number() == 800);
 }
 
 TEST_CASE("interpreters: one that is loaded late is found, and one that is unknown is only named") {
