@@ -14,6 +14,7 @@ import interpreters
 import measuring
 import memory
 import overhead
+import pages
 import pitfalls
 import production
 import profiling
@@ -35,6 +36,7 @@ ALL: list[Callable[[], str]] = [
     unwinding.unwinders,
     profiling.saving,
     profiling.scaling,
+    pages.pages,
     endurance.crowds,
     endurance.long_runs,
     diagnosing.verdicts,
@@ -88,6 +90,7 @@ TOO_SLOW_FOR_QUICK = {"deciding", "memory_goals", "scaling", "bias", "pauses", "
         "census",
         "endurance",
         "interpreters",
+        "pages",
         "pitfalls",
         "serving",
         "production",

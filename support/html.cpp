@@ -121,7 +121,7 @@ std::string html_section(std::string_view title, std::string_view content, std::
 
 std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks) {
   constexpr double kLeft = 70, kTop = 26;
-  for (size_t band = 1; marks == Marks::kBands && band < series.size(); ++band) {
+  for (size_t band = 1; marks == Marks::kBands && band < series.size() && !series[band].is_line; ++band) {
     for (size_t index = 0; index < series[band].points.size(); ++index)
       series[band].points[index].second += series[band - 1].points.at(index).second;
   }
@@ -137,7 +137,7 @@ std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks) {
     label_width = std::max(label_width, width_of(label_for(one.name, one.is_marked)));
   }
   if (drawn.empty()) return "<p>No samples: the run was too short, or was not watched over time.</p>";
-  const double key_width = marks == Marks::kLines ? 28 : 8;
+  const double key_width = marks == Marks::kDots ? 8 : 28;
   const double right = kChartWidth - label_width - 32 - key_width;
   const double bottom = std::max(250.0, kTop + kLineHeight * static_cast<double>(drawn.size()));
   const auto scale_for = [&](const std::vector<double>& values, const Axis& axis, double first, double last) {
@@ -163,6 +163,7 @@ std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks) {
     return left->points.back().second > other->points.back().second;
   });
   double label_y = kTop - kLineHeight;
+  std::string above_bands;
   for (auto left = static_cast<double>(drawn.size()); const Series* one : drawn) {
     const char* paint = one->is_marked ? kMarkedColour : colour(one - series.data());
     const auto [last_x, last_y] = one->points.back();
@@ -175,24 +176,30 @@ std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks) {
     std::string path;
     for (const auto& [point_x, point_y] : one->points)
       path += StrFormat("%.1f,%.1f ", to_x(point_x), to_y(point_y));
-    if (marks == Marks::kBands) {
+    const bool is_line = marks == Marks::kLines || one->is_line;
+    if (marks == Marks::kBands && !is_line) {
       content += StrFormat(R"(<polygon fill="%s" points="%.1f,%.1f %s%.1f,%.1f"/>)", paint,
                            to_x(one->points[0].first), bottom, path, to_x(last_x), bottom);
     } else {
-      content += cat(line_through(path), svg_dot(to_x(last_x), to_y(last_y),
-                                                 marks == Marks::kLines ? 2
-                                                 : one->is_marked       ? 7
-                                                                        : 4.5,
-                                                 paint, one->name));
+      above_bands += cat(line_through(path), svg_dot(to_x(last_x), to_y(last_y),
+                                                     is_line          ? 2
+                                                     : one->is_marked ? 7
+                                                                      : 4.5,
+                                                     paint, one->name));
     }
-    content += cat(svg_line("leader", to_x(last_x), to_y(last_y), right + 18, label_y),
-                   marks == Marks::kLines ? line_through(StrFormat("%.1f,%.1f %.1f,%.1f", right + 18, label_y,
-                                                                   right + 18 + key_width, label_y))
-                                          : svg_dot(right + 22, label_y, 3.5, paint, one->name),
-                   svg_text(right + 22 + key_width, label_y + 4, "start",
-                            label_for(one->name, one->is_marked), one->is_marked));
+    above_bands += cat(svg_line("leader", to_x(last_x), to_y(last_y), right + 18, label_y),
+                       is_line ? line_through(StrFormat("%.1f,%.1f %.1f,%.1f", right + 18, label_y,
+                                                        right + 18 + key_width, label_y))
+                               : svg_dot(right + 14 + key_width, label_y, 3.5, paint, one->name),
+                       svg_text(right + 22 + key_width, label_y + 4, "start",
+                                label_for(one->name, one->is_marked), one->is_marked));
   }
-  return svg(bottom + 42, content);
+  return svg(
+      bottom + 42,
+      cat(content, above_bands,
+          StrFormat(
+              R"(<rect class="plot" x="%.1f" y="%.1f" width="%.1f" height="%.1f" data-right="%g" data-top="%g"/>)",
+              kLeft, kTop, right - kLeft, bottom - kTop, to_x.ticks().back(), to_y.ticks().back())));
 }
 
 std::string span_chart(const std::vector<Span>& spans, double reference, Formatter format) {

@@ -28,10 +28,12 @@ struct Series {
   std::string name;
   std::vector<std::pair<double, double>> points;
   bool is_marked = false;
+  bool is_line = false;  // Among bands, it is drawn over them.
 };
 enum class Marks { kLines, kDots, kBands };
 // Each series is named beside its last point. Lines have axes that start at 0, and dots ones that fit them.
 // Bands are stacked, the first at the bottom, and their points must be at the same places.
+// For scripts, the element "plot" covers the axes, and has their ends as data.
 std::string xy_chart(std::vector<Series> series, Axis x, Axis y, Marks marks);
 
 // A bar, or with a `mark` an interval around an estimate.

@@ -56,8 +56,13 @@ std::string Table::to_html() const {
     const char* tag = &row == rows_.data() ? "th" : "td";
     html += is_marked(row) ? "<tr class=\"marked\">" : "<tr>";
     for (size_t column = 0; column < row.size(); ++column) {
-      html += cat("<", tag, alignment_[column] == 'r' ? " class=\"number\">" : ">", escape_html(row[column]),
-                  "</", tag, ">");
+      // A long name may break anywhere, so that it cannot push the figures out of a narrow window.
+      constexpr size_t kLongestUnbroken = 24;
+      html += cat("<", tag,
+                  alignment_[column] == 'r'               ? " class=\"number\">"
+                  : row[column].size() > kLongestUnbroken ? " class=\"long\">"
+                                                          : ">",
+                  escape_html(row[column]), "</", tag, ">");
     }
     html += "</tr>\n";
   }

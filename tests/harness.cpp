@@ -6,7 +6,6 @@
 #include "processor/processor.h"
 #include "profiler/format/gzip.h"
 #include "support/file.h"
-#include "support/output_file.h"
 
 namespace allocswap::testing {
 namespace {
@@ -93,24 +92,6 @@ Json item_with(const Json& list, const char* field, const std::string& value) {
   REQUIRE_MESSAGE(found != list.end(), "no ", std::string(field), " '", value, "' in ",
                   list.dump().substr(0, 3000));
   return *found;
-}
-
-Json evaluate_in_browser(const std::string& page, const std::string& script, int width) {
-  const auto browser = try_find_program("chromium-headless-shell");
-  if (!browser) require_programs({"chromium"});
-  OutputFile("driven.html")
-      .write(cat(read_file(page).value_or(""),
-                 "<script>document.title = 'RESULT' + encodeURIComponent(JSON.stringify((() => {", script,
-                 "})()))</script>"));
-  const std::string dom =
-      run(browser.value_or("chromium"),
-          " --headless --disable-gpu --no-first-run --disable-background-networking "
-          "--disable-component-update ",
-          "--window-size=", width, ",800 --user-data-dir=browser ", geteuid() == 0 ? "--no-sandbox " : "",
-          "--dump-dom \"file://$PWD/driven.html\" |",
-          R"sh( sed -n 's/.*<title>RESULT\([^<]*\)<.*/\1/p' | perl -pe 's/%(..)/chr hex $1/ge')sh")
-          .out;
-  return Json::parse(dom);
 }
 
 }  // namespace allocswap::testing

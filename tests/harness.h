@@ -64,8 +64,6 @@ std::string gunzip(std::string_view bytes);
 Json json_file(const std::string& name);
 // The item of `list` with this value in `field`. Requires that there is one.
 Json item_with(const Json& list, const char* field, const std::string& value);
-// Opens the page, runs `script` in it, and gives the JSON that the script returns.
-Json evaluate_in_browser(const std::string& page, const std::string& script, int width = 1400);
 
 }  // namespace allocswap::testing
 

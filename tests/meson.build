@@ -7,6 +7,7 @@ subdir('programs')
 
 test_runner = executable(
   'allocswap-tests',
+  'browser.cpp',
   'harness.cpp',
   'main.cpp',
   'system/attach.cpp',
@@ -30,6 +31,7 @@ test_runner = executable(
   'system/outputs.cpp',
   'system/own_frames.cpp',
   'system/page.cpp',
+  'system/page_figures.cpp',
   'system/prefault.cpp',
   'system/profile.cpp',
   'system/resident.cpp',

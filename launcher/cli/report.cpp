@@ -153,6 +153,7 @@ class Loader {
                                         !inherited_variable("DEBUGINFOD_URLS").empty());
     profile.summary.traits = traits_of(profile.summary.spec);
     set_aside_runtime(profile);
+    note_what_is_left(profile);
     if (programs || !pids.empty()) choose_processes(profile, path);
     if (from > 0 || std::isfinite(to)) keep_time(profile, from, to);
     filter_sites(profile, focus, ignore);

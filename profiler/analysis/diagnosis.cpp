@@ -18,10 +18,12 @@ constexpr std::array kFinders{find_lost_blocks, find_heap_growth,   find_outside
 constexpr double kShortestForTrend = 0.3;
 
 // The last moment before the program let go of its memory and ended.
-size_t before_exit(const std::vector<MemorySample>& moments) {
+size_t before_exit(const Profile& profile) {
   constexpr double kLongestLinger = 0.35;
+  const std::vector<MemorySample>& moments = profile.moments;
   const double end = moments.back().seconds;
   size_t last = moments.size() - 1;
+  if (!profile.summary.exit_code || (profile.window && profile.window->ends_early)) return last;
   for (size_t index = last; index-- > 0;) {
     const MemorySample &moment = moments[index], &next = moments[index + 1];
     const bool falls = next.in_use() < 0.98 * moment.in_use() || next.resident() < 0.98 * moment.resident();
@@ -35,8 +37,7 @@ size_t before_exit(const std::vector<MemorySample>& moments) {
 // All but the causes.
 Diagnosis outline_of(const Profile& profile, const HotSpots& mappings) {
   Diagnosis outline;
-  const bool has_exit = profile.summary.exit_code && !(profile.window && profile.window->ends_early);
-  outline.last_moment = has_exit ? before_exit(profile.moments) : profile.moments.size() - 1;
+  outline.last_moment = before_exit(profile);
   const MemorySample& end = profile.moments[outline.last_moment];
   outline.end = MemoryParts::at(end, profile.summary.is_attached);
   outline.shows_trend =
@@ -108,9 +109,20 @@ std::optional<double> Cause::seconds_to_limit() const {
   return std::max(memory_limit - moment.resident(), 0.0) / rise->rate().value;
 }
 
+void note_what_is_left(Profile& profile) {
+  const size_t last = profile.moments.empty() ? 0 : before_exit(profile);
+  for (std::vector<Profile::Site>* sites : {&profile.sites, &profile.mappings}) {
+    for (Profile::Site& site : *sites) {
+      SiteFigures& figures = site.figures;
+      figures.resident = figures.sampled(figures.bytes_at(last));
+      figures.referenced = figures.sampled(std::max(figures.census.examined - figures.lost.value, 0.0));
+    }
+  }
+}
+
 // A run too short for any moment may still have had its census at the exit.
 Diagnosis diagnose(const Profile& profile, const HotSpots& spots) {
-  const HotSpots mappings(profile, profile.mappings, false);
+  const HotSpots mappings = spots.of_mappings(profile);
   const bool has_moments = !profile.moments.empty();
   const MemorySample start;
   Diagnosis diagnosis = has_moments ? outline_of(profile, mappings) : Diagnosis{};

@@ -52,6 +52,9 @@ struct Diagnosis {
   std::vector<std::pair<HotSpot, double>> mappings;  // With their resident bytes at the end. Largest first.
 };
 
+// Gives each site of one whole run what it had resident before the exit, and referenced at the last census.
+void note_what_is_left(Profile& profile);
+
 Diagnosis diagnose(const Profile& profile, const HotSpots& spots);
 // For runs that are merged.
 void merge(Diagnosis& sum, const Diagnosis& more);

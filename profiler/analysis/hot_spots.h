@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -55,7 +54,10 @@ class Steps;
 class HotSpots {
  public:
   // The calls in one function are told apart, except where builds are compared or merged, since lines move.
-  HotSpots(const Profile& profile, const std::vector<Profile::Site>& sites, bool by_name);
+  HotSpots(const Profile& profile, bool by_name);
+  // Of the same profile, and gathered in the same way.
+  [[nodiscard]] HotSpots of_mappings(const Profile& profile) const;
+  [[nodiscard]] Steps& steps() const { return *steps_; }
   // These have no callers.
   [[nodiscard]] const std::vector<HotSpot>& all() const { return spots_; }
   // By their change, which with no older run is the whole amount. Largest first.
@@ -65,21 +67,13 @@ class HotSpots {
                                      const std::function<double(const Profile::Site&)>& amount_of) const;
 
  private:
+  HotSpots(const Profile& profile, const std::vector<Profile::Site>& sites, bool by_name,
+           std::shared_ptr<Steps> steps);
+
   const std::vector<Profile::Site>* sites_;
   std::shared_ptr<Steps> steps_;
+  bool by_name_;
   std::vector<HotSpot> spots_;
 };
-
-struct NamedStack {
-  std::vector<uint32_t> functions;  // Into NamedStacks::names, outermost first.
-  SiteFigures figures, before;
-};
-struct NamedStacks {
-  Strings names;
-  std::vector<std::set<std::string>> files;  // For each name.
-  std::vector<NamedStack> stacks;
-};
-// Whole stacks by short function names, summed over processes.
-NamedStacks name_stacks(const Profile& profile);
 
 }  // namespace allocswap

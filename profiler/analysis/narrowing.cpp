@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "profiler/analysis/names.h"
+#include "profiler/analysis/steps.h"
 #include "support/error.h"
 #include "support/quantity.h"
 
@@ -22,10 +23,6 @@ std::vector<bool> matching_locations(const Profile& profile, const Matcher& matc
   return matching;
 }
 
-Estimate sampled(double bytes, const SiteFigures& figures) {
-  return {bytes, figures.bytes.value > 0 ? bytes * figures.bytes.variance / figures.bytes.value : 0};
-}
-
 // The sites that are left may have had their peak at another time than their process. We know what they had
 // at its peak, at each moment and at the end, and the most that each had alone.
 void find_own_peak(std::span<SiteFigures*> sites, size_t moments) {
@@ -35,7 +32,7 @@ void find_own_peak(std::span<SiteFigures*> sites, size_t moments) {
     for (SiteFigures* site : sites) site->peak = rise > 0 ? bytes_of(*site) : site->peak;
   };
   for (size_t moment = 0; moment < moments; ++moment)
-    take_if_higher([&](const SiteFigures& site) { return sampled(site.bytes_at(moment), site); });
+    take_if_higher([&](const SiteFigures& site) { return site.sampled(site.bytes_at(moment)); });
   take_if_higher([](const SiteFigures& site) { return site.leaked; });
   const SiteFigures* largest = *std::max_element(
       sites.begin(), sites.end(),
@@ -65,9 +62,11 @@ void keep_moments(SiteFigures& figures, size_t first, size_t last, const Profile
   const double kept = std::clamp((window.ends_early ? figures.bytes_at(last) : figures.leaked.value) -
                                      (window.from > 0 ? figures.bytes_at(first) : 0),
                                  0.0, figures.bytes.value);
-  figures.leaked = sampled(kept, figures);
+  figures.leaked = figures.sampled(kept);
   figures.leaked_blocks = kept > 0 ? kept / figures.typical_size() : 0;
   figures.keep_lost_within_live();
+  figures.referenced = figures.sampled(std::min(figures.referenced.value, kept - figures.lost.value));
+  if (window.ends_early) figures.resident = figures.sampled(figures.bytes_at(last));
   figures.peak = {};
   figures.most_live = 0;
   if (window.ends_early) figures.census.copied = figures.census.pinned = 0;
@@ -91,6 +90,7 @@ void filter_sites(Profile& profile, const Matcher& focus, const Matcher& ignore)
     };
     return (focus && !passes(focused)) || passes(ignored);
   };
+  profile.known_wrappers = find_unnamed_wrappers(profile);
   std::erase_if(profile.sites, is_left_out);
   std::erase_if(profile.mappings, is_left_out);
   profile.lacks_sites = true;
@@ -98,6 +98,7 @@ void filter_sites(Profile& profile, const Matcher& focus, const Matcher& ignore)
 }
 
 void keep_processes(Profile& profile, const std::function<bool(const ProcessSummary&)>& is_wanted) {
+  profile.known_wrappers = find_unnamed_wrappers(profile);
   std::vector<ProcessSummary> kept;
   std::vector<size_t> new_index;
   for (ProcessSummary& process : profile.summary.processes) {
@@ -135,7 +136,10 @@ void keep_time(Profile& profile, double from, double to) {
   }
   for (std::vector<Profile::Site>* sites : {&profile.sites, &profile.mappings}) {
     for (Profile::Site& site : *sites) {
-      if (!profile.summary.processes[site.process].census.is_examined()) site.figures.lost = {};
+      if (!profile.summary.processes[site.process].census.is_examined()) {
+        site.figures.lost = site.figures.referenced = {};
+        site.figures.census.pinned = 0;
+      }
       keep_moments(site.figures, first, end - 1, window);
     }
   }

@@ -1,4 +1,5 @@
-// Leaves only part of a profile, with totals to match.
+// Leaves only part of a profile, with totals to match. The page does the same in its selection.js, and a test
+// holds the two to the same figures.
 #pragma once
 
 #include <functional>

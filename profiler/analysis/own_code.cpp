@@ -60,15 +60,17 @@ bool is_users_generated_code(std::string_view name) {
 // The two runs of a diff may have been in different folders.
 std::map<std::string_view, std::string_view> short_script_names(const Profile& profile) {
   std::vector<bool> is_of_base(profile.locations.size());
-  for (const Profile::Site& site : profile.sites) {
-    for (const uint32_t index : std::span(site.stack).first(site.is_base ? site.stack.size() : 0))
-      is_of_base[index] = true;
+  for (const auto* sites : {&profile.sites, &profile.mappings}) {
+    for (const Profile::Site& site : *sites) {
+      for (const uint32_t index : std::span(site.stack).first(site.is_base ? site.stack.size() : 0))
+        is_of_base[index] = true;
+    }
   }
   std::map<std::string_view, std::array<std::set<std::string_view>, 2>> namesakes;
   for (size_t index = 0; index < profile.locations.size(); ++index) {
     const std::string& file = profile.locations[index].lines[0].file;
-    if (profile.locations[index].module == 0 && !file.empty())
-      namesakes[last_parts(file, 1)][is_of_base[index] ? 1 : 0].insert(file);
+    if (profile.locations[index].is_interpreted())
+      namesakes[base_name(file)][is_of_base[index] ? 1 : 0].insert(file);
   }
   std::map<std::string_view, std::string_view> names;
   for (const auto& [name, runs] : namesakes) {

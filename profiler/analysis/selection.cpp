@@ -48,6 +48,7 @@ void take_sites(Profile& profile, Profile& more) {
       (profile.*list).push_back(std::move(site));
     }
   }
+  profile.known_wrappers.merge(more.known_wrappers);
   profile.holders.insert(profile.holders.end(), more.holders.begin(), more.holders.end());
 }
 
@@ -102,10 +103,11 @@ void merge(Profile& sum, Profile more) {
 }
 
 Profile with_base(Profile newer, Profile base) {
-  base.mappings.clear();
-  for (Profile::Site& site : base.sites) {
-    site.process = 0;
-    site.is_base = true;
+  for (std::vector<Profile::Site>* sites : {&base.sites, &base.mappings}) {
+    for (Profile::Site& site : *sites) {
+      site.process = 0;
+      site.is_base = true;
+    }
   }
   take_sites(newer, base);
   return newer;

@@ -11,7 +11,7 @@ void set_aside_runtime(Profile& profile);
 // Runs have no time in common, so the sum has no moments.
 void merge(Profile& sum, Profile more);
 
-// `newer`, with the sites of `base` added and marked.
+// `newer`, with the sites of `base` added at the end and marked.
 Profile with_base(Profile newer, Profile base);
 
 }  // namespace allocswap

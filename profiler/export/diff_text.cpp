@@ -21,16 +21,6 @@ std::string total_change_in_words(const ReportRequest& request, const SiteMetric
                  : "");
 }
 
-// Before and after, at the end of each run. No site of malloc's can show it.
-std::optional<std::pair<double, double>> outside_malloc_of(const ReportRequest& request) {
-  const auto before = ReportRequest{*request.base}.diagnosis().end.value_or(MemoryParts{}).outside_malloc;
-  const auto after = request.diagnosis().end.value_or(MemoryParts{}).outside_malloc;
-  if (!before || !after || request.profile.is_filtered()) return std::nullopt;
-  // Stacks and the recording itself vary by less.
-  if (std::abs(*after - *before) < std::max(*before / 5, 8.0 * kMiB)) return std::nullopt;
-  return std::pair(*before, *after);
-}
-
 // Those that moved furthest, whichever way. They stay in their order.
 void keep_largest_changes(std::vector<HotSpot>& spots, const SiteMetric& metric, size_t most) {
   auto first_dropped = spots.begin(), past_dropped = spots.end();
@@ -45,6 +35,24 @@ std::vector<HotSpot> changed_spots(const ReportRequest& request, const SiteMetri
   std::vector<HotSpot> spots = request.hot_spots(metric);
   std::erase_if(spots, [&](const HotSpot& spot) { return !spot.change(metric).differs_from_zero(); });
   return spots;
+}
+
+Table table_of_changes(std::vector<HotSpot> spots, std::string_view what, const SiteMetric& metric,
+                       size_t rows, const Style& style) {
+  const size_t changed = spots.size();
+  keep_largest_changes(spots, metric, rows);
+  Table table({std::string(metric.name), "", "before", "after", cat(what, " that grew or shrank < callers")},
+              "rlrrl");
+  for (const HotSpot& spot : spots) {
+    const Estimate change = spot.change(metric);
+    const std::string amount = format_amount(metric, change.value, true);
+    table.add({change.value > 0 ? style.bad(amount) : style.good(amount), style.dim(error_bar(change)),
+               format_amount(metric, (spot.before.*metric.figure).value),
+               format_amount(metric, (spot.figures.*metric.figure).value), site_cell(spot, style, 40)});
+  }
+  if (changed > spots.size())
+    table.add({"", "", "", "", style.dim(cat("and ", changed - spots.size(), " more; see --top"))});
+  return table;
 }
 
 std::string ending_of(const RunSummary& summary) {
@@ -81,6 +89,15 @@ std::vector<HotSpot> ReportRequest::listed_spots() const {
   return listed;
 }
 
+std::optional<std::pair<double, double>> outside_malloc_change(const ReportRequest& request) {
+  const auto before = ReportRequest{*request.base}.diagnosis().end.value_or(MemoryParts{}).outside_malloc;
+  const auto after = request.diagnosis().end.value_or(MemoryParts{}).outside_malloc;
+  if (!before || !after || request.profile.is_filtered()) return std::nullopt;
+  // Stacks and the recording itself vary by less.
+  if (std::abs(*after - *before) < std::max(*before / 5, 8.0 * kMiB)) return std::nullopt;
+  return std::pair(*before, *after);
+}
+
 std::string diff_verdict(const ReportRequest& request) {
   std::array<Strings, 2> grew_and_shrank;
   bool has_moved = false;
@@ -91,7 +108,7 @@ std::string diff_verdict(const ReportRequest& request) {
       grew_and_shrank[change.value > 0 ? 0 : 1].push_back(
           cat(metric.name, " ", total_change_in_words(request, metric)));
   }
-  if (const auto outside = outside_malloc_of(request)) {
+  if (const auto outside = outside_malloc_change(request)) {
     const auto [before, after] = *outside;
     grew_and_shrank[after > before ? 0 : 1].push_back(
         cat("memory outside malloc from ", format_bytes(before), " to ", format_bytes(after)));
@@ -127,22 +144,14 @@ Table totals_table(const ReportRequest& request) {
 }
 
 Table change_table(const ReportRequest& request, const SiteMetric& metric, size_t rows) {
-  std::vector<HotSpot> spots = changed_spots(request, metric);
-  const size_t changed = spots.size();
-  keep_largest_changes(spots, metric, rows);
-  Table table({std::string(metric.name), "", "before", "after", "site that grew or shrank < callers"},
-              "rlrrl");
-  const Style& style = request.style;
-  for (const HotSpot& spot : spots) {
-    const Estimate change = spot.change(metric);
-    const std::string amount = format_amount(metric, change.value, true);
-    table.add({change.value > 0 ? style.bad(amount) : style.good(amount), style.dim(error_bar(change)),
-               format_amount(metric, (spot.before.*metric.figure).value),
-               format_amount(metric, (spot.figures.*metric.figure).value), site_cell(spot, style, 40)});
-  }
-  if (changed > spots.size())
-    table.add({"", "", "", "", style.dim(cat("and ", changed - spots.size(), " more; see --top"))});
-  return table;
+  return table_of_changes(changed_spots(request, metric), "site", metric, rows, request.style);
+}
+
+Table mapping_change_table(const ReportRequest& request, size_t rows) {
+  std::vector<HotSpot> spots = request.all_spots().of_mappings(request.profile).ranked(kResident);
+  const double least = request.top != 0 ? 1 : 1.0 * kMiB;
+  std::erase_if(spots, [&](const HotSpot& spot) { return std::abs(spot.change(kResident).value) < least; });
+  return table_of_changes(std::move(spots), "site outside malloc", kResident, rows, request.style);
 }
 
 std::string gate_failure(const ReportRequest& request, const std::vector<GrowthLimit>& limits) {

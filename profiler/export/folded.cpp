@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "profiler/analysis/steps.h"
 #include "profiler/export/report.h"
 #include "support/escape.h"
 #include "support/quantity.h"
@@ -5,14 +8,21 @@
 namespace allocswap {
 
 std::string folded_report(const ReportRequest& request) {
-  NamedStacks named = name_stacks(request.profile);
-  for (std::string& name : named.names) name = replace_all(printable(name), ";", ":");
-  const auto figure = request.chosen_metric().figure;
+  Steps steps(request.profile);
+  std::map<std::vector<uint32_t>, double> amounts;
+  for (const Profile::Site& site : request.profile.sites) {
+    std::vector<uint32_t> functions;
+    for (const uint32_t location : site.stack) {
+      for (const Step& step : steps.at(location)) functions.push_back(step.name);
+    }
+    std::reverse(functions.begin(), functions.end());
+    amounts[functions] += (site.is_base ? -1 : 1) * (site.figures.*request.chosen_metric().figure).value;
+  }
+  for (std::string& name : steps.names) name = replace_all(printable(name), ";", ":");
   std::string text;
-  for (const NamedStack& stack : named.stacks) {
-    const double amount = (stack.figures.*figure - stack.before.*figure).value;
+  for (const auto& [functions, amount] : amounts) {
     if (amount < 0.5) continue;
-    for (const uint32_t function : stack.functions) text += cat(named.names[function], ";");
+    for (const uint32_t function : functions) text += cat(steps.names[function], ";");
     text.back() = ' ';
     text += cat(format_fixed(amount, 0), "\n");
   }

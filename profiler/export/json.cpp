@@ -53,6 +53,12 @@ Json spot_to_json(const HotSpot& spot, std::span<const SiteMetric> metrics, bool
     amount["changed"] = spot.change(metric).differs_from_zero();
   }
   json.emplace("lost", Json());
+  const bool is_examined = !json["lost"].is_null();
+  json["resident_bytes"] = std::llround(spot.change(kResident).value);
+  json["referenced_bytes"] =
+      is_examined ? Json(std::llround(spot.figures.referenced.value - spot.before.referenced.value)) : Json();
+  json["pinned_bytes"] =
+      is_examined ? Json(std::llround(spot.figures.census.pinned - spot.before.census.pinned)) : Json();
   const SiteFigures& latest = spot.latest();
   json["typical_size_bytes"] = latest.typical_size();
   const double lifetime = latest.typical_lifetime();
@@ -92,12 +98,15 @@ void add_memory(const ReportRequest& request, Json& json) {
     moments.back().update(parts_to_json(MemoryParts::at(moment, request.profile.summary.is_attached)));
   }
   Json& mappings = json["mappings"] = Json::array();
-  for (const auto& [spot, bytes] : request.diagnosis().mappings) {
-    if (request.top != 0 && mappings.size() == request.top) break;
+  for (const HotSpot& spot : request.all_spots()
+                                 .of_mappings(request.profile)
+                                 .ranked(kResident, request.top != 0 ? request.top : SIZE_MAX)) {
     mappings.push_back(names_of(spot));
     mappings.back().update({{"calls", std::llround(spot.figures.allocations.value)},
                             {"mapped_bytes", std::llround(spot.figures.bytes.value)},
-                            {"resident_bytes", std::llround(bytes)}});
+                            {"resident_bytes", std::llround(spot.figures.resident.value)}});
+    if (request.base != nullptr)
+      mappings.back()["base_resident_bytes"] = std::llround(spot.before.resident.value);
   }
 }
 

@@ -22,7 +22,7 @@ struct ReportRequest {
   }
   [[nodiscard]] std::span<const SiteMetric> metrics() const { return metrics_of(profile, base); }
   [[nodiscard]] const HotSpots& all_spots() const {
-    if (!spots) spots.emplace(profile, profile.sites, base != nullptr || profile.runs > 1);
+    if (!spots) spots.emplace(profile, base != nullptr || profile.runs > 1);
     return *spots;
   }
   [[nodiscard]] std::vector<HotSpot> hot_spots(const SiteMetric& order, size_t most = SIZE_MAX) const {
@@ -63,11 +63,14 @@ std::string parts_sentence(const ReportRequest& request);
 // Empty if the profile is whole.
 std::string narrowing_sentence(const Profile& profile);
 
+// Before and after, at the end of each run. Empty if it hardly moved.
+std::optional<std::pair<double, double>> outside_malloc_change(const ReportRequest& request);
 std::string diff_verdict(const ReportRequest& request);
 Strings mismatch_sentences(const ReportRequest& request);
 Table totals_table(const ReportRequest& request);
 // The sites that grew or shrank.
 Table change_table(const ReportRequest& request, const SiteMetric& metric, size_t rows);
+Table mapping_change_table(const ReportRequest& request, size_t rows);
 // Empty unless a limit is exceeded.
 std::string gate_failure(const ReportRequest& request, const std::vector<GrowthLimit>& limits);
 

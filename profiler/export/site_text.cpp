@@ -7,17 +7,6 @@
 #include "support/quantity.h"
 
 namespace allocswap {
-namespace {
-
-std::string after_title(const HotSpot& spot) {
-  const auto in_brackets = [](const std::string& place) {
-    return place.empty() ? "" : cat(" (", place, ")");
-  };
-  return cat(spot.own ? cat(in_brackets(spot.own->place), " via ", spot.function) : "",
-             in_brackets(spot.place));
-}
-
-}  // namespace
 
 std::string format_amount(const SiteMetric& metric, double value, bool with_sign) {
   return cat(with_sign && value >= 0.5 ? "+" : "",
@@ -55,6 +44,14 @@ std::string callers_in_words(const HotSpot& spot) {
   if (!fork.empty() && common < steps.size())
     steps[common] += cat(" (", format_fixed(100 * fork[0].share, 0), "%)");
   return join(steps, " < ");
+}
+
+std::string after_title(const HotSpot& spot) {
+  const auto in_brackets = [](const std::string& place) {
+    return place.empty() ? "" : cat(" (", place, ")");
+  };
+  return cat(spot.own ? cat(in_brackets(spot.own->place), " via ", spot.function) : "",
+             in_brackets(spot.place));
 }
 
 std::string site_name(const HotSpot& spot) { return spot.title() + after_title(spot); }

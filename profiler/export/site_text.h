@@ -17,6 +17,8 @@ std::string callers_with_shares(const HotSpot& spot);
 std::string callers_in_words(const HotSpot& spot);
 // "parse (reader.c:12)", or "handle (app.py:7) via loads (json.py:346)".
 std::string site_name(const HotSpot& spot);
+// The same without its title.
+std::string after_title(const HotSpot& spot);
 // With its callers, in the room that the other columns leave.
 std::string site_cell(const HotSpot& spot, const Style& style, size_t figures_width);
 

@@ -127,7 +127,8 @@ std::vector<Table> tables_of(const ReportRequest& request) {
     for (const SiteMetric& metric : is_diff ? request.metrics() : request.metrics().first(3))
       add(metric, &metric == kSiteMetrics.data() ? rows + 1 : rows - 1);
   }
-  if (!is_diff) tables.push_back(mapping_table(request, request.top != 0 ? request.top : 3));
+  tables.push_back(
+      (is_diff ? mapping_change_table : mapping_table)(request, request.top != 0 ? request.top : 3));
   if (many_processes) tables.push_back(process_table(request.profile.summary, 4));
   std::erase_if(tables, [](const Table& table) { return table.empty(); });
   return tables;

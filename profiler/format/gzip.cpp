@@ -14,10 +14,11 @@ constexpr int kWindowWithGzipHeader = 15 + 16;
 
 }  // namespace
 
-std::string gzip(std::string_view bytes) {
+std::string gzip(std::string_view bytes, Packing packing) {
   if (bytes.size() > UINT32_MAX) fail("cannot compress ", bytes.size(), " bytes; the limit is 4 GiB");
   z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kWindowWithGzipHeader, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+  if (deflateInit2(&stream, packing == Packing::kQuick ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION, Z_DEFLATED,
+                   kWindowWithGzipHeader, 8, Z_DEFAULT_STRATEGY) != Z_OK)
     throw std::bad_alloc();
   stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
   stream.avail_in = bytes.size();

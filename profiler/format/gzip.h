@@ -10,8 +10,9 @@ struct z_stream_s;
 
 namespace allocswap {
 
+enum class Packing { kQuick, kSmall };
 // Such parts may be joined, and then unpack to their texts joined.
-std::string gzip(std::string_view bytes);
+std::string gzip(std::string_view bytes, Packing packing = Packing::kQuick);
 
 // Reads `bytes` a block at a time, and unpacks them if they are gzip.
 class Unpacker : public std::streambuf {

@@ -11,7 +11,9 @@ MemoryParts MemoryParts::at(const MemorySample& moment, bool is_attached) {
       parts[MemorySample::kUnknown] > moment.resident() / 20) {
     const bool has_live = moment.live_bytes > 0;
     return {moment.resident(),
-            has_live ? std::optional(std::min(moment.live_bytes, moment.resident())) : std::nullopt,
+            has_live
+                ? std::optional(std::min(moment.live_bytes, moment.resident() - parts[MemorySample::kFiles]))
+                : std::nullopt,
             {},
             {},
             parts[MemorySample::kFiles] > 0 ? std::optional(parts[MemorySample::kFiles]) : std::nullopt};

@@ -1,6 +1,7 @@
 // A profile with its names resolved. It needs no binary to be read.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,13 +12,15 @@
 
 namespace allocswap {
 
-// One return address, or a place in interpreted code, which has no module and has a file.
+// One return address, or a place in interpreted code.
 struct Location {
   size_t module = 0;
   uint64_t offset = 0;
   uint64_t function_size = 0;
   bool named = false;             // Otherwise the function is called MODULE+OFFSET.
   std::vector<SourceLine> lines;  // Innermost first, and never empty. All but the last were inlined.
+
+  [[nodiscard]] bool is_interpreted() const { return module == 0 && !lines[0].file.empty(); }
 };
 
 inline constexpr std::string_view kCutName = "[frames missing]";
@@ -56,6 +59,8 @@ struct Profile {
   bool lacks_sites = false, lacks_processes = false;
   std::optional<Window> window;
   double kept_by_runtime = 0;
+  std::set<std::string>
+      known_wrappers;  // Found before sites were left out, so that the others keep their names.
 
   [[nodiscard]] bool is_filtered() const { return lacks_sites || lacks_processes; }
   // The totals of its processes then count more than is left.
@@ -90,6 +95,9 @@ inline constexpr std::array kSiteMetrics{
     SiteMetric{"temporary", "temporary allocations", &SiteFigures::temporary, false},
     SiteMetric{"lost", "bytes lost", &SiteFigures::lost, true},
 };
+
+// Mappings have it too.
+inline constexpr SiteMetric kResident{"resident", "bytes resident at the end", &SiteFigures::resident, true};
 
 // Without `lost`, unless a census has examined a process of each.
 std::span<const SiteMetric> metrics_of(const Profile& profile, const Profile* base = nullptr);

@@ -293,6 +293,8 @@ SiteFigures& SiteFigures::operator+=(const SiteFigures& other) {
   timed_live_blocks += other.timed_live_blocks;
   live_seconds += other.live_seconds;
   lost += other.lost;
+  resident += other.resident;
+  referenced += other.referenced;
   most_live = std::max(most_live, other.most_live);
   const auto sums = amounts_of(census);
   for (size_t index = 0; index < sums.size(); ++index) *sums[index] += *amounts_of(other.census)[index];

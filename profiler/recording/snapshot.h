@@ -33,6 +33,7 @@ struct Estimate {
 struct SiteFigures {
   double samples = 0;
   Estimate allocations = {}, bytes = {}, peak = {}, leaked = {}, temporary = {}, lost = {};
+  Estimate resident = {}, referenced = {};  // From note_what_is_left(). They are not saved.
   double leaked_blocks = 0, foreign_frees = 0, small_growths = 0, timed_blocks = 0, log_lifetime = 0;
   double timed_live_blocks = 0, live_seconds = 0;  // Their ages, when their process was last seen.
   double most_live = 0;                            // At any time, in one process, if every call was recorded.
@@ -46,6 +47,10 @@ struct SiteFigures {
   void keep_lost_within_live();
   [[nodiscard]] double typical_size() const {
     return allocations.value > 0 ? bytes.value / allocations.value : 0;
+  }
+  // So many of its bytes, as well as its samples know them.
+  [[nodiscard]] Estimate sampled(double part) const {
+    return {part, bytes.value > 0 ? part * bytes.variance / bytes.value : 0};
   }
   [[nodiscard]] bool is_mostly_unfreed() const { return leaked_blocks > allocations.value / 2; }
   [[nodiscard]] double bytes_at(size_t moment) const { return moment < history.size() ? history[moment] : 0; }

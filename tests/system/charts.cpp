@@ -2,21 +2,21 @@
 #include "support/html.h"
 #include "support/output_file.h"
 #include "support/quantity.h"
-#include "tests/harness.h"
+#include "tests/browser.h"
 
 namespace allocswap::testing {
 
 TEST_CASE("page: a row with too few rounds looks unsure") {
   run("allocswap compare -r 1 -b jemalloc --export-html r.html -- true");
-  const Json widths = evaluate_in_browser(
-      "r.html", "return [...document.querySelectorAll('.unbounded')].map((path) => path.getBBox().width);");
+  const Json widths = Browser("r.html").evaluate(
+      "return [...document.querySelectorAll('.unbounded')].map((path) => path.getBBox().width);");
   REQUIRE(widths.size() == 1);
   CHECK(widths[0] > 300);
 }
 
 TEST_CASE("page: Copy selects the line where there is no clipboard, and says so") {
   OutputFile("r.html").write(html_page("", html_command("allocswap -b mimalloc -- app '<b>'")));
-  const Json seen = evaluate_in_browser("r.html", R"js(
+  const Json seen = Browser("r.html").evaluate(R"js(
     Object.defineProperty(navigator, 'clipboard', {value: undefined});
     const button = document.querySelector('button');
     button.click();
@@ -31,7 +31,7 @@ TEST_CASE("page: eight curves are told apart without colour, and each has its pa
     curves.push_back({name, {{0, 0}, {5, 9}, {9, 9}}});
   OutputFile("r.html").write(
       html_page("", xy_chart(curves, {"time", format_duration}, {"memory", format_bytes}, Marks::kLines)));
-  const Json seen = evaluate_in_browser("r.html", R"js(
+  const Json seen = Browser("r.html").evaluate(R"js(
     const patterns = (count) => [...document.querySelectorAll('polyline')].filter((line) => line.points.length === count)
       .map((line) => getComputedStyle(line).strokeDasharray);
     return {different: new Set(patterns(3)).size, hasKeys: patterns(3).join('|') === patterns(2).join('|')};)js");

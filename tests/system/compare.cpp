@@ -6,7 +6,7 @@
 #include "launcher/run/timed_run.h"
 #include "support/escape.h"
 #include "support/quantity.h"
-#include "tests/harness.h"
+#include "tests/browser.h"
 
 namespace allocswap::testing {
 namespace {
@@ -245,8 +245,7 @@ TEST_CASE("compare: a command's text stays text in every export") {
   CHECK(run(R"sh(python3 -c 'import csv; print(list(csv.DictReader(open("r.csv")))[1]["name"])')sh").out ==
         "echo '<img src=x>|*,\"'\n");
   CHECK_HAS(run("cat r.md").out, R"(\<img src=x\>\|\*)");
-  const Json seen = evaluate_in_browser(
-      "r.html",
+  const Json seen = Browser("r.html").evaluate(
       "return [document.images.length, document.querySelectorAll('svg').length, document.body.innerText];");
   CHECK(seen[0] == 0);
   CHECK(seen[1] == 3);
@@ -345,7 +344,7 @@ TEST_CASE("compare: the page leads with the answer, and stays readable with many
   for (int count = 1; count <= 13; ++count) specs.push_back(cat("jemalloc+narenas=", count));
   run("allocswap compare -r 3 --export-html r.html --metric 'score:higher:(\\d+)' -b ", join(specs, ","),
       R"sh( 'case $LD_PRELOAD in *mimalloc*) echo 200;; *tcmalloc*) exit 1;; *) echo 100;; esac')sh");
-  const Json seen = evaluate_in_browser("r.html", R"js(
+  const Json seen = Browser("r.html").evaluate(R"js(
     const boxes = (selector, root = document) => [...root.querySelectorAll(selector)].map((item) => item.getBoundingClientRect());
     const touch = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
     const lines = (cell) => { const range = new Range(); range.selectNodeContents(cell); return range.getClientRects().length; };

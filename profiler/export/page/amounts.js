@@ -1,25 +1,21 @@
-// The page's data, and its figures as text. The page's scripts share one scope, and names reach the page only
-// as text nodes.
-/* exported byId, data, formatAmount, formatChange, formatSeconds, isChange */
+// Figures as text, and what all of the page's scripts need. They share one scope, and a user's words reach the page
+// only as text nodes.
+/* exported addElement, byId, counted, formatAmount, formatChange, formatSeconds, formatShare, isChange, marginOf,
+   withCommas */
 "use strict";
-
-/**
- * Each list of numbers has one for each metric. Only a diff has `before`, and there `margins` are the change's.
- * @typedef {{amounts: number[], margins: number[], before?: number[]}} Figures
- * @typedef {{name: string, title: string, isBytes: boolean}} Metric
- * @typedef {Figures & {name: string, place: string, callers: string, size: number, lifetime: number,
- *                      mostlyUnfreed: boolean, crossThread: number}} Spot
- * @typedef {Figures & {functions: number[]}} Stack
- */
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 
 /**
- * @type {{chosen: number, isDiff: boolean, rows: number, names: string[], files: string[][], metrics: Metric[],
- *         spots: Spot[], stacks: Stack[]}}
+ * @param {Node} parent
+ * @param {string} tag
  */
-const data = JSON.parse(byId("data").textContent || "");
+function addElement(parent, tag, text = "") {
+  const element = parent.appendChild(document.createElement(tag));
+  element.textContent = text;
+  return element;
+}
 
 /**
  * @param {number} value
@@ -29,7 +25,7 @@ const data = JSON.parse(byId("data").textContent || "");
 function scaled(value, step, units) {
   let unit = 0;
   for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; unit++) value /= step;
-  return (unit === 0 ? value.toFixed(0) : value.toPrecision(3)) + units[unit];
+  return (unit === 0 ? String(Math.round(value)) : value.toPrecision(3)) + units[unit];
 }
 
 /**
@@ -46,14 +42,41 @@ function formatAmount(value, isBytes) {
  * @param {number} change
  * @param {boolean} isBytes
  */
-const formatChange = (change, isBytes) => (change > 0 ? "+" : "") + formatAmount(change, isBytes);
+const formatChange = (change, isBytes) => (change >= 0.5 ? "+" : "") + formatAmount(change, isBytes);
 
 /** @param {number} seconds */
-const formatSeconds = (seconds) => scaled(seconds * 1e9, 1000, [" ns", " µs", " ms", " s"]);
+function formatSeconds(seconds) {
+  if (seconds < 600) return scaled(seconds * 1e9, 1000, [" ns", " µs", " ms", " s"]);
+  return seconds < 36000 ? `${(seconds / 60).toPrecision(3)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+function formatShare(part, whole) {
+  const percent = whole === 0 ? 0 : 100 * part / whole;
+  if (percent > 0 && percent < 0.1) return "under 0.1%";
+  return `${percent.toFixed(Math.abs(percent) < 10 || (percent > 99 && percent < 99.95) ? 1 : 0)}%`;
+}
+
+const withCommas = new Intl.NumberFormat("en").format;
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+const counted = (count, noun) => `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * Half the width of the 95% interval.
+ * @param {number} variance
+ */
+const marginOf = (variance) => 1.96 * Math.sqrt(variance);
 
 /**
  * The same rule as in the text report.
  * @param {number} change
- * @param {number} margin
+ * @param {number} variance
  */
-const isChange = (change, margin) => Math.abs(change) >= Math.max(1.5 * margin, 0.5);
+const isChange = (change, variance) => Math.abs(change) >= Math.max(1.5 * marginOf(variance), 0.5);
