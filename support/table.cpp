@@ -57,7 +57,7 @@ std::string Table::to_html() const {
     html += is_marked(row) ? "<tr class=\"marked\">" : "<tr>";
     for (size_t column = 0; column < row.size(); ++column) {
       // A long name may break anywhere, so that it cannot push the figures out of a narrow window.
-      constexpr size_t kLongestUnbroken = 24;
+      constexpr size_t kLongestUnbroken = 16;
       html += cat("<", tag,
                   alignment_[column] == 'r'               ? " class=\"number\">"
                   : row[column].size() > kLongestUnbroken ? " class=\"long\">"

@@ -27,6 +27,8 @@ struct Graph {
   struct Global {
     uint64_t address;
     std::string_view file;
+
+    uint64_t last_address = 0;  // If it stands for several words.
   };
 
   // It throws NoRoom rather than take over `room` bytes.

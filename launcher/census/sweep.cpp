@@ -144,8 +144,14 @@ class Sweep {
         !recording::is_own_library(root.file)) {
       // The main arena points to headers, and each of those is also the last word of the block before it.
       return read_words(start, end, root.mapping, [&](uint64_t address, uint64_t pointer) {
-        if (!is_libcs || !graph_.segments.find(pointer + kSizeWord).is_start)
-          mark(pointer, global_at(address, root.file));
+        const std::optional<uint32_t> target = target_of(pointer);
+        if (!target || !gives_way(graph_.marks[*target], kFirstGlobal)) return;
+        if (is_libcs && graph_.segments.find(pointer + kSizeWord).is_start) return;
+        // Where the heap lies low, a plain number may seem to point deep into a large block. That keeps it,
+        // but names no holder.
+        constexpr uint64_t kLongestHeader = 256;
+        if (pointer - graph_.segments.start_of(*target) > kLongestHeader) return mark(pointer, kOtherHeap);
+        graph_.marks[*target] = global_at({address, root.file});
       });
     }
     // On another allocator, memory that nobody was seen to map may be its heap.
@@ -155,13 +161,16 @@ class Sweep {
     read_words(start, end, root.mapping, [&](uint64_t, uint64_t pointer) { mark(pointer, holder); });
   }
 
-  // Each word is a holder of its own, until there are so many that they must be arrays.
-  uint16_t global_at(uint64_t address, std::string_view file) {
+  // Each word is a holder of its own, until there are so many that neighbours must share one.
+  uint16_t global_at(const Graph::Global& word) {
     constexpr size_t kMostGlobals = UINT16_MAX - kFirstGlobal;
     std::vector<Graph::Global>& globals = graph_.globals;
     if (globals.size() < kMostGlobals / 2 ||
-        (globals.size() < kMostGlobals && address - globals.back().address > 16 * kKiB))
-      globals.push_back({address, file});
+        (globals.size() < kMostGlobals && word.address - globals.back().address > 16 * kKiB)) {
+      globals.push_back(word);
+    } else {
+      globals.back().last_address = word.address;
+    }
     return kFirstGlobal + globals.size() - 1;
   }
 

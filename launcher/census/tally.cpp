@@ -41,8 +41,11 @@ class Tally {
     const std::vector<LoadedFile> files = read_loaded_files(subject_.pid);
     const auto name_of = [&](uint16_t mark) -> std::string {
       if (mark >= kFirstGlobal) {
-        const auto& [address, file] = graph_.globals[mark - kFirstGlobal];
-        return names.name_at(address, file, files);
+        const Graph::Global& global = graph_.globals[mark - kFirstGlobal];
+        const std::string name = names.name_at(global.address, global.file, files);
+        const bool is_one_variable =
+            global.last_address == 0 || names.name_at(global.last_address, global.file, files) == name;
+        return is_one_variable ? name : cat("[static data of ", base_name(global.file), "]");
       }
       return mark == kThread   ? "[a thread's stack]"
              : mark == kKernel ? "[the kernel]"

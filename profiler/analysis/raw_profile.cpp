@@ -34,8 +34,11 @@ class ProfileBuilder {
     }
     if (stack_.empty())
       stack_.push_back(called(site.frames.empty() ? "[overflow: the recording was full]" : kCutName));
+    // An interpreter's object is held by others in its pools, which a census cannot follow. Any way to it
+    // from a global is a stray one.
+    const uint32_t holder = profile_.locations[stack_[0]].is_interpreted() ? 0 : site.holder;
     (site.mapping_owner != 0 ? profile_.mappings : profile_.sites)
-        .push_back({site.process, stack_, std::move(site.figures), site.holder});
+        .push_back({site.process, stack_, std::move(site.figures), holder});
   }
 
   // Its offset comes from its name, so that it is the same in each profile of a run.

@@ -25,6 +25,7 @@
 // NOLINTBEGIN(clang-analyzer-unix.Malloc, clang-analyzer-cplusplus.NewDeleteLeaks): that is their purpose.
 std::map<size_t, std::string> sessions_by_id;
 std::vector<void*> blocks;
+std::array<const char*, 400> stray_numbers;
 
 namespace {
 
@@ -94,6 +95,8 @@ void cycles() {
 
 void global_map() {
   while (sessions_by_id.size() < kBlocks) open_session();
+  for (size_t index = 0; index < stray_numbers.size(); ++index)
+    stray_numbers[index] = &sessions_by_id[index][kSize / 2];
   wait_for_stop();
 }
 

@@ -14,6 +14,16 @@ TEST_CASE("page: a row with too few rounds looks unsure") {
   CHECK(widths[0] > 300);
 }
 
+TEST_CASE("page: a comparison with long names and many columns fits a window of 800 pixels") {
+  run("allocswap compare -r 3 -b jemalloc+thp+narenas=4+dirty_decay_ms=10000,glibc+tcache_count=65535 "
+      "--export-html r.html -- sites mixed");
+  const Json seen = Browser("r.html", 800).evaluate(R"js(
+    const boxes = [document.documentElement, ...document.querySelectorAll('.figures')];
+    return [document.querySelectorAll('th').length, boxes.filter((box) => box.scrollWidth > box.clientWidth).length];)js");
+  CHECK(seen[0] >= 8);
+  CHECK(seen[1] == 0);
+}
+
 TEST_CASE("page: Copy selects the line where there is no clipboard, and says so") {
   OutputFile("r.html").write(html_page("", html_command("allocswap -b mimalloc -- app '<b>'")));
   const Json seen = Browser("r.html").evaluate(R"js(

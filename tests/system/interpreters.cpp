@@ -103,6 +103,7 @@ TEST_CASE("interpreters: the handler that keeps small objects is blamed, and a b
     const Json python = report_of_service(kPython + "handlers.py", is_attached);
     CHECK(python["findings"][0]["site"]["place"] == "handlers.py:9");
     CHECK_LACKS(python["findings"].dump(), "render_reply");
+    CHECK(python["findings"][0]["held_by"].is_null());
     const Json ruby = report_of_service(kRuby + "handlers.rb 1000", is_attached);
     CHECK(ruby["findings"][0]["site"]["place"] == "handlers.rb:6");
   }

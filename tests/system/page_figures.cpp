@@ -7,7 +7,7 @@
 namespace allocswap::testing {
 namespace {
 
-const int kViews = getenv("VIEWS") ? atoi(getenv("VIEWS")) : 8;
+constexpr int kViews = 10;
 class RandomViews {
  public:
   explicit RandomViews(const std::string& report) : report_(report), page_(report) {}
