@@ -37,7 +37,11 @@ class Browser:
         self.session = self.call("Target.attachToTarget", **target, flatten=True)
         self.call("Page.enable")
         self.call(
-            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False
+            "Emulation.setDeviceMetricsOverride",
+            width=width,
+            height=height,
+            deviceScaleFactor=1,
+            mobile=False,
         )
 
     def receive(self) -> Json:
@@ -66,7 +70,10 @@ class Browser:
 
     def evaluate(self, script: str) -> Any:
         reply = self.call(
-            "Runtime.evaluate", expression=f"(async () => {{{script}}})()", awaitPromise=True, returnByValue=True
+            "Runtime.evaluate",
+            expression=f"(async () => {{{script}}})()",
+            awaitPromise=True,
+            returnByValue=True,
         )
         return reply["result"].get("value")
 
@@ -117,4 +124,6 @@ def pages() -> str:
                 f"{statistics.quantiles(searches, n=20)[-1]:.0f} ms",
             ]
         )
-    return table(["g++", "Stacks", "Calls in summed stacks", "Page", "Drawn", "A search", "95th percentile"], rows)
+    return table(
+        ["g++", "Stacks", "Calls in summed stacks", "Page", "Drawn", "A search", "95th percentile"], rows
+    )

@@ -68,7 +68,7 @@ void keep_moments(SiteFigures& figures, size_t first, size_t last, const Profile
   figures.referenced = figures.sampled(std::min(figures.referenced.value, kept - figures.lost.value));
   if (window.ends_early) figures.resident = figures.sampled(figures.bytes_at(last));
   figures.peak = {};
-  figures.most_live = 0;
+  figures.most_live = figures.timed_live_blocks = figures.live_seconds = 0;
   if (window.ends_early) figures.census.copied = figures.census.pinned = 0;
   for (std::vector<float>* list : {&figures.history, &figures.allocated}) {
     if (list->empty()) continue;

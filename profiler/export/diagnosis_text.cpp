@@ -197,9 +197,12 @@ WordedFinding file_pages(const Cause& cause) {
 WordedFinding finished(const Cause& cause, const Profile& profile) {
   std::string evidence =
       cat("Finished: the job ended by itself. Its heap peaked at ", format_bytes(profile.peak().value));
-  if (cause.spot)
-    evidence += cat(", of which ", site_name(*cause.spot), " held ",
-                    format_percent(cause.spot->figures.peak.value / profile.total().peak.value));
+  if (!cause.spot) return {evidence + ".", ""};
+  const std::string share = format_percent(cause.spot->figures.peak.value / profile.total().peak.value);
+  // The processes of a tree may have had their peaks at different times.
+  evidence += profile.summed_peaks().value > 1.01 * profile.peak().value
+                  ? cat(". Of its processes' own peaks, ", site_name(*cause.spot), " held ", share)
+                  : cat(", of which ", site_name(*cause.spot), " held ", share);
   return {evidence + ".", ""};
 }
 

@@ -65,7 +65,7 @@ std::string size_chart(const Counts& counts) {
     const auto calls = static_cast<double>(counts.sizes[index]);
     if (calls > 0) bars.push_back({size_class_label(index), 0, calls, std::nullopt, format_count(calls)});
   }
-  return span_chart(bars, 0, format_count);
+  return bars.empty() ? "" : html_section("Allocations by size", span_chart(bars, 0, format_count));
 }
 
 // What a reader must know before trusting the figures.
@@ -88,8 +88,7 @@ std::string whole_run(const ReportRequest& request) {
   std::string html = "<hr><h2>The whole run</h2><pre>";
   for (const std::string& line : split(summary_lines(profile.summary, {.width = 1000}), "\n"))
     html += cat(escape_html(line), "\n");
-  return cat(html, "</pre>", html_paragraphs(sentences),
-             html_section("Allocations by size", size_chart(total_counts(profile.summary.processes))),
+  return cat(html, "</pre>", html_paragraphs(sentences), size_chart(total_counts(profile.summary.processes)),
              html_section("Processes", process_table(profile.summary, 200).to_html()));
 }
 

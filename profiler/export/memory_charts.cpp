@@ -96,7 +96,8 @@ std::string sites_chart(const ReportRequest& request) {
 std::string memory_charts(const ReportRequest& request) {
   const Profile& profile = request.profile;
   return cat("<div class=\"pair\" id=\"charts\">", resident_section(request),
-             profile.moments.empty() || !profile.has_site_history
+             profile.moments.empty() || !profile.has_site_history ||
+                     (profile.sites.empty() && profile.mappings.empty())
                  ? ""
                  : html_section("Sites over time", sites_chart(request),
                                 "Those that grew most in the second half, or else the largest."),

@@ -190,6 +190,12 @@ std::string stacks_to_json(const PageStacks& page, const std::vector<PageMetric>
              join(variances, ","), "}}");
 }
 
+// A time that took in such an exit would show no gain.
+bool frees_at_exit(const Profile& profile) {
+  const SiteFigures total = profile.total();
+  return profile.summary.exit_code && total.leaked.value < total.resident.value / 2;
+}
+
 size_t frames_in(const PageStacks& page) {
   size_t count = 0;
   for (const PageStacks::Stack& stack : page.stacks) count += stack.frames.size();
@@ -213,6 +219,8 @@ std::string page_data(const ReportRequest& request) {
             {"opening", opening_metric(request, page)},
             {"seconds", profile.summary.use.seconds},
             {"moments", Json::array()},
+            {"lastToDrag", narrows_time && frees_at_exit(profile) ? request.diagnosis().last_moment
+                                                                  : profile.moments.size()},
             {"spots", Json::array()},
             {"holders", profile.holders},
             {"processes", processes_to_json(request)},

@@ -199,7 +199,7 @@ std::string narrowing_sentence(const Profile& profile) {
                         format_duration(profile.start() + profile.window->seconds), " of the run"));
   if (parts.empty()) return "";
   return cat("to ", join(parts, ", and "), profile.is_filtered() ? "; resident memory is that of all" : "",
-             profile.goes_by_sites() ? "; the calls above are all that were made" : "");
+             profile.goes_by_sites() ? "; the line of calls counts all that were made" : "");
 }
 
 std::string saved_line(const std::string& path) {

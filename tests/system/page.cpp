@@ -285,6 +285,12 @@ TEST_CASE("page: dragging over the chart narrows the sites to that time") {
   CHECK(page.see("all('.shade').map((shade) => shade.getBBox().width > 50)") == Json{true, true});
   page.undo();
   CHECK(page.see("total()") == whole);
+
+  run("allocswap report -o page.html --metric leaked ", kGrowthSamples, "freed-at-exit.profile");
+  page.reload();
+  page.drag("document.querySelector('.plot')", 0.1, 0.999);
+  CHECK(page.see("total()") > 10 * kMiB);
+  CHECK_HAS(page.see("byId('metric').selectedOptions[0].text"), "gained");
 }
 
 TEST_CASE("page: the user's frames can be shown alone") {

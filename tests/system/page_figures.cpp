@@ -37,7 +37,7 @@ class RandomViews {
   void choose_view() {
     page_.see("byId('reset').click()");
     options_.clear();
-    metric_ = choose_any("metric");
+    choose_any("metric");
     if (const Strings process = split(choose_any("process"), " "); !process.empty())
       options_ +=
           process[0] == "pid" ? cat(" --process ", process[1]) : cat(" --process '^\\Q", process[1], "\\E$'");
@@ -48,6 +48,7 @@ class RandomViews {
           page_.see(cat("(await page).stacks.outline.moments[byId('", end, "').value] ?? null"));
       if (!seconds.is_null()) options_ += cat(" --", end, " ", seconds.dump(), "s");
     }
+    metric_ = page_.see("byId('metric').value");
     const Json words =
         page_.see("boxes().slice(1).flatMap((item) => item.textContent.match(/\\w{4,}/g) ?? [])");
     if (words.empty() || random_() % 4 == 0) return;
@@ -160,7 +161,7 @@ TEST_CASE("page: under any view, the rows add up and agree with the other report
 }
 
 TEST_CASE("page: the same holds for a compiler, whose functions call many sites") {
-  RandomViews("$SOURCE/tests/samples/growth/compiler.profile").check(2 * kViews);
+  RandomViews("$SOURCE/tests/samples/compiler.profile").check(2 * kViews);
 }
 
 }  // namespace allocswap::testing

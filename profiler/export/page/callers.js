@@ -98,7 +98,9 @@ class Callers {
    * @returns {Branch[]} Where the stacks first part, if they do so within those.
    */
   writeChain(line, branch) {
-    const { stacks: { names, nameOf, paths }, isSearch, matches } = this.selected, whole = branch.amount;
+    const { stacks: { names, nameOf, paths, outline }, isSearch, matches, metric } = this.selected, whole = branch.amount;
+    // Changes of both signs make no shares.
+    const isSigned = outline.isDiff && !this.goesByCalls;
     /** @type {(name: number, isMatch: boolean) => unknown} */
     const write = (name, isMatch) => isMatch ? addElement(line, "mark", names[name]) : line.append(names[name]);
     /** @type {Branch[]} */
@@ -111,7 +113,7 @@ class Callers {
       if (next === undefined || next.name < 0 || (count > 0 && Math.abs(next.amount / whole) < LEAST_SHARE)) break;
       line.append(" < ");
       write(next.name, next.isMatch);
-      if (Math.abs(next.amount / branch.amount - 1) > 0.005) line.append(` ${formatShare(next.amount, whole)}`);
+      if (Math.abs(next.amount / branch.amount - 1) > 0.005) line.append(` ${isSigned ? formatChange(next.amount, metric.isBytes) : formatShare(next.amount, whole)}`);
       hasMatch = hasMatch || next.isMatch;
       trail = (branch = next).stacks();
     }

@@ -36,10 +36,7 @@ function explain({ outline, figures, paths, count, isMapping, isSampled }) {
     }
     return formatShare(small, all);
   });
-  byId("method").textContent = [
-    isSampled ? "Figures are estimates from samples, with 95% error bars." : "",
-    outline.processes.length > 1 + Number(outline.isDiff) ? "A site's peak is the sum of what it had live at each process's own peak." : "",
-  ].join(" ").trim();
+  byId("method").textContent = isSampled ? "Figures are estimates from samples, with 95% error bars." : "";
   if (count === 0 || paths.frames[0] !== SMALL_STACKS) return;
   byId("legend").append(` To stay quick, this page has the smallest stacks only as [small stacks] and their sites: ${shares[0]} of ` +
     `the allocations and ${shares[1]} of the bytes. A search cannot see their callers, and report --focus can.`);
@@ -71,6 +68,8 @@ class Page {
     this.trees = new Map();
     /** @type {Selected | undefined} */
     this.selected = undefined;
+    /** @type {SiteTable | undefined} */
+    this.table = undefined;
     for (const { name, title } of metrics) byId("metric").append(new Option(title, name));
     listProcesses(processes);
     offer("frames", frames.some((facts) => facts[4]));
@@ -119,11 +118,17 @@ class Page {
     this.trees.set(kind, root);
     const selected = this.selected = new Selected(this.stacks, view, this.selected);
     const graph = new FlameGraph(selected, root, (frame) => this.steps.take({ zoom: frame.path.map(({ label }) => label) }));
-    new SiteTable(new Sites(selected, graph.focus), (sort) => this.steps.take({ sort }));
+    const rows = this.table && view.sort !== this.table.sites.selected.view.sort ? this.table.most : this.stacks.outline.rows;
+    this.table = new SiteTable(new Sites(selected, graph.focus), (sort) => this.steps.take({ sort }), rows);
+    byId("metric").querySelectorAll("option").forEach((option, index) => {
+      const metric = this.stacks.outline.metrics[index];
+      Object.assign(option, { text: selected.titleOf(metric), disabled: !selected.metrics.includes(metric) });
+    });
+    byId("metric").value = selected.metric.name;
     byId("matched").textContent = statusOf(selected, graph);
     this.time.show(view);
     if (hadFocus) graph.elementOf(graph.focusBox).focus({ preventScroll: true });
-    return { ...view, zoom: graph.focus.path.map(({ label }) => label) };
+    return { ...view, metric: selected.metric.name, zoom: graph.focus.path.map(({ label }) => label) };
   }
 }
 

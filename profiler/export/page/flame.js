@@ -113,6 +113,8 @@ class FlameGraph {
       let hue = 0;
       for (const letter of frame.label) hue = (hue * 31 + letter.charCodeAt(0)) % 45;
       element.style.background = `hsl(${hue + 8},88%,74%)`;
+    } else {
+      element.className = "plain";
     }
     if (this.marked.has(frame)) element.classList.add("marked");
   }
@@ -177,10 +179,11 @@ class FlameGraph {
     }
     const [first = -1] = [...frames].sort((a, b) => matches[b] - matches[a]);
     const [, wholeName, file, module] = stacks.frames[first] ?? [];
-    const share = stacks.outline.isDiff ? "" : `, ${formatShare(sum.after, this.total.after)}`;
+    const share = stacks.outline.isDiff || frame.parent === null ? "" : `, ${formatShare(sum.after, this.total.after)}`;
     byId("detail").textContent = `${this.selected.describe(sum)}${share}: ${frame.label}`;
     const more = [file || module, wholeName].filter((text) => text).join(": ");
     if (more !== "") addElement(byId("detail"), "small", ` ${more}${frames.size > 1 ? `, and ${frames.size - 1} more of this name` : ""}`);
+    byId("detail").title = byId("detail").textContent ?? "";
   }
 
   /**

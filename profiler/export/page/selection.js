@@ -1,8 +1,12 @@
 // The stacks that a view leaves, and their figures. It follows analysis/narrowing.cpp, so that a view has the
 // figures of `report` with --process, --from, --to and --focus.
-/* global formatAmount, formatChange, marginOf, those */
+/* global formatAmount, formatChange, formatSeconds, marginOf, those */
 /* exported METRICS_OF_MAPPINGS, Selected */
 
+// A census gives these for the whole run only.
+const TIMELESS_METRICS = ["pinned", "copied"];
+// In their place. Every profile has it.
+const METRIC_OF_GAINS = 3;
 // All else that a mapping has is its own count of calls and bytes, and no part of the heap's.
 const METRICS_OF_MAPPINGS = ["resident", "copied"];
 
@@ -63,10 +67,9 @@ function figuresBetween(stacks, from, to) {
     const lost = isExamined ? Math.min(value.lost[stack], kept) : 0;
     variance.lost[stack] *= lost > 0 ? lost / value.lost[stack] : 0;
     value.lost[stack] = lost;
-    if (!isExamined && value.pinned) value.pinned[stack] = 0;
     set("referenced", stack, isExamined ? Math.min(value.referenced?.[stack], kept - lost) : 0);
   }
-  for (const list of [value.peak, variance.peak, value.mostLive, ...(endsEarly ? [value.pinned, value.copied] : [])]) list?.fill(0);
+  for (const list of [value.peak, variance.peak, value.mostLive, value.timedLive]) list.fill(0);
   return figures;
 }
 
@@ -136,7 +139,8 @@ class Selected {
     const { chosen, figures } = this.unsearched;
     this.chosen = this.isSearch ? those(chosen, stacks.passingThrough(this.matches)) : chosen;
     this.figures = this.isSearch ? withOwnPeaks(stacks, figures, this.chosen, view) : figures;
-    this.metric = outline.metrics.find(({ name }) => name === view.metric) ?? outline.metrics[0];
+    this.metrics = outline.metrics.filter(({ name }) => !this.isWindow || !TIMELESS_METRICS.includes(name));
+    this.metric = this.metrics.find(({ name }) => name === view.metric) ?? this.metrics[METRIC_OF_GAINS];
     this.amounts = this.listOf(this.figures.value, this.metric.name);
     this.variances = this.listOf(this.figures.variance, this.metric.name);
   }
@@ -189,9 +193,12 @@ class Selected {
 
   /** @param {Metric} metric */
   titleOf({ name, title }) {
-    const isWindow = this.isWindow || this.stacks.outline.isWindow;
-    if (name === "leaked" && isWindow) return "bytes gained";
-    return name === "peak" && this.isSearch ? "bytes live at their own peak" : title;
+    const { isWindow, isDiff, moments } = this.stacks.outline;
+    if (name === "leaked" && (isWindow || this.isWindow)) return "bytes gained";
+    if (name === "resident" && this.view.to < Infinity) return `bytes resident at ${formatSeconds(moments[this.view.to])}`;
+    if (name !== "peak") return title;
+    const isSummed = this.hasProcess.filter((isChosen) => isChosen).length > 1 + Number(isDiff) ;
+    return `bytes live at ${this.isSearch ? "their own peak" : "the peak"}${isSummed ? " in each process, summed" : ""}`;
   }
 
   /** @param {Sum} sum */

@@ -12,9 +12,9 @@
  * Its short name, the whole one if that differs, its file and module, and whether it is the user's, and a wrapper.
  * @typedef {[string, string, string, string, boolean, boolean]} FrameFacts
  *
- * `moments` is empty if the time cannot be narrowed.
+ * `moments` is empty if the time cannot be narrowed. A drag stops at `lastToDrag`, where one past them is the end.
  * @typedef {{rows: number, isDiff: boolean, goesBySites: boolean, isWindow: boolean, opening: string,
- *            seconds: number, moments: number[], metrics: Metric[], spots: Spot[], holders: string[],
+ *            seconds: number, moments: number[], lastToDrag: number, metrics: Metric[], spots: Spot[], holders: string[],
  *            processes: Process[], frames: FrameFacts[]}} Outline
  *
  * For each stack, `frames` has how many to drop from the end of the one before, how many to add, and those.

@@ -17,15 +17,16 @@ class SiteTable {
   /**
    * @param {Sites} sites
    * @param {(sort: string) => void} onSort
+   * @param {number} most How many rows to show.
    */
-  constructor(sites, onSort) {
+  constructor(sites, onSort, most) {
     const { metric, view, stacks } = sites.selected;
     this.sites = sites;
     this.onSort = onSort;
     this.isDiff = stacks.outline.isDiff;
-    this.most = stacks.outline.rows;
+    this.most = most;
     const titles = COLUMNS_OF_CALLS.slice(0, 4).includes(metric.name) ? COLUMNS_OF_CALLS : COLUMNS_OF_KEEPING;
-    const known = [...stacks.outline.metrics.map((metric) => this.columnOf(metric)), ...this.otherColumns()];
+    const known = [...sites.selected.metrics.map((metric) => this.columnOf(metric)), ...this.otherColumns()];
     this.columns = ["site", ...titles].flatMap((title) => known.filter((column) => column.title === title));
     /** @param {string} title */
     const titled = (title) => this.columns.find((column) => column.title === title);

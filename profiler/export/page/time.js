@@ -10,7 +10,8 @@ class TimePicker {
    * @param {Outline} outline
    * @param {(time: {from: number, to: number}) => void} onPick
    */
-  constructor({ moments, seconds }, onPick) {
+  constructor({ moments, seconds, lastToDrag }, onPick) {
+    this.lastToDrag = Math.max(lastToDrag, 1);
     this.moments = moments;
     this.times = [0, ...moments, Math.max(seconds, ...moments)];
     this.onPick = onPick;
@@ -67,7 +68,8 @@ class TimePicker {
     /** @param {number} seconds */
     const momentNear = (seconds) => this.times.reduce((best, time, place) =>
       Math.abs(time - seconds) < Math.abs(this.times[best] - seconds) ? place : best, 0) - 1;
-    const from = Math.min(momentNear(start), this.moments.length - 2), to = Math.max(momentNear(end), from + 1, 1);
+    const from = Math.min(momentNear(start), this.moments.length - 2, this.lastToDrag - 1);
+    const to = Math.max(Math.min(momentNear(end), this.lastToDrag), from + 1, 1);
     return { from, to: to < this.moments.length ? to : Infinity };
   }
 
