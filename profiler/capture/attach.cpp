@@ -20,7 +20,8 @@ constinit thread_local ThreadState this_thread;
 constinit recording::Header* header = nullptr;
 constinit bool has_guests = false;
 constinit SizeOfBlock* size_of_block = size_is_unknown;
-constinit bool has_size_classes = false;
+constinit recording::Cell<bool> has_size_classes;
+alignas(processor::kLargestPage) constinit BlockSizes block_sizes;
 constinit std::array<recording::Cell<uint16_t>, kLargestSmallSize + 1> given_for_size{};
 constinit recording::Cell<size_t> least_doubtful_size{};
 constinit std::atomic<bool> can_read_clock{true};
@@ -47,7 +48,7 @@ constinit std::array<std::atomic<void*>, 64> guest_blocks{};
   if (header == nullptr) return;
   note_limits();
   size_of_block = host_size_function();
-  has_size_classes = host_has_size_classes();
+  has_size_classes.set(host_has_size_classes());
   executable_path(program_path.data(), program_path.size());
   allocator_path = host_allocator();
   if (*allocator_path == '\0') allocator_path = program_path.data();
@@ -153,6 +154,12 @@ bool exchange_guest_block(void* from, void* to) {
 
 void note_limits() { least_doubtful_size.set(read_limits() ? 0 : kLargestSmallSize + 1); }
 
+void stop_using_size_classes() {
+  has_size_classes.set(false);
+  for (auto& given : given_for_size) given.set(0);
+  block_sizes.give_up();
+}
+
 bool attach_process() {
   const Locked locked(process.attach_lock);
   if (process.epoch.load(std::memory_order_relaxed) == 0) {
@@ -207,14 +214,16 @@ void leave_recording() {
   forget_readable({0, UINTPTR_MAX});
   forget_all_rules();
   // Dropping the pages zeroes them, but the kernel refuses that for locked ones.
-  if (!advise_memory(&process, sizeof process, MADV_DONTNEED))
-    std::memset(static_cast<void*>(&process), 0, sizeof process);
+  for (const auto& [start, size] :
+       {std::pair<void*, size_t>(&process, sizeof process), {&block_sizes, sizeof block_sizes}}) {
+    if (!advise_memory(start, size, MADV_DONTNEED)) std::memset(start, 0, size);
+  }
   first_generation = generation;
   latest_record = 0;
   rough_live_bytes.set(0);
 }
 
-void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size,
+void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size, Fit fit,
                                 void* returns_to) {
   if (!prepare_thread()) return block;
   // Until libunwind is loaded, some processors cannot see beyond the first frame, which must not be ours.
@@ -228,7 +237,8 @@ void* observe_allocation_slowly(recording::AllocatingFunction function, void* bl
   count_allocation(function, size);
   if (process.mode != recording::Mode::kCount) {
     if (size > kLargestSmallSize) note_large_block(function, block, size);
-    const int64_t given = bytes_given(block);
+    const int64_t given =
+        size_of_block != nullptr ? ask_size_of_new(block, fit) : bytes_given_by_glibc(block);
     add_unsettled(given);
     this_thread.sampler.hits(size);
     record_sample(caller, block, size, given, kMayBeWritten);

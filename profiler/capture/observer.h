@@ -25,7 +25,7 @@ void leave_recording();
 inline constexpr size_t kMayBeWritten = 1;
 
 // Out of line: attach.cpp has the first two, and samples.cpp the rest.
-void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size,
+void* observe_allocation_slowly(recording::AllocatingFunction function, void* block, size_t size, Fit fit,
                                 void* returns_to);
 void observe_release_slowly(recording::FreeingFunction function, void* block, int64_t given,
                             void (*free)(void*));
@@ -40,6 +40,7 @@ void end_sample(const LiveBlock& block, int64_t given);
 // If the block is a sample, it ends, and starts again at a site of the interpreter's that has only this name.
 void rename_sample(void* block, int64_t given, const char* name);
 void note_block_that_glibc_mapped(void* block);
+void stop_using_size_classes();
 
 // glibc keeps a block's size in the word before it, above three flags.
 [[gnu::always_inline]] inline int64_t glibc_header_of(void* block) {
@@ -51,7 +52,17 @@ void note_block_that_glibc_mapped(void* block);
 }
 
 [[gnu::always_inline]] inline int64_t bytes_given(void* block) {
-  return size_of_block != nullptr ? static_cast<int64_t>(size_of_block(block)) : bytes_given_by_glibc(block);
+  if (size_of_block == nullptr) return bytes_given_by_glibc(block);
+  const int64_t known = block_sizes.find(block);
+  return known != 0 ? known : static_cast<int64_t>(size_of_block(block));
+}
+
+// A hardened build gives just what was asked for, and so has no classes to go by.
+[[gnu::always_inline]] inline int64_t ask_size_of_new(void* block, Fit fit) {
+  const size_t given = size_of_block(block);
+  if (kSamples && has_size_classes.get()) block_sizes.note(block, given, fit);
+  if (given % 8 != 0 && has_size_classes.get()) stop_using_size_classes();
+  return static_cast<int64_t>(given);
 }
 
 [[gnu::always_inline]] inline int64_t add_unsettled(int64_t bytes) {
@@ -84,18 +95,24 @@ void note_block_that_glibc_mapped(void* block);
 }
 
 // Asking the allocator is a call. Out of line, it makes the path for glibc save no registers.
-[[gnu::noinline]] inline void* ask_and_follow_allocation(void* block, size_t size, size_t old_size) {
+[[gnu::noinline]] inline void* ask_and_follow_allocation(void* block, size_t size, size_t old_size, Fit fit) {
   // A small block with a large alignment is mostly padding, and would upset the share of bytes that were
   // asked for.
-  const size_t given = size_of_block(block);
-  if (given > 2 * size + 256) this_thread.sampler.hit_for_certain();
-  return follow_allocation(block, size, static_cast<int64_t>(given), old_size);
+  const int64_t given = ask_size_of_new(block, fit);
+  if (static_cast<size_t>(given) > 2 * size + 256) this_thread.sampler.hit_for_certain();
+  return follow_allocation(block, size, given, old_size);
 }
 
+// For the first block of its size, or of its page.
 [[gnu::noinline]] inline void* learn_and_follow_allocation(void* block, size_t size) {
-  const size_t given = size_of_block(block);
-  if (has_size_classes && given <= UINT16_MAX) given_for_size[size].set(given);
-  return follow_allocation(block, size, static_cast<int64_t>(given), 0);
+  int64_t given = given_for_size[size].get();
+  if (given != 0) {
+    block_sizes.note(block, given, Fit::kByRequest);
+  } else {
+    given = ask_size_of_new(block, Fit::kByRequest);
+    if (has_size_classes.get() && given <= UINT16_MAX) given_for_size[size].set(given);
+  }
+  return follow_allocation(block, size, given, 0);
 }
 
 [[gnu::noinline]] inline void ask_and_follow_release(void* block, void (*free)(void*)) {
@@ -135,10 +152,10 @@ inline constexpr auto kClassOfSmallSize = [] {
 }
 
 [[gnu::noinline]] inline void* count_and_follow_large(recording::AllocatingFunction function, void* block,
-                                                      size_t size, size_t old_size) {
+                                                      size_t size, size_t old_size, Fit fit) {
   count_allocation(function, size);
   note_large_block(function, block, size);
-  return size_of_block != nullptr ? ask_and_follow_allocation(block, size, old_size)
+  return size_of_block != nullptr ? ask_and_follow_allocation(block, size, old_size, fit)
                                   : follow_allocation(block, size, bytes_given_by_glibc(block), old_size);
 }
 
@@ -160,23 +177,26 @@ struct Observer {
     return true;
   }
 
-  // `IsPlain` is for a block straight from the allocator's malloc or calloc.
-  template <bool IsPlain = false>
+  template <Fit ItsFit = Fit::kUnknown>
   [[gnu::always_inline]] static void* allocated(recording::AllocatingFunction function, void* block,
-                                                size_t size, size_t old_size = IsPlain ? 0 : kMayBeWritten) {
+                                                size_t size,
+                                                size_t old_size = ItsFit == Fit::kByRequest ? 0
+                                                                                            : kMayBeWritten) {
     if (block == nullptr) [[unlikely]]
       return nullptr;
     if (!is_attached()) [[unlikely]]
-      return observe_allocation_slowly(function, block, size, __builtin_return_address(0));
+      return observe_allocation_slowly(function, block, size, ItsFit, __builtin_return_address(0));
     if (kSamples && size > kLargestSmallSize) [[unlikely]]
-      return count_and_follow_large(function, block, size, old_size);
+      return count_and_follow_large(function, block, size, old_size, ItsFit);
     count_allocation(function, size);
     if (!kSamples) return block;
     if (size_of_block == nullptr) [[likely]]
       return follow_allocation(block, size, bytes_given_by_glibc(block), old_size);
-    if (!IsPlain) return ask_and_follow_allocation(block, size, old_size);
+    if (ItsFit != Fit::kByRequest) return ask_and_follow_allocation(block, size, old_size, ItsFit);
     const int64_t known = given_for_size[size].get();
-    return known != 0 ? follow_allocation(block, size, known, 0) : learn_and_follow_allocation(block, size);
+    if (!block_sizes.has(block, known)) [[unlikely]]
+      return learn_and_follow_allocation(block, size);
+    return follow_allocation(block, size, known, 0);
   }
 
   [[gnu::always_inline]] static void release(recording::FreeingFunction function, void* block,
@@ -187,9 +207,11 @@ struct Observer {
       return observe_release_slowly(function, block, 0, free);
     this_thread.counters->frees[function].add(1);
     if (!kSamples) return free(block);
-    if (size_of_block != nullptr) [[unlikely]]
+    if (size_of_block == nullptr) return follow_release(block, bytes_given_by_glibc(block), free);
+    const int64_t known = block_sizes.find(block);
+    if (known == 0) [[unlikely]]
       return ask_and_follow_release(block, free);
-    follow_release(block, bytes_given_by_glibc(block), free);
+    follow_release(block, known, free);
   }
 
   // For Python's small objects, on a thread that is attached. Each is true if the slow path is due.
@@ -212,6 +234,7 @@ struct Observer {
         sample_ = withdraw_sample(block);
     }
 
+    template <Fit ItsFit = Fit::kUnknown>
     [[gnu::always_inline]] void* finish(recording::AllocatingFunction function, void* resized) {
       if (resized == nullptr) [[unlikely]] {
         if (sample_) restore_sample(*sample_, given_);
@@ -225,7 +248,7 @@ struct Observer {
       }
       if (sample_) [[unlikely]]
         end_sample(*sample_, given_);
-      return allocated(function, resized, size_, given_);
+      return allocated<ItsFit>(function, resized, size_, given_);
     }
 
    private:

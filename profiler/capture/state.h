@@ -4,6 +4,7 @@
 #include <bitset>
 #include <cerrno>
 
+#include "profiler/capture/block_sizes.h"
 #include "profiler/capture/chunk_writer.h"
 #include "profiler/capture/interpreter.h"
 #include "profiler/capture/live_table.h"
@@ -77,8 +78,10 @@ extern constinit recording::Header* header;
 extern constinit bool has_guests;
 extern constinit SizeOfBlock* size_of_block;
 // An allocator with size classes always gives the same for a size, so it is asked only once. 0 until then.
-extern constinit bool has_size_classes;
+extern constinit recording::Cell<bool> has_size_classes;
 extern constinit std::array<recording::Cell<uint16_t>, kLargestSmallSize + 1> given_for_size;
+// A forked child keeps it, as it keeps the blocks.
+alignas(processor::kLargestPage) extern constinit BlockSizes block_sizes;
 // A smaller request is taken to succeed. None is, under a limit on the process's memory.
 extern constinit recording::Cell<size_t> least_doubtful_size;
 extern constinit std::atomic<bool> can_read_clock;

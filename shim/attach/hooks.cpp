@@ -13,6 +13,7 @@
 namespace allocswap::shim {
 namespace {
 
+using capture::Fit;
 using capture::Observer;
 using enum Function::Action;
 
@@ -29,30 +30,38 @@ void* as_pointer(Word word) { return reinterpret_cast<void*>(word); }
 }
 
 // Outside the gate, since operator new may throw.
-[[gnu::noinline]] void note_block(uint8_t function, void* block, size_t size) {
+template <Fit ItsFit = Fit::kUnknown>
+[[gnu::always_inline]] inline void note_block_inline(uint8_t function, void* block, size_t size) {
   if (const Gate gate; gate) {
     drop_stale_sample(block);
-    Observer::allocated(recording::AllocatingFunction{function}, block, size);
+    Observer::allocated<ItsFit>(recording::AllocatingFunction{function}, block, size, capture::kMayBeWritten);
   }
 }
 
-[[gnu::noinline]] void note_release(uint8_t function, void* block) {
+[[gnu::always_inline]] inline void note_release_inline(uint8_t function, void* block) {
   if (const Gate gate; gate) Observer::release(recording::FreeingFunction{function}, block, [](void*) {});
 }
 
-template <typename Call>
+template <Fit ItsFit = Fit::kUnknown>
+[[gnu::noinline]] void note_block(uint8_t function, void* block, size_t size) {
+  note_block_inline<ItsFit>(function, block, size);
+}
+
+[[gnu::noinline]] void note_release(uint8_t function, void* block) { note_release_inline(function, block); }
+
+template <Fit ItsFit, typename Call>
 void* watch_resize(uint8_t function, void* block, size_t size, Call call) {
   if (block == nullptr || size == 0) {
     note_release(recording::kReallocFree, block);
     void* fresh = call();
-    return note_block(function, fresh, size), fresh;
+    return note_block<ItsFit>(function, fresh, size), fresh;
   }
   const Gate gate;
   if (!gate) return call();
   Observer::Resize observed(block, size);
   void* resized = call();
   drop_stale_sample(resized);
-  return observed.finish(recording::AllocatingFunction{function}, resized);
+  return observed.finish<ItsFit>(recording::AllocatingFunction{function}, resized);
 }
 
 template <typename Call>
@@ -75,15 +84,27 @@ long watch_sandbox(const SystemCall& made, Call call) {
   return watch.finish(call());
 }
 
+constexpr bool is_unaligned(const Function& function) {
+  return function.family == Function::kOperator
+             ? std::string_view(function.name.data()).find("align_val_t") == std::string_view::npos
+             : function.family != Function::kExtension &&
+                   (function.counted_as == recording::kMalloc || function.counted_as == recording::kCalloc);
+}
+
 [[gnu::always_inline]] inline void* watch_call(const Function& function, void* real, const Words& words) {
   const auto call = [&] { return std::apply(reinterpret_cast<AnyFunction*>(real), words); };
   if (function.action == kFrees) return note_release(function.counted_as, function.block_in(words)), call();
   if (function.action == kResizes)
-    return watch_resize(function.counted_as, function.block_in(words), function.size_in(words), call);
+    return function.family == Function::kExtension
+               ? watch_resize<Fit::kUnknown>(function.counted_as, function.block_in(words),
+                                             function.size_in(words), call)
+               : watch_resize<Fit::kWhole>(function.counted_as, function.block_in(words),
+                                           function.size_in(words), call);
   if (function.family == Function::kSystem) return watch_mapping(function.action, words, call);
   void* const result = call();
   if (const auto [block, size] = function.block_from(result, words); block != nullptr)
-    note_block(function.counted_as, block, size);
+    is_unaligned(function) ? note_block<Fit::kWhole>(function.counted_as, block, size)
+                           : note_block(function.counted_as, block, size);
   return result;
 }
 
@@ -106,6 +127,27 @@ void* wrapper(Word first, Word second, Word third, Word fourth, Word fifth, Word
       first, second, third, fourth, fifth, sixth);
 }
 
+// These are most of a program's calls, so they save no more registers than they have arguments.
+template <size_t Index>
+void* allocating_wrapper(size_t size) {
+  void* const block = reinterpret_cast<void* (*)(size_t)>(reals[Index])(size);
+  if (Gate::may_be_open() && block != nullptr)
+    note_block_inline<Fit::kByRequest>(kHooked[Index].counted_as, block, size);
+  return block;
+}
+
+// A size that comes with the block is passed on.
+template <size_t Index>
+void freeing_wrapper(void* block, Word size) {
+  if (Gate::may_be_open()) note_release_inline(kHooked[Index].counted_as, block);
+  reinterpret_cast<void (*)(void*, Word)>(reals[Index])(block, size);
+}
+
+constexpr bool is_among(const Function& function, std::initializer_list<std::string_view> names) {
+  return std::any_of(names.begin(), names.end(),
+                     [&](std::string_view name) { return function.is_named(name); });
+}
+
 // `syscall` has a seventh argument.
 template <size_t Index>
 long kernel_wrapper(long first, long second, long third, long fourth, long fifth, long sixth, long seventh) {
@@ -124,6 +166,10 @@ template <size_t Index>
 void* wrapper_for() {
   if constexpr (kHooked[Index].action == kControls || kHooked[Index].action == kCallsKernel) {
     return reinterpret_cast<void*>(kernel_wrapper<Index>);
+  } else if constexpr (is_among(kHooked[Index], {"malloc", "_Znwm", "_Znam"})) {
+    return reinterpret_cast<void*>(allocating_wrapper<Index>);
+  } else if constexpr (is_among(kHooked[Index], {"free", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"})) {
+    return reinterpret_cast<void*>(freeing_wrapper<Index>);
   } else {
     return reinterpret_cast<void*>(wrapper<Index>);
   }

@@ -26,6 +26,7 @@ constinit bool is_wired = false;
 constinit int recording_file = -1;
 constinit const char* allocator_file = "";
 constinit capture::SizeOfBlock* size_function = nullptr;
+constinit bool is_known_allocator = false;
 
 void before_fork() {
   constexpr timespec kPause{0, 100'000};
@@ -53,6 +54,7 @@ VisitRequest::Outcome begin_recording(int file) {
   size_function = definer->is_libc() && !processor::checks_tags()
                       ? nullptr
                       : reinterpret_cast<capture::SizeOfBlock*>(definer->find("malloc_usable_size"));
+  is_known_allocator = definer->is_known_allocator();
   if (!definer->is_libc() && size_function == nullptr) size_function = capture::size_is_unknown;
   recording_file = file;
   // We cannot know what the program has asked of the kernel so far.
@@ -97,7 +99,7 @@ namespace allocswap::capture {
 recording::Header* host_recording() { return map_recording(shim::recording_file); }
 const char* host_allocator() { return shim::allocator_file; }
 SizeOfBlock* host_size_function() { return shim::size_function; }
-bool host_has_size_classes() { return false; }
+bool host_has_size_classes() { return shim::is_known_allocator; }
 size_t find_guest_libraries(std::span<AddressRange> /*ranges*/) { return 0; }
 
 }  // namespace allocswap::capture

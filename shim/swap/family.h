@@ -21,15 +21,15 @@ namespace allocswap::shim {
   if (Observer::counts_ahead(function, size)) [[likely]]
     return backend.malloc(size);
   asm("" : "+r"(size));  // Or GCC saves a register for it before the jump above.
-  return Observer::allocated<true>(function, backend.malloc(size), size);
+  return Observer::allocated<Fit::kByRequest>(function, backend.malloc(size), size);
 }
 
 [[gnu::always_inline]] inline void* allocate_zeroed(size_t count, size_t size) {
   if (size_t total = 0; !__builtin_mul_overflow(count, size, &total) &&
                         Observer::counts_ahead(recording::kCalloc, total)) [[likely]]
     return backend.calloc(count, size);
-  return Observer::allocated<true>(recording::kCalloc, or_out_of_memory(backend.calloc(count, size)),
-                                   count * size);
+  return Observer::allocated<Fit::kByRequest>(recording::kCalloc,
+                                              or_out_of_memory(backend.calloc(count, size)), count * size);
 }
 
 [[gnu::always_inline]] inline void release(void* block) {
@@ -43,7 +43,7 @@ namespace allocswap::shim {
     return nullptr;
   }
   Observer::Resize observed(block, size);
-  return observed.finish(function, or_out_of_memory(backend.realloc(block, size)));
+  return observed.finish<Fit::kWhole>(function, or_out_of_memory(backend.realloc(block, size)));
 }
 
 [[gnu::always_inline]] inline void* resize(recording::AllocatingFunction function, void* block, size_t size) {

@@ -7,26 +7,33 @@
 #include "profiler/capture/sandbox.h"
 
 namespace allocswap::shim {
+using capture::Fit;
 using Observer = capture::Observer;
-}
+}  // namespace allocswap::shim
 
 #else
 
+#include "profiler/capture/block_sizes.h"
 #include "profiler/recording/layout.h"
 
 namespace allocswap::shim {
 
+using capture::Fit;
+
 struct Observer {
   struct Resize {
     Resize(void* /*block*/, size_t /*size*/) {}
-    static void* finish(recording::AllocatingFunction /*function*/, void* block) { return block; }
+    template <Fit ItsFit = Fit::kUnknown>
+    static void* finish(recording::AllocatingFunction /*function*/, void* block) {
+      return block;
+    }
   };
   struct Pause {};
   static bool counts_ahead(recording::AllocatingFunction /*function*/, size_t /*size*/,
                            bool /*replaces_block*/ = false) {
     return false;
   }
-  template <bool IsPlain = false>
+  template <Fit ItsFit = Fit::kUnknown>
   static void* allocated(recording::AllocatingFunction /*function*/, void* block, size_t /*size*/) {
     return block;
   }

@@ -31,9 +31,8 @@ template <size_t Index>
     if (block == nullptr) [[unlikely]]
       return defer_to_runtime<Index>(first, kThis.is_aligned || kThis.is_nothrow ? second : 0,
                                      kThis.is_aligned && kThis.is_nothrow ? third : 0);
-    constexpr bool kIsPlain = !kThis.is_aligned && !kThis.is_nothrow;
-    return Observer::allocated<kIsPlain>(kThis.is_array ? recording::kNewArray : recording::kNew, block,
-                                         first);
+    constexpr Fit kFit = kThis.is_aligned ? Fit::kUnknown : kThis.is_nothrow ? Fit::kWhole : Fit::kByRequest;
+    return Observer::allocated<kFit>(kThis.is_array ? recording::kNewArray : recording::kNew, block, first);
   } else {
     Observer::release(kThis.is_array ? recording::kDeleteArray : recording::kDelete,
                       reinterpret_cast<void*>(first), backend.free);
