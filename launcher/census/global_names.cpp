@@ -27,7 +27,7 @@ std::string GlobalNames::name_at(uint64_t address, std::string_view path,
                                     [](const Elf64_Phdr& segment) { return segment.p_type == PT_LOAD; });
     module = {first != segments.end() ? first->p_vaddr & -processor::page_size() : 0,
               std::make_unique<ModuleSymbols>(ModuleFile{file->path, content->build_id()},
-                                              open_file(file->source, O_RDONLY), debug_files_, false)};
+                                              open_file(file->source, O_RDONLY), debug_files_)};
   }
   const std::string name =
       module.symbols ? module.symbols->variable_at(address - file->start + module.first_address) : "";

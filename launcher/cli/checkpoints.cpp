@@ -17,6 +17,7 @@ bool Checkpoints::has_left_symbolizer() {
 
 // One that fails, as for want of memory, must not end the run.
 void Checkpoints::await_last() {
+  if (reading_.valid()) reading_.wait();
   try {
     if (work_.valid()) last_costs_ = {work_.get(), last_costs_[0]};
   } catch (const std::exception&) {
@@ -29,6 +30,10 @@ void Checkpoints::look(const Recording& recording, const Snapshot& processes) {
   constexpr double kFirstInterval = 2, kUsualInterval = 10, kShareOfTime = 0.009;
   if (!has_left_symbolizer()) return;
   symbolizer_.hold_files(processes);
+  if (reading_.valid() && reading_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return;
+  // A run that ends before its first checkpoint then finds its symbols read.
+  if (now() < started_ + kFirstInterval && symbolizer_.has_new_files())
+    reading_ = std::async(symbolizer_.reader_of_new_files());
   const double interval = std::max(std::clamp(last_begun_ - started_, kFirstInterval, kUsualInterval),
                                    std::min(last_costs_[0], last_costs_[1]) / kShareOfTime);
   if (now() < last_begun_ + interval || !home_.takes_checkpoints()) return;

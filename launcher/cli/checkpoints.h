@@ -30,6 +30,7 @@ class Checkpoints {
   double started_ = now(), last_begun_ = started_;
   std::array<double, 2> last_costs_{};
   std::future<double> work_;
+  std::future<void> reading_;
 };
 
 }  // namespace allocswap

@@ -105,22 +105,38 @@ int profile_command(const Strings& arguments) {
   request.plan.on_look = std::bind_front(&Checkpoints::look, &checkpoints);
   RecordedRun recorded = request.pid == 0 ? record_run(request.swap, target, request.plan)
                                           : record_attached(request.pid, request.plan, request.duration);
-  return report_and_end(recorded, [&] {
+  Profile profile;
+  const int status = report_and_end(recorded, [&] {
     // Nothing that can stall, such as a server of debug files or stderr, comes before the first save.
     if (checkpoints.has_left_symbolizer()) symbolizer.hold_files(recorded.snapshot);
-    Profile profile =
+    profile =
         make_raw_profile(std::move(recorded.snapshot), std::move(recorded.summary), symbolizer.perf_maps());
+    // The program has left the processors free, so naming goes on beside saving, and then the report.
+    auto names = std::async(
+        [&, code = Profile{
+                .summary = {}, .modules = profile.modules, .locations = profile.locations}]() mutable {
+          checkpoints.await_last();
+          symbolizer.be_frugal(false);
+          symbolizer.add_names(code);
+          return std::move(code.locations);
+        });
     const std::string sites = encode_sites(profile);
     home.save(encode_profile(profile, sites), ProfileHome::kUnnamed);
     heed_signals();
-    checkpoints.await_last();
-    symbolizer.be_frugal(false);
-    symbolizer.add_names(profile);
-    home.save(encode_profile(profile, sites), ProfileHome::kFinal);
+    profile.locations = names.get();
+    std::vector<Profile::Site> own_sites = std::exchange(profile.sites, {});
+    auto saved = std::async([&, without_sites = profile] {
+      home.save(encode_profile(without_sites, sites), ProfileHome::kFinal);
+    });
+    profile.sites = std::move(own_sites);
     set_aside_runtime(profile);
-    print_to_stderr(cat("\n", text_report({.profile = profile, .style = Style::of(STDERR_FILENO)})));
+    const std::string report = text_report({.profile = profile, .style = Style::of(STDERR_FILENO)});
+    saved.get();
+    print_to_stderr(cat("\n", report));
     home.finish();
   });
+  // Freeing a large profile piece by piece would only keep the caller waiting.
+  std::quick_exit(status);
 }
 
 }  // namespace allocswap

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "profiler/analysis/names.h"
 #include "support/file.h"
@@ -22,8 +23,7 @@ const Range* covering(const std::vector<Range>& ranges, uint64_t address) {
 
 }  // namespace
 
-ModuleSymbols::ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files,
-                             bool reads_lines)
+ModuleSymbols::ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files)
     : file_(std::move(file)), debug_files_(debug_files), code_(AT_FDCWD, path_of(code).c_str()) {
   code_.close();
   const std::optional<std::string> path = code ? path_of(code) : debug_files.find(file_, "");
@@ -37,11 +37,17 @@ ModuleSymbols::ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles
   void** user_data = nullptr;
   dwfl_module_info(module_, &user_data, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
   *user_data = this;
-  // The runtime's frames are looked through, and unpacking its DWARF would take longer than all else.
+}
+
+void ModuleSymbols::read_functions() {
+  if (!symbols_) symbols_ = read_symbols(STT_FUNC);
+}
+
+// The runtime's frames are looked through, and unpacking its DWARF would take longer than all else.
+void ModuleSymbols::read_lines() {
+  if (module_ == nullptr || std::exchange(has_sought_lines_, true) || is_runtime_library(file_.path)) return;
   Dwarf_Addr bias = 0;
-  Dwarf* dwarf =
-      !reads_lines || is_runtime_library(file_.path) ? nullptr : dwfl_module_getdwarf(module_, &bias);
-  if (dwarf != nullptr) source_lines_.emplace(dwarf);
+  if (Dwarf* dwarf = dwfl_module_getdwarf(module_, &bias)) source_lines_.emplace(dwarf);
 }
 
 int ModuleSymbols::find_debug_file(Dwfl_Module* module, void** self, const char* name, Dwarf_Addr base,
@@ -107,7 +113,7 @@ Location ModuleSymbols::locate(uint64_t return_address) {
   std::string& outermost = location.lines.back().function;
   const std::optional<FunctionRange> function = functions_.around(address);
   if (function) location.function_size = function->size;
-  if (!symbols_) symbols_ = read_symbols(STT_FUNC);
+  read_functions();
   if (const Symbol* symbol = covering(*symbols_, address)) outermost = name_of(*symbol);
   location.named = !outermost.empty();
   if (!location.named) outermost = name_by_offset(file_.path, function ? function->start : address);

@@ -16,10 +16,13 @@ namespace allocswap {
 class ModuleSymbols {
  public:
   // `code` is the file that really ran, or no descriptor if that is gone. Then only a debug file can help.
-  ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files, bool reads_lines);
+  ModuleSymbols(ModuleFile file, const Descriptor& code, DebugFiles& debug_files);
   ModuleSymbols(const ModuleSymbols&) = delete;
   ModuleSymbols& operator=(const ModuleSymbols&) = delete;
 
+  void read_functions();
+  // Until then, a location has only its function.
+  void read_lines();
   Location locate(uint64_t return_address);
   // Empty if it has no name.
   std::string variable_at(uint64_t address);
@@ -45,6 +48,7 @@ class ModuleSymbols {
   std::optional<std::vector<Symbol>> symbols_, variables_;  // Read when first needed.
   std::map<const Symbol*, std::string> demangled_;
   std::optional<SourceLines> source_lines_;
+  bool has_sought_lines_ = false;
 };
 
 }  // namespace allocswap

@@ -66,7 +66,9 @@ void Symbolizer::hold_files(const Snapshot& snapshot) {
   for (const ModuleFile& file : snapshot.modules) {
     sightings_.insert(sightings_.end(), file.sighting);
     if (modules_.size() >= kMostHeld || earlier.contains(file.sighting)) continue;
+    const size_t known = modules_.size();
     Module& module = hold(file);
+    if (modules_.size() > known && !recording::is_own_library(file.path)) new_files_.push_back(file);
     struct stat held {
     }, current{};
     if (file.build_id.empty() && fstat(module.code.get(), &held) == 0 &&
@@ -75,19 +77,37 @@ void Symbolizer::hold_files(const Snapshot& snapshot) {
   }
 }
 
+ModuleSymbols& Symbolizer::open(const ModuleFile& file) {
+  Module& module = hold(file);
+  if (module.code && (module.is_ambiguous || !is_what_ran(module.code, file, &stat::st_mtim))) {
+    module.code.reset();
+    module.symbols.reset();
+  }
+  if (!module.symbols) module.symbols = std::make_unique<ModuleSymbols>(file, module.code, debug_files_);
+  if (!is_frugal_) module.symbols->read_lines();
+  if (!is_frugal_ || modules_.size() > kMostHeld) module.code.reset();
+  return *module.symbols;
+}
+
+std::function<void()> Symbolizer::reader_of_new_files() {
+  be_frugal(true);
+  std::vector<ModuleSymbols*> unread;
+  for (const ModuleFile& file : std::exchange(new_files_, {})) {
+    if (is_what_ran(hold(file).code, file, &stat::st_mtim) && !hold(file).is_ambiguous)
+      unread.push_back(&open(file));
+  }
+  return [unread] {
+    for (ModuleSymbols* symbols : unread) symbols->read_functions();
+  };
+}
+
 void Symbolizer::add_names(Profile& profile, bool seeks_lines) {
   std::vector<ModuleSymbols*> symbols(profile.modules.size());
   for (Location& location : profile.locations) {
     if (location.module == 0 || (location.named && (!seeks_lines || !location.lines[0].file.empty())))
       continue;
     if (symbols[location.module] == nullptr) {
-      const ModuleFile& file = profile.modules[location.module];
-      Module& module = hold(file);
-      if (module.is_ambiguous || !is_what_ran(module.code, file, &stat::st_mtim)) module.code.reset();
-      if (!module.symbols)
-        module.symbols = std::make_unique<ModuleSymbols>(file, module.code, debug_files_, !is_frugal_);
-      if (!is_frugal_ || modules_.size() > kMostHeld) module.code.reset();
-      symbols[location.module] = module.symbols.get();
+      symbols[location.module] = &open(profile.modules[location.module]);
     }
     Location found = symbols[location.module]->locate(location.offset);
     found.module = location.module;
@@ -99,7 +119,10 @@ void Symbolizer::add_names(Profile& profile, bool seeks_lines) {
 void Symbolizer::be_frugal(bool is_frugal) {
   if (std::exchange(is_frugal_, is_frugal) == is_frugal) return;
   debug_files_.pause_servers(is_frugal);
-  for (auto& [key, module] : modules_) module.symbols.reset();
+  // A server may have symbols that were missed.
+  for (auto& [key, module] : modules_) {
+    if (is_frugal || debug_files_.asks_servers()) module.symbols.reset();
+  }
 }
 
 Profile Symbolizer::make_profile(Snapshot snapshot, RunSummary summary) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -24,6 +25,10 @@ class Symbolizer {
   // Opens the files that a running program uses, so that they can be read even if they are replaced or
   // removed.
   void hold_files(const Snapshot& snapshot);
+  [[nodiscard]] bool has_new_files() const { return !new_files_.empty(); }
+  // Work for another thread, which frugally reads the symbols of the files that were held since the last
+  // such. Until it is done, names may not be asked for.
+  std::function<void()> reader_of_new_files();
   // Replaces only what it knows better. It looks at locations that have a name but no line only if asked to.
   void add_names(Profile& profile, bool seeks_lines = false);
   Profile make_profile(Snapshot snapshot, RunSummary summary);
@@ -40,11 +45,13 @@ class Symbolizer {
   };
 
   Module& hold(const ModuleFile& file);
+  ModuleSymbols& open(const ModuleFile& file);
 
   DebugFiles debug_files_;
   std::map<std::string, Module> modules_;
   PerfMaps perf_maps_;
   std::set<uint64_t> sightings_;
+  std::vector<ModuleFile> new_files_;
   bool is_frugal_ = false;
 };
 

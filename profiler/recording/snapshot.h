@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <deque>
 #include <map>
 #include <span>
 #include <string>
@@ -174,7 +175,7 @@ struct Snapshot {
   std::vector<ModuleFile> modules;               // A frame has an index into these, plus 1.
   std::map<recording::Frame, SourceLine> lines;  // Of interpreted code.
   std::string unknown_interpreter;
-  std::vector<Site> sites;
+  std::deque<Site> sites;
   std::vector<Place> site_places;
   std::vector<TimelinePoint> timeline;
   std::vector<MemorySample> moments;
