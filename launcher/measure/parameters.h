@@ -97,6 +97,10 @@ inline constexpr double kNarrowEnough = 0.025;      // From here on, the other r
 inline constexpr size_t kRoundsPerExtraRound = 32;  // Each look is a chance to be misled, so they thin out.
 inline constexpr size_t kMostRounds = 5000;         // The log must stay small enough to keep and to export.
 
+// A modifier stays if it gains so many errors, or so much. With fewer errors, one search in six keeps an idle
+// one.
+inline constexpr double kErrorsToKeepAModifier = 2, kGainToKeepAModifier = 0.02;
+
 // ---- The recommendation.
 
 inline constexpr double kToleranceOfMemory = 0.05;  // Resident memory moves by less than this on its own.

@@ -11,7 +11,9 @@ namespace {
 
 using namespace parameters;
 
-bool is_one_modifier_short_of(const Spec& spec, const Spec& longer) {
+bool is_one_modifier_short_of(const Row& row, const Spec& longer, const Comparison& comparison) {
+  const Spec spec =
+      comparison.is_baseline(row) ? Spec::of(comparison.traits.own_backend, {}) : row.variant.spec;
   const Strings own = spec.modifiers();
   const Strings more = longer.modifiers();
   return spec.backend == longer.backend && own.size() + 1 == more.size() &&
@@ -38,20 +40,30 @@ Standings rank(const Comparison& comparison) {
     if (!shown_objection(*row, comparison) && standings.room_to_slow_down(*row).gain >= 0)
       standings.contenders_.push_back(row);
   }
+  if (comparison.is_search) standings.drop_idle_modifiers();
   standings.elect_leader();
   return standings;
+}
+
+// Each modifier is a risk that the user deploys, so a row stands only if it is shown to beat those with one
+// less.
+void Standings::drop_idle_modifiers() {
+  const Rows all = contenders_;
+  std::erase_if(contenders_, [&](const Row* row) {
+    return std::any_of(all.begin(), all.end(), [&](const Row* shorter) {
+      if (!is_one_modifier_short_of(*shorter, row->variant.spec, comparison_)) return false;
+      const Gap gap = net_gap(row->variant.spec, shorter->variant.spec);
+      return gap.gain < std::min(kErrorsToKeepAModifier * gap.error, kGainToKeepAModifier);
+    });
+  });
 }
 
 void Standings::elect_leader() {
   for (auto next = contenders_.begin(); next != contenders_.end();) {
     leader_ = *next;
     next = std::find_if(contenders_.begin(), contenders_.end(), [&](const Row* row) {
-      const Spec& spec = row->variant.spec;
-      if (!is_one_modifier_short_of(
-              comparison_.is_baseline(*row) ? Spec::of(comparison_.traits.own_backend, {}) : spec,
-              leader_->variant.spec))
-        return false;
-      const Gap gap = net_gap(leader_->variant.spec, spec);
+      if (!is_one_modifier_short_of(*row, leader_->variant.spec, comparison_)) return false;
+      const Gap gap = net_gap(leader_->variant.spec, row->variant.spec);
       return gap.gain < std::min(gap.error / 2, comparison_.goal.tolerance());
     });
   }

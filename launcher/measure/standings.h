@@ -36,6 +36,7 @@ class Standings {
   [[nodiscard]] const Model& scores() const {
     return comparison_.goal.aim == Knob::kSpeed ? comparison_.speeds : comparison_.memories;
   }
+  void drop_idle_modifiers();
   void elect_leader();
 
   const Comparison& comparison_;

@@ -81,6 +81,35 @@ TEST_CASE("tune: it finds the shortest spec that wins, within the limit on memor
   CHECK(shortest >= 15);
 }
 
+TEST_CASE("tune: it keeps no setting that does nothing, and loses little to the best") {
+  require_real_speed();
+  constexpr int kSeeds = 150;
+  int with_idle_setting = 0, far_behind = 0;
+
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    // Three backends lie close together, and only one modifier pays.
+    const auto seconds_of = [&](const std::string& name) {
+      const std::array backends{"tcmalloc", "jemalloc", "mimalloc"};
+      double seconds = 0.5;
+      for (size_t place = 0; place < backends.size(); ++place)
+        seconds *=
+            name.starts_with(backends[(place + seed) % 3]) ? 0.88 + 0.025 * static_cast<double>(place) : 1;
+      return seconds * (contains(name, "+direct") && seed % 2 == 0 ? 0.96 : 1);
+    };
+    const std::string name =
+        tuned(
+            seed, 60, [&](const std::string& spec) { return Truth{seconds_of(spec)}; }, {}, true)
+            .spec;
+    with_idle_setting +=
+        split(name, "+").size() > (contains(name, "+direct") && seed % 2 == 0 ? 2U : 1U) ? 1 : 0;
+    far_behind += seconds_of(name) > 0.44 * 1.01 ? 1 : 0;
+  }
+  MESSAGE("of ", kSeeds, ", an idle setting in ", with_idle_setting, " and behind a usual one in ",
+          far_behind);
+  CHECK(with_idle_setting <= kSeeds / 15);
+  CHECK(far_behind <= kSeeds / 30);
+}
+
 TEST_CASE("tune: huge pages that are slow in some rounds do not hide the best setting") {
   require_real_speed();
   const auto truth = [](const std::string& name) {
