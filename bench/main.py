@@ -29,6 +29,7 @@ from harness import SCRATCH, SOURCE, settings
 ALL: list[Callable[[], str]] = [
     overhead.startup,
     overhead.swap,
+    overhead.short_processes,
     overhead.stats,
     profiling.sampling,
     profiling.exact,

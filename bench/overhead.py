@@ -1,6 +1,7 @@
 """What swapping and counting cost."""
 from harness import (
     BUILD,
+    SCRATCH,
     Command,
     Json,
     against,
@@ -74,6 +75,34 @@ def startup() -> str:
             ["`--stats` on `true`, with its report", added_time(uncounted, counted)],
         ],
     )
+
+
+def short_processes() -> str:
+    folder = SCRATCH / "small-build"
+    folder.mkdir(exist_ok=True)
+    names = [f"f{number}" for number in range(40)]
+    for name in names:
+        (folder / f"{name}.c").write_text(
+            f"#include <stdio.h>\nint {name}(void) {{ return puts(__func__); }}\n"
+        )
+    (folder / "Makefile").write_text(f"all: {' '.join(names)}\n%: %.c\n\tgcc -O2 -c $< -o /dev/null\n")
+    commands = {
+        "`make` of 40 small C files": ["make", "-s", "-C", str(folder)],
+        "A shell loop of 400 processes": [
+            "sh",
+            "-c",
+            "for _ in $(seq 200); do /bin/echo a | sed s/a/b/; done",
+        ],
+    }
+    rows = [
+        [name]
+        + [
+            show_cost(against(preloaded(backend, command), [swapped(backend, command)], 20)[0])
+            for backend in ["jemalloc", "mimalloc"]
+        ]
+        for name, command in commands.items()
+    ]
+    return table(["Many short processes, against a bare preload", "jemalloc", "mimalloc"], rows)
 
 
 def stats() -> str:

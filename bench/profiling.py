@@ -16,13 +16,12 @@ from harness import (
     geometric_mean,
     mib,
     settings,
-    show_cost,
     speedup,
     table,
     words,
     workload,
 )
-from overhead import mean_cost, preloaded
+from overhead import LIBRARIES, preloaded
 
 
 def profiled_workloads() -> list[str]:
@@ -98,27 +97,60 @@ def outside_corpus() -> dict[str, Command]:
     }
 
 
-def sampling() -> str:
-    commands = {name: workload(name, 1 if settings.quick else 3) for name in profiled_workloads()}
-    if not settings.quick:
-        commands |= {name: workload(name, 3) for name in ["perl", "sqlite3", "frames"]}
-        commands |= {name: compiler(name) for name in ["g++", "clang++"]} | outside_corpus()
-    rows, on_glibc, on_mimalloc = [], [], []
-    for name, command in commands.items():
-        others = [
-            profiled(command),
-            preloaded("mimalloc", command),
-            profiled(command, "--backend", "mimalloc"),
-        ]
-        own, bare, swapped = against(command, others, 4)
-        on_glibc.append(own)
-        on_mimalloc.append(speedup(bare) / speedup(swapped))
-        rows.append([name, f"{own['median'] * speedup(own):.1f} s", show_cost(own), f"{on_mimalloc[-1]:.2f}"])
-        print(*rows[-1], file=sys.stderr)
-    return table(
-        ["Time against the same allocator unprofiled", "Run", "glibc", "mimalloc"],
-        [*rows, ["Geometric mean", "", mean_cost(on_glibc), f"**{geometric_mean(on_mimalloc):.3f}**"]],
+def strangers() -> dict[str, Command]:
+    """Nothing in allocswap was tuned on these."""
+    labels = "".join(f"f{n}: movq $f{n // 2}, %rax\n call g{n % 5000}\n" for n in range(150_000))
+    count = "define(`up', `ifelse($1, 400000, , `define(`v'eval($1 % 5000), $1)up(incr($1))')')up(0)"
+    return {
+        "bash": [
+            "bash",
+            "-c",
+            "declare -A a; for ((i = 0; i < 150000; i++)); do a[k$((i % 999))]=${i//1/x}; done",
+        ],
+        "m4": ["m4", generated("count.m4", lambda path: path.write_text(count))],
+        "as": ["as", "-o", "/dev/null", generated("labels-150k.s", lambda path: path.write_text(labels))],
+        "git": ["sh", "-c", f"git diff --no-index --word-diff {words(8)} {words(1.25 * 3)} || true"],
+    }
+
+
+def profile_costs(command: Command) -> dict[str, float]:
+    """All from one run. On one core, the launcher takes its time from the program."""
+    one_core = ["taskset", "-c", "0"]
+    pairs = {
+        **{name: (preloaded(name, command), profiled(command, "--backend", name)) for name in LIBRARIES},
+        "glibc, one core": (one_core + command, one_core + profiled(command)),
+    }
+    sampler = preloaded("jemalloc", command, "MALLOC_CONF=prof:true")
+    own, jemallocs, *rows = against(
+        command, [profiled(command), sampler, *(line for pair in pairs.values() for line in pair)], 4
     )
+    speeds = dict(zip(pairs, zip(map(speedup, rows[::2]), map(speedup, rows[1::2]))))
+    return {
+        "glibc": 1 / speedup(own),
+        **{name: bare / watched for name, (bare, watched) in speeds.items()},
+        "jemalloc's own sampler": speeds["jemalloc"][0] / speedup(jemallocs),
+    }
+
+
+def sampling() -> str:
+    corpus = {name: workload(name, 1 if settings.quick else 3) for name in profiled_workloads()}
+    if not settings.quick:
+        corpus |= {name: workload(name, 3) for name in ["perl", "sqlite3", "frames"]}
+        corpus |= {name: compiler(name) for name in ["g++", "clang++"]} | outside_corpus()
+    rows: list[list[str]] = []
+    for commands in [corpus] if settings.quick else [corpus, strangers()]:
+        costs = []
+        for name, command in commands.items():
+            costs.append(profile_costs(command))
+            rows.append([name, *(f"{cost:.2f}" for cost in costs[-1].values())])
+            print(*rows[-1], file=sys.stderr)
+        rows.append(
+            [
+                "Geometric mean",
+                *(f"**{geometric_mean([each[name] for each in costs]):.3f}**" for name in costs[0]),
+            ]
+        )
+    return table(["Time against the same allocator unprofiled", *costs[0]], rows)
 
 
 def exact() -> str:

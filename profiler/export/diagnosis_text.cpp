@@ -51,12 +51,18 @@ WordedFinding leak(const Cause& cause) {
             "To see where, stay attached while it loses more, or start it under 'allocswap profile'."};
   }
   const bool is_behind = cause.rise && cause.census.outcome == CensusOfProcess::kExamined;
+  // A stale pointer can hide a lost block, above all on another allocator than glibc's.
+  const double unproven = cause.spot->figures.census.examined - cause.spot->figures.lost.value;
+  const std::string more =
+      !cause.is_spread && unproven > cause.bytes / 10
+          ? cat(" The site had ", format_bytes(unproven), " more that is not proven lost.")
+          : "";
   return {cat("Leak: no pointer remains to ",
               cause.is_spread ? cat(format_bytes(cause.bytes), " from many sites, most of all from ")
                               : cat(with_error_bar(cause.spot->figures.lost), " from "),
               site_name(*cause.spot),
               is_behind ? cat(", as of ", format_duration(cause.census.seconds), " into the run") : "", ".",
-              pace),
+              pace, more),
           "Free these blocks before their last pointer goes, and look for any that point to each other."};
 }
 
