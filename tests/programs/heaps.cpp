@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <utility>
 
 #include "check.h"
 #include "machine_code.h"
@@ -173,6 +174,22 @@ void generated_code() {
     free(reinterpret_cast<void* (*)(void* (*)())>(page)(make<4242>));
 }
 
+// Pages pass from size to size, and aligned blocks lie among plain ones. Any size that is mistaken at a free
+// stays in the total, and so shows in the peak at the end.
+void mixed_sizes() {
+  static std::array<void*, 20'000> blocks;
+  uint64_t random = 1;
+  for (long call = 0; call < calls; ++call) {
+    random = random * 6364136223846793005 + 1442695040888963407;
+    void*& block = blocks[(random >> 20) % 1000];
+    const size_t size = 8 + (random >> 40) % 100 + call / 20'000 % 8 * 100;
+    if (random >> 62 != 0) free(std::exchange(block, nullptr));
+    block = opaque(random >> 62 == 1 ? memalign(64, size) : realloc(block, size));
+  }
+  for (void*& block : blocks) free(std::exchange(block, make<128>()));
+  for (void* block : blocks) free(block);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -181,6 +198,7 @@ int main(int argc, char** argv) {
                       {{"small", small_heap},
                        {"late-leaks", late_leaks},
                        {"padded", padded_blocks},
+                       {"mixed-sizes", mixed_sizes},
                        {"threads", many_threads},
                        {"mostly-kept", mostly_kept},
                        {"in-turn", in_turn},
