@@ -40,8 +40,7 @@ TEST_CASE("figures: the peak is right with heavy padding, and with many threads"
 TEST_CASE("figures: the peak is right after pages have changed their size, and held aligned blocks") {
   for (const std::string& backend : kBackends) {
     const Json totals = profile_of(cat("-b ", backend, " heaps mixed-sizes 1500000"))["totals"];
-    CHECK_MESSAGE(totals["peak_bytes"].get<double>() == doctest::Approx(20'000 * 128 + 40'000).epsilon(0.15),
-                  backend);
+    CHECK_MESSAGE(totals["peak_bytes"].get<double>() == doctest::Approx(20'000 * 128).epsilon(0.08), backend);
     CHECK_MESSAGE(totals["leaked_bytes"] < 150'000, backend);
   }
 }
