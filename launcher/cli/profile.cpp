@@ -112,14 +112,15 @@ int profile_command(const Strings& arguments) {
     profile =
         make_raw_profile(std::move(recorded.snapshot), std::move(recorded.summary), symbolizer.perf_maps());
     // The program has left the processors free, so naming goes on beside saving, and then the report.
-    auto names = std::async(
-        [&, code = Profile{
-                .summary = {}, .modules = profile.modules, .locations = profile.locations}]() mutable {
-          checkpoints.await_last();
-          symbolizer.be_frugal(false);
-          symbolizer.add_names(code);
-          return std::move(code.locations);
-        });
+    Profile code;
+    code.modules = profile.modules;
+    code.locations = profile.locations;
+    auto names = std::async([&] {
+      checkpoints.await_last();
+      symbolizer.be_frugal(false);
+      symbolizer.add_names(code);
+      return std::move(code.locations);
+    });
     const std::string sites = encode_sites(profile);
     home.save(encode_profile(profile, sites), ProfileHome::kUnnamed);
     heed_signals();
