@@ -95,7 +95,7 @@ std::string sites_chart(const ReportRequest& request) {
 
 std::string memory_charts(const ReportRequest& request) {
   const Profile& profile = request.profile;
-  return cat("<div class=\"pair\" id=\"charts\">", resident_section(request),
+  return cat(R"(<div class="pair" id="charts">)", resident_section(request),
              profile.moments.empty() || !profile.has_site_history ||
                      (profile.sites.empty() && profile.mappings.empty())
                  ? ""

@@ -226,7 +226,8 @@ TEST_CASE("page: it opens on what the verdict is about, with that stack marked")
                                        {"pinned-fragments", "pinned"},
                                        {"forked-writers", "copied"},
                                        {"batch-job", "peak"}}) {
-    CAPTURE(std::string(sample));
+    const std::string name = sample;
+    CAPTURE(name);
     const Json finding =
         run("allocswap report --format json ", kGrowthSamples, sample, ".profile").json()["findings"][0];
     const Json site = (finding.contains("sites") ? finding["sites"][0] : finding["site"])["function"];

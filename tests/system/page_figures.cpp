@@ -26,11 +26,12 @@ class RandomViews {
   Json any_of(const Json& list) { return list[random_() % list.size()]; }
   std::string choose_any(const char* control) {
     const Json values = page_.see(cat("all('#", control, " option').map((option) => option.value)"));
-    const std::string value = values.empty() ? Json("")
-                              : random_() % 2 == 0 && control != std::string("metric")
-                                  ? values[control == std::string("to") ? values.size() - 1 : 0]
-                                  : any_of(values);
-    if (!values.empty()) page_.choose(control, value);
+    if (values.empty()) return "";
+    // Half of the time, all but the metric are left open.
+    const std::string_view name = control;
+    const Json& open = name == "to" ? values.back() : values.front();
+    std::string value = random_() % 2 == 0 && name != "metric" ? open : any_of(values);
+    page_.choose(control, value);
     return value;
   }
 
