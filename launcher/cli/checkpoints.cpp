@@ -32,8 +32,10 @@ void Checkpoints::look(const Recording& recording, const Snapshot& processes) {
   symbolizer_.hold_files(processes);
   if (reading_.valid() && reading_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return;
   // A run that ends before its first checkpoint then finds its symbols read.
-  if (now() < started_ + kFirstInterval && symbolizer_.has_new_files())
+  if (now() < started_ + kFirstInterval && symbolizer_.has_new_files()) {
     reading_ = std::async(symbolizer_.reader_of_new_files());
+    return;  // A checkpoint may have come due meanwhile, and would use the same symbols.
+  }
   const double interval = std::max(std::clamp(last_begun_ - started_, kFirstInterval, kUsualInterval),
                                    std::min(last_costs_[0], last_costs_[1]) / kShareOfTime);
   if (now() < last_begun_ + interval || !home_.takes_checkpoints()) return;
