@@ -44,7 +44,8 @@ class Trial:
 
 def try_tuning(name: str) -> Trial:
     command = workload(name, 0.25 if settings.quick else 0.75 if name != "frames" else 1)
-    tuned = measure("tune", ["--budget", 10 if settings.quick else 60], command)
+    # The duels run back to back, so tune is told that the command does.
+    tuned = measure("tune", ["--budget", 10 if settings.quick else 60, "--rest", 0], command)
     answer = tuned["recommended"]
     again = {row["name"]: row for row in compare_specs(command, [*USUAL, answer], 16)["results"]}
     best = max(["stock", *USUAL], key=lambda spec: speedup(again[spec]))
