@@ -18,7 +18,7 @@ TreeSampler::TreeSampler(bool reads_huge_pages)
 TreeSampler::Sample TreeSampler::take(double interval) {
   const double started = now();
   const double used = cpu_time();
-  std::vector<ProcessStatus> processes = tree.descendants();
+  std::vector<ProcessStatus> processes = tree.descendants(ProcessTree::kRecent);
   const MemoryUse memory = measure(processes);
   // Those that find a new height go free: they are few, and a pause after one could hide the peak.
   const double cost = memory.resident > 1.25 * use_.peak_resident_bytes ? 0 : cpu_time() - used;

@@ -152,11 +152,12 @@ ProcessTree ProcessTree::from_now_on() {
   return tree;
 }
 
-std::vector<ProcessStatus> ProcessTree::scan() {
+std::vector<ProcessStatus> ProcessTree::scan(Listing listing) {
   // Listing /proc is most of a look, and finds nothing new while the kernel gives out no id. A process shows
   // a moment after it gets its id, so the list is trusted only for a while.
   constexpr double kLongestTrust = 0.25;
-  const std::string last_id = read_file("/proc/sys/kernel/ns_last_pid").value_or("");
+  const std::string last_id =
+      listing == kRecent ? read_file("/proc/sys/kernel/ns_last_pid").value_or("") : "";
   const bool is_still = !last_id.empty() && std::exchange(last_id_, last_id) == last_id;
   if (!is_still || now() >= listed_until_) {
     listed_ = list_processes();
@@ -185,8 +186,8 @@ std::vector<ProcessStatus> ProcessTree::scan() {
   return found;
 }
 
-std::vector<ProcessStatus> ProcessTree::descendants() {
-  std::vector<ProcessStatus> found = scan();
+std::vector<ProcessStatus> ProcessTree::descendants(Listing listing) {
+  std::vector<ProcessStatus> found = scan(listing);
   if (const auto root = extent_ == kWithRoot ? read_process_status(root_) : std::nullopt)
     found.insert(found.begin(), *root);
   // A main thread that has ended shows as a zombie while the other threads run on.
@@ -204,7 +205,7 @@ double ProcessTree::cpu_seconds(Wanted wanted) {
   };
   for (int reading = 1;; ++reading) {
     double own = 0, before = of_children(root_);
-    const std::vector<ProcessStatus> members = scan();
+    const std::vector<ProcessStatus> members = scan(kFresh);
     for (const ProcessStatus& member : members) {
       if (member.ignores_children && wanted == kAllOfIt) return NAN;
       before += member.childrens_cpu_seconds;

@@ -55,6 +55,8 @@ class ProcessTree {
  public:
   enum Root { kWithoutRoot, kWithRoot };
   enum Wanted { kAllOfIt, kWhatIsLeft };
+  // The second is cheaper, and may miss a new process for a moment.
+  enum Listing { kFresh, kRecent };
 
   explicit ProcessTree(pid_t root, Root extent = kWithoutRoot) : root_(root), extent_(extent) {}
   // Of the children that we have yet to start. It spares us a look at each process of the machine.
@@ -62,13 +64,13 @@ class ProcessTree {
   void ignore(pid_t pid) { strangers_.insert(pid); }
   [[nodiscard]] bool ignores(pid_t pid) const { return strangers_.contains(pid); }
   // Those that have ended are left out. The root, if it is wanted, comes first.
-  std::vector<ProcessStatus> descendants();
+  std::vector<ProcessStatus> descendants(Listing listing = kFresh);
   // What they have used so far, living or not. The kernel keeps no account of children that are ignored, and
   // all of it is then NaN.
   double cpu_seconds(Wanted wanted = kAllOfIt);
 
  private:
-  std::vector<ProcessStatus> scan();
+  std::vector<ProcessStatus> scan(Listing listing);
 
   pid_t root_;
   Root extent_;
