@@ -6,6 +6,7 @@ support = static_library(
   'html.cpp',
   'moment.cpp',
   'output_file.cpp',
+  'own_limits.cpp',
   'quantity.cpp',
   'run_file.cpp',
   'table.cpp',

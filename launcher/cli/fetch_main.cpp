@@ -2,7 +2,6 @@
 // body. With exit status 1, its last line is why it failed.
 //
 // As a process of its own it has a hard limit of time and memory, whatever the server sends or withholds.
-#include <sys/resource.h>
 
 #include <csignal>
 
@@ -10,25 +9,11 @@
 
 #include "support/file.h"
 #include "support/json.h"
+#include "support/own_limits.h"
 #include "support/quantity.h"
 
 namespace allocswap {
 namespace {
-
-void set_limits(unsigned seconds) {
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  std::signal(SIGALRM, SIG_DFL);
-  std::signal(SIGPIPE, SIG_IGN);
-  alarm(seconds);
-  rlimit limit{};
-  getrlimit(RLIMIT_DATA, &limit);
-  const Strings used = status_field(getpid(), "VmData");
-  limit.rlim_cur =
-      std::min<rlim_t>((used.empty() ? 0 : std::stoll(used[0])) * kKiB + 64 * kMiB, limit.rlim_max);
-  setrlimit(RLIMIT_DATA, &limit);
-}
 
 std::string describe(httplib::Error error) {
   if (error == httplib::Error::SSLServerVerification)
@@ -43,7 +28,8 @@ std::string fetch() {
   constexpr time_t kSecondsToConnect = 10;
   const Json request = Json::parse(read_all(STDIN_FILENO).value_or(""));
   const unsigned seconds = request.at("seconds");
-  set_limits(seconds);
+  limit_this_process(seconds, 64 * kMiB);
+  std::signal(SIGPIPE, SIG_IGN);
   httplib::Client client(request.at("origin").get<std::string>());
   client.set_connection_timeout(kSecondsToConnect);
   client.set_read_timeout(seconds + 1);

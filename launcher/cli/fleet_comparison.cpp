@@ -48,7 +48,9 @@ std::vector<Option> fleet_options(fleet::Source& source) {
 }
 
 void check_kind_of_options(const ComparisonRequest& request, const fleet::Source& source) {
-  const Strings of_fleets{"prometheus", "work", "select", "match", "host-label", "since", "until"};
+  Strings of_fleets;
+  fleet::Source unused;
+  for (const Option& option : fleet_options(unused)) of_fleets.emplace_back(option.name);
   const Strings of_both{"goal", "precision", "max-slowdown", "fail-on"};
   for (const auto& [name, value] : request.given_options) {
     if (source.url.empty() && contains(of_fleets, name))

@@ -20,6 +20,7 @@
 #include "profiler/export/report.h"
 #include "support/clock.h"
 #include "support/error.h"
+#include "support/own_limits.h"
 #include "support/quantity.h"
 
 namespace allocswap {
@@ -28,14 +29,6 @@ namespace {
 constexpr size_t kMostConnections = 16;
 constexpr unsigned kSecondsForRequest = 5, kSecondsForAnswer = 60, kLongestDelta = 3600;
 constexpr int64_t kBytesForRequest = 4 * kMiB, kBytesForAnswer = kGiB;
-
-void limit_connection(unsigned seconds, int64_t more_bytes) {
-  alarm(seconds);
-  rlimit limit{};
-  getrlimit(RLIMIT_DATA, &limit);
-  limit.rlim_cur = std::min<rlim_t>(status_number(getpid(), "VmData") * kKiB + more_bytes, limit.rlim_max);
-  setrlimit(RLIMIT_DATA, &limit);
-}
 
 class ProcessForEach : public httplib::TaskQueue {
  public:
@@ -52,7 +45,7 @@ class ProcessForEach : public httplib::TaskQueue {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       prctl(PR_SET_DUMPABLE, 0);
       close(listener_);
-      limit_connection(kSecondsForRequest, kBytesForRequest);
+      limit_this_process(kSecondsForRequest, kBytesForRequest);
       std::set_new_handler([] { _exit(1); });
       serve_connection();
       _exit(0);
@@ -94,7 +87,7 @@ void serve_profile(const Recording& recording, const SiteMetric& shown, const ht
   const double seconds = to_number(request.get_param_value("seconds")).value_or(0);
   if (is_delta && !(seconds > 0 && seconds <= kLongestDelta))
     return refuse(response, 400, cat("seconds must be above 0, and at most ", kLongestDelta));
-  limit_connection(static_cast<unsigned>(seconds) + kSecondsForAnswer, kBytesForAnswer);
+  limit_this_process(static_cast<unsigned>(seconds) + kSecondsForAnswer, kBytesForAnswer);
   Snapshot snapshot = read_live_sites(recording);
   if (is_delta) {
     wait_while_connected(seconds);
@@ -124,7 +117,7 @@ void answer(const Subject& subject, const httplib::Request& request, httplib::Re
     response.set_header("Allow", "GET, HEAD");
     refuse(response, 405, "this server is read-only");
   } else if (request.path == "/metrics") {
-    limit_connection(kSecondsForRequest, kBytesForAnswer);
+    limit_this_process(kSecondsForRequest, kBytesForAnswer);
     if (recording) response.set_content(prometheus_text(read_live_figures(*recording)), kPrometheusType);
     if (split) response.set_content(prometheus_text(split->draw, split->read()), kPrometheusType);
   } else if (!recording) {

@@ -62,10 +62,8 @@ class Assembler {
 
   Fleet run() {
     for (const auto& [identity, instance] : scrapes_.instances) add_instance(instance);
-    const bool has_readings = std::any_of(fleet_.starts.begin(), fleet_.starts.end(),
-                                          [](const Start& start) { return !start.readings.empty(); });
-    if (fleet_.starts.empty() || (fleet_.has_work && has_whole_windows_ && !has_readings))
-      fail_without_readings();
+    if (fleet_.starts.empty() || (has_whole_windows_ && !has_worked_)) fail_without_readings();
+    check_baseline();
     fleet_.hosts = hosts_.size();
     fleet_.instances = static_cast<size_t>(windows_.instances);
     // One that was too short to tell its list is taken to have had that of the last before it.
@@ -88,12 +86,22 @@ class Assembler {
            " selects no series in the time of the trial; check its name and matchers");
     const std::string& ours = scrapes_.instances.begin()->second.key;
     if (scrapes_.workers.contains(ours))
-      fail("--work: ", source_.work,
-           " never rises while an instance runs on its spec, with all its series; select a counter of work "
-           "done");
+      fail("--work: ", source_.work, " never rises while an instance runs; select a counter of work done");
     fail("--work: none of its series belongs to an instance of the trial. They have names such as '",
          scrapes_.workers.begin()->first, "', and ours such as '", ours,
          "'; give --match a label that both have");
+  }
+
+  // Every gain is measured against it.
+  void check_baseline() const {
+    const auto foreign = std::find_if(
+        fleet_.left_out.begin(), fleet_.left_out.end(),
+        [&](const LeftOut& each) { return each.reason == LeftOut::kForeign && each.arm == fleet_.arms[0]; });
+    const auto is_read = [](const Start& start) { return start.arm == 0 && !start.readings.empty(); };
+    if (foreign != fleet_.left_out.end() && std::none_of(fleet_.starts.begin(), fleet_.starts.end(), is_read))
+      fail("the baseline is ", foreign->arm, ", but its starts ran on another allocator, such as ",
+           foreign->allocator, " on '", foreign->instance,
+           "'; 'allocswap inspect PID' there says why, and 'stock' in the list of --split always serves");
   }
 
   [[noreturn]] void fail_on_twins(const std::string& key, const std::string& one, const std::string& other,
@@ -141,6 +149,7 @@ class Assembler {
     if (sighting.foreign_allocator) ++draft.foreign_windows, draft.allocator = *sighting.foreign_allocator;
     const double work = fleet_.has_work ? work_of(instance, window) : 1;
     has_whole_windows_ = true;
+    has_worked_ = has_worked_ || work > 0;
     if (work > 0) draft.idle_windows.clear();
     if (work > 0 && sighting.cores > 0 && sighting.bytes > 0) {
       if (!sighting.foreign_allocator)
@@ -219,7 +228,7 @@ class Assembler {
   Fleet fleet_;
   std::vector<size_t> place_of_arm_;
   int last_window_ = 0;
-  bool has_whole_windows_ = false;
+  bool has_whole_windows_ = false, has_worked_ = false;
   std::map<int, int> more_working_than_idle_;  // By window.
   std::map<std::string, size_t> hosts_;
   std::map<std::string, std::map<int, const Instance*>> owners_of_key_;

@@ -180,7 +180,8 @@ class Judge {
       found_.open = index;
       best_hope = gain + width;
       const double needed = std::max(gain > 0 ? gain : goal_.least_gain() - gain, goal_.least_gain());
-      found_.times_the_starts = waits ? 1 : std::pow(width / (kClearOfOne * needed), 2);
+      found_.is_only_held_back = waits;
+      found_.times_the_starts = std::pow(width / (kClearOfOne * needed), 2);
     }
   }
 

@@ -40,8 +40,9 @@ struct Judgement {
   // The most promising arm that is not settled, or 0, and how many times the starts so far would settle it.
   size_t open = 0;
   double times_the_starts = INFINITY;
-  double life = 0;           // The baseline's time from one restart to the next.
-  size_t crossed_hosts = 0;  // Those that have been read under more than one arm.
+  bool is_only_held_back = false;  // That arm is proven better, and waits for a doubt to lift.
+  double life = 0;                 // The baseline's time from one restart to the next.
+  size_t crossed_hosts = 0;        // Those that have been read under more than one arm.
 };
 
 Judgement judge(const Fleet& fleet, const Goal& goal);

@@ -55,17 +55,15 @@ const char* stage_of(const Cell& cell) {
              : "screened";
 }
 
-std::string verdict_text(const Cell& cell) {
+std::string verdict_cell(const Cell& cell) {
   if (cell.row.has_no_effect) return "no effect";
   if (cell.verdict() == Verdict::kInconclusive) {
     if (cell.row.runs.empty()) return "untried";
     if (!cell.metric.is_fair) return "";
     if (!cell.row.is_confirmed()) return "only screened";
   }
-  const bool is_speed = cell.metric.name == kTime.name || is_server_cpu(cell.metric);
-  if (cell.verdict() == Verdict::kFaster) return cell.style.good(is_speed ? "faster" : "better");
-  if (cell.verdict() == Verdict::kSlower) return cell.style.bad(is_speed ? "slower" : "worse");
-  return cell.row.is_disqualified() ? cell.style.bad(name_of(cell.verdict())) : name_of(cell.verdict());
+  return verdict_text(cell.verdict(), cell.metric.name == kTime.name || is_server_cpu(cell.metric),
+                      cell.style);
 }
 
 std::string ratio_text(const Cell& cell, bool as_interval) {
@@ -135,11 +133,9 @@ std::string brief_gain_text(const Cell& cell) {
   return cell.verdict() == Verdict::kSlower ? cell.style.bad(text) : text;
 }
 
-std::string growth_text(const Cell& cell) {
+std::string growth_cell(const Cell& cell) {
   if (!cell.has_runs()) return "";
-  const Mean growth = memory_growth(cell.row.runs);
-  std::string text = cat(growth.value < 0 ? "-" : "+", format_bytes(std::abs(growth.value)), " ±",
-                         format_bytes(growth.margin));
+  const std::string text = growth_text(memory_growth(cell.row.runs));
   return is_still_growing(cell.row.runs) ? cell.style.bad(text) : text;
 }
 
@@ -200,7 +196,7 @@ const std::vector<Column>& columns() {
        [](const Cell& cell) { return ratio_text(cell, true); }},
       {"speedup/high", {}, kCsv},
       {"verdict", [](const Cell& cell) { return name_of(cell.verdict()); }, kCsv | kRatioTable, "verdict",
-       'l', verdict_text},
+       'l', verdict_cell},
       {"rested_speedup", [](const Cell& cell) { return rested_json(cell); }, kRested, "rested", 'r',
        [](const Cell& cell) {
          return cell.has_runs() && !cell.row.rested_runs.empty()
@@ -217,7 +213,7 @@ const std::vector<Column>& columns() {
       typical("memory/mean_bytes", kMeanMemory, kCsv | kHistoryTable, "mean"),
       typical("memory/held_bytes", kHeldMemory, kCsv | kServerResources, "held mem"),
       {"speedup/confidence", {}, kCsv},
-      {nullptr, {}, kSoakResources, "growth an hour", 'r', growth_text},
+      {nullptr, {}, kSoakResources, "growth an hour", 'r', growth_cell},
       each_run("page_faults", kFaults.of),
       typical(nullptr, kFaults, kWideResources, "faults"),
       {"huge_page_share", [](const Cell& cell) { return or_null(huge_page_share(cell.row)); }, kWideResources,
@@ -332,7 +328,7 @@ Table table_of_inputs(const Comparison& comparison, const Row* winner, const Sty
     const Cell cell{part, part.rows[shown - comparison.rows.begin()], part.goal_metric(), style};
     table.add({shorten(printable(name_of_input(comparison.inputs[input])), name_width),
                figure_text({part, part.baseline(), cell.metric}), figure_text(cell), ratio_text(cell, false),
-               ratio_text(cell, true), verdict_text(cell)});
+               ratio_text(cell, true), verdict_cell(cell)});
   }
   return table;
 }

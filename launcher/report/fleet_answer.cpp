@@ -34,9 +34,9 @@ std::string what_would_settle(const FleetReport& report) {
   const std::string& name = report.fleet.arms[found.open];
   const double age = report.fleet.until - report.fleet.since, times = std::max(found.times_the_starts, 1.25);
   const auto instances = static_cast<double>(report.fleet.instances);
-  if (found.times_the_starts == 1 && found.arms[found.open].objection != Arm::kTooYoung)
+  if (found.is_only_held_back && found.arms[found.open].objection != Arm::kTooYoung)
     return cat("Apart from that, ", name, " is ahead. About ", format_duration(age), " more should tell.");
-  if (found.times_the_starts == 1)
+  if (found.is_only_held_back)
     return cat(name, " is ahead, but should first be seen through a usual life, in about ",
                format_duration(std::max(std::min(found.life, parameters::kDay) - age, age / 4)), ".");
   if (std::isinf(times))

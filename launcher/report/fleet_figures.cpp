@@ -11,18 +11,6 @@ namespace {
 using fleet::Arm;
 using fleet::Figure;
 
-std::string verdict_cell(Verdict verdict, bool is_speed, const Style& style) {
-  if (verdict == Verdict::kFaster) return style.good(is_speed ? "faster" : "better");
-  if (verdict == Verdict::kSlower) return style.bad(is_speed ? "slower" : "worse");
-  return verdict >= Verdict::kFailed ? style.bad(name_of(verdict)) : name_of(verdict);
-}
-
-std::string growth_cell(const Arm& arm) {
-  if (!arm.growth) return "";
-  return cat(arm.growth->value < 0 ? "-" : "+", format_bytes(std::abs(arm.growth->value)), " ±",
-             format_bytes(arm.growth->margin));
-}
-
 std::string gains_chart(const FleetReport& report, Figure Arm::*figure, std::string_view what) {
   std::vector<Span> spans;
   for (size_t index = 0; index < report.found.arms.size(); ++index) {
@@ -70,8 +58,10 @@ std::vector<Table> FleetReport::tables(const Style& style) const {
                     std::isnan(own.level) ? "" : (is_cpu ? format_duration : format_bytes)(own.level),
                     gain ? gain_text(*gain) : "",
                     gain ? interval_text(*gain) : "",
-                    verdict_cell(own.verdict, is_cpu, style),
-                    is_cpu ? format_exact_count(arm.starts) : growth_cell(arm)};
+                    verdict_text(own.verdict, is_cpu, style),
+                    is_cpu       ? format_exact_count(arm.starts)
+                    : arm.growth ? growth_text(*arm.growth)
+                                 : ""};
       if (is_cpu)
         cells.push_back(
             arm.starts > 0 ? format_fixed(arm.restarts_a_day(), arm.restarts_a_day() < 100 ? 2 : 0) : "");

@@ -77,6 +77,17 @@ std::string interval_text(const Ratio& ratio) {
                                   format_fixed(ratio.high, ratio.high >= 10 ? 1 : decimals));
 }
 
+std::string growth_text(const Mean& bytes) {
+  return cat(bytes.value < 0 ? "-" : "+", format_bytes(std::abs(bytes.value)), " ±",
+             format_bytes(bytes.margin));
+}
+
+std::string verdict_text(Verdict verdict, bool is_speed, const Style& style) {
+  if (verdict == Verdict::kFaster) return style.good(is_speed ? "faster" : "better");
+  if (verdict == Verdict::kSlower) return style.bad(is_speed ? "slower" : "worse");
+  return verdict >= Verdict::kFailed ? style.bad(name_of(verdict)) : name_of(verdict);
+}
+
 Json ratio_json(const std::optional<Ratio>& ratio) {
   return ratio ? Json{{"estimate", ratio->estimate},
                       {"low", ratio->low},

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/backend/spec.h"
-#include "launcher/measure/statistics.h"
+#include "launcher/measure/comparison.h"
 #include "support/json.h"
 #include "support/table.h"
 
@@ -36,6 +36,9 @@ struct Sheet {
 std::string format_confidence(double confidence);
 std::string gain_text(const Ratio& ratio);
 std::string interval_text(const Ratio& ratio);
+std::string growth_text(const Mean& bytes);
+// A figure that is no speed is "better" or "worse".
+std::string verdict_text(Verdict verdict, bool is_speed, const Style& style);
 
 Json ratio_json(const std::optional<Ratio>& ratio);
 // The sentences of the JSON's "advice", which ends with the headline.

@@ -69,6 +69,9 @@ TEST_CASE("trial: a history with resets, gaps, a deployment and faulty instances
   for (const char* part : {"Cannot tell yet", "Without --work", "Each restart helps"}) CHECK_HAS(early, part);
   CHECK_HAS(run(last_lines(early, 1)).out, " on 11 hosts, from ");
 
+  const std::string only_foreign = with_work + R"(--select 'instance="foreign:9464",backend!="stock")";
+  CHECK_HAS(run(only_foreign, "'").out, "is not recommended, since another allocator served");
+  check_refusal(only_foreign + R"(,arm!="stock"')", {"the baseline is", "such as glibc"});
   check_refusal(compare + "--work absent_total", {"selects no series"});
   check_refusal(with_work + "--select 'instance=\"host1:9464\"' --match job",
                 {"'app'", "'trial'", "--match"});

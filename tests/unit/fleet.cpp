@@ -24,13 +24,14 @@ struct Difference {
 // is low.
 class SimulatedFleet {
  public:
-  SimulatedFleet(uint64_t seed, Difference difference, size_t instances = 50, bool restarts = true)
-      : random_(seed), difference_(difference), restarts_(restarts) {
+  SimulatedFleet(uint64_t seed, Difference difference, double hours_of_life = 24)
+      : random_(seed), difference_(difference), hours_of_life_(hours_of_life) {
+    constexpr size_t kInstances = 50;
     fleet.arms = {"stock", "second", "third"};
     fleet.lists.emplace_back(3, 1.0 / 3);
-    fleet.window = kHour, fleet.has_work = true, fleet.instances = fleet.hosts = instances;
-    for (size_t host = 0; host < instances; ++host) {
-      hosts_.push_back({factor(0.15), factor(0.15), factor(0.3), 24 * uniform()});
+    fleet.window = kHour, fleet.has_work = true, fleet.instances = fleet.hosts = kInstances;
+    for (size_t host = 0; host < kInstances; ++host) {
+      hosts_.push_back({factor(0.15), factor(0.15), factor(0.3), hours_of_life * uniform()});
       restart(host, 0);
     }
   }
@@ -43,11 +44,11 @@ class SimulatedFleet {
       const double began = fleet.starts[host.start].began / kHour;
       const double dies =
           is_second ? began + std::min(difference_.hours_to_be_killed, difference_.hours_to_crash) : INFINITY;
-      const double ends = std::min(restarts_ ? host.next_restart : INFINITY, dies);
+      const double ends = std::min(host.next_restart, dies);
       if (ends < hour_ + 1) {
         fleet.starts[host.start].has_ended = true;
         fleet.starts[host.start].last_seen = ends * kHour;
-        host.next_restart += ends == dies ? 0 : 24;
+        host.next_restart += ends == dies ? 0 : hours_of_life_;
         restart(index, ends);
       } else {
         const double load = host.load * of_day * factor(0.1),
@@ -103,7 +104,7 @@ class SimulatedFleet {
   std::mt19937_64 random_;
   std::normal_distribution<> normal_;
   Difference difference_;
-  bool restarts_;
+  double hours_of_life_;
   std::vector<Host> hosts_;
   int hour_ = 0;
 };
@@ -198,12 +199,37 @@ TEST_CASE("fleet: a change of shares fails no arm, and a suspicion does not end 
 }
 
 TEST_CASE("fleet: without restarts only a large gain shows, and it says how much more it needs") {
-  const fleet::Judgement small = SimulatedFleet(1, {.gain = 1.03}, 50, false).after(48);
+  const fleet::Judgement small = SimulatedFleet(1, {.gain = 1.03}, INFINITY).after(48);
   CHECK(small.crossed_hosts == 0);
   CHECK(small.choice == 0);
   CHECK(small.open != 0);
   CHECK(small.times_the_starts > 2);
-  CHECK(SimulatedFleet(1, {.gain = 1.5}, 50, false).after(48).arms[1].cpu.verdict == Verdict::kFaster);
+  CHECK(SimulatedFleet(1, {.gain = 1.5}, INFINITY).after(48).arms[1].cpu.verdict == Verdict::kFaster);
+}
+
+TEST_CASE("fleet: lives that are too short to show growth still give a choice") {
+  const fleet::Judgement found = SimulatedFleet(1, {.gain = 1.1}, 3).after(24);
+  CHECK(!found.arms[0].growth);
+  CHECK(found.choice == 1);
+}
+
+TEST_CASE("fleet: growth that may be noise holds an arm back, and only clear growth settles it") {
+  const fleet::Judgement slight = SimulatedFleet(1, {.gain = 1.1, .hours_to_be_killed = 160}).after(48);
+  CHECK(slight.arms[1].objection == Arm::kGrows);
+  CHECK(slight.open == 1);
+  CHECK(slight.is_only_held_back);
+  const fleet::Judgement clear = SimulatedFleet(1, {.gain = 1.1, .hours_to_be_killed = 50}).after(48);
+  CHECK(clear.arms[1].objection == Arm::kGrows);
+  CHECK(clear.open != 1);
+}
+
+TEST_CASE("fleet: nobody is told to wait for an arm that has left the list") {
+  SimulatedFleet trial(1, {.gain = 1.03}, INFINITY);
+  const size_t open = trial.after(48).open;
+  REQUIRE(open != 0);
+  trial.fleet.lists.emplace_back(3, 0.5)[open] = 0;
+  trial.fleet.starts.back().list = 2;
+  CHECK(trial.after(48).open != open);
 }
 
 TEST_CASE("fleet: a goal of memory takes the leanest arm that is not too slow") {
