@@ -71,9 +71,14 @@ def puma(address: str) -> Command:
     return ["puma", "-q", "-t", "4:4", "-b", f"tcp://{address}", str(WORKLOADS / "counted.ru")]
 
 
+def burst(address: str) -> Command:
+    """What an allocator gains depends on how requests come, so the trial and its check get the same."""
+    return ["ab", "-q", "-n", "24", "-c", "2", f"http://{address}/"]
+
+
 def keep_instance(host: str, ports: tuple[int, int], arms: str, until: float) -> None:
     """It is restarted at random, and has a load of its own that also follows the fleet's."""
-    usual_rate = random.uniform(4, 12)
+    usual_rate = random.uniform(0.4, 0.8)
     while time.time() < until:
         line = [
             ALLOCSWAP,
@@ -87,7 +92,7 @@ def keep_instance(host: str, ports: tuple[int, int], arms: str, until: float) ->
         ends = min(time.time() + random.uniform(20, 40), until)
         with subprocess.Popen(line, stdout=subprocess.DEVNULL) as instance:
             while (began := time.time()) < ends:
-                ask(host, ports[1], "/")
+                subprocess.run(burst(f"{host}:{ports[1]}"), capture_output=True)
                 time.sleep(max(began + 1 / usual_rate / (1 + 0.3 * math.sin(began / 15)) - time.time(), 0))
             instance.terminate()
 
@@ -118,7 +123,7 @@ def live_trial() -> str:
             f"A trial of `{arms}`": judge(url, "--select", f'job="{job}"', "--work", "requests_total")
             for job, arms in trials.items()
         }
-    load = ["--side-by-side", "-b", "tcmalloc", "--load", "wrk -t1 -c2 -d1s http://127.0.0.1:{port}/"]
+    load = ["--side-by-side", "-b", "tcmalloc", "--load", " ".join(burst("127.0.0.1:{port}"))]
     results["`--side-by-side`, with tcmalloc"] = measure("compare", load, puma("127.0.0.1:{port}"))
     rows = [
         [
@@ -178,7 +183,7 @@ def large_fleets() -> str:
 
 
 def split_cost() -> str:
-    port, done, command = free_port(), threading.Event(), workload("lua", 8)
+    port, done, command = free_port(), threading.Event(), workload("sqlite3", 8)
 
     def scrape() -> None:
         while not done.wait(3):
@@ -193,5 +198,5 @@ def split_cost() -> str:
     done.set()
     return table(
         ["Time against a plain swap", "Measured"],
-        [["lua under `--split`, scraped every 3 s", show_cost(row)]],
+        [["sqlite3 under `--split`, scraped every 3 s", show_cost(row)]],
     )
