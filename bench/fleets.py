@@ -21,7 +21,7 @@ from harness import (
     WORKLOADS,
     Command,
     Json,
-    against,
+    against_under_shell,
     capture,
     measure,
     show_cost,
@@ -190,7 +190,7 @@ def split_cost() -> str:
             ask("127.0.0.1", port, "/metrics")
 
     threading.Thread(target=scrape, daemon=True).start()
-    row = against(
+    row = against_under_shell(
         swapped("mimalloc", command),
         [[ALLOCSWAP, "--split", "mimalloc", "--listen", f":{port}", "--", *command]],
         16,

@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterable, Sequence, Union
@@ -129,8 +130,17 @@ def against(
     options: list[object] = ["-r", settings.rounds(rounds), "--schedule", schedule]
     for other in others:
         options += ["--vs", shlex.join(other)]
-    rows: list[Json] = measure("compare", options, baseline)["results"][1:]
+    result = measure("compare", options, baseline)
+    if result["schedule"] != schedule:
+        print(f"Not {schedule}: {result['schedule_reason']}", file=sys.stderr)
+    rows: list[Json] = result["results"][1:]
     return rows
+
+
+def against_under_shell(baseline: Command, others: Iterable[Command], rounds: int) -> list[Json]:
+    """A launcher that leads its process group keeps a process outside it, and that would end lockstep."""
+    shell = ["sh", "-c", '"$@"; exit', "sh"]
+    return against(shell + baseline, [shell + other for other in others], rounds)
 
 
 def swapped(spec: str, command: Command, *options: str) -> Command:

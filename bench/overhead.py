@@ -5,6 +5,7 @@ from harness import (
     Command,
     Json,
     against,
+    against_under_shell,
     capture,
     geometric_mean,
     settings,
@@ -110,7 +111,7 @@ def stats() -> str:
     for backend in ["glibc", "mimalloc"]:
         commands = [workload(name) for name in ["jq", "lua", "mesh"]]
         costs = [
-            against(swapped(backend, command), [swapped(backend, command, "--stats")], 30)[0]
+            against_under_shell(swapped(backend, command), [swapped(backend, command, "--stats")], 30)[0]
             for command in commands
         ]
         rows.append([backend, *map(show_cost, costs), mean_cost(costs)])

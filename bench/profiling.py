@@ -11,6 +11,7 @@ from harness import (
     Command,
     Json,
     against,
+    against_under_shell,
     capture,
     generated,
     geometric_mean,
@@ -114,22 +115,17 @@ def strangers() -> dict[str, Command]:
 
 
 def profile_costs(command: Command) -> dict[str, float]:
-    """All from one run. On one core, the launcher takes its time from the program."""
+    """Each ratio is from one run. On one core, the launcher takes its time from the program."""
     one_core = ["taskset", "-c", "0"]
-    pairs = {
-        **{name: (preloaded(name, command), profiled(command, "--backend", name)) for name in LIBRARIES},
-        "glibc, one core": (one_core + command, one_core + profiled(command)),
+    lines = {
+        "glibc": [command, profiled(command)],
+        **{name: [preloaded(name, command), profiled(command, "--backend", name)] for name in LIBRARIES},
+        "glibc, one core": [one_core + command, one_core + profiled(command)],
     }
-    sampler = preloaded("jemalloc", command, "MALLOC_CONF=prof:true")
-    own, jemallocs, *rows = against(
-        command, [profiled(command), sampler, *(line for pair in pairs.values() for line in pair)], 4
-    )
-    speeds = dict(zip(pairs, zip(map(speedup, rows[::2]), map(speedup, rows[1::2]))))
-    return {
-        "glibc": 1 / speedup(own),
-        **{name: bare / watched for name, (bare, watched) in speeds.items()},
-        "jemalloc's own sampler": speeds["jemalloc"][0] / speedup(jemallocs),
-    }
+    lines["jemalloc"].append(preloaded("jemalloc", command, "MALLOC_CONF=prof:true"))
+    rows = {name: against_under_shell(bare, others, 5) for name, (bare, *others) in lines.items()}
+    costs = {name: 1 / speedup(each[0]) for name, each in rows.items()}
+    return costs | {"jemalloc's own sampler": 1 / speedup(rows["jemalloc"][1])}
 
 
 def sampling() -> str:
