@@ -7,6 +7,8 @@
 
 namespace allocswap::census {
 
+std::string static_data_of(std::string_view path) { return cat("[static data of ", base_name(path), "]"); }
+
 GlobalNames::GlobalNames(Strings debug_folders) : debug_files_(std::move(debug_folders)) {
   debug_files_.pause_servers(true);
 }
@@ -16,7 +18,7 @@ std::string GlobalNames::name_at(uint64_t address, std::string_view path,
   const auto file = std::find_if(files.rbegin(), files.rend(), [&](const LoadedFile& each) {
     return each.start <= address && path.starts_with(each.path);
   });
-  std::string unnamed = cat("[static data of ", base_name(file != files.rend() ? file->path : path), "]");
+  std::string unnamed = static_data_of(file != files.rend() ? file->path : path);
   if (file == files.rend()) return unnamed;
   struct stat status {};
   if (stat(file->source.c_str(), &status) != 0) return unnamed;

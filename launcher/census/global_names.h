@@ -10,6 +10,9 @@
 
 namespace allocswap::census {
 
+// For a variable with no name of its own.
+std::string static_data_of(std::string_view path);
+
 class GlobalNames {
  public:
   explicit GlobalNames(Strings debug_folders = {});

@@ -45,7 +45,7 @@ class Tally {
         const std::string name = names.name_at(global.address, global.file, files);
         const bool is_one_variable =
             global.last_address == 0 || names.name_at(global.last_address, global.file, files) == name;
-        return is_one_variable ? name : cat("[static data of ", base_name(global.file), "]");
+        return is_one_variable ? name : static_data_of(global.file);
       }
       return mark == kThread   ? "[a thread's stack]"
              : mark == kKernel ? "[the kernel]"
