@@ -135,13 +135,14 @@ void draw_next_sample(double live_bytes) {
   // The clock sees about half of a sample's cost: the rest is in its free, in cold caches, and in saving it.
   // A longer time than this was a wait for the processor.
   constexpr uint64_t kLongestSample = 30'000;
-  const uint64_t cost = 2 * std::min(nanoseconds() - block.born, kLongestSample);
   header->tree_calls.fetch_add(static_cast<int64_t>(block.weight), std::memory_order_relaxed);
-  header->sampling_nanoseconds.fetch_add(cost, std::memory_order_relaxed);
   const Locked locked(process.heap_lock);
-  process.pace.add(block.weight, static_cast<double>(static_cast<int64_t>(block.size)), block.born,
-                   static_cast<double>(static_cast<int64_t>(cost)));
+  process.pace.add(block.weight, static_cast<double>(static_cast<int64_t>(block.size)), block.born);
   draw_next_sample(settle_heap(block.site != nullptr ? &block : nullptr, given, 1));
+  // Where the stack is known already, the drawing is much of the cost.
+  const uint64_t cost = 2 * std::min(nanoseconds() - block.born, kLongestSample);
+  header->sampling_nanoseconds.fetch_add(cost, std::memory_order_relaxed);
+  process.pace.add_cost_of_last(static_cast<double>(static_cast<int64_t>(cost)));
 }
 
 // Under --leaks. What an earlier block left there would pass for pointers. A large one tends to be new

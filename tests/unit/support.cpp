@@ -73,8 +73,10 @@ TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
 TEST_CASE("unit: the gap between samples follows the live heap, within a budget of time") {
   const auto pace_at = [](uint64_t nanoseconds_per_call) {
     capture::Pace pace{.calls = 1e9, .bytes = 1e11};
-    for (uint64_t sample = 1; sample <= 200; ++sample)
-      pace.add(1000, 100, sample * 1000 * nanoseconds_per_call, 500);
+    for (uint64_t sample = 1; sample <= 200; ++sample) {
+      pace.add(1000, 100, sample * 1000 * nanoseconds_per_call);
+      pace.add_cost_of_last(500);
+    }
     return pace;
   };
   constexpr double kSpent = 1e9;
