@@ -346,11 +346,6 @@ void add_columns_of(const RunMetric& metric, bool with_gain, std::vector<Column>
 
 }  // namespace
 
-const char* name_of(Verdict verdict) {
-  return std::array{"baseline",     "faster", "slower",         "same",
-                    "inconclusive", "failed", "output-differs", "not-swapped"}[static_cast<size_t>(verdict)];
-}
-
 Formatter formatter_of(const RunMetric& metric) {
   const Formatter printed = [](double value) {
     return value >= 1000 ? format_count(value) : format_fixed(value, value >= 10 ? 1 : 3);

@@ -53,8 +53,6 @@ struct Rejected {
 };
 std::vector<Rejected> rejected_by_search(const Comparison& comparison, const Recommendation& found);
 
-const char* name_of(Verdict verdict);
-
 // The schedule, the allocation summary, the notes, and what went wrong with any row.
 std::vector<Remark> remarks_on(const Comparison& comparison);
 Strings notes_on(const Comparison& comparison);

@@ -82,6 +82,11 @@ std::string growth_text(const Mean& bytes) {
              format_bytes(bytes.margin));
 }
 
+const char* name_of(Verdict verdict) {
+  return std::array{"baseline",     "faster", "slower",         "same",
+                    "inconclusive", "failed", "output-differs", "not-swapped"}[static_cast<size_t>(verdict)];
+}
+
 std::string verdict_text(Verdict verdict, bool is_speed, const Style& style) {
   if (verdict == Verdict::kFaster) return style.good(is_speed ? "faster" : "better");
   if (verdict == Verdict::kSlower) return style.bad(is_speed ? "slower" : "worse");

@@ -37,6 +37,7 @@ std::string format_confidence(double confidence);
 std::string gain_text(const Ratio& ratio);
 std::string interval_text(const Ratio& ratio);
 std::string growth_text(const Mean& bytes);
+const char* name_of(Verdict verdict);
 // A figure that is no speed is "better" or "worse".
 std::string verdict_text(Verdict verdict, bool is_speed, const Style& style);
 
