@@ -21,7 +21,7 @@ from harness import (
     WORKLOADS,
     Command,
     Json,
-    against_under_shell,
+    against,
     capture,
     measure,
     show_cost,
@@ -190,10 +190,11 @@ def split_cost() -> str:
             ask("127.0.0.1", port, "/metrics")
 
     threading.Thread(target=scrape, daemon=True).start()
-    row = against_under_shell(
+    row = against(
         swapped("mimalloc", command),
         [[ALLOCSWAP, "--split", "mimalloc", "--listen", f":{port}", "--", *command]],
         16,
+        "sequential",  # The server of the metrics would run on in lockstep.
     )[0]
     done.set()
     return table(
