@@ -132,17 +132,19 @@ void draw_next_sample(double live_bytes) {
 
 // A block that found no site still counts in the heap, through its given bytes.
 [[gnu::noinline]] void settle_sample(const LiveBlock& block, int64_t given) {
-  // The clock sees about half of a sample's cost: the rest is in its free, in cold caches, and in saving it.
-  // A longer time than this was a wait for the processor.
-  constexpr uint64_t kLongestSample = 30'000;
   header->tree_calls.fetch_add(static_cast<int64_t>(block.weight), std::memory_order_relaxed);
-  const Locked locked(process.heap_lock);
-  process.pace.add(block.weight, static_cast<double>(static_cast<int64_t>(block.size)), block.born);
-  draw_next_sample(settle_heap(block.site != nullptr ? &block : nullptr, given, 1));
-  // Where the stack is known already, the drawing is much of the cost.
+  {
+    const Locked locked(process.heap_lock);
+    // The drawing is much of a sample's cost, so the one before stands in for this one.
+    process.pace.add(block.weight, static_cast<double>(static_cast<int64_t>(block.size)), block.born,
+                     this_thread.last_samples_cost);
+    draw_next_sample(settle_heap(block.site != nullptr ? &block : nullptr, given, 1));
+  }
+  constexpr uint64_t kLongestSample = 30'000;  // A longer time was a wait for the processor.
+  // The clock sees about half of the cost: the rest is in the free, in cold caches, and in saving the sample.
   const uint64_t cost = 2 * std::min(nanoseconds() - block.born, kLongestSample);
   header->sampling_nanoseconds.fetch_add(cost, std::memory_order_relaxed);
-  process.pace.add_cost_of_last(static_cast<double>(static_cast<int64_t>(cost)));
+  this_thread.last_samples_cost = static_cast<double>(static_cast<int64_t>(cost));
 }
 
 // Under --leaks. What an earlier block left there would pass for pointers. A large one tends to be new

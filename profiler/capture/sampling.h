@@ -59,20 +59,18 @@ struct Pace {
   double recent_samples = 0, recent_calls = 0, recent_cost = 0, recent_time = 0;
   uint64_t last_time = 0;
 
-  void add(double weight, double size, uint64_t time) {
+  void add(double weight, double size, uint64_t time, double cost) {
     constexpr double kFade = 0.97;
     constexpr double kLongestPause = 10e6;  // Idle time earns only so much.
     calls += weight;
     bytes += weight * size;
     recent_samples = kFade * recent_samples + 1;
     recent_calls = kFade * recent_calls + weight;
-    recent_cost *= kFade;
+    recent_cost = kFade * recent_cost + cost;
     recent_time = kFade * recent_time +
                   std::clamp(static_cast<double>(static_cast<int64_t>(time - last_time)), 1.0, kLongestPause);
     last_time = time;
   }
-
-  void add_cost_of_last(double nanoseconds) { recent_cost += nanoseconds; }
 
   [[nodiscard]] double mean_size() const { return calls > 0 ? std::max(bytes / calls, 8.0) : 64; }
 

@@ -10,6 +10,7 @@
 #include "profiler/capture/live_table.h"
 #include "profiler/capture/mapping_table.h"
 #include "profiler/capture/modules.h"
+#include "profiler/capture/peak_choice.h"
 #include "profiler/capture/sampling.h"
 #include "profiler/capture/site_table.h"
 #include "profiler/capture/stack_memo.h"
@@ -41,8 +42,9 @@ struct alignas(processor::kLargestPage) ProcessState {
   GrowingArray<ThreadSlot> thread_slots;
   std::atomic<uint32_t> thread_slot_count{};
   uint32_t thread_count = 0;
-  alignas(recording::kCacheLine) Lock heap_lock{};  // For `pace`, and the record's sums.
+  alignas(recording::kCacheLine) Lock heap_lock{};  // For the next two, and the record's sums.
   Pace pace;
+  PeakChoice peak_choice;
   alignas(recording::kCacheLine) recording::Cell<int64_t> most_given;
 
   MappingTable mappings;
@@ -61,6 +63,7 @@ struct ThreadState {
   // A block is temporary if it is freed while the countdown still stands where its sample left it.
   uintptr_t last_sample = 0;  // Its complement, which a census does not take for a pointer.
   int64_t countdown_after_sample = 0;
+  double last_samples_cost = 0;  // In nanoseconds.
   AddressRange readable_stack;
   Stack* stack = nullptr;  // Room for a walk, which a coroutine's stack may not have.
   StackMemo* memo = nullptr;

@@ -1,8 +1,8 @@
 // The bytes that a sampled process has live.
 //
 // A free does not say how many bytes were asked for, but the allocator knows how many it gave. So the total
-// that was given is kept exactly, and samples only have to tell what share of it was asked for. Unlike a sum
-// of samples, that is steady enough for its maximum to be the true peak.
+// that was given is kept exactly, and samples only have to tell what share of it was asked for. That is far
+// steadier than a sum of samples.
 #pragma once
 
 #include <algorithm>
@@ -16,8 +16,8 @@ struct HeapEstimate {
 };
 
 inline HeapEstimate estimate_heap(const Process& process, double unsettled) {
-  constexpr double kLeastSpread = 0.02 * 0.02;  // A few samples can agree by chance.
-  constexpr double kFewBlocks = 1024;  // In bytes. They may be all padding, whatever one sample says.
+  constexpr double kLeastSpread = 0.1 * 0.1;  // A few samples can agree by chance.
+  constexpr double kFewBlocks = 1024;         // In bytes. They may be all padding, whatever one sample says.
   const HeapSums& heap = process.heap;
   // Its total also has the frees of every block from before the recording.
   if (process.attached != 0)
@@ -34,7 +34,7 @@ inline HeapEstimate estimate_heap(const Process& process, double unsettled) {
   const double unsampled = std::max(
       static_cast<double>(heap.given.load(std::memory_order_relaxed)) + unsettled - heap.sampled.given.get(),
       0.0);
-  const double bytes = unsampled * share_asked(has_any(heap.others) ? heap.others : heap.ever);
+  const double bytes = unsampled * share_asked(has_any(heap.others) ? heap.others : heap.recent);
   if (process.sees_every_block == 0) {
     // A forked child also frees blocks that it never allocated. Then this can be the better lower bound.
     const double variance = std::max(heap.others_variance.get(), 0.0);
@@ -47,10 +47,10 @@ inline HeapEstimate estimate_heap(const Process& process, double unsettled) {
           ? std::min(heap.others_given_squared.get() / heap.others.given.get() / heap.others.given.get(), 1.0)
           : 1;
   const double padding = std::min(unsampled, kFewBlocks) / 2;
-  return {
-      heap.sampled.asked.get() + bytes,
-      per_sample * (unsampled * unsampled * std::max({spread(heap.others), spread(heap.ever), kLeastSpread}) +
-                    padding * padding)};
+  return {heap.sampled.asked.get() + bytes,
+          per_sample *
+              (unsampled * unsampled * std::max({spread(heap.others), spread(heap.recent), kLeastSpread}) +
+               padding * padding)};
 }
 
 // Rounding can leave a sum slightly below 0, and a stray write can leave anything.
@@ -69,7 +69,9 @@ inline ProcessHeap heap_of(const Process& process, Mode mode, double unsettled) 
     peak = {peak_sum.value.get(), peak_sum.variance.get()};
   } else if (mode == Mode::kSample) {
     live = estimate_heap(process, unsettled);
-    peak.bytes = std::max(peak.bytes, sane(live.bytes));
+    // Beyond what is unsettled, an estimate above the peak is one that the recorder took for noise.
+    live.bytes = std::min(sane(live.bytes), peak.bytes + std::max(unsettled, 0.0));
+    peak.bytes = std::max(peak.bytes, live.bytes);
   }
   return {{sane(live.bytes), sane(live.variance)}, {sane(peak.bytes), sane(peak.variance)}};
 }

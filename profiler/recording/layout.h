@@ -192,7 +192,7 @@ struct HeapSums {
   };
   Part sampled;  // The live samples themselves.
   Part others;   // The live blocks that they stand for.
-  Part ever;     // Every block so far.
+  Part recent;   // The blocks of the last few dozen samples, live or not.
   Cell<double> others_variance, others_given_squared;
 };
 

@@ -15,7 +15,7 @@ TEST_CASE("figures: a small heap's peak is right in a long run, on every backend
     const double margin = report["totals"]["peak_margin_bytes"];
     // The C++ runtime may hold 73 KB more.
     const double others = profile_of(cat("-b ", backend, " heaps small 0"))["totals"]["peak_bytes"];
-    CHECK_MESSAGE(std::abs(peak - others - kTruth) < 0.1 * kTruth, backend);
+    CHECK_MESSAGE(std::abs(peak - others - kTruth) < 0.03 * kTruth, backend);
     CHECK(margin > 0);
     mean_margin += margin / static_cast<double>(kBackends.size());
     CHECK(report["totals"]["leaked_bytes"].get<double>() < others + 1000);

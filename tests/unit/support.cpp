@@ -2,6 +2,7 @@
 #include <random>
 
 #include "profiler/analysis/names.h"
+#include "profiler/capture/peak_choice.h"
 #include "profiler/capture/sampling.h"
 #include "support/escape.h"
 #include "support/quantity.h"
@@ -73,10 +74,8 @@ TEST_CASE("unit: names are demangled and shortened, and wrappers are known") {
 TEST_CASE("unit: the gap between samples follows the live heap, within a budget of time") {
   const auto pace_at = [](uint64_t nanoseconds_per_call) {
     capture::Pace pace{.calls = 1e9, .bytes = 1e11};
-    for (uint64_t sample = 1; sample <= 200; ++sample) {
-      pace.add(1000, 100, sample * 1000 * nanoseconds_per_call);
-      pace.add_cost_of_last(500);
-    }
+    for (uint64_t sample = 1; sample <= 200; ++sample)
+      pace.add(1000, 100, sample * 1000 * nanoseconds_per_call, 500);
     return pace;
   };
   constexpr double kSpent = 1e9;
@@ -91,6 +90,17 @@ TEST_CASE("unit: the gap between samples follows the live heap, within a budget 
   CHECK(young.gap(0, 0, kSpent) == doctest::Approx(400));
   CHECK(young.gap(0, 0, 0, true) == doctest::Approx(5000));
   CHECK(capture::Pace{.calls = 7999}.gap(0, 0, kSpent) == 1);
+}
+
+TEST_CASE("unit: noise does not raise a peak, and padding does not hide one") {
+  capture::PeakChoice choice;
+  CHECK(choice.add({950, 50 * 50}, 1200));
+  for (int moment = 0; moment < 1000; ++moment)
+    CHECK(!choice.add({moment % 2 == 0 ? 1100.0 : 900.0, 100 * 100}, 1200));
+  CHECK(choice.bytes() == doctest::Approx(1000).epsilon(0.001));
+  SUBCASE("more was given, and the estimates agree") { CHECK(choice.add({990, 50 * 50}, 1250)); }
+  SUBCASE("more was given, but it is padding") { CHECK(!choice.add({500, 10 * 10}, 5000)); }
+  SUBCASE("less was given, and clearly more was asked for") { CHECK(choice.add({1100, 10 * 10}, 1100)); }
 }
 
 TEST_CASE("unit: the sampler is unbiased, and its error bars cover as often as they claim") {
