@@ -183,10 +183,10 @@ def large_fleets() -> str:
 
 
 def split_cost() -> str:
-    port, done, command = free_port(), threading.Event(), workload("sqlite3", 8)
+    port, done, command = free_port(), threading.Event(), workload("sqlite3", 32)
 
     def scrape() -> None:
-        while not done.wait(3):
+        while not done.wait(15):
             ask("127.0.0.1", port, "/metrics")
 
     threading.Thread(target=scrape, daemon=True).start()
@@ -199,5 +199,5 @@ def split_cost() -> str:
     done.set()
     return table(
         ["Time against a plain swap", "Measured"],
-        [["sqlite3 under `--split`, scraped every 3 s", show_cost(row)]],
+        [["sqlite3 under `--split`, scraped every 15 s", show_cost(row)]],
     )
