@@ -76,8 +76,7 @@ void Spec::add_modifier(std::string_view modifier) {
   } else if (key == "direct") {
     if (equals != std::string_view::npos && lower_case(trimmed(modifier.substr(equals + 1))) != "all")
       fail("'+", modifier, "' is neither +direct nor +direct=all");
-    direct = true;
-    direct_everywhere = direct_everywhere || equals != std::string_view::npos;
+    direct = std::max(direct, equals == std::string_view::npos ? Direct::kWhereItPays : Direct::kEverywhere);
   } else if (equals != std::string_view::npos) {
     const std::string_view value = trimmed(modifier.substr(equals + 1));
     if (key.empty() || value.empty()) fail("'+", modifier, "' is incomplete; write +KEY=VALUE");
@@ -112,13 +111,13 @@ Strings Spec::modifiers() const {
   for (const auto& [key, value] : settings) words.push_back(cat(key, "=", value));
   if (prefault) words.emplace_back("prefault");
   if (align16) words.emplace_back("align16");
-  if (direct) words.emplace_back(direct_everywhere ? "direct=all" : "direct");
+  if (is_direct()) words.emplace_back(direct == Direct::kEverywhere ? "direct=all" : "direct");
   return words;
 }
 
 Strings Spec::steps() const {
   Strings words = modifiers();
-  if (direct && direct_everywhere) words.emplace_back("direct");
+  if (direct == Direct::kEverywhere) words.emplace_back("direct");
   return words;
 }
 

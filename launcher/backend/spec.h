@@ -20,6 +20,7 @@ struct Spec {
   static constexpr std::string_view kStock = "stock";
   static constexpr double kDefaultTrimSeconds = 10;
   enum class Retention { kDefault, kKeep, kLean };
+  enum class Direct { kNo, kWhereItPays, kEverywhere };
 
   std::string backend{kStock};  // A name in lower case, or a path.
   std::optional<bool> huge_pages;
@@ -27,8 +28,7 @@ struct Spec {
   std::optional<double> trim_seconds;
   bool prefault = false;  // It brings huge pages with it.
   bool align16 = false;
-  bool direct = false;
-  bool direct_everywhere = false;  // It means nothing without `direct`.
+  Direct direct = Direct::kNo;
   Values settings;
 
   static Spec parse(std::string_view text);
@@ -38,6 +38,7 @@ struct Spec {
 
   [[nodiscard]] bool is_path() const { return contains(backend, "/"); }
   [[nodiscard]] bool is_stock() const { return backend == kStock; }
+  [[nodiscard]] bool is_direct() const { return direct != Direct::kNo; }
   [[nodiscard]] bool changes_nothing() const { return is_stock() && modifiers().empty(); }
   // One that a user would try by hand.
   [[nodiscard]] bool is_usual() const { return modifiers().size() == (huge_pages ? 1 : 0); }

@@ -51,11 +51,12 @@ int compare_command(const Strings& arguments) {
        repeatable({"fail-on", 0, "VERDICTS",
                    "exit with 1 if a row has one of these, as in failed,output-differs,slower",
                    [&](const std::string& list) { add_verdicts(list, failing_verdicts); }})}};
-  for (Option& option : fleet_options(source)) usage.options.push_back(std::move(option));
+  const std::vector<Option> of_fleets = fleet_options(source);
+  usage.options.insert(usage.options.end(), of_fleets.begin(), of_fleets.end());
   ComparisonRequest request = parse_comparison_request(usage, arguments, 60);
   request.file_to_resume = file_to_resume;
   request.failing_verdicts = failing_verdicts;
-  check_kind_of_options(request, source);
+  check_kind_of_options(request, source, of_fleets);
   if (!source.url.empty()) return compare_fleet(request, source);
   if (request.command.empty()) fail_without_command(usage);
   if (contains(failing_verdicts, Verdict::kOutputDiffers) && !request.method.check_output &&
@@ -73,7 +74,7 @@ int compare_command(const Strings& arguments) {
   if (request.direct == true && specs.empty()) specs.emplace_back();
   for (const Spec& spec : specs) session.add_spec(spec);
   for (Spec spec : request.direct == true ? specs : std::vector<Spec>()) {
-    spec.direct = true;
+    spec.add_modifier("direct");
     session.add_spec(spec);
   }
   for (const Variant& other : others) session.add_variant(other);

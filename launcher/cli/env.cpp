@@ -30,7 +30,7 @@ int env_command(const Strings& arguments) {
                     arguments);
   if (!spec || !rest.empty()) fail("env needs --backend SPEC; to run env(1), write: allocswap -b SPEC env");
   if (huge_pages) spec->add_modifier("thp");
-  if (spec->direct)
+  if (spec->is_direct())
     fail("+direct needs the launcher; leave it out, or start the program with: allocswap --backend ",
          shell_quote(spec->text()));
   if (spec->is_stock()) spec->backend = stock_backend(Target{});

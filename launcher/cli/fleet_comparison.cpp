@@ -47,16 +47,14 @@ std::vector<Option> fleet_options(fleet::Source& source) {
   };
 }
 
-void check_kind_of_options(const ComparisonRequest& request, const fleet::Source& source) {
-  Strings of_fleets;
-  fleet::Source unused;
-  for (const Option& option : fleet_options(unused)) of_fleets.emplace_back(option.name);
+void check_kind_of_options(const ComparisonRequest& request, const fleet::Source& source,
+                           const std::vector<Option>& of_fleets) {
   const Strings of_both{"goal", "precision", "max-slowdown", "fail-on"};
   for (const auto& [name, value] : request.given_options) {
-    if (source.url.empty() && contains(of_fleets, name))
+    const bool is_of_fleets = std::ranges::count(of_fleets, name, &Option::name) != 0;
+    if (source.url.empty() && is_of_fleets)
       fail("--", name, " is for a trial on live traffic; add --prometheus URL");
-    if (!source.url.empty() && !contains(of_fleets, name) && !contains(of_both, name) &&
-        !name.starts_with("export-"))
+    if (!source.url.empty() && !is_of_fleets && !contains(of_both, name) && !name.starts_with("export-"))
       fail("--", name, " is for a command that compare runs itself; leave it out with --prometheus");
   }
   if (!source.url.empty() && !request.command.empty())

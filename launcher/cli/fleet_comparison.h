@@ -8,7 +8,8 @@ namespace allocswap {
 
 std::vector<Option> fleet_options(fleet::Source& source);
 // Fails on an option that is for the other kind of comparison.
-void check_kind_of_options(const ComparisonRequest& request, const fleet::Source& source);
+void check_kind_of_options(const ComparisonRequest& request, const fleet::Source& source,
+                           const std::vector<Option>& of_fleets);
 int compare_fleet(const ComparisonRequest& request, const fleet::Source& source);
 
 }  // namespace allocswap

@@ -4,6 +4,7 @@
 
 #include "launcher/fleet/contrast.h"
 #include "launcher/fleet/survival.h"
+#include "launcher/measure/prices.h"
 
 namespace allocswap::fleet {
 namespace {
@@ -93,7 +94,7 @@ class Judge {
 
   // As a logarithm, less what its memory costs.
   [[nodiscard]] double worth_of(const Arm& arm) const {
-    const double growth = (arm.memory.level + kTrivialMemory) / (arms_[0].memory.level + kTrivialMemory);
+    const double growth = growth_of_memory(arm.memory.level, arms_[0].memory.level);
     return std::log(arm.figure_for(goal_).gain.value_or(Ratio{}).estimate) -
            (goal_.weighs_memory && growth > 0 ? kMemoryWeight * std::log(growth) : 0);
   }

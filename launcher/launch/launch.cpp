@@ -219,7 +219,8 @@ class LaunchBuilder {
     if (description.is_libc() && !words_.empty()) return settings::kShimOnLibc;
     // Any library of ours needs the check of children.
     if (description.is_libc())
-      return page_helper_.empty() && !spec_.direct && options_.only.empty() ? "" : settings::kShimForChildren;
+      return page_helper_.empty() && !spec_.is_direct() && options_.only.empty() ? ""
+                                                                                 : settings::kShimForChildren;
     return settings::kShimOnOthers;
   }
 
@@ -233,10 +234,10 @@ class LaunchBuilder {
       require_page_size(*launch_.library);
       preloads.push_back(allocator);
     }
-    if (!spec_.direct) return;
+    if (!spec_.is_direct()) return;
     std::optional reason = Notice::kDirectNeedsZydis;
     if constexpr (kHasZydis)
-      reason = prepare_direct_calls(target_, spec_.direct_everywhere, launch_.environment);
+      reason = prepare_direct_calls(target_, spec_.direct == Spec::Direct::kEverywhere, launch_.environment);
     if (reason) return launch_.notices.push_back({*reason});
     preloads.push_back(own_file(own_library_name("direct")));
   }
@@ -287,7 +288,7 @@ Spec without_idle_modifiers(Spec spec, const Notices& notices) {
       spec.prefault = false;
     if (is(Notice::kDirectNeedsZydis, Notice::kDirectForbidden, Notice::kDirectUnderAudit,
            Notice::kDirectNeedsCache))
-      spec.direct = false;
+      spec.direct = Spec::Direct::kNo;
   }
   return spec;
 }

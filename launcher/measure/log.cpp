@@ -121,7 +121,7 @@ void take_in(Comparison& comparison, const Round& round) {
   if (round.purpose == Round::kRested) return add_rested_round(comparison, round);
   for (const auto& [variant, run] : round.samples) {
     Row& row = comparison.rows[variant];
-    if (!row.variant.is_other_command && !row.variant.spec.direct) comparison.plt.add(run.plt);
+    if (!row.variant.is_other_command && !row.variant.spec.is_direct()) comparison.plt.add(run.plt);
     if (row.proof && run.use.huge_page_share > row.proof->use.huge_page_share)
       row.proof->use.huge_page_share = run.use.huge_page_share;
     if (round.purpose != Round::kWarmUp) add_run(row, run, round.samples[0].run);

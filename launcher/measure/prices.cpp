@@ -32,10 +32,14 @@ double weighed_memory(const Row& row, const Comparison& comparison) {
   return mean(figures);
 }
 
+double growth_of_memory(double bytes, double stocks_bytes) {
+  return (bytes + kTrivialMemory) / (stocks_bytes + kTrivialMemory);
+}
+
 double growth_of_memory(const Row& row, const Comparison& comparison) {
   if (!comparison.goal.weighs_memory || row.runs.empty()) return 1;
-  const double growth = (weighed_memory(row, comparison) + kTrivialMemory) /
-                        (weighed_memory(comparison.baseline(), comparison) + kTrivialMemory);
+  const double growth =
+      growth_of_memory(weighed_memory(row, comparison), weighed_memory(comparison.baseline(), comparison));
   return row.is_still_rising() ? std::max(growth, 1.0) : growth;
 }
 

@@ -14,6 +14,8 @@ double shown_gain(const Row& row, const Comparison& comparison);
 
 // The bytes that are weighed against speed.
 double weighed_memory(const Row& row, const Comparison& comparison);
+// A few megabytes more count for little, however small the program is.
+double growth_of_memory(double bytes, double stocks_bytes);
 // As a multiple of stock's, or 1 where memory is not weighed.
 double growth_of_memory(const Row& row, const Comparison& comparison);
 bool fits_in_memory(const Row& row, const Comparison& comparison);

@@ -197,7 +197,7 @@ void add_caveats(const Comparison& comparison, Recommendation& found) {
   // A search tries +direct by itself, unless it was told not to.
   found.makes_many_library_calls = !comparison.is_search && comparison.plt.is_hot();
   for (const Row& row : comparison.rows) {
-    if (row.variant.spec.direct) found.makes_many_library_calls = false;
+    if (row.variant.spec.is_direct()) found.makes_many_library_calls = false;
     found.huge_pages_are_costly |=
         row.is_choice() && !comparison.traits.is_timed_warm &&
         brings_huge_pages(row.variant.spec, comparison) &&

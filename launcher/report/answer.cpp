@@ -225,7 +225,7 @@ std::string next_step(const Comparison& comparison, const Recommendation& found)
                ? "Next: 'allocswap profile' shows where the program allocates."
                : "";
   return cat("Next: ",
-             choice.spec.direct
+             choice.spec.is_direct()
                  ? "start the program with the line above"
                  : cat("'allocswap env --backend ", choice.name, "' prints the variables for a deployment"),
              comparison.is_search ? "." : ", and 'allocswap tune' tries the allocators' settings too.");
@@ -308,7 +308,7 @@ Answer answer_of(const Comparison& comparison, const Recommendation& found) {
     say("+prefault gains only while a core is free. With its thread, the CPU time is ",
         format_duration(found.choice->typical(kCpuTime)), " against ",
         format_duration(found.choice->partners_as_row().typical(kCpuTime)), ".");
-  if (found.choice->variant.spec.direct && comparison.is_search)
+  if (found.choice->variant.spec.is_direct() && comparison.is_search)
     say("+direct rewrites calls in memory, and so needs the launcher. --no-direct searches without it.");
   for (const Pitfall& pitfall : found.pitfalls) say(describe(pitfall, comparison));
   Rows others = found.held_back;

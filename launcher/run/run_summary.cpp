@@ -108,7 +108,7 @@ SpecTraits traits_of(const std::string& spec_text) {
     return {};  // A later release saved it.
   }
   if (spec.is_stock()) spec.backend = glibc_backend().name;
-  SpecTraits traits{.is_glibc = spec.backend == glibc_backend().name, .is_direct = spec.direct};
+  SpecTraits traits{.is_glibc = spec.backend == glibc_backend().name, .is_direct = spec.is_direct()};
   if (spec.is_path() || spec.backend == tbbmalloc_backend().name) return traits;
   const auto with = [&](Spec::Retention retention) {
     Spec changed = spec;

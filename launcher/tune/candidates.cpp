@@ -73,7 +73,7 @@ std::vector<Spec> SearchSpace::steps_from(const Spec& spec, Knob::Aim aim,
     if (!backend.covers(spec)) continue;
     std::vector<std::string_view> steps;
     if (direct && aim == Knob::kSpeed)
-      steps.emplace_back(spec.direct && may_widen_direct ? "direct=all" : "direct");
+      steps.emplace_back(spec.is_direct() && may_widen_direct ? "direct=all" : "direct");
     if (prefault && backend.description->maps_ahead && aim == Knob::kSpeed) steps.emplace_back("prefault");
     for (const Knob& knob : backend.knobs) {
       if (applies(knob, aim, pattern)) steps.push_back(knob.modifiers);

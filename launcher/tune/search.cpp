@@ -60,7 +60,8 @@ Rows alternatives(const Comparison& comparison, const Standings& standings) {
       rows.push_back(*found);
   };
   // Only a spec without +direct can be deployed with no launcher.
-  add_best([&](const Row* row) { return !leader.variant.spec.direct || !row->variant.spec.direct; });
+  add_best(
+      [&](const Row* row) { return !leader.variant.spec.is_direct() || !row->variant.spec.is_direct(); });
   // A user would have tried the usual settings anyway, so the search must not end behind them.
   if (!leader.variant.spec.is_usual()) add_best([&](const Row* row) { return row->variant.spec.is_usual(); });
   // The leader may yet lose after a rest.
