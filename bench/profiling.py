@@ -10,7 +10,6 @@ from harness import (
     SCRATCH,
     Command,
     Json,
-    against,
     against_under_shell,
     capture,
     generated,
@@ -154,7 +153,7 @@ def exact() -> str:
     for name in profiled_workloads():
         command = workload(name, 0.5)
         peers = [["heaptrack", "-o", "heaptrack-data", *command], ["memusage", *command]]
-        own, sampled, heaptrack, memusage = against(
+        own, sampled, heaptrack, memusage = against_under_shell(
             command, [profiled(command, "--exact"), profiled(command), *peers], 3
         )
         small = workload(name, 0.04)
